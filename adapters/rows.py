@@ -1,0 +1,38 @@
+"""What reading a solver's output gives."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[np.float64]
+
+
+class AdapterError(Exception):
+    """Input that cannot be used. The message names the file, the place and the mend."""
+
+
+@dataclass(frozen=True)
+class Table:
+    """Every column of one file, after later rows have replaced earlier ones."""
+
+    format: str
+    time_column: str | None
+    columns: tuple[str, ...]
+    values: Array  # row, column; NaN where the file has no usable number
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The columns that a study asked for, joined on time.
+
+    Times are finite and strictly increasing. In a stream of these, each replaces every earlier
+    row at or after its first time: that is how a restart or a reset step count arrives.
+    """
+
+    times: Array  # row
+    values: Mapping[str, Array]  # by column, spelt as asked for; row, then a field's own axes
+    block: int | None = None  # of the last row, from 1, in a format that has blocks
+    steady: bool = False  # the axis counts the iterations of a steady solver
+    mask: NDArray[np.bool_] | None = None  # a field's own axes; true in solids

@@ -1,0 +1,1 @@
+"""Stop a simulation once the rest of it can be forecast."""

@@ -1,0 +1,1 @@
+"""Arrays in, arrays out: the models that forecast the rest of a run."""
