@@ -1,0 +1,148 @@
+"""Writes a solver's states as CSV, as one HDF5 file, or as a folder of HDF5 frames."""
+
+import csv
+import itertools
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import TextIO
+
+import h5py
+import numpy as np
+
+from adapters.rows import AdapterError
+from adapters.solvers.solver import State
+
+Sink = Callable[[float, State], None]
+
+ENDINGS = (".csv", ".h5", ".hdf5")
+BATCH = 256  # rows to one HDF5 write, which costs more than a step of a small solver
+
+
+def write(
+    states: Iterable[tuple[float, State]], out: Path | None, frames: Path | None = None
+) -> int:
+    """Write every state to `out` and to `frames`, or with neither as CSV to standard output.
+
+    SIGTERM ends the run after the row at hand, with every file whole. Returns the rows written.
+    """
+    _check(out, frames)
+    rows = 0
+    with _deferred_term() as terminated, ExitStack() as stack:
+        sinks = _open(stack, out, frames)
+        for time, state in states:
+            for sink in sinks:
+                sink(time, state)
+            rows += 1
+            if terminated.is_set():
+                break
+    return rows
+
+
+def _check(out: Path | None, frames: Path | None) -> None:
+    if out and out.suffix.lower() not in ENDINGS:
+        raise AdapterError(f"{out}: the ending picks the format; use one of {', '.join(ENDINGS)}")
+    if out and out.is_dir():
+        raise AdapterError(f"{out} is a folder; name a file")
+    if frames and frames.exists() and not frames.is_dir():
+        raise AdapterError(f"{frames} is a file; name a folder for the frames")
+    for path in (out, frames):
+        if path and not path.parent.is_dir():
+            raise AdapterError(f"{path}: there is no folder {path.parent}; create it first")
+
+
+def _open(stack: ExitStack, out: Path | None, frames: Path | None) -> list[Sink]:
+    sinks = []
+    try:
+        if out and out.suffix.lower() == ".csv":
+            sinks.append(_csv(stack.enter_context(out.open("w", newline=""))))
+        elif out:
+            sinks.append(stack.enter_context(_hdf5(out)))
+        if frames:
+            sinks.append(_frames(frames))
+    except OSError as error:
+        place, reason = error.filename or out, error.strerror or error
+        raise AdapterError(f"{place} cannot be written ({reason}); name another place") from error
+    return sinks or [_csv(sys.stdout)]
+
+
+@contextmanager
+def _deferred_term() -> Iterator[threading.Event]:
+    terminated = threading.Event()
+    with ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():  # no other may set a handler
+            previous = signal.signal(signal.SIGTERM, lambda *_: terminated.set())
+            stack.callback(signal.signal, signal.SIGTERM, previous or signal.SIG_DFL)
+        yield terminated
+
+
+def _csv(stream: TextIO) -> Sink:
+    writer = csv.writer(stream, lineterminator="\n")
+    rows = itertools.count()
+
+    def add(time: float, state: State) -> None:
+        if next(rows) == 0:
+            names = (f"mean({name})" if np.ndim(value) else name for name, value in state.items())
+            writer.writerow(["time", *names])
+        writer.writerow([float(time), *(float(np.mean(value)) for value in state.values())])
+        stream.flush()
+
+    return add
+
+
+def _frames(folder: Path) -> Sink:
+    folder.mkdir(exist_ok=True)
+    # Frames left by a longer run would be read as the rest of this one.
+    for old in folder.glob(f"frame-{'[0-9]' * 6}.h5"):
+        old.unlink()
+    numbers = itertools.count()
+
+    def add(time: float, state: State) -> None:
+        with _renamed(folder / f"frame-{next(numbers):06d}.h5") as file:
+            for name, value in {"time": time, **state}.items():
+                file[name] = np.array([value], dtype=np.float64)
+
+    return add
+
+
+@contextmanager
+def _hdf5(path: Path) -> Iterator[Sink]:
+    batch: list[State] = []
+
+    def add(time: float, state: State) -> None:
+        batch.append({"time": time, **state})
+        if len(batch) == BATCH:
+            _append(file, batch)
+            batch.clear()
+
+    with _renamed(path) as file:
+        yield add
+        if batch:
+            _append(file, batch)
+
+
+def _append(file: h5py.File, batch: list[State]) -> None:
+    for name in batch[0]:
+        values = np.array([row[name] for row in batch], dtype=np.float64)
+        if name in file:
+            file[name].resize(len(file[name]) + len(values), axis=0)
+            file[name][-len(values) :] = values
+        else:
+            file.create_dataset(name, data=values, maxshape=(None, *values.shape[1:]))
+
+
+@contextmanager
+def _renamed(path: Path) -> Iterator[h5py.File]:
+    """An HDF5 file that takes its name only once it is whole."""
+    temporary = path.with_name(f".{path.name}.{os.getpid()}.tmp")
+    try:
+        # One writer needs no lock, and some cluster file systems offer none.
+        with h5py.File(temporary, "w", track_order=True, locking=False) as file:
+            yield file
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)

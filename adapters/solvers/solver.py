@@ -1,0 +1,53 @@
+"""What every bundled solver offers, and the checks on its parameters."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+
+from adapters.rows import AdapterError, Array
+
+State = dict[str, float | Array]  # by quantity: a number, a profile or an image
+
+
+@dataclass(frozen=True)
+class Limits:
+    """The values that a parameter may take, both ends included."""
+
+    low: float
+    high: float
+    whole: bool = False
+
+    def allow(self, value: float) -> bool:
+        # NaN fails both comparisons.
+        return self.low <= value <= self.high and (not self.whole or value == int(value))
+
+    def __str__(self) -> str:
+        return f"a {'whole ' if self.whole else ''}number from {self.low:g} to {self.high:g}"
+
+
+@dataclass(frozen=True)
+class Solver:
+    """A solver and its parameters.
+
+    `ranges` are those of "Predicting the time-evolution of multi-physics systems with
+    sequence-to-sequence models", for the parameters that it varies. `limits` are wider.
+    """
+
+    name: str
+    defaults: Mapping[str, float]
+    ranges: Mapping[str, tuple[float, float]]
+    limits: Mapping[str, Limits]
+    solve: Callable[..., Iterator[tuple[float, State]]]  # takes every parameter by name
+
+    def run(self, settings: Mapping[str, float]) -> Iterator[tuple[float, State]]:
+        """Check the settings now, and solve as the states are asked for."""
+        point = {**self.defaults, **settings}
+        return self.solve(**{name: self._checked(name, value) for name, value in point.items()})
+
+    def _checked(self, name: str, value: float) -> float:
+        if name not in self.limits:
+            valid = ", ".join(self.limits)
+            raise AdapterError(f"{self.name} has no parameter {name!r}; use one of {valid}")
+        limits = self.limits[name]
+        if isinstance(value, str) or not limits.allow(value):
+            raise AdapterError(f"{self.name}: {name} is {value!r}; set it to {limits}")
+        return int(value) if limits.whole else float(value)
