@@ -7,7 +7,7 @@ from adapters.solvers.solver import Solver, State
 
 __all__ = ["NAMES", "Solver", "State", "load"]
 
-NAMES: tuple[str, ...] = ("diffusion",)
+NAMES: tuple[str, ...] = ("diffusion", "radhydro", "implosion")
 
 
 def load(name: str) -> Solver:
