@@ -13,6 +13,10 @@ class AdapterError(Exception):
     """Input that cannot be used. The message names the file, the place and the mend."""
 
 
+class MissingColumn(AdapterError):
+    """A column that is in no file, or in several. The message lists those that were found."""
+
+
 @dataclass(frozen=True)
 class Table:
     """Every column of one file, after later rows have replaced earlier ones."""
@@ -36,3 +40,10 @@ class Rows:
     block: int | None = None  # of the last row, from 1, in a format that has blocks
     steady: bool = False  # the axis counts the iterations of a steady solver
     mask: NDArray[np.bool_] | None = None  # a field's own axes; true in solids
+
+
+def surviving(times: Array) -> NDArray[np.intp]:
+    """The rows that have a time and that no later row replaces by going back to it or before."""
+    timed = np.flatnonzero(np.isfinite(times))
+    earliest_from_here = np.minimum.accumulate(times[timed][::-1])[::-1]
+    return timed[times[timed] < np.append(earliest_from_here[1:], np.inf)]

@@ -1,0 +1,55 @@
+"""What an adapter is. As it stands, this class is the one for any solver that prints a table."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from adapters.formats import Parser, WholeFormat
+from adapters.launch import Launch
+from adapters.stops import Stop, terminate
+
+STDOUT = "stdout"  # the pattern for the solver's standard output
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a file belongs when one stream of rows is spread over several."""
+
+    source: Path  # the same for them all, and what `file:column` refers to
+    start: float = 0.0  # they are read in this order
+    attempt: float = 0.0  # of files with the same start, the highest counts
+
+
+class Adapter:
+    """Everything particular to one solver. Subclasses override what differs."""
+
+    name = "table"
+    text_formats: tuple[type[Parser], ...] = ()
+    whole_formats: tuple[type[WholeFormat], ...] = ()
+
+    def recognises(self, launch: Launch) -> bool:
+        """Whether the command, or with no command the folder, is this solver's."""
+        return False
+
+    def place(self, path: Path, head: bytes) -> Place | None:
+        """The place of a text file that begins with `head`, if this solver spreads its rows."""
+        return None
+
+    def watch(self, launch: Launch) -> tuple[str, ...]:
+        """The patterns to watch when the study names none."""
+        return (STDOUT, "*.csv")
+
+    def steady(self, launch: Launch) -> bool:
+        """Whether the case's time counts the iterations of a steady solver."""
+        return False
+
+    def last_block(self, launch: Launch) -> int | None:
+        """The number of the output's last block: 0 if unknown, None if there are no blocks."""
+        return None
+
+    def plan_stop(self, launch: Launch) -> Stop:
+        """How this launch can be stopped. Planning changes nothing on disk."""
+        return terminate(launch)
+
+    def tidy(self, launch: Launch) -> None:
+        """Undoes whatever a stop left behind, from the disk alone. Safe to call at any time."""
+        self.plan_stop(launch).undo()

@@ -1,0 +1,81 @@
+"""Numbers and column names as solvers print them."""
+
+import math
+import re
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from adapters.rows import Array
+
+_NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?", re.ASCII)
+# 1.0D-3, and 1.0-100, where a three-digit exponent has pushed the letter out
+_FORTRAN = re.compile(r"([-+]?\d*\.\d+(?=[-+]\d{3}$)|[-+]?(?:\d+\.?\d*|\.\d+)[dD])([-+]?\d+)")
+_NO_VALUE = re.compile(
+    r"[-+]?(?:nan(?:\(\w*\))?|inf(?:inity)?|1\.#[a-z]+\d*(?:e[-+]\d+)?)"
+    r"|#?n/?a|null|none|\*+|#div/0!|#value!|#num!|#+|-|",
+    re.IGNORECASE,
+)
+_HUGE = 1e300  # what OpenFOAM prints, negated, for a probe outside the mesh
+
+_UNIT = r"(?:\s*[(\[].*[)\]]|[_ /]+(?:[munpfµ]?s|sec|seconds|min|h|hours|days|yr))?"
+_TIME = re.compile(rf"(?:(?:flow|cur|sim|simulation|physical)[-_ ]?)?time{_UNIT}", re.IGNORECASE)
+_SHORT_TIME = re.compile(rf"t{_UNIT}")
+_STEP = re.compile(r"(?:time[-_ ]?|[ni]_?)?steps?|n?cycles?|time_iter", re.IGNORECASE)
+_ITERATION = re.compile(r"(?:inner_|outer_|n_?)?iter(?:ation)?s?|it", re.IGNORECASE)
+_CAPITAL_T = re.compile(r"T\s*[(\[_](?:[munpfµ]?s|S|sec|min|h)[)\]]?")
+
+
+def number(cell: str) -> float | None:
+    """The cell's value: NaN where it says that it has none, and None where it is text."""
+    if _NUMBER.fullmatch(cell):
+        return float(cell)
+    if fortran := _FORTRAN.fullmatch(cell):
+        return float(f"{fortran[1].rstrip('dD')}e{fortran[2]}")
+    return math.nan if _NO_VALUE.fullmatch(cell) else None
+
+
+def numbers(cells: Iterable[str]) -> list[float] | None:
+    """The values of a row, or None if any cell is text."""
+    values = []
+    for cell in cells:
+        if (value := number(cell)) is None:
+            return None
+        values.append(value)
+    return values
+
+
+def usable(values: ArrayLike) -> Array:
+    """A copy with NaN for everything that must not be forecast from."""
+    array = np.array(values, dtype=np.float64)
+    array[np.abs(array) >= _HUGE] = np.nan
+    return array
+
+
+def spelt(wanted: str, names: Sequence[str]) -> str | None:
+    """The name itself, or else the only one that differs from it in letter case alone."""
+    if wanted in names:
+        return wanted
+    alike = [name for name in names if name.casefold() == wanted.casefold()]
+    return alike[0] if len(alike) == 1 else None
+
+
+def time_among(names: Sequence[str]) -> str | None:
+    """The column that is a time or, failing that, a step or iteration count."""
+    for pattern in (_TIME, _SHORT_TIME, _CAPITAL_T, _STEP, _ITERATION):
+        for name in names:
+            if pattern.fullmatch(name):
+                return name
+    return None
+
+
+def counts_iterations(name: str | None) -> bool:
+    return bool(name and _ITERATION.fullmatch(name))
+
+
+def is_counter(name: str) -> bool:
+    """Whether the column tells how far the run is, and so is no quantity."""
+    return name in ("CPU", "Elapsed", "Elaplong") or any(
+        pattern.fullmatch(name) for pattern in (_TIME, _STEP, _ITERATION)
+    )

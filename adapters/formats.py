@@ -1,0 +1,154 @@
+"""The two kinds of format: text that grows line by line, and files that are read whole."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from adapters import limits
+from adapters.cells import counts_iterations, spelt, time_among
+from adapters.rows import AdapterError, Array
+
+_BATCH = 512  # lines; one line of text among them sends them all the slow way
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Consecutive rows under one header, as printed. With no rows, it announces the header."""
+
+    format: str
+    data: Mapping[str, ArrayLike]  # by column; row, then a field's own axes
+    axis: str | None  # the column that is the time
+    block: int | None = None
+    steady: bool = False
+    mask: NDArray[np.bool_] | None = None
+    any_case: bool = False  # people typed the names, so their letter case may vary
+
+
+class BadLine(Exception):
+    """Raised by a parser with the fault and its mend. The reader adds the file and the line."""
+
+
+class Unfinished(AdapterError):
+    """A file that may still be being written. It is tried again when it has changed."""
+
+
+class WholeFormat(ABC):
+    """Files that only make sense whole. One instance reads every frame of a numbered series."""
+
+    def __init__(self, time_column: str | None) -> None:
+        self.time_column = time_column
+
+    @classmethod
+    @abstractmethod
+    def claims(cls, path: Path, head: bytes) -> bool:
+        """Whether the file, which begins with `head`, is of this format."""
+
+    @abstractmethod
+    def read(self, path: Path) -> Iterator[Chunk]:
+        """The file's rows. Each chunk is used up before the next one is asked for."""
+
+
+class Parser(ABC):
+    """A text format. A subclass reads a line at a time and calls `header` and `row`.
+
+    It only ever sees whole lines, so where the bytes were cut cannot matter to it.
+    """
+
+    format: str
+    any_case = False
+    needs_last_newline = True
+
+    def __init__(self, time_column: str | None, chatter: bool) -> None:
+        self.time_column = time_column  # the user's choice
+        self.chatter = chatter  # anything may be printed between the rows
+        self.columns: tuple[str, ...] = ()
+        self.axis: str | None = None
+        self.block: int | None = None
+        self.line_number = 0
+        self._rows: list[Sequence[float]] = []
+        self._chunks: list[Chunk] = []
+
+    @abstractmethod
+    def claims(self, line: str, before: Sequence[str]) -> bool:
+        """Whether this line, after the lines `before` it, shows the text to be of this format."""
+
+    @abstractmethod
+    def read(self, line: str) -> None:
+        """Takes one line that is not blank, stripped of blanks at both ends but not of tabs."""
+
+    def read_plain(self, lines: list[str]) -> Array | None:
+        """The rows if all these lines are plain rows, for speed. Usually calls `plain_rows`."""
+        return None
+
+    def default_axis(self) -> str | None:
+        return time_among(self.columns)
+
+    def steady(self) -> bool:
+        return counts_iterations(self.axis)
+
+    def end(self) -> None:  # noqa: B027
+        """The text has ended: gives any row that was held back."""
+
+    def forget(self) -> None:  # noqa: B027
+        """The lines so far were an earlier run's: drops all but the header."""
+
+    def header(self, names: Sequence[str]) -> None:
+        if len(names) > limits.COLUMNS:
+            raise BadLine(
+                f"{len(names):,} columns are more than the limit of {limits.COLUMNS:,}; "
+                "write the ones that you need to a file of their own"
+            )
+        self.flush()
+        self.columns = tuple(names)
+        self.axis = spelt(self.time_column, names) if self.time_column else self.default_axis()
+        self.emit(np.empty((0, len(names))))
+
+    def row(self, values: Sequence[float] | None) -> None:
+        """Adds a row, unless it is None or does not fit the header."""
+        if values and len(values) == len(self.columns):
+            self._rows.append(values)
+
+    def flush(self) -> None:
+        if self._rows:
+            self.emit(np.array(self._rows, dtype=np.float64))
+            self._rows = []
+
+    def emit(self, values: Array) -> None:
+        data = dict(zip(self.columns, values.T, strict=True))
+        data.pop("", None)
+        self._chunks.append(
+            Chunk(self.format, data, self.axis, self.block, self.steady(), any_case=self.any_case)
+        )
+
+    def plain_rows(self, lines: list[str], delimiter: str | None = None) -> Array | None:
+        if not self.columns or not lines[0].strip():
+            return None
+        try:
+            values = np.loadtxt(lines, delimiter=delimiter, comments=None, ndmin=2)
+        except ValueError:
+            return None
+        return values if values.shape[1] == len(self.columns) else None
+
+    def parse(self, lines: list[str], final: bool = False) -> list[Chunk]:
+        for start in range(0, len(lines), _BATCH):
+            self._parse_batch(lines[start : start + _BATCH])
+        if final:
+            self.end()
+        self.flush()
+        chunks, self._chunks = self._chunks, []
+        return chunks
+
+    def _parse_batch(self, lines: list[str]) -> None:
+        if (values := self.read_plain(lines)) is not None:
+            self.flush()
+            self.emit(values)
+            self.line_number += len(lines)
+            return
+        for line in lines:
+            self.line_number += 1
+            if line.strip():
+                self.read(line.strip(" "))

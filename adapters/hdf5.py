@@ -1,0 +1,59 @@
+"""HDF5 as the bundled solvers write it: `time`, a dataset for each quantity, and maybe `mask`."""
+
+import math
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from adapters import limits
+from adapters.cells import counts_iterations
+from adapters.formats import Chunk, Unfinished, WholeFormat
+from adapters.rows import AdapterError
+
+
+class Hdf5(WholeFormat):
+    @classmethod
+    def claims(cls, path: Path, head: bytes) -> bool:
+        return head.startswith(b"\x89HDF\r\n\x1a\n")
+
+    def read(self, path: Path) -> Iterator[Chunk]:
+        import h5py
+
+        try:
+            file = h5py.File(path, "r", locking=False)  # a lock could make the solver's write fail
+        except OSError as error:
+            raise Unfinished(f"{path}: it is not whole ({error}); write it again") from None
+        with file:
+            datasets = {
+                name: item
+                for name in file
+                if isinstance(item := file.get(name), h5py.Dataset) and item.dtype.kind in "biuf"
+            }
+            yield _chunk(path, datasets, self.time_column or "time")
+
+
+def _chunk(path: Path, datasets: dict[str, Any], axis: str) -> Chunk:
+    time = datasets.get(axis)
+    if time is None or time.ndim > 1:
+        raise AdapterError(
+            f"{path}: there is no list of times named {axis!r} among its datasets "
+            f"({', '.join(datasets) or 'none'}); write one, and each quantity with time first"
+        )
+    for name, dataset in datasets.items():
+        frame = math.prod(dataset.shape[time.ndim :])
+        if frame > limits.FRAME_VALUES or dataset.size > limits.FIELD_VALUES:
+            raise AdapterError(
+                f"{path}: {name} of shape {dataset.shape} is over the limit of "
+                f"{limits.FRAME_VALUES:,} values a frame or {limits.FIELD_VALUES:,} a file; "
+                "write it on a coarser grid"
+            )
+    mask = np.asarray(datasets.pop("mask"), dtype=bool) if "mask" in datasets else None
+    data: dict[str, ArrayLike] = {
+        name: dataset if time.ndim else np.asarray(dataset)[None]
+        for name, dataset in {axis: time, **datasets}.items()
+        if dataset.shape[: time.ndim] == time.shape
+    }
+    return Chunk("hdf5", data, axis, steady=counts_iterations(axis), mask=mask)

@@ -1,0 +1,142 @@
+"""Finding the wanted columns among the sources, and joining them on the times that they share."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from adapters.columns import listing, spellings
+from adapters.formats import Chunk
+from adapters.rows import MissingColumn, Rows
+from adapters.track import Part, Track
+
+_ROUNDING = 5e-6  # of a time printed with six digits, OpenFOAM's default
+
+
+class Join:
+    """A row is given once. So after a restart, new rows are never joined with old ones."""
+
+    def __init__(
+        self, where: str, wanted: Sequence[str], time_column: str | None, first_wins: bool = False
+    ) -> None:
+        self._where = where
+        self._wanted = list(dict.fromkeys(wanted))
+        self._time_column = time_column
+        self._first_wins = first_wins
+        self._tracks: dict[Path, Track] = {}
+        self._winner: Track | None = None
+        self._refused = False
+
+    def add(self, source: Path, path: Path, chunk: Chunk) -> None:
+        if self.passes_over(source):
+            return
+        if source not in self._tracks:
+            self._tracks[source] = Track(source, self._wanted)
+        track = self._tracks[source]
+        track.add(chunk, path)
+        if self._first_wins and track.parts and len(track.held) == len(self._wanted):
+            self._winner = track
+
+    def uses(self, source: Path) -> bool:
+        track = self._tracks.get(source)
+        return bool(track and track.held and not self.passes_over(source))
+
+    def passes_over(self, source: Path) -> bool:
+        return self._refused or (self._winner is not None and self._winner.source != source)
+
+    def rows(self) -> Rows | None:
+        """The rows that have become complete since the last call."""
+        tracks = self._chosen()
+        if not tracks or not all(track.parts for track in tracks):
+            return None
+        parts = [track.drain() for track in tracks]
+        if len(parts) > 1:
+            parts = _shared(tracks, parts)
+        if not len(parts[0].times):
+            return None
+        values = {name: column for part in parts for name, column in part.values.items()}
+        return Rows(
+            parts[0].times,
+            {name: values[name] for name in self._wanted},
+            block=int(max(part.blocks[-1] for part in parts)) or None,
+            steady=all(track.steady for track in tracks),
+            mask=next((track.mask for track in tracks if track.mask is not None), None),
+        )
+
+    def has_headers(self) -> bool:
+        return bool(self._tracks)
+
+    def missing(self) -> str | None:
+        """What is wrong with the names, by the headers seen so far."""
+        if not self._tracks or self._winner:
+            return None
+        if absent := [name for name in self._wanted if not self._holders(name)]:
+            return (
+                f"{self._where}: there is no column {' or '.join(map(repr, absent))}; "
+                f"name one of those found: {listing(self._spellings().values())}"
+            )
+        for track in self._tracks.values():
+            if track.untimed:
+                return no_time(track.source, self._time_column, list(track.names))
+        return None
+
+    def ambiguity(self) -> str | None:
+        for name in [] if self._winner else self._wanted:
+            if len(holders := [track.source for track in self._holders(name)]) > 1:
+                ways = [
+                    way
+                    for (source, column), way in self._spellings().items()
+                    if source in holders and f":{name}".casefold().endswith(f":{column}".casefold())
+                ]
+                return (
+                    f"{self._where}: column {name!r} is in {len(holders)} files; "
+                    f"write one of {listing(ways)}"
+                )
+        return None
+
+    def _holders(self, name: str) -> list[Track]:
+        return [track for track in self._tracks.values() if name in track.held]
+
+    def _spellings(self) -> dict[tuple[Path, str], str]:
+        return spellings({source: track.names for source, track in self._tracks.items()})
+
+    def _chosen(self) -> list[Track]:
+        if self._winner:
+            return [self._winner]
+        if self._refused or not all(map(self._holders, self._wanted)):
+            return []
+        if ambiguity := self.ambiguity():
+            if self._first_wins:  # a source with every column may yet give its first row
+                return []
+            self._refused = True
+            raise MissingColumn(ambiguity)
+        return list(dict.fromkeys(self._holders(name)[0] for name in self._wanted))
+
+
+def no_time(path: Path, time_column: str | None, names: Sequence[str]) -> str:
+    fault = f"there is no column {time_column!r}" if time_column else "no column is plainly a time"
+    return f"{path}: {fault}; set time.column in study.yaml to one of {listing(names)}"
+
+
+def _shared(tracks: list[Track], parts: list[Part]) -> list[Part]:
+    """Each part's rows at the times that all have. Rows that may yet be matched go back."""
+    reached = min(part.times[-1] if len(part.times) else -np.inf for part in parts)
+    matches = np.array([_matching(parts[0], part) for part in parts])  # part, row of the first
+    matches = matches[:, (matches >= 0).all(axis=0)]
+    for track, part, rows in zip(tracks, parts, matches, strict=True):
+        start = max(int(np.searchsorted(part.times, reached)), rows[-1] + 1 if len(rows) else 0)
+        if start < len(part.times):
+            track.parts.append(part.take(slice(start, None)))
+    return [part.take(rows) for part, rows in zip(parts, matches, strict=True)]
+
+
+def _matching(ours: Part, theirs: Part) -> NDArray[np.intp]:
+    """For each of our rows, theirs at the same time but for rounding, or -1."""
+    if not len(theirs.times):
+        return np.full(len(ours.times), -1)
+    nearest = np.searchsorted((theirs.times[1:] + theirs.times[:-1]) / 2, ours.times)
+    gaps = np.minimum(ours.gaps, theirs.gaps[nearest])
+    rounding = np.maximum(_ROUNDING * np.abs(ours.times), np.where(gaps < np.inf, gaps / 100, 0))
+    close = np.abs(theirs.times[nearest] - ours.times) <= np.minimum(rounding, gaps / 4)
+    return np.where(close, nearest, -1)

@@ -1,0 +1,111 @@
+"""Thermo output in a LAMMPS log or on its screen, in the one-line, multi and yaml styles."""
+
+import re
+from collections.abc import Sequence
+
+from adapters.cells import number, numbers
+from adapters.formats import Parser
+from adapters.rows import Array
+
+_BANNER = re.compile(
+    r"LAMMPS \(\d|using \d+ OpenMP thread\(s\) per MPI task|Loop time of \S+ on \d+ procs"
+)
+_MEMORY = ("Per MPI rank memory allocation", "Memory usage per processor")
+_MULTI = re.compile(r"-+ Step\s+(\d+) -+ CPU =\s*(\S+) \(sec\)")
+_PAIR = re.compile(r"(\S+)\s*=\s*(\S+)")
+_PAIRS = re.compile(r"(?:[^\s=]+\s*=\s*[^\s=]+(?:\s+|$))+")
+_KEYWORD = re.compile(
+    r"[cfv]_\S+|E_\w+|Step|Time|Temp|Press|(Pot|Kin|Tot)Eng|Enthalpy|Volume|Density|Atoms|CPU"
+    r"|Elapsed|Dt|[LP][xyz]{1,2}"
+)
+
+
+class LogParser(Parser):
+    """Each run or minimization prints a block, which ends with its `Loop time`."""
+
+    format = "lammps-log"
+
+    def __init__(self, time_column: str | None, chatter: bool) -> None:
+        super().__init__(time_column, chatter)
+        self._ended = 0  # blocks
+        self._open = False  # the current block has given a row
+        self._header_is_next = False
+        self._names: list[str] = []  # a header, if a row of its width follows
+        self._pairs: dict[str, float] = {}  # a multi-style row so far
+
+    def claims(self, line: str, before: Sequence[str]) -> bool:
+        return bool(_BANNER.match(line) or _MULTI.match(line) or line.startswith(_MEMORY))
+
+    def default_axis(self) -> str | None:
+        return next((name for name in ("Step", "Time") if name in self.columns), None)
+
+    def read_plain(self, lines: list[str]) -> Array | None:
+        return self.plain_rows(lines) if self._open and self._names else None
+
+    def read(self, line: str) -> None:
+        if line.startswith("Loop time of"):
+            self._give_pairs()
+            self._end_block()
+        elif line.startswith(_MEMORY):
+            if self._open:
+                self._end_block()
+            self._names, self._header_is_next = [], True
+        elif multi := _MULTI.match(line):
+            self._give_pairs()
+            self._names, self._header_is_next = [], False
+            self._pairs = {"Step": float(multi[1]), "CPU": number(multi[2]) or 0.0}
+        elif self._pairs:
+            self._read_pairs(line)
+        elif line.startswith("keywords:"):
+            self._names, self._header_is_next = _yaml_list(line), False
+        else:
+            self._read_words(_yaml_list(line) if line.startswith("- [") else line.split())
+
+    def forget(self) -> None:
+        self._ended, self._pairs, self._open = 0, {}, False
+
+    def _read_words(self, words: list[str]) -> None:
+        if (values := numbers(words)) is not None:
+            if len(values) == len(self._names):
+                self._give(self._names, values)
+        elif self._is_header(words):
+            self._names, self._header_is_next = words, False
+
+    def _is_header(self, words: list[str]) -> bool:
+        if words[0].endswith((":", "---")) or any(number(word) is not None for word in words):
+            return False
+        known = [bool(_KEYWORD.fullmatch(word)) for word in words]
+        if self._open:
+            return len(words) > 1 and all(known) and "Step" in words
+        if self._names and not all(known):  # it may be a remark between a header and its rows
+            return sum(known) > sum(bool(_KEYWORD.fullmatch(name)) for name in self._names)
+        return self._header_is_next or "Step" in words or 2 * sum(known) > len(words)
+
+    def _read_pairs(self, line: str) -> None:
+        if _PAIRS.fullmatch(line):
+            pairs = _PAIR.findall(line)
+            if values := numbers(value for _, value in pairs):
+                self._pairs |= zip((name for name, _ in pairs), values, strict=True)
+        if self._open and tuple(self._pairs) == self.columns:
+            self._give_pairs()
+
+    def _give_pairs(self) -> None:
+        if self._pairs:
+            self._give(list(self._pairs), list(self._pairs.values()))
+            self._pairs = {}
+
+    def _give(self, names: list[str], values: list[float]) -> None:
+        if not self._open or tuple(names) != self.columns:
+            self.flush()
+            self.block, self._open = self._ended + 1, True
+            self.header(names)
+        self.row(values)
+
+    def _end_block(self) -> None:
+        self._ended += 1
+        self._open, self._names, self._header_is_next = False, [], False
+
+
+def _yaml_list(line: str) -> list[str]:
+    inside = line.partition("[")[2].rpartition("]")[0]
+    return [item for cell in inside.split(",") if (item := cell.strip(" '\""))]

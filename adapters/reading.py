@@ -1,0 +1,171 @@
+"""Reading finished files and folders."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from adapters.cells import is_counter, usable
+from adapters.columns import spellings
+from adapters.files import File, Series, matching, unreadable
+from adapters.formats import Chunk
+from adapters.join import Join, no_time
+from adapters.launch import Launch
+from adapters.registry import find_adapter
+from adapters.rows import AdapterError, Array, MissingColumn, Rows, Table, surviving
+
+
+def read_file(path: Path, time_column: str | None = None) -> Table:
+    """Every column of one file. A field's column is its mean over the cells that are not solid."""
+    (file,) = _identified([path], time_column)
+    chunks = [replace(chunk, data=_scalars(chunk)) for chunk in _chunks(file)]
+    if not chunks:
+        raise _no_table(path)
+    last = next((chunk for chunk in reversed(chunks) if chunk.axis), chunks[-1])
+    if time_column and not last.axis:
+        raise MissingColumn(no_time(path, time_column, list(last.data)))
+    chunks = [chunk for chunk in chunks if last.axis is None or last.axis in chunk.data]
+    columns = tuple(dict.fromkeys(name for chunk in chunks for name in chunk.data))
+    values = np.concatenate([_spread(chunk, columns) for chunk in chunks])
+    if last.axis:
+        rows = surviving(values[:, columns.index(last.axis)])
+        values = values if len(rows) == len(values) else values[rows]
+    return Table(last.format, last.axis, columns, values)
+
+
+def read_run(
+    path: Path, columns: Sequence[str] | None, time_column: str | None, watch: Sequence[str]
+) -> Rows:
+    """A finished run, from a file or from the files in a folder that match `watch`."""
+    paths, steady = _search(path, watch) if path.is_dir() else ([path], False)
+    if columns is None:
+        columns = _quantities(path, _identified(paths, time_column), time_column)
+    join = Join(str(path), columns, time_column)
+    faults: list[AdapterError] = []
+    for file in _identified(paths, time_column):
+        try:
+            for chunk in _chunks(file):
+                join.add(file.place.source, file.path, chunk)
+        except AdapterError as fault:
+            if len(paths) == 1 or join.uses(file.place.source):
+                raise
+            faults.append(fault)  # a wildcard also catches pictures and meshes
+    if not join.has_headers():
+        raise faults[0] if faults else _no_table(path)
+    if missing := join.missing():
+        raise MissingColumn("; also, ".join([missing, *map(str, faults[:1])]))
+    rows = _checked(path, join.rows())
+    return replace(rows, steady=rows.steady or steady)
+
+
+def _search(folder: Path, watch: Sequence[str]) -> tuple[list[Path], bool]:
+    launch = Launch(folder, ())
+    adapter = find_adapter(None, launch)
+    patterns = watch or adapter.watch(launch)
+    if not (paths := matching(folder, patterns)):
+        raise AdapterError(
+            f"{folder}: no file matches {' or '.join(patterns)}; "
+            "name the file itself, or set solver.watch in study.yaml"
+        )
+    return paths, adapter.steady(launch)
+
+
+def _identified(paths: Sequence[Path], time_column: str | None) -> list[File]:
+    """The files in the order of their starts. Of those with one start, only the last attempt."""
+    series: Series = {}
+    files = [File(path, time_column, series) for path in paths]
+    for file in files:
+        try:
+            file.identify(final=True)
+        except OSError as error:
+            raise unreadable(file.path, error) from None
+    files.sort(key=lambda file: (file.place.start, file.place.attempt))
+    return list({(file.place.source, file.place.start): file for file in files}.values())
+
+
+def _chunks(file: File) -> Iterator[Chunk]:
+    try:
+        yield from file.read(final=True, finished=True)
+    except OSError as error:
+        raise unreadable(file.path, error) from None
+
+
+def _quantities(path: Path, files: list[File], time_column: str | None) -> list[str]:
+    """The columns under each source's last header that hold a number and count nothing."""
+    names: dict[Path, dict[str, None]] = {}
+    numeric: dict[Path, list[str]] = {}
+    faults: list[AdapterError] = []
+    for file in files:
+        source = file.place.source
+        try:
+            for chunk in _chunks(file):
+                names.setdefault(source, {}).update(dict.fromkeys(chunk.data))
+                if chunk.axis is None:
+                    faults.append(MissingColumn(no_time(file.path, time_column, list(chunk.data))))
+                elif np.size(chunk.data[chunk.axis]):
+                    numeric[source] = _numeric(chunk, set(numeric.get(source, ())))
+        except AdapterError as fault:
+            faults.append(fault)
+    ways = spellings(names)
+    found = [ways[source, name] for source, held in numeric.items() for name in held]
+    if not found:
+        raise faults[-1] if faults else _no_quantity(path)
+    return found
+
+
+def _numeric(chunk: Chunk, known: set[str]) -> list[str]:
+    return [
+        name
+        for name, column in chunk.data.items()
+        if name != chunk.axis
+        and not is_counter(name)
+        and (name in known or not np.isnan(usable(column)).all())
+    ]
+
+
+def _checked(path: Path, rows: Rows | None) -> Rows:
+    if rows is None:
+        raise AdapterError(
+            f"{path}: no time has a row with every column; check that the run wrote its output, "
+            "and that its files are written at the same times"
+        )
+    for name, values in rows.values.items():
+        if np.isnan(values).all():
+            raise AdapterError(
+                f"{path}: column {name!r} holds no number; name another, or write it as plain "
+                "numbers without units"
+            )
+    return rows
+
+
+def _scalars(chunk: Chunk) -> dict[str, Array]:
+    scalars = {}
+    for name, column in chunk.data.items():
+        values = usable(column)
+        if chunk.mask is not None and values.ndim > 1 and chunk.mask.shape == values.shape[1:]:
+            values = values[:, ~chunk.mask]
+        scalars[name] = (
+            values.mean(axis=tuple(range(1, values.ndim))) if values.ndim > 1 else values
+        )
+    return scalars
+
+
+def _spread(chunk: Chunk, columns: tuple[str, ...]) -> Array:
+    """The chunk's rows under the columns of the whole file."""
+    absent = np.full(np.size(next(iter(chunk.data.values()))), np.nan)
+    return np.column_stack([np.asarray(chunk.data.get(name, absent)) for name in columns])
+
+
+def _no_table(path: Path) -> AdapterError:
+    return AdapterError(
+        f"{path}: there is no table that steer can read; it needs a solver's own format, or a "
+        "line of names over rows of as many numbers"
+    )
+
+
+def _no_quantity(path: Path) -> AdapterError:
+    return AdapterError(
+        f"{path}: there are no rows of numbers beside a time column; check that it is the output "
+        "of a run"
+    )

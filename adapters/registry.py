@@ -1,0 +1,84 @@
+"""The adapters and formats that there are: those built in, and other packages' entry points."""
+
+import contextlib
+from functools import cache
+from typing import TYPE_CHECKING
+
+from adapters.adapter import Adapter
+from adapters.fluent import MonitorParser, ReportParser, TranscriptParser
+from adapters.formats import Parser, WholeFormat
+from adapters.gromacs import XvgParser
+from adapters.hdf5 import Hdf5
+from adapters.lammps import Lammps
+from adapters.launch import Launch
+from adapters.openfoam import OpenFoam
+from adapters.rows import AdapterError
+from adapters.su2 import Su2
+from adapters.table import TableParser
+
+if TYPE_CHECKING:
+    from importlib.metadata import EntryPoint
+
+_TABLE = Adapter()
+_BUILT_IN = (Lammps(), Su2(), OpenFoam(), _TABLE)  # those known by their program come first
+_WITHOUT_ADAPTER = (ReportParser, MonitorParser, TranscriptParser, XvgParser)
+
+
+def find_adapter(name: str | None, launch: Launch) -> Adapter:
+    """The adapter of that name or, with none, the built-in one that recognises the launch."""
+    if name is None:
+        return next((adapter for adapter in _BUILT_IN if adapter.recognises(launch)), _TABLE)
+    for adapter in _BUILT_IN:
+        if adapter.name == name:
+            return adapter
+    entries = _entry_points()
+    if name not in entries:
+        valid = sorted({adapter.name for adapter in _BUILT_IN} | entries.keys())
+        raise AdapterError(f"solver.adapter: there is no {name!r}; use one of {', '.join(valid)}")
+    return _load(entries[name])
+
+
+def adapter_for_format(format: str) -> str:
+    """The name of the adapter whose solver writes this format."""
+    for adapter in adapters():
+        formats = [parser.format for parser in adapter.text_formats]
+        if format in formats or format.startswith(f"{adapter.name}-"):
+            return adapter.name
+    return _TABLE.name
+
+
+@cache
+def adapters() -> tuple[Adapter, ...]:
+    """A package that fails to load only matters to a study that names it."""
+    found: list[Adapter] = list(_BUILT_IN)
+    for entry in _entry_points().values():
+        with contextlib.suppress(AdapterError):
+            found.append(_load(entry))
+    return tuple(found)
+
+
+def text_formats() -> list[type[Parser]]:
+    """In the order in which they may claim a line. The plain table is last."""
+    own = [parser for adapter in adapters() for parser in adapter.text_formats]
+    return [*own, *_WITHOUT_ADAPTER, TableParser]
+
+
+def whole_formats() -> list[type[WholeFormat]]:
+    return [*(kind for adapter in adapters() for kind in adapter.whole_formats), Hdf5]
+
+
+def _entry_points() -> dict[str, "EntryPoint"]:
+    from importlib.metadata import entry_points
+
+    return {entry.name: entry for entry in entry_points(group="steer.adapters")}
+
+
+def _load(entry: "EntryPoint") -> Adapter:
+    where = f"solver.adapter: {entry.name} ({entry.value})"
+    try:
+        adapter = entry.load()()
+    except Exception as error:  # another package's code can raise anything
+        raise AdapterError(f"{where} failed to load: {error!r}; reinstall its package") from error
+    if not isinstance(adapter, Adapter):
+        raise AdapterError(f"{where} is no adapter; make it a subclass of adapters.Adapter")
+    return adapter

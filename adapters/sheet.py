@@ -1,0 +1,153 @@
+"""Tables of parameters, which people type or save from a spreadsheet."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from adapters import limits
+from adapters.cells import spelt
+from adapters.dialect import (
+    BLANKS,
+    DELIMITERS,
+    Numerals,
+    are_units,
+    doubt_about,
+    has_decimal_comma,
+    is_numeral,
+    may_be_thousands,
+    names_in,
+    split,
+    trimmed,
+)
+from adapters.formats import BadLine
+from adapters.rows import AdapterError, Array, MissingColumn
+
+Lines = dict[int, str]  # by line number
+Cells = dict[int, list[str]]
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """A table whose cells stay text until a column is asked for as numbers."""
+
+    path: Path
+    columns: tuple[str, ...]
+    _rows: Cells
+    _delimiter: str
+
+    def has(self, column: str) -> bool:
+        return spelt(column, self.columns) is not None
+
+    def text(self, column: str) -> list[str]:
+        name = spelt(column, self.columns)
+        if name is None:
+            raise MissingColumn(
+                f"{self.path}: there is no column {column!r}; name one of {', '.join(self.columns)}"
+            )
+        index = self.columns.index(name)
+        return [cells[index] for cells in self._rows.values()]
+
+    def numbers(self, column: str) -> Array:
+        numerals = Numerals(self._delimiter)
+        cells = dict(zip(self._rows, self.text(column), strict=True))
+        values = [self._number(numerals, line, column, cell) for line, cell in cells.items()]
+        self._refuse_doubtful(cells)
+        return np.array(values, dtype=np.float64)
+
+    def _number(self, numerals: Numerals, line: int, column: str, cell: str) -> float:
+        try:
+            value = numerals.read(cell)
+        except BadLine as fault:
+            raise AdapterError(f"{self.path}, line {line}: {fault}") from None
+        if value is None or not math.isfinite(value):
+            found = repr(cell) if cell else "blank"
+            raise AdapterError(f"{self.path}, line {line}: {column} is {found}; write a number")
+        return value
+
+    def _refuse_doubtful(self, cells: dict[int, str]) -> None:
+        """Whether 1,234 and 1.234 are near one or a thousand, the whole table has to tell."""
+        commas = any(
+            has_decimal_comma(cell, self._delimiter) for row in self._rows.values() for cell in row
+        )
+        for line, cell in cells.items():
+            if ("." if commas else ",") in cell and may_be_thousands(cell):
+                raise AdapterError(f"{self.path}, line {line}: {doubt_about(cell)}")
+
+
+def read_sheet(path: Path) -> Sheet:
+    lines = _lines(path)
+    for delimiter in DELIMITERS:
+        try:
+            rows = {n: cells for n, text in lines.items() if any(cells := split(text, delimiter))}
+        except BadLine as fault:
+            raise AdapterError(f"{path}: {fault}") from None
+        if (top := _header_line(lines, rows, delimiter)) is not None:
+            return _sheet(path, lines, rows, top, delimiter)
+    raise AdapterError(
+        f"{path}: there is no header with rows under it; put the columns' names on the first line"
+    )
+
+
+def _lines(path: Path) -> Lines:
+    try:
+        if path.stat().st_size > limits.SHEET_BYTES:
+            raise AdapterError(f"{path}: it is over {limits.SHEET_BYTES >> 20} MiB; split it")
+        text = path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise AdapterError(f"{path}: {error.strerror}; check the path") from None
+    except UnicodeDecodeError:
+        raise AdapterError(f"{path}: it is not UTF-8 text; save it as CSV in UTF-8") from None
+    return {n: line.strip(" ") for n, line in enumerate(text.split("\n"), 1) if line.strip()}
+
+
+def _header_line(lines: Lines, rows: Cells, delimiter: str) -> int | None:
+    """The first line of names as wide as the rows, unless it is a title set off by a gap."""
+    body = [cells for n, cells in rows.items() if not lines[n].startswith("#")]
+    if not body:
+        return None
+    widths = Counter(len(trimmed(cells)) for cells in reversed(body))
+    width = widths.most_common(1)[0][0]
+    if delimiter != BLANKS and 2 * sum(len(cells) > 1 for cells in body) <= len(body):
+        return None
+    first_data = next(
+        (n for n, cells in rows.items() if _is_data(cells, width) and lines[n][0] != "#"), None
+    )
+    above = [n for n in rows if first_data is None or n < first_data]
+    named = [n for n in above if len(names_in(lines[n], delimiter)) >= width]
+    named = [n for n in named if not are_units(rows[n])]
+    named = [n for n in named if lines[n][0] != "#"] or named[-1:]
+    if not named:
+        return next((n for n in above[-1:] if delimiter in lines[n]), None)
+    if first_data is not None and len(named) > 1 and named[0] + 1 not in rows:
+        return named[1]
+    return named[0]
+
+
+def _is_data(cells: list[str], width: int) -> bool:
+    return len(trimmed(cells)) >= width and any(map(is_numeral, cells))
+
+
+def _sheet(path: Path, lines: Lines, rows: Cells, top: int, delimiter: str) -> Sheet:
+    names = names_in(lines[top], delimiter)
+    body = {
+        n: cells
+        for n, cells in rows.items()
+        if n > top and lines[n][0] != "#" and not are_units(cells) and trimmed(cells) != names
+    }
+    if not body:
+        raise AdapterError(f"{path}: there are no rows under the header on line {top}; add some")
+    if twice := [name for name, count in Counter(names).items() if name and count > 1]:
+        raise AdapterError(f"{path}, line {top}: two columns are named {twice[0]!r}; rename one")
+    for n, cells in body.items():
+        if len(trimmed(cells)) > len(names) or (delimiter == BLANKS and len(cells) < len(names)):
+            raise AdapterError(
+                f"{path}, line {n}: {len(cells)} cells are under the {len(names)} names on line "
+                f"{top}; give one cell a column, and quote any that holds {delimiter!r}"
+            )
+        cells += [""] * (len(names) - len(cells))
+    kept = [i for i, name in enumerate(names) if name or any(cells[i] for cells in body.values())]
+    columns = tuple(names[i] for i in kept)
+    return Sheet(path, columns, {n: [row[i] for i in kept] for n, row in body.items()}, delimiter)

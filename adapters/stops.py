@@ -1,0 +1,105 @@
+"""Ways to ask a solver to stop. Whoever runs the solver sends the signal and waits."""
+
+import contextlib
+import subprocess
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from signal import SIGTERM, Signals
+
+from adapters.launch import Launch
+from adapters.rows import AdapterError
+
+_COMMAND_WAIT = 5.0  # seconds; a stop command that takes longer is left to finish
+
+
+@dataclass(frozen=True, kw_only=True)
+class Stop:
+    """A plan made before the launch. By itself it is only a signal."""
+
+    how: str  # completes "steer will stop it by ..."
+    command: tuple[str, ...]  # what to launch
+    saves_state: bool | None = None  # None: that depends on the solver
+    advice: str = ""
+    environment: Mapping[str, str] = field(default_factory=dict)  # additions
+    signal: int | None = None
+
+    def request(self) -> None:
+        """Does whatever the stop needs besides the signal."""
+
+    def undo(self) -> None:
+        """Removes the trigger file, if there is one."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class FileStop(Stop):
+    """Creates an empty file that the solver looks for."""
+
+    trigger: Path
+
+    def request(self) -> None:
+        try:
+            self.trigger.touch()
+        except OSError as error:
+            raise AdapterError(
+                f"{self.trigger}: {error.strerror}; let steer create this file to stop the solver"
+            ) from None
+
+    def undo(self) -> None:
+        with contextlib.suppress(FileNotFoundError, NotADirectoryError):
+            if self.trigger.is_file() and not self.trigger.stat().st_size:  # else it is not ours
+                self.trigger.unlink()
+
+
+@dataclass(frozen=True, kw_only=True)
+class CommandStop(Stop):
+    line: str
+    folder: Path
+
+    def request(self) -> None:
+        process = subprocess.Popen(self.line, shell=True, cwd=self.folder, stdin=subprocess.DEVNULL)
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            if code := process.wait(_COMMAND_WAIT):
+                raise AdapterError(
+                    f"solver.stop: `{self.line}` exited with {code}; try it in {self.folder}"
+                )
+
+
+def terminate(launch: Launch, saves_state: bool | None = None, advice: str = "") -> Stop:
+    return Stop(
+        how="sending TERM",
+        command=launch.command,
+        saves_state=saves_state,
+        advice=advice,
+        signal=SIGTERM,
+    )
+
+
+def stop_from_setting(
+    launch: Launch, signal: str | None, file: str | None, command: str | None
+) -> Stop:
+    """The stop that `solver.stop` in study.yaml names."""
+    if sum(map(bool, (signal, file, command))) > 1:
+        raise AdapterError("solver.stop: it names several ways; keep one of signal, file, command")
+    if file:
+        trigger = launch.folder / file
+        if trigger.is_dir() or (trigger.exists() and trigger.stat().st_size):
+            raise AdapterError(
+                f"solver.stop: {trigger} exists and is not empty; name a file that only asks the "
+                "solver to stop, or remove it"
+            )
+        return FileStop(how=f"creating {file}", command=launch.command, trigger=trigger)
+    if command:
+        how = f"running `{command}`"
+        return CommandStop(how=how, command=launch.command, line=command, folder=launch.folder)
+    chosen = _signal_named(signal or "TERM")
+    return Stop(how=f"sending {chosen.name[3:]}", command=launch.command, signal=chosen)
+
+
+def _signal_named(name: str) -> Signals:
+    for known in Signals:
+        if name.strip().upper() in (known.name, known.name[3:], str(known.value)):
+            return known
+    raise AdapterError(
+        f"solver.stop: there is no signal {name!r}; use a name such as TERM, INT, HUP, USR1 or USR2"
+    )

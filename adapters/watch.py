@@ -1,0 +1,158 @@
+"""The rows of a run as its solver writes them."""
+
+import contextlib
+import glob
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from adapters.adapter import STDOUT
+from adapters.files import File, Series, matching, unreadable
+from adapters.formats import Chunk
+from adapters.join import Join
+from adapters.rows import AdapterError, Rows
+from adapters.stream import Stream
+from adapters.tail import CLOCK_TICK, Stamp
+
+_FILES_A_POLL = 50  # a folder with more is searched only every few polls
+
+
+class Watch:
+    """Make it just before the solver starts: whatever is there by then is an earlier run's."""
+
+    def __init__(
+        self, folder: Path, patterns: Sequence[str], columns: Sequence[str], time_column: str | None
+    ) -> None:
+        self._folder = folder
+        self._patterns = tuple(patterns)
+        self._time_column = time_column
+        self._join = Join(", ".join(patterns), columns, time_column, first_wins=STDOUT in patterns)
+        self._stdout = Stream(STDOUT, time_column, chatter=True) if STDOUT in patterns else None
+        self._fed: list[bytes] = []
+        self._series: Series = {}
+        self._files: dict[Path, File] = {}
+        self._busy: list[File] = []  # those read at every poll
+        self._faults: dict[Path, AdapterError] = {}
+        self._unreported: list[AdapterError] = []
+        self._polls_to_search = 0
+        self._any_written = False
+        self._earlier: set[tuple[int, int]] = set()  # size and time: a rename keeps both
+        self._note_existing()
+
+    def feed(self, data: bytes) -> None:
+        """Takes the solver's standard output. It may be called from another thread."""
+        if self._stdout:
+            self._fed.append(data)
+
+    def poll(self) -> list[Rows]:
+        self._read(final=False)
+        if self._unreported:
+            raise self._unreported.pop(0)
+        return [rows] if (rows := self._join.rows()) else []
+
+    def finish(self) -> list[Rows]:
+        """The last rows, once the solver has ended. Faults are left to `why_no_rows`."""
+        self._read(final=True)
+        with contextlib.suppress(AdapterError):
+            if rows := self._join.rows():
+                return [rows]
+        return []
+
+    def missing_column(self) -> str | None:
+        return self._join.missing()
+
+    def why_no_rows(self) -> str:
+        faults = [str(fault) for fault in self._faults.values()]
+        if names := self._join.ambiguity() or self._join.missing():
+            return "; also, ".join([names, *faults[:1]])
+        if faults:
+            return faults[0]
+        where = " or ".join(self._patterns)
+        if self._join.has_headers():
+            return f"{where} has the columns, but no time with a row of them all"
+        if self._any_written:
+            return (
+                f"{where} holds no table with a time column and a whole row; check solver.watch "
+                "and time.column, and that the solver flushes its output"
+            )
+        if self._files:
+            return f"nothing new was written to {where} in {self._folder}; check solver.watch"
+        return f"no file matches {where} in {self._folder}; check solver.watch"
+
+    def _note_existing(self) -> None:
+        recent = False
+        for path in matching(self._folder, self._patterns):
+            with contextlib.suppress(OSError):
+                stamp = Stamp.of(path.stat())
+                self._earlier.add((stamp.size, stamp.modified))
+                self._adopt(path, earlier=True)
+                recent |= abs(stamp.age()) < CLOCK_TICK
+        if recent:
+            time.sleep(CLOCK_TICK)  # so that a rewrite gets a later time stamp
+
+    def _adopt(self, path: Path, earlier: bool) -> None:
+        file = File(path, self._time_column, self._series)
+        if earlier:
+            file.skip_existing()
+        self._files[path] = file
+
+    def _read(self, final: bool) -> None:
+        self._read_stdout(final)
+        self._polls_to_search -= 1
+        searching = final or self._polls_to_search < 0
+        files = self._search(final) if searching else self._busy
+        for file in files:
+            if file.path not in self._faults and not self._join.passes_over(file.place.source):
+                self._read_file(file, final)
+        if searching:
+            self._polls_to_search = len(self._files) // _FILES_A_POLL
+            self._busy = [f for f in files if f.grows and self._join.uses(f.place.source)]
+
+    def _search(self, final: bool) -> list[File]:
+        """The files that this run has written to, each source's in order."""
+        written = []
+        for path in matching(self._folder, self._patterns):
+            with contextlib.suppress(OSError):  # it has gone since the search
+                if path not in self._files:
+                    stamp = Stamp.of(path.stat())
+                    self._adopt(path, earlier=(stamp.size, stamp.modified) in self._earlier)
+                if self._files[path].identify(final):
+                    written.append(self._files[path])
+        self._any_written |= bool(written)
+        return sorted(written, key=lambda file: (file.place.start, file.place.attempt))
+
+    def _read_file(self, file: File, final: bool) -> None:
+        try:
+            for chunk in file.read(final, finished=False):
+                self._join.add(file.place.source, file.path, chunk)
+        except FileNotFoundError:
+            return
+        except OSError as error:
+            self._note_fault(file.path, file.place.source, unreadable(file.path, error))
+        except AdapterError as fault:
+            self._note_fault(file.path, file.place.source, fault)
+
+    def _read_stdout(self, final: bool) -> None:
+        source = Path(STDOUT)
+        count = len(self._fed)
+        data = b"".join(self._fed[:count])
+        del self._fed[:count]
+        if self._stdout is None or self._join.passes_over(source):
+            return
+        self._any_written |= bool(data)
+        try:
+            chunks: list[Chunk] = self._stdout.feed(data) if data else []
+            for chunk in chunks + (self._stdout.close(finished=False) if final else []):
+                self._join.add(source, source, chunk)
+        except AdapterError as fault:
+            self._stdout = None
+            self._note_fault(source, source, fault)
+        if final:
+            self._stdout = None
+
+    def _note_fault(self, path: Path, source: Path, fault: AdapterError) -> None:
+        """A wildcard also catches pictures and meshes, whose faults are no news."""
+        self._faults[path] = fault
+        named = not any(map(glob.has_magic, self._patterns))
+        if named or self._join.uses(source) or path.suffix == ".csv":
+            self._unreported.append(fault)
