@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike
 
 from adapters.rows import Array
 
-_NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?", re.ASCII)
+_NUMBER = re.compile(r"[-+]?(?:\d++\.?\d*|\.\d+)(?:[eE][-+]?\d+)?", re.ASCII)
 # 1.0D-3, and 1.0-100, where a three-digit exponent has pushed the letter out
-_FORTRAN = re.compile(r"([-+]?\d*\.\d+(?=[-+]\d{3}$)|[-+]?(?:\d+\.?\d*|\.\d+)[dD])([-+]?\d+)")
+_FORTRAN = re.compile(r"([-+]?\d*\.\d+(?=[-+]\d{3}$)|[-+]?(?:\d++\.?\d*|\.\d+)[dD])([-+]?\d+)")
 _NO_VALUE = re.compile(
     r"[-+]?(?:nan(?:\(\w*\))?|inf(?:inity)?|1\.#[a-z]+\d*(?:e[-+]\d+)?)"
     r"|#?n/?a|null|none|\*+|#div/0!|#value!|#num!|#+|-|",

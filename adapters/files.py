@@ -48,6 +48,10 @@ class File:
     def grows(self) -> bool:
         return self._whole is None
 
+    @property
+    def untouched(self) -> bool:
+        return not self._identified
+
     def skip_existing(self) -> None:
         self._last_read = Stamp.of(self.path.stat())
         self._tail.skip_existing()
@@ -56,8 +60,11 @@ class File:
         """Finds the file's kind and place, once it has changed and has enough bytes to tell."""
         if self._identified:
             return True
-        if Stamp.of(self.path.stat()) == self._last_read:
+        stamp = Stamp.of(self.path.stat())
+        if stamp == self._last_read:
             return False
+        if self._last_read and stamp.size < self._last_read.size:
+            self._tail = Tail(self.path, self._time_column)  # nothing is left of the earlier run
         with self.path.open("rb") as file:
             head = file.read(_HEAD)
         kind = next((kind for kind in whole_formats() if kind.claims(self.path, head)), None)

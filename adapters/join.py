@@ -139,4 +139,5 @@ def _matching(ours: Part, theirs: Part) -> NDArray[np.intp]:
     gaps = np.minimum(ours.gaps, theirs.gaps[nearest])
     rounding = np.maximum(_ROUNDING * np.abs(ours.times), np.where(gaps < np.inf, gaps / 100, 0))
     close = np.abs(theirs.times[nearest] - ours.times) <= np.minimum(rounding, gaps / 4)
-    return np.where(close, nearest, -1)
+    whole = (ours.times % 1 == 0) & (theirs.times[nearest] % 1 == 0)  # steps are never rounded
+    return np.where(close & ~(whole & (ours.times != theirs.times[nearest])), nearest, -1)

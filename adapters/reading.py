@@ -1,6 +1,6 @@
 """Reading finished files and folders."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -39,22 +39,23 @@ def read_run(
 ) -> Rows:
     """A finished run, from a file or from the files in a folder that match `watch`."""
     paths, steady = _search(path, watch) if path.is_dir() else ([path], False)
+    faults: dict[File, AdapterError] = {}  # a wildcard also catches pictures and meshes
+    chunks: Iterable[tuple[File, Chunk]] = _readable(_identified(paths, time_column), faults)
     if columns is None:
-        columns = _quantities(path, _identified(paths, time_column), time_column)
+        chunks = [(file, _in_memory(chunk)) for file, chunk in chunks]
+        columns = _quantities(chunks)
+        if not columns:
+            raise next(iter(faults.values()), None) or _no_quantity(path, chunks, time_column)
     join = Join(str(path), columns, time_column)
-    faults: list[AdapterError] = []
-    for file in _identified(paths, time_column):
-        try:
-            for chunk in _chunks(file):
-                join.add(file.place.source, file.path, chunk)
-        except AdapterError as fault:
-            if len(paths) == 1 or join.uses(file.place.source):
-                raise
-            faults.append(fault)  # a wildcard also catches pictures and meshes
+    for file, chunk in chunks:
+        join.add(file.place.source, file.path, chunk)
+    for file, fault in faults.items():
+        if len(paths) == 1 or join.uses(file.place.source) or not join.has_headers():
+            raise fault
     if not join.has_headers():
-        raise faults[0] if faults else _no_table(path)
+        raise _no_table(path)
     if missing := join.missing():
-        raise MissingColumn("; also, ".join([missing, *map(str, faults[:1])]))
+        raise MissingColumn("; also, ".join([missing, *map(str, faults.values())][:2]))
     rows = _checked(path, join.rows())
     return replace(rows, steady=rows.steady or steady)
 
@@ -91,27 +92,29 @@ def _chunks(file: File) -> Iterator[Chunk]:
         raise unreadable(file.path, error) from None
 
 
-def _quantities(path: Path, files: list[File], time_column: str | None) -> list[str]:
+def _readable(files: list[File], faults: dict[File, AdapterError]) -> Iterator[tuple[File, Chunk]]:
+    for file in files:
+        try:
+            yield from ((file, chunk) for chunk in _chunks(file))
+        except AdapterError as fault:
+            faults[file] = fault
+
+
+def _in_memory(chunk: Chunk) -> Chunk:
+    return replace(chunk, data={name: np.asarray(column) for name, column in chunk.data.items()})
+
+
+def _quantities(chunks: Iterable[tuple[File, Chunk]]) -> list[str]:
     """The columns under each source's last header that hold a number and count nothing."""
     names: dict[Path, dict[str, None]] = {}
     numeric: dict[Path, list[str]] = {}
-    faults: list[AdapterError] = []
-    for file in files:
+    for file, chunk in chunks:
         source = file.place.source
-        try:
-            for chunk in _chunks(file):
-                names.setdefault(source, {}).update(dict.fromkeys(chunk.data))
-                if chunk.axis is None:
-                    faults.append(MissingColumn(no_time(file.path, time_column, list(chunk.data))))
-                elif np.size(chunk.data[chunk.axis]):
-                    numeric[source] = _numeric(chunk, set(numeric.get(source, ())))
-        except AdapterError as fault:
-            faults.append(fault)
+        names.setdefault(source, {}).update(dict.fromkeys(chunk.data))
+        if chunk.axis is not None and np.size(chunk.data[chunk.axis]):
+            numeric[source] = _numeric(chunk, set(numeric.get(source, ())))
     ways = spellings(names)
-    found = [ways[source, name] for source, held in numeric.items() for name in held]
-    if not found:
-        raise faults[-1] if faults else _no_quantity(path)
-    return found
+    return [ways[source, name] for source, held in numeric.items() for name in held]
 
 
 def _numeric(chunk: Chunk, known: set[str]) -> list[str]:
@@ -164,7 +167,12 @@ def _no_table(path: Path) -> AdapterError:
     )
 
 
-def _no_quantity(path: Path) -> AdapterError:
+def _no_quantity(
+    path: Path, chunks: list[tuple[File, Chunk]], time_column: str | None
+) -> AdapterError:
+    for file, chunk in chunks[-1:]:
+        if chunk.axis is None:
+            return MissingColumn(no_time(file.path, time_column, list(chunk.data)))
     return AdapterError(
         f"{path}: there are no rows of numbers beside a time column; check that it is the output "
         "of a run"

@@ -1,6 +1,7 @@
 """Tables of parameters, which people type or save from a spreadsheet."""
 
 import math
+import re
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
@@ -142,6 +143,8 @@ def _sheet(path: Path, lines: Lines, rows: Cells, top: int, delimiter: str) -> S
     if twice := [name for name, count in Counter(names).items() if name and count > 1]:
         raise AdapterError(f"{path}, line {top}: two columns are named {twice[0]!r}; rename one")
     for n, cells in body.items():
+        if re.search(rf'(^|{re.escape(delimiter)})"[^"]*$', lines[n]) and lines[n].count('"') % 2:
+            raise AdapterError(f"{path}, line {n}: a quote is left open; keep each row on one line")
         if len(trimmed(cells)) > len(names) or (delimiter == BLANKS and len(cells) < len(names)):
             raise AdapterError(
                 f"{path}, line {n}: {len(cells)} cells are under the {len(names)} names on line "

@@ -1,4 +1,4 @@
-"""SU2: its history file, and TERM, on which it saves from version 8."""
+"""SU2: its history file, and TERM, on which it saves."""
 
 import re
 from collections.abc import Sequence
@@ -75,7 +75,7 @@ class Su2(Adapter):
         return bool(options) and options.get("TIME_DOMAIN", "NO").upper() != "YES"
 
     def plan_stop(self, launch: Launch) -> Stop:
-        return terminate(launch, advice="SU2 writes its restart file on TERM from version 8 on.")
+        return terminate(launch, advice="SU2 saves on TERM only in releases after August 2023.")
 
 
 def _options(launch: Launch) -> dict[str, str]:

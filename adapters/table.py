@@ -2,35 +2,18 @@
 
 import math
 import re
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Sequence
-from dataclasses import dataclass
 
-from adapters.cells import number, spelt, time_among
-from adapters.dialect import (
-    BLANKS,
-    DELIMITERS,
-    Numerals,
-    doubt_about,
-    is_numeral,
-    names_in,
-    split,
-    trimmed,
-)
+import numpy as np
+
+from adapters.cells import number
+from adapters.dialect import BLANKS, Numerals, doubt_about, is_numeral, split, trimmed
 from adapters.formats import BadLine, Parser
+from adapters.layout import Layout, find_layout, is_another_table, is_text
 from adapters.rows import Array
 
 _LOOK_BACK = 30  # lines that may come between a header and its first row
-_TIME_UNIT = re.compile(r"[(\[].*[)\]]|[munpfµ]?s|sec|seconds|min|h|-*", re.IGNORECASE)
-_STARTS_LIKE_A_NUMBER = re.compile(r"[-+]?[.,]?\d")
-
-
-@dataclass(frozen=True)
-class _Layout:
-    delimiter: str
-    names: list[str]
-    time: int | None  # which column
-    text: frozenset[int]  # the columns that held text in the first row
 
 
 class TableParser(Parser):
@@ -42,13 +25,16 @@ class TableParser(Parser):
 
     def __init__(self, time_column: str | None, chatter: bool) -> None:
         super().__init__(time_column, chatter)
-        self._layout: _Layout | None = None
+        self._layout: Layout | None = None
+        self._main: Layout | None = None  # the first with a time; others may interrupt it
         self._numerals = Numerals(",")
         self._above: deque[str] = deque(maxlen=_LOOK_BACK)  # the text since the last row
         self._doubtful: dict[int, list[float]] = {}  # by line; held until the commas are settled
+        self._last_time = math.nan
+        self._rises = self._falls = 0  # of the time, from row to row
 
     def claims(self, line: str, before: Sequence[str]) -> bool:
-        layout = self._layout_of(line, before[-_LOOK_BACK:])
+        layout = find_layout(line, before[-_LOOK_BACK:], self.time_column)
         return layout is not None and layout.time is not None
 
     def read_plain(self, lines: list[str]) -> Array | None:
@@ -61,7 +47,7 @@ class TableParser(Parser):
         return values
 
     def read(self, line: str) -> None:
-        if self._above and (layout := self._layout_of(line, self._above)) and self._is_new(layout):
+        if layout := self._new_layout(line):
             self._adopt(layout)
         values = self._values(line, self._layout) if self._layout else None
         if values is None:
@@ -74,116 +60,81 @@ class TableParser(Parser):
                 self.row(held)
             self._doubtful.clear()
 
+    def emit(self, values: Array) -> None:
+        if self.axis and len(values):
+            times = values[:, self.columns.index(self.axis)]
+            steps = np.diff(times, prepend=self._last_time)
+            self._rises += int(np.sum(steps > 0))
+            self._falls += int(np.sum(steps < 0))
+            self._last_time = times[-1]
+        super().emit(values)
+
     def end(self) -> None:
-        if self._doubtful:
-            self.line_number = min(self._doubtful)
-            raise BadLine(doubt_about(self._numerals.comma))
+        self._refuse_doubtful()
+        self.flush()
+        if self._falls > 1 and not self._rises:  # as restarts, all rows but one would be replaced
+            raise BadLine(f"{self.axis} only ever falls; sort the rows oldest first")
 
     def forget(self) -> None:
         self._doubtful.clear()
 
-    def _adopt(self, layout: _Layout) -> None:
-        self.end()
-        self._layout, self._numerals = layout, Numerals(layout.delimiter)
-        self.format = "table" if layout.delimiter == BLANKS else "csv"
-        self.header(_numbered(layout.names))
-
-    def _is_new(self, layout: _Layout) -> bool:
-        """Whether this is another table, and not chatter that has the right number of words."""
-        old = self._layout
-        if old is None or old.time is None:
-            return True
-        if layout.time is None or layout.names == old.names:
-            return False
-        alike = layout.delimiter == old.delimiter == BLANKS and len(layout.names) == len(old.names)
-        return not alike or len(set(layout.names) & set(old.names)) >= min(2, len(old.names) - 1)
-
-    def _time_in(self, names: list[str]) -> int | None:
-        name = spelt(self.time_column or "\n", names) or time_among(names)
-        return None if name is None else names.index(name)
-
-    def _layout_of(self, row: str, above: Sequence[str]) -> _Layout | None:
-        for delimiter in DELIMITERS:
-            if delimiter not in row and delimiter != BLANKS:
-                continue
-            cells = split(row, delimiter)
-            text = frozenset(
-                i for i, cell in enumerate(cells) if number(cell) is None and not is_numeral(cell)
-            )
-            if not _could_be_first_row(cells, text, delimiter):
-                continue
-            if names := self._names_over(cells, above, delimiter):
-                time = self._time_in(names)
-                if time is None or is_numeral(cells[time]):
-                    return _Layout(delimiter, names, time, text)
+    def _new_layout(self, line: str) -> Layout | None:
+        old, main = self._layout, self._main
+        new = find_layout(line, self._above, self.time_column) if self._above else None
+        if old is None:
+            return new
+        if new and new.names != old.names:
+            resumes = main is not None and new.names == main.names
+            if resumes or is_another_table(new, old, self._time_goes_on(line, old)):
+                return new
+        if main and main is not old and not old.fits(split(line, old.delimiter)):
+            cells = split(line, main.delimiter)
+            return main if main.fits(cells) and not any(map(is_text, cells)) else None
         return None
 
-    def _names_over(self, cells: list[str], above: Sequence[str], delimiter: str) -> list[str]:
-        """The nearest line that fits, or the one over it if the nearest gives its units."""
-        fitting = [
-            names for line in reversed(above) if (names := self._fitting(line, cells, delimiter))
-        ]
-        for distance, names in enumerate(fitting):
-            time = self._time_in(names)
-            between = [nearer for nearer in fitting[:distance] if len(nearer) == len(names)]
-            if time is not None and all(
-                _TIME_UNIT.fullmatch(nearer[time]) or self._is_remark(nearer) for nearer in between
-            ):
-                return names
-        return fitting[0] if fitting else []
+    def _time_goes_on(self, line: str, layout: Layout) -> bool:
+        self.flush()
+        cells = split(line, layout.delimiter)
+        if layout.time is None or not layout.fits(cells):
+            return False
+        time = number(cells[layout.time].replace(",", "."))
+        return time is not None and time > self._last_time
 
-    def _is_remark(self, words: list[str]) -> bool:
-        return self.chatter or words[0].endswith(":")
+    def _adopt(self, layout: Layout) -> None:
+        self._refuse_doubtful()
+        self.flush()
+        self._layout, self._numerals = layout, Numerals(layout.delimiter)
+        if self._main is None and layout.time is not None:
+            self._main = layout
+        self.format = "table" if layout.delimiter == BLANKS else "csv"
+        self.header(layout.names)
 
-    def _fitting(self, line: str, cells: list[str], delimiter: str) -> list[str]:
-        names = names_in(line, delimiter)
-        if delimiter == BLANKS and len(names) != len(cells):
-            names = re.split(r"\s{2,}|\t", line.lstrip("#% ").strip())  # names with blanks in them
-        if not max(len(trimmed(cells)), 2) <= len(names) <= len(cells):
-            return []
-        if any(map(is_numeral, names)) and (delimiter == BLANKS or self._time_in(names) is None):
-            numbered = names[1:] and all(name.isdigit() for name in names[1:])  # as probes are
-            return names if numbered and len(names) > 2 and self._time_in(names) == 0 else []
-        return names
-
-    def _values(self, line: str, layout: _Layout) -> list[float] | None:
+    def _values(self, line: str, layout: Layout) -> list[float] | None:
         """The line as a row, or None if it is something else."""
-        cells, width = split(line, layout.delimiter), len(layout.names)
-        time = layout.time
-        if time is not None and not (
-            time < len(cells) and _STARTS_LIKE_A_NUMBER.match(cells[time])
-        ):
+        cells, time = split(line, layout.delimiter), layout.time
+        if line.startswith("#") or not any(map(is_numeral, cells)):
             return None
-        if not any(map(is_numeral, cells)) or line.startswith("#"):
+        if not layout.fits(cells):
+            if len(cells) > 1 and all(map(is_numeral, trimmed(cells))):
+                self._refuse(
+                    f"{len(cells)} cells are under {len(layout.names)} names; give one each"
+                )
             return None
-        if not len(trimmed(cells)) <= width <= len(cells):
-            if len(cells) > 1 and all(is_numeral(cell) for cell in trimmed(cells)):
-                self._refuse(f"{len(cells)} cells are under {width} names; give one for each")
+        if time is not None and not re.search(r"\d", cells[time]):  # such as a row of totals
             return None
         for i, cell in enumerate(cells):
-            if i not in layout.text and number(cell) is None and not is_numeral(cell):
+            if i not in layout.text and is_text(cell):
                 if layout.delimiter != BLANKS:
                     self._refuse(f"{layout.names[i]} is {cell!r}; write a number, or NaN for none")
                 return None
-        values = map(self._numerals.read, cells[:width])
+        values = map(self._numerals.read, cells[: len(layout.names)])
         return [math.nan if value is None else value for value in values]
 
     def _refuse(self, fault: str) -> None:
         if not self.chatter and self.axis is not None:
             raise BadLine(fault)
 
-
-def _could_be_first_row(cells: list[str], text: frozenset[int], delimiter: str) -> bool:
-    if not any(map(is_numeral, cells)) or cells[0].startswith("#"):
-        return False
-    return len(cells) - len(text) >= 2 and (delimiter != BLANKS or 2 * len(text) <= len(cells))
-
-
-def _numbered(names: list[str]) -> list[str]:
-    """Two columns named T become T#1 and T#2, so that neither is taken for the other."""
-    total, seen = Counter(names), Counter[str]()
-    numbered = []
-    for name in names:
-        seen[name] += 1
-        numbered.append(f"{name}#{seen[name]}" if name and total[name] > 1 else name)
-    return numbered
+    def _refuse_doubtful(self) -> None:
+        if self._doubtful:
+            self.line_number = min(self._doubtful)
+            raise BadLine(doubt_about(self._numerals.comma))

@@ -51,7 +51,8 @@ class Track:
             self.parts, self.axis = [], None  # the rows so far lack a wanted column
         if not columns or columns.keys() != self.held:
             return
-        self.untimed = chunk.axis is None
+        # A table may end with another that has no time, such as a final profile.
+        self.untimed = chunk.axis is None and (self.axis is None or chunk.block is not None)
         if chunk.axis is not None and len(times := usable(chunk.data[chunk.axis])):
             values = {wanted: usable(chunk.data[column]) for wanted, column in columns.items()}
             self._check_like_the_last(chunk, values, path)

@@ -8,7 +8,6 @@ from pathlib import Path
 
 from adapters.adapter import STDOUT
 from adapters.files import File, Series, matching, unreadable
-from adapters.formats import Chunk
 from adapters.join import Join
 from adapters.rows import AdapterError, Rows
 from adapters.stream import Stream
@@ -110,8 +109,11 @@ class Watch:
 
     def _search(self, final: bool) -> list[File]:
         """The files that this run has written to, each source's in order."""
-        written = []
-        for path in matching(self._folder, self._patterns):
+        written, paths = [], matching(self._folder, self._patterns)
+        for path in self._files.keys() - paths:
+            if self._files[path].untouched:  # what comes in its place may well begin the same
+                del self._files[path]
+        for path in paths:
             with contextlib.suppress(OSError):  # it has gone since the search
                 if path not in self._files:
                     stamp = Stamp.of(path.stat())
@@ -141,7 +143,7 @@ class Watch:
             return
         self._any_written |= bool(data)
         try:
-            chunks: list[Chunk] = self._stdout.feed(data) if data else []
+            chunks = self._stdout.feed(data) if data else []
             for chunk in chunks + (self._stdout.close(finished=False) if final else []):
                 self._join.add(source, source, chunk)
         except AdapterError as fault:

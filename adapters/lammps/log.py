@@ -45,11 +45,10 @@ class LogParser(Parser):
     def read(self, line: str) -> None:
         if line.startswith("Loop time of"):
             self._give_pairs()
-            self._end_block()
+            self._ended += 1
+            self._open, self._names, self._header_is_next = False, [], False
         elif line.startswith(_MEMORY):
-            if self._open:
-                self._end_block()
-            self._names, self._header_is_next = [], True
+            self._open, self._names, self._header_is_next = False, [], True
         elif multi := _MULTI.match(line):
             self._give_pairs()
             self._names, self._header_is_next = [], False
@@ -100,10 +99,6 @@ class LogParser(Parser):
             self.block, self._open = self._ended + 1, True
             self.header(names)
         self.row(values)
-
-    def _end_block(self) -> None:
-        self._ended += 1
-        self._open, self._names, self._header_is_next = False, [], False
 
 
 def _yaml_list(line: str) -> list[str]:

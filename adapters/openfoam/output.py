@@ -143,7 +143,11 @@ def _unnested(group: re.Match[str]) -> str:
 
 def place(path: Path, head: bytes) -> Place | None:
     """Each start writes `<object>/<start time>/<file>`; a repeated one, `<file>_<time>.dat`."""
-    if not head.startswith(b"#") or not re.fullmatch(_NUMERAL, path.parent.name):
+    titled = any(
+        kind.match(head.decode(errors="replace").split("\n")[0]) for kind in _KINDS.values()
+    )
+    ours = titled or (head.startswith(b"#") and "postProcessing" in path.absolute().parts)
+    if not ours or not re.fullmatch(_NUMERAL, path.parent.name):
         return None
     name, attempt = path.name, 0.0
     repeat = re.fullmatch(rf"(.+)_({_NUMERAL})\.dat", name)

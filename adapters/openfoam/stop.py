@@ -43,7 +43,7 @@ def plan_stop(launch: Launch) -> Stop:
     if obstacle is None:
         return _edit(launch, control, True, "")
     if command := _with_switch(launch, setting(settings, "application")):
-        how = "its stopAtWriteNowSignal, which steer switches on"
+        how = "sending the signal to write and stop, which it switches on with -opt-switch"
         return Stop(how=how, command=command, saves_state=True, signal=_SIGNAL)
     return terminate(launch, False, f"For OpenFOAM to write its state when stopped, {obstacle}")
 

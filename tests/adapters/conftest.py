@@ -1,9 +1,14 @@
+import os
 import random
+import signal
+import subprocess
+import time
 
 import numpy as np
+import psutil
 import pytest
 
-from adapters import Watch, read_file, read_run
+from adapters import Watch, find_adapter, read_file, read_run
 
 
 def _merge(stream):
@@ -13,8 +18,8 @@ def _merge(stream):
         assert np.all(np.diff(rows.times) > 0)
         while merged and next(reversed(merged)) >= rows.times[0]:
             merged.popitem()
-        for i, time in enumerate(rows.times):
-            merged[time] = {name: values[i] for name, values in rows.values.items()}
+        for i, at in enumerate(rows.times):
+            merged[at] = {name: values[i] for name, values in rows.values.items()}
     return merged
 
 
@@ -51,3 +56,39 @@ def assert_contract():
             assert stream[-1].block == whole.block
 
     return check
+
+
+@pytest.fixture
+def run_and_stop():
+    """Runs a real solver, stops it as planned at its first rows, and gives (stop, code, rows)."""
+
+    def run(launch, columns, program):
+        adapter = find_adapter(None, launch)
+        stop = adapter.plan_stop(launch)
+        watch = Watch(launch.folder, adapter.watch(launch), columns, None)
+        process = psutil.Popen(
+            stop.command,
+            cwd=launch.folder,
+            env={**os.environ, **stop.environment},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+        )
+        try:
+            deadline = time.monotonic() + 60
+            while not (stream := watch.poll()):
+                assert process.poll() is None, watch.why_no_rows()
+                assert time.monotonic() < deadline, watch.why_no_rows()
+                time.sleep(0.02)
+            stop.request()
+            for member in [process, *process.children(recursive=True)] if stop.signal else []:
+                if program.startswith(member.name()):
+                    member.send_signal(stop.signal)
+            code = process.wait(60)
+        finally:
+            if process.is_running():
+                for member in [*process.children(recursive=True), process]:
+                    member.send_signal(signal.SIGKILL)
+            adapter.tidy(launch)
+        return stop, code, _merge(stream + watch.finish())
+
+    return run

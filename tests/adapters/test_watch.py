@@ -1,0 +1,205 @@
+"""Following a live run, in a folder that an earlier run may have used."""
+
+import h5py
+import numpy as np
+import pytest
+
+from adapters import AdapterError, MissingColumn, Watch, read_file, read_run
+
+OLD = "time,a\n0,1\n1,1\n"
+
+
+def append(path, text):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("a") as file:
+        file.write(text)
+
+
+def pairs(stream, column="a"):
+    return [(t, v) for rows in stream for t, v in zip(rows.times, rows.values[column], strict=True)]
+
+
+@pytest.fixture
+def old(tmp_path):
+    (tmp_path / "out.csv").write_text(OLD)
+    return tmp_path / "out.csv"
+
+
+@pytest.fixture
+def watch(old):
+    return Watch(old.parent, ["*.csv"], ["a"], None)
+
+
+def test_untouched_file_gives_nothing(watch):
+    assert watch.poll() + watch.finish() == []
+    assert "nothing new" in watch.why_no_rows()
+
+
+def test_earlier_file_under_a_new_name_gives_nothing(old, watch):
+    old.rename(old.with_name("backup.csv"))
+    assert watch.poll() + watch.finish() == []
+
+
+def test_appended_file_gives_only_its_new_rows(old, watch):
+    append(old, "2,5\n")
+    assert pairs(watch.poll()) == [(2, 5)]
+
+
+def test_line_that_an_earlier_run_broke_off_is_not_completed_by_this_one(old):
+    append(old, "2,1.")
+    watch = Watch(old.parent, ["*.csv"], ["a"], None)
+    append(old, "5\n3,7\n")
+    assert pairs(watch.poll()) == [(3, 7)]
+
+
+@pytest.mark.parametrize(
+    "new", [OLD, "time,a\n0,2\n", "time,a\n0,2\n1,2\n", "time,a\n0,2\n1,2\n2,2\n"]
+)
+@pytest.mark.parametrize("replaced", [False, True])
+def test_rewritten_file_is_read_from_its_start(old, watch, new, replaced):
+    if replaced:
+        old.with_name("draft").write_text(new)
+        old.with_name("draft").replace(old)
+    else:
+        old.write_text(new)
+    assert pairs(watch.poll()) == [tuple(row) for row in read_file(old).values]
+
+
+def test_file_rewritten_during_the_run_replaces_its_rows(old, watch, merge):
+    old.write_text("time,a\n0,2\n1,2\n")
+    stream = watch.poll()
+    old.write_text("time,a\n0,3\n1,3\n")
+    assert merge(stream + watch.poll()) == {0: {"a": 3}, 1: {"a": 3}}
+
+
+def test_unfinished_last_line_is_never_a_row(old, watch):
+    append(old, "2,5\n3,1.5")
+    assert pairs(watch.poll() + watch.finish()) == [(2, 5)]
+
+
+def test_fault_is_raised_once_and_rows_before_it_are_kept(old, watch):
+    append(old, "2,5\n")
+    assert pairs(watch.poll()) == [(2, 5)]
+    append(old, "3,warm\n")
+    with pytest.raises(AdapterError, match=r"out\.csv, line 5"):
+        watch.poll()
+    assert watch.poll() == []
+
+
+def test_rows_are_picked_out_of_chatter_on_standard_output(tmp_path):
+    watch = Watch(tmp_path, ["stdout"], ["a"], None)
+    text = (
+        b"Solver 2.1\r\ncells threads\r\n100 4\r\ntime a b\r\n---- - -\r\n0 1 2\r\n"
+        b"note at 75\r\ntime step reduced\r\n1 3 4\r\n0 cells refined\r\n 50%\r2 5 6\r\n7 8\r\n"
+    )
+    stream = []
+    for byte in text:
+        watch.feed(bytes([byte]))
+        stream += watch.poll()
+    assert pairs(stream) == [(0, 1), (1, 3), (2, 5)]
+
+
+def test_first_source_with_every_column_wins_beside_standard_output(tmp_path):
+    watch = Watch(tmp_path, ["stdout", "*.csv"], ["a", "b"], None)
+    watch.feed(b"time a\n0 9\n")
+    append(tmp_path / "one.csv", "time,a,b\n0,1,2\n")
+    stream = watch.poll()
+    append(tmp_path / "another.csv", "time,a,b\n0,7,7\n1,7,7\n")
+    append(tmp_path / "one.csv", "1,3,4\n")
+    assert pairs(stream + watch.poll()) == [(0, 1), (1, 3)]
+
+
+def test_joined_row_waits_for_all_its_columns_and_allows_for_rounding(tmp_path):
+    watch = Watch(tmp_path, ["*.csv"], ["a", "b"], None)
+    append(tmp_path / "a.csv", "time,a\n0.33333333,1\n0.5,2\n0.66666667,3\n")
+    assert watch.poll() == []
+    append(tmp_path / "b.csv", "time,b\n0.333333,10\n")
+    assert pairs(watch.poll(), "b") == [(0.33333333, 10)]
+    append(tmp_path / "b.csv", "0.666667,30\n")
+    assert pairs(watch.poll()) == [(0.66666667, 3)]
+
+
+def test_neighbouring_steps_are_not_taken_for_rounding(tmp_path):
+    append(tmp_path / "a.csv", "step,a\n1000000,1\n1000002,2\n1000004,3\n")
+    append(tmp_path / "b.csv", "step,b\n1000001,1\n1000003,2\n1000004,3\n")
+    assert read_run(tmp_path, ["a", "b"], None, ()).times.tolist() == [1000004]
+
+
+def test_restarted_file_is_not_joined_with_the_old_rows_of_another(tmp_path):
+    watch = Watch(tmp_path, ["*.csv"], ["a", "b"], None)
+    append(tmp_path / "a.csv", "time,a\n0,1\n1,1\n")
+    append(tmp_path / "b.csv", "time,b\n0,1\n1,1\n")
+    watch.poll()
+    append(tmp_path / "a.csv", "0,2\n")
+    assert watch.poll() == []
+    append(tmp_path / "b.csv", "0,3\n")
+    assert pairs(watch.poll(), "b") == [(0, 3)]
+
+
+def test_ambiguous_column_is_raised_once_and_gives_no_rows(tmp_path):
+    watch = Watch(tmp_path, ["*.csv"], ["a"], None)
+    for name in ("x.csv", "y.csv"):
+        append(tmp_path / name, OLD)
+    with pytest.raises(MissingColumn, match=r"x\.csv:a, y\.csv:a"):
+        watch.poll()
+    append(tmp_path / "x.csv", "2,1\n")
+    assert watch.poll() + watch.finish() == []
+
+
+def test_lack_of_rows_is_explained(tmp_path):
+    watch = Watch(tmp_path, ["*.csv"], ["T"], None)
+    watch.poll()
+    assert watch.missing_column() is None
+    assert "no file matches *.csv" in watch.why_no_rows()
+    append(tmp_path / "out.csv", OLD)
+    watch.poll()
+    assert "no column 'T'; name one of those found: a" in watch.missing_column()
+
+
+def write_frame(folder, number, value):
+    with h5py.File(folder / "draft", "w") as file:
+        file["time"] = [number / 2]
+        file["T"] = np.array([[[value, value], [value, 100.0]]])
+        file["mask"] = [[False, False], [False, True]]
+    return (folder / "draft").replace(folder / f"frame-{number}.h5")
+
+
+def test_frames_come_in_order_of_number_without_an_earlier_runs(tmp_path):
+    write_frame(tmp_path, 9, -1)
+    write_frame(tmp_path, 11, -1)
+    watch = Watch(tmp_path, ["frame-*.h5"], ["T"], None)
+    write_frame(tmp_path, 10, 2)
+    write_frame(tmp_path, 9, 1)
+    (rows,) = watch.poll()
+    assert (rows.times.tolist(), rows.values["T"][:, 0, 0].tolist()) == ([4.5, 5], [1, 2])
+    assert rows.mask.tolist() == [[False, False], [False, True]]
+    assert watch.poll() == []
+
+
+def test_frame_is_taken_only_once_it_is_whole(tmp_path):
+    data = write_frame(tmp_path, 1, 3).read_bytes()
+    watch = Watch(tmp_path, ["live-*.h5"], ["T"], None)
+    (tmp_path / "live-1.h5").write_bytes(data[:1000])
+    assert watch.poll() == []
+    (tmp_path / "live-1.h5").write_bytes(data)
+    assert watch.poll()[0].values["T"].shape == (1, 2, 2)
+
+
+def test_column_of_a_field_is_its_mean_outside_solids(tmp_path):
+    assert read_file(write_frame(tmp_path, 1, 3)).values.tolist() == [[0.5, 3]]
+
+
+def test_oversized_frame_is_refused_unread(tmp_path):
+    with h5py.File(tmp_path / "big.h5", "w") as file:
+        file["time"] = [0.0]
+        file.create_dataset("T", (1, 100_000, 100_000), "f8", chunks=True)
+    with pytest.raises(AdapterError, match="limit"):
+        read_file(tmp_path / "big.h5")
+
+
+@pytest.mark.parametrize("clear", [lambda path: path.write_text(""), lambda path: path.unlink()])
+def test_rerun_that_begins_the_same_is_read_from_its_start(old, watch, clear):
+    clear(old)
+    assert watch.poll() == []
+    append(old, OLD + "2,1\n")
+    assert pairs(watch.poll()) == [(0, 1), (1, 1), (2, 1)]
