@@ -13,6 +13,7 @@ _PROSE = re.compile(
     r"[:.!]$|\w\w(ing|[^e]ed)\b|\b(at|to|the|is|of|from|for|in|on|not?|done|ok|written|error)\b",
     re.IGNORECASE,
 )
+_ONLY_NUMBERS = re.compile(r"[-+.\d][-+.,;\deE\s]*")
 _SYMBOL = re.compile(r".{1,3}|.*[_(\[].*")
 
 
@@ -77,7 +78,8 @@ def _names_over(
     cells: list[str], above: Sequence[str], delimiter: str, time_column: str | None
 ) -> list[str]:
     """The nearest line that fits, or one over it with a time if only units or remarks follow."""
-    fitting = [names for line in reversed(above) if (names := _fitting(line, cells, delimiter))]
+    worded = [line for line in reversed(above) if not _ONLY_NUMBERS.fullmatch(line)]
+    fitting = [names for line in worded if (names := _fitting(line, cells, delimiter))]
     for distance, names in enumerate(fitting):
         time = _time_in(names, time_column)
         between = [nearer for nearer in fitting[:distance] if len(nearer) == len(names)]

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from adapters import limits
 from adapters.cells import number
 from adapters.dialect import BLANKS, Numerals, doubt_about, is_numeral, split, trimmed
 from adapters.formats import BadLine, Parser
@@ -49,6 +50,8 @@ class TableParser(Parser):
     def read(self, line: str) -> None:
         if layout := self._new_layout(line):
             self._adopt(layout)
+        if self._layout is None and not self.chatter and self.line_number > limits.PREAMBLE:
+            raise BadLine("no table has begun yet; put a line of names over the rows of numbers")
         values = self._values(line, self._layout) if self._layout else None
         if values is None:
             self._above.append(line)

@@ -17,6 +17,7 @@ _KINDS = {
     "openfoam-residuals": re.compile(r"#\s*(Residuals|Solver information)\s*$"),
 }
 _TIME = re.compile(r"#\s*Time(\s|$)")
+_PADDED_TIME = re.compile(r"# Time( +\t| +# |\s+(patch|field)\s)")
 _PROBE_NUMBERS = re.compile(r"#\s*Probe((?:\s+\d+)+)\s*")
 _NESTED = re.compile(r"(\w+?)s?\((pressure[\w, ]*)\)")  # forces(pressure viscous porous)
 _GROUP = re.compile(r"(?<!\S)\(([^()]*)\)")  # (total_x total_y total_z)
@@ -53,7 +54,7 @@ class FunctionObjectParser(Parser):
         if not _TIME.match(line) or "," in _NESTED.sub("", line):
             return False
         titled = any(kind.match(above) for above in before for kind in _KINDS.values())
-        return titled or bool(re.match(r"# Time +\t", line) or _NESTED.search(line))
+        return titled or bool(_PADDED_TIME.match(line) or _NESTED.search(line))
 
     def default_axis(self) -> str | None:
         return "Time"
@@ -91,7 +92,7 @@ class FunctionObjectParser(Parser):
 
     def _read_comment(self, line: str) -> None:
         if _TIME.match(line):
-            names = _GROUP.sub(r"\1", _NESTED.sub(_unnested, line[1:])).split()
+            names = _GROUP.sub(r"\1", _NESTED.sub(_unnested, line.replace("#", " "))).split()
             self._names = names + self._probes if names == ["Time"] else names
             self._fresh = True
         elif probes := _PROBE_NUMBERS.fullmatch(line):

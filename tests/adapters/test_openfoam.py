@@ -85,6 +85,11 @@ def test_line_for_each_patch_becomes_columns(tmp_path, assert_contract):
     assert_contract(tmp_path / "yPlus.dat", tmp_path)
 
 
+def test_names_that_each_have_a_comment_mark_lose_it(tmp_path):
+    write(tmp_path, {"e.dat": "# Continuity error\n# Time     # Local    # Global\n1   2\t3\n"})
+    assert read_file(tmp_path / "e.dat").columns == ("Time", "Local", "Global")
+
+
 def test_probes_without_rows_still_name_their_columns(tmp_path):
     write(tmp_path, {"p": PROBES})
     table = read_file(tmp_path / "p")
@@ -183,7 +188,7 @@ def test_real_solver_stops_with_a_state_that_restarts(
 ):
     case = shutil.copytree(meshed, tmp_path / "case")
     control, parallel = case / "system/controlDict", "-parallel" in command
-    text = control.read_text().replace("Modifiable true", f"Modifiable {modifiable}")
+    text = control.read_text().rstrip().replace("Modifiable true", f"Modifiable {modifiable}")
     write(
         case, {"Allrun": f"{SOLVER} > log\n", "common": text.replace("endTime 100", "endTime 1e3")}
     )
@@ -207,3 +212,15 @@ def test_real_solver_stops_with_a_state_that_restarts(
     subprocess.run(command, cwd=case, check=True, capture_output=True)
     assert watch.finish()[0].times.tolist() == [end - 0.5, end]
     assert read_run(case, columns, None, ()).times.tolist() == [*rows, end - 0.5, end]
+
+
+def test_second_start_of_the_real_solver_gives_only_its_own_rows(meshed, tmp_path):
+    case = shutil.copytree(meshed, tmp_path / "case")
+    control, columns = case / "system/controlDict", ["T:0", "volAverage(T)"]
+    text = control.read_text()
+    for end, times in ((2, [0.5, 1, 1.5, 2]), (1, [0.5, 1]), (1, [0.5, 1])):
+        control.write_text(text.replace("endTime 100", f"endTime {end}"))
+        watch = Watch(case, ["postProcessing/*/*/*"], columns, None)
+        subprocess.run([SOLVER], cwd=case, check=True, capture_output=True)
+        assert watch.finish()[0].times.tolist() == times
+        assert read_run(case, ["volAverage(T)"], None, ()).times.tolist() == times

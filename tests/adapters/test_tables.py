@@ -126,6 +126,8 @@ def test_repeated_name_must_be_told_apart(saved):
 def test_limits_are_refused(saved):
     with pytest.raises(AdapterError, match=r"line 2: .*limit of 1,000,000"):
         read_file(saved("time,a\n" + "1" * 1_000_001))
+    with pytest.raises(AdapterError, match="line 20001: no table has begun"):
+        read_file(saved("1\n" * 30_000))
     names = ",".join(f"c{i}" for i in range(20_000))
     with pytest.raises(AdapterError, match="limit of 20,000"):
         read_file(saved(f"time,{names}\n{','.join('1' * 20_001)}\n"))
