@@ -1,0 +1,1 @@
+"""From finished runs to a calibrated model, and from that to forecasts."""

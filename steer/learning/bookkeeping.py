@@ -1,0 +1,69 @@
+"""Writes the calibration runs' trials into the ledger that thresholds and replays are read from."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from steer.learning.card import FIRST_CHECKPOINT, Card
+from steer.learning.examples import Example
+from steer.learning.score import Expectation, chosen
+from steer.learning.trials import Trials
+from steer.series import Array, flat
+from steer.stopping.measures import Goal
+from steer.stopping.replay import Ledger
+
+
+def ledger_of(
+    card: Card,
+    runs: Sequence[Example],
+    trials: Trials,
+    expected: Expectation,
+    members: NDArray[np.int64],
+    strange: NDArray[np.bool_],
+) -> Ledger:
+    """`members` are the calibration runs among `runs`; `strange` has a row for each of them."""
+    tolerances = np.array([goal.tolerance for goal in card.goals])
+    errors = chosen(trials.errors, expected.rival)[members] / tolerances
+    scores = np.where(trials.reached, expected.error.max(2), np.inf)[members]
+    left, moved = np.zeros(scores.shape), np.full(scores.shape, np.inf)
+    for row, run in enumerate(runs[member] for member in members):
+        until = run.rows.times[run.seen[1:] - 1]
+        left[row, 1 : len(run.seen)] = (run.times[-1] - until) / (run.times[-1] - run.times[0])
+        moved[row, 1 : len(run.seen)] = _moved(card, run)
+    checkpoints = np.s_[:, FIRST_CHECKPOINT:]
+    return Ledger(
+        scores[checkpoints],
+        errors[checkpoints],
+        left[checkpoints],
+        strange[checkpoints],
+        moved[checkpoints],
+        trials.errors[members][checkpoints][..., -1] / tolerances,
+        errors[:, 0],
+        np.array([np.median([_noise(goal, run) for run in runs]) for goal in card.goals]),
+    )
+
+
+def _moved(card: Card, run: Example) -> Array:
+    """At each stage with rows, the most that a quantity moved in the last tenth, in tolerances."""
+    tenth = max(len(run.times) // 10, 2)
+    moves = [
+        [
+            np.ptp(signal[max(length - tenth, 0) : length], axis=0).max() / goal.tolerance
+            for length in card.grid.lengths[1 : len(run.seen)]
+        ]
+        for goal, signal in zip(card.goals, run.signals, strict=False)
+    ]
+    return np.asarray(np.max(moves, axis=0))
+
+
+def _noise(goal: Goal, run: Example) -> float:
+    """The error, in tolerances, that scatter from row to row leaves in a perfect forecast."""
+    values = flat(run.rows.values[goal.name])
+    values = values[len(values) // 2 :]
+    if len(values) < 20 or goal.measure == "crossing":
+        return 0.0
+    # Fourth differences cancel what is smooth, and multiply white noise's variance by 70.
+    deviation = 1.4826 * np.median(np.abs(np.diff(values, 4, axis=0))) / np.sqrt(70)
+    factors = {"mean": 0.8, "average": 2 / np.sqrt(2 * goal.window * len(values))}
+    return float(deviation * factors.get(goal.measure, 2.0) / goal.tolerance)

@@ -1,0 +1,91 @@
+"""All that a run needs to know of a model without loading it."""
+
+import hashlib
+from dataclasses import dataclass
+
+import numpy as np
+
+from steer.learning.grid import Grid
+from steer.learning.history import starts_late
+from steer.series import Array, Point, Series
+from steer.stopping.decision import needs_runs
+from steer.stopping.measures import Goal
+from steer.study.spec import Spec
+
+MODEL_VERSION = 1  # raise it when stored arrays change their meaning: studies then retrain
+FIRST_CHECKPOINT = 2  # the stages before it see no row and one row, and never stop a run
+
+
+def fingerprint(spec: Spec) -> str:
+    """Of all in study.yaml that a model or its threshold depends on."""
+    kinds = {name: (p.scale, p.choices) for name, p in spec.parameters.items()}
+    parts = MODEL_VERSION, kinds, spec.time, spec.quantities, spec.stopping.risk, spec.surrogate
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+
+
+@dataclass(frozen=True)
+class Axis:
+    """How a parameter becomes coordinates between about -1 and 1."""
+
+    name: str
+    choices: tuple[str, ...] = ()
+    log: bool = False
+    low: float = 0.0
+    high: float = 1.0
+
+    def coordinates(self, value: float | str) -> list[float]:
+        if self.choices:
+            return [float(value == choice) for choice in self.choices]
+        low, high, x = self.low, self.high, float(value)
+        if self.log:
+            low, high, x = np.log(np.maximum([low, high, x], 1e-6 * low))
+        return [(2 * x - low - high) / (high - low or 1.0)]
+
+
+@dataclass(frozen=True)
+class Card:
+    fingerprint: str
+    goals: tuple[Goal, ...]
+    shapes: dict[str, tuple[int, ...]]  # of one row of each quantity
+    axes: tuple[Axis, ...]
+    grid: Grid
+    experts: tuple[str, ...]
+    risk: float
+    runs: int  # trained on
+    evidence: float  # the same, in whole runs
+    calibration_runs: int
+    missing: int  # calibration runs still needed
+    calibrated_since: float | None = None  # the pause that it answers
+    block: int | None = None
+    threshold: float = 0.0
+    worst_miss: str = ""
+    seconds: float = 0.0
+
+    @property
+    def can_stop(self) -> bool:
+        return not self.missing
+
+    def coordinates(self, point: Point) -> Array:
+        return np.array([c for axis in self.axes for c in axis.coordinates(point[axis.name])])
+
+    def obstacle(self, rows: Series, end: float) -> str:
+        """Why these rows cannot be stopped, whatever the forecast."""
+        if self.missing:
+            return f"the study {needs_runs(self.missing)}"
+        if rows.broke():
+            return "a row holds something that is not a number"
+        if len(rows) and starts_late(rows.numbers().times[:1].sum(), self.grid.start, end):
+            return (
+                f"this run starts at {rows.times[0]:g} and the finished ones at "
+                f"{self.grid.start:g}, so it looks like a restart"
+            )
+        return ""
+
+
+def block_obstacle(block: int | None, final: int | None) -> str:
+    """Rows of an earlier block of a log are equilibration, however like the real ones they look."""
+    if block is None or block == final:
+        return ""
+    if not final:
+        return "steer has yet to see a run of this solver finish, to learn which block is the last"
+    return f"these rows are of block {block}, and runs end in block {final}"

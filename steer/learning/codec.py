@@ -1,0 +1,56 @@
+"""A signal as a few channels of order one, and back."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from steer.series import Array
+
+MOST_MODES = 64
+_MOST_SAMPLES = 8_000_000  # numbers, to find a field's modes from
+_LINEAR = 2.0  # ranges from the centre; beyond it a start-up spike is squashed
+
+
+@dataclass(frozen=True)
+class Codec:
+    centre: Array  # element
+    modes: Array  # element, channel; orthonormal
+    scale: Array  # one number: the size of a unit step in a channel
+
+    @classmethod
+    def fit(cls, values: Array, smallest: float, seed: int) -> "Codec":
+        """values: run, time, element. Differences below `smallest` do not matter."""
+        settled = values[:, values.shape[1] // 10 :]
+        width = max(np.nanmax(settled) - np.nanmin(settled), smallest) or 1.0
+        elements = values.shape[2]
+        if elements == 1:
+            return cls(np.nanmean(settled, (0, 1)), np.ones((1, 1)), np.array([width]))
+        frames = values.reshape(-1, elements)
+        whole = np.random.default_rng(seed).permutation(np.flatnonzero(np.isfinite(frames[:, 0])))
+        frames = frames[whole[: max(_MOST_SAMPLES // elements, 4 * MOST_MODES)]]
+        centre = frames.mean(0)
+        modes = _modes(frames - centre, smallest / 50, seed)
+        return cls(centre, modes, np.array([width * np.sqrt(elements)]))
+
+    def encode(self, values: Array) -> Array:
+        code = (values - self.centre) @ self.modes / self.scale
+        beyond = np.maximum(np.abs(code) - _LINEAR, 0)
+        return np.asarray(np.clip(code, -_LINEAR, _LINEAR) + np.sign(code) * np.log1p(beyond))
+
+    def decode(self, code: Array) -> Array:
+        beyond = np.clip(np.abs(code) - _LINEAR, 0, 30)
+        code = np.clip(code, -_LINEAR, _LINEAR) + np.sign(code) * np.expm1(beyond)
+        return np.asarray(self.centre + (code * self.scale) @ self.modes.T)
+
+    def in_channels(self, amount: float) -> float:
+        """An error of `amount` in every element, as a distance between codes."""
+        return float(amount * np.sqrt(len(self.centre)) / self.scale[0])
+
+
+def _modes(frames: Array, enough: float, seed: int) -> Array:
+    """The fewest principal components that leave an RMS error below `enough`."""
+    from sklearn.utils.extmath import randomized_svd  # slow to import; serving needs none
+
+    _, sizes, modes = randomized_svd(frames, min(MOST_MODES, *frames.shape), random_state=seed)
+    left = np.square(frames).sum() - np.cumsum(sizes**2)
+    return np.ascontiguousarray(modes[: 1 + np.count_nonzero(left > enough**2 * frames.size)].T)

@@ -1,0 +1,65 @@
+"""Runs in the form that models work on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from steer.learning.card import Card
+from steer.series import Array, Point, Series, flat
+from steer.stopping import measures
+from steer.stopping.measures import Goal
+
+
+@dataclass(frozen=True)
+class Example:
+    coordinates: Array
+    rows: Series
+    times: Array  # the grid's, to the end
+    signals: tuple[Array, ...]  # each time, element; as far as the rows go
+    seen: NDArray[np.int64]  # rows, at each stage that the run has reached
+
+
+def tracked(card: Card) -> list[Goal]:
+    """The goals whose answer so far is a signal of its own, after one for each quantity.
+
+    Where the phase of an oscillation is uncertain, the best forecast of it is nearly flat, though
+    its amplitude may be well known.
+    """
+    return [g for g in card.goals if g.measure == "amplitude" and not card.shapes[g.name]]
+
+
+def example(card: Card, point: Point, rows: Series, end: float) -> Example:
+    times = card.grid.times(end)
+    values = {
+        goal.name: rows.values.get(goal.name, np.empty((0, *card.shapes[goal.name])))
+        for goal in card.goals
+    }
+    rows = Series(rows.times, values)
+    signals = [card.grid.resample(rows.times, values[goal.name], end) for goal in card.goals]
+    reached = times[: len(signals[0])]
+    for goal in tracked(card):
+        signals.append(_so_far(goal, rows, reached, goal.window * (end - card.grid.start)))
+    seen = card.grid.rows_seen(rows.times, end)
+    return Example(card.coordinates(point), rows, times, tuple(signals), seen)
+
+
+def _so_far(goal: Goal, rows: Series, at: Array, window: float) -> Array:
+    values = flat(rows.values[goal.name])
+    ends = np.searchsorted(rows.times, at, "right").clip(1)
+    starts = (np.searchsorted(rows.times, at - window) - 1).clip(0)
+    answers = [
+        measures.over_window(goal, rows.times[start:stop], values[start:stop], time - window)
+        for start, stop, time in zip(starts, ends, at, strict=True)
+    ]
+    return np.array(answers).reshape(len(at), 1)
+
+
+def stacked(examples: Sequence[Example], length: int) -> tuple[Array, list[Array]]:
+    """Coordinates (run, coordinate) and signals (run, time, element), NaN after a run's rows."""
+    signals = [np.full((len(examples), length, s.shape[1]), np.nan) for s in examples[0].signals]
+    for run, one in enumerate(examples):
+        for stack, signal in zip(signals, one.signals, strict=True):
+            stack[run, : len(signal)] = signal[:length]
+    return np.array([one.coordinates for one in examples]), signals

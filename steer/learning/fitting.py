@@ -1,0 +1,107 @@
+"""Fits every fold's surrogates, side by side, and tries each on the runs that it never saw."""
+
+import math
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from steer.learning.card import Card
+from steer.learning.codec import Codec
+from steer.learning.examples import Example, stacked
+from steer.learning.fold import Fold, resolutions
+from steer.learning.lessons import Lesson
+from steer.learning.trials import Trials, try_on
+from surrogates.base import Budget
+
+FOLDS = 5
+_COST = {"seq2seq": 4.0, "transition": 4.0, "gaussian": 1.0}
+_NUMBERS_AT_ONCE = 2_000_000  # of the runs that are forecast together
+
+Report = Callable[[float], None]
+
+
+def workers() -> int:
+    return min(len(os.sched_getaffinity(0)), FOLDS)
+
+
+def assign_folds(lessons: Sequence[Lesson], runs: Sequence[Example]) -> NDArray[np.int64]:
+    """Repeats of one point share a fold: a model that saw one has as good as seen the others."""
+    points = np.array([np.append(run.coordinates, 0) for run in runs])
+    group = np.unique(points, axis=0, return_inverse=True)[1].ravel()
+    whole = np.array([lesson.whole for lesson in lessons])
+    if len(set(group[whole])) < FOLDS:  # a study of one point, whose runs differ by their seed
+        group = np.arange(len(runs))
+    order = np.random.default_rng(0).permutation(group.max() + 1)
+    order = order[np.argsort(~np.isin(order, group[whole]), kind="stable")]
+    return np.asarray(np.argsort(order)[group] % min(FOLDS, int(whole.sum())))
+
+
+def fit_folds(card: Card, lists: Sequence[Sequence[Example]], budget: Budget) -> list[Fold]:
+    """One fold for each list of runs to learn from."""
+    folds, data = [], []
+    for seed, runs in enumerate(lists):
+        points, signals = stacked(runs, len(card.grid.shares))
+        sizes = zip(signals, resolutions(card), strict=True)
+        with torch.random.fork_rng(devices=[]):
+            torch.manual_seed(seed)
+            folds.append(Fold(card, [Codec.fit(signal, size, seed) for signal, size in sizes]))
+        data.append((points, folds[-1].encode(signals)))
+    jobs = [(seed, expert) for expert in range(len(card.experts)) for seed in range(len(folds))]
+    costs = np.array([_COST[card.experts[expert]] for _, expert in jobs])
+    rounds = math.ceil(len(folds) / workers())
+    done = np.zeros(len(jobs))
+
+    def fit(job: int) -> None:
+        def report(share: float) -> None:
+            done[job] = share
+            budget.report(float(done @ costs / costs.sum()))
+
+        seed, expert = jobs[job]
+        seconds = budget.seconds / rounds * costs[job] / costs.sum() * len(folds)
+        folds[seed].experts[expert].fit(*data[seed], Budget(seconds, report), seed)
+
+    side_by_side(fit, len(jobs))
+    return folds
+
+
+def try_folds(
+    folds: Sequence[Fold],
+    runs: Sequence[Example],
+    fold_of: NDArray[np.int64],
+    broke: NDArray[np.bool_],
+    report: Report,
+) -> Trials:
+    batches = [
+        (fold, batch)
+        for number, fold in enumerate(folds)
+        for batch in in_batches(np.flatnonzero(fold_of == number), runs)
+    ]
+    parts: dict[int, Trials] = {}
+
+    def attempt(job: int) -> None:
+        fold, batch = batches[job]
+        parts[job] = try_on(fold, [runs[index] for index in batch], broke[batch].tolist())
+        report(len(parts) / len(batches))
+
+    side_by_side(attempt, len(batches))
+    order = np.argsort(np.concatenate([batch for _, batch in batches]))
+    return Trials.join([parts[job] for job in range(len(batches))], order)
+
+
+def in_batches(indices: NDArray[np.int64], runs: Sequence[Example]) -> list[NDArray[np.int64]]:
+    numbers = len(runs[0].times) * sum(signal.shape[1] for signal in runs[0].signals)
+    size = int(np.clip(_NUMBERS_AT_ONCE // numbers, 1, 256))
+    return [indices[start : start + size] for start in range(0, len(indices), size)]
+
+
+def side_by_side(work: Callable[[int], None], jobs: int) -> None:
+    """Threads will do: nearly all the time is spent in torch, numpy and scikit-learn."""
+    pool = ThreadPoolExecutor(workers(), initializer=torch.set_num_threads, initargs=(1,))
+    try:
+        list(pool.map(work, range(jobs)))
+    finally:
+        pool.shutdown(cancel_futures=True)

@@ -1,0 +1,88 @@
+"""The common times that surrogates see every run at, and the checkpoints among them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from steer.series import Array, Series, flat, interpolate
+
+CHECKPOINTS = 40
+MOST_TIMES = 201
+_OWN_TIMES = 256  # up to this many, times that all runs share are kept as they are
+_ROUNDING = 1e-6  # of a run's length: solvers print times with few digits
+
+
+@dataclass(frozen=True)
+class Grid:
+    start: float
+    shares: tuple[float, ...]  # of a run's length, from 0 to 1
+
+    @classmethod
+    def fitting(cls, start: float, runs: Sequence[Array]) -> "Grid":
+        """For whole runs with rows at these times."""
+        shares = [(times - start) / (times[-1] - start) for times in runs]
+        first = shares[0]
+        shared = all(len(s) == len(first) and np.allclose(s, first, 0, _ROUNDING) for s in shares)
+        if shared and 5 <= len(first) <= _OWN_TIMES and np.diff(first).max() <= 3 / len(first):
+            return cls(start, tuple(first.tolist()))
+        count = np.clip(np.median([len(s) for s in shares]), CHECKPOINTS + 1, MOST_TIMES)
+        return cls(start, tuple(np.linspace(0, 1, int(count)).tolist()))
+
+    def times(self, end: float) -> Array:
+        shares = np.array(self.shares)
+        return (1 - shares) * self.start + shares * end
+
+    @property
+    def lengths(self) -> list[int]:
+        """How many times a forecast sees at each stage: none, the first, then each checkpoint's."""
+        marks = np.arange(1, CHECKPOINTS) / CHECKPOINTS
+        lengths = np.searchsorted(self.shares, marks + _ROUNDING).tolist()
+        return sorted({0, 1, *lengths})
+
+    def rows_seen(self, times: Array, end: float) -> NDArray[np.int64]:
+        """For each stage that rows at `times` have reached, how many of them it took."""
+        due = self.times(end)[np.array(self.lengths[1:]) - 1] - _ROUNDING * (end - self.start)
+        seen = np.searchsorted(times, due) + 1
+        return np.concatenate([[0], seen[seen <= len(times)]])
+
+    def stage(self, times: Array, end: float) -> int:
+        return len(self.rows_seen(times, end)) - 1
+
+    def resample(self, times: Array, values: Array, end: float) -> Array:
+        """As time, element, for the grid's times that the rows have reached.
+
+        A value depends on no row after the first one at or past its time, so a prefix of the rows
+        gives a prefix of the result.
+        """
+        at, rounding = self.times(end), _ROUNDING * (end - self.start)
+        if not len(times):
+            return flat(values)
+        at = at[at - rounding <= times[-1]]
+        last = np.searchsorted(times, at - rounding)
+        at, values = np.minimum(at, times[last]), flat(values)
+        result = interpolate(at, times, values)
+        for index in np.flatnonzero(np.diff(last) >= 8) + 1:
+            rows = slice(last[index - 1], last[index] + 1)
+            result[index] = _smoothed(times[rows] - at[index], values[rows])
+        return result
+
+    def to_end(self, rows: Series, end: float, whole: bool) -> Series:
+        """The rows up to `end`. A whole run gets a row there, holding its last value if need be."""
+        inside = rows[rows.times < end - _ROUNDING * (end - self.start)]
+        if not whole:
+            return inside
+        later = self.times(end)
+        later = later[(later > rows.times[-1]) | (later == end)]
+        values = {}
+        for name, old in rows.values.items():
+            new = interpolate(later, rows.times, flat(old)).reshape(-1, *old.shape[1:])
+            values[name] = np.concatenate([inside.values[name], new])
+        return Series(np.concatenate([inside.times, later]), values)
+
+
+def _smoothed(offsets: Array, values: Array) -> Array:
+    """A parabola through many rows, at offset 0: their noise averages out, and nothing lags."""
+    fitted = np.polynomial.polynomial.polyfit(offsets / np.ptp(offsets), values, 2)[0]
+    return np.asarray(np.clip(fitted, values.min(0), values.max(0)))

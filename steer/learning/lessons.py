@@ -1,0 +1,160 @@
+"""Stored runs made ready to learn from, and the tolerances and scales that they fix."""
+
+import logging
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from steer.errors import SteerError
+from steer.learning import history as histories
+from steer.learning.card import Axis, Card, fingerprint
+from steer.learning.examples import Example, example
+from steer.learning.grid import Grid
+from steer.learning.history import FEWEST_RUNS, History
+from steer.series import Point, Series
+from steer.stopping.calibration import runs_needed
+from steer.stopping.measures import Goal
+from steer.study.record import Run
+from steer.study.spec import Quantity, Spec
+
+log = logging.getLogger("steer")
+
+
+@dataclass(frozen=True)
+class Lesson:
+    run: str
+    point: Point
+    rows: Series  # numbers only, under today's names
+    end: float
+    whole: bool
+    broke: bool
+    calibrates: bool
+
+    def example(self, card: Card) -> Example:
+        rows = card.grid.to_end(self.rows, self.end, self.whole)
+        return example(card, self.point, rows, self.end)
+
+
+def lessons(spec: Spec, history: History, runs: Sequence[Run]) -> list[Lesson]:
+    found = [_lesson(spec, history, run) for run in runs]
+    found = [lesson for lesson in found if lesson.rows.times[0] < lesson.end]
+    if found:
+        usual = Counter(tuple(shapes(lesson).items()) for lesson in found).most_common(1)[0][0]
+        for lesson in found:
+            if shapes(lesson) != dict(usual):
+                log.warning("leaving out %s: its fields differ in size from the rest", lesson.run)
+        found = [lesson for lesson in found if shapes(lesson) == dict(usual)]
+    blown = _blown_up([lesson for lesson in found if not lesson.broke])
+    for run in sorted(blown):
+        log.warning("%s blew up, beside the other runs; it counts as a failure", run)
+    return [replace(one, whole=False, broke=True) if one.run in blown else one for one in found]
+
+
+def _lesson(spec: Spec, history: History, run: Run) -> Lesson:
+    record = run.record
+    names = {name: histories.source(spec, record, name) or name for name in spec.quantities}
+    rows = Series(run.rows.times, {name: run.rows.values[old] for name, old in names.items()})
+    return Lesson(
+        record.run,
+        record.parameters,
+        rows.numbers(),
+        spec.end(record.parameters),
+        record.run in history.whole,
+        histories.broke(record),
+        record.run in history.calibration,
+    )
+
+
+def shapes(lesson: Lesson) -> dict[str, tuple[int, ...]]:
+    return {name: values.shape[1:] for name, values in lesson.rows.values.items()}
+
+
+def _blown_up(lessons: Sequence[Lesson]) -> set[str]:
+    """Runs that diverged without saying so. One of them would set the range, and the tolerance.
+
+    They are still growing at their end, far beyond all that are not, or have stuck at a number
+    that nothing else comes near.
+    """
+    blown: set[str] = set()
+    for name in lessons[0].rows.values if lessons else ():
+        parts = [np.array_split(one.rows.values[name], 10) for one in lessons]
+        sizes = np.array([[np.abs(tenth).max(initial=0) for tenth in run] for run in parts])
+        size = sizes[:, 1:].max(1)
+        growing = sizes[:, -1] > 3 * sizes[:, :-1].max(1)
+        if (~growing).sum() > len(lessons) / 2:
+            runaway = growing & (size > 30 * size[~growing].max())
+            stuck = size > 1e6 * max(float(np.quantile(size, 0.75)), 1.0)
+            blown |= {one.run for one, bad in zip(lessons, runaway | stuck, strict=True) if bad}
+    return blown
+
+
+def draft_card(spec: Spec, history: History, lessons: Sequence[Lesson]) -> Card:
+    """All of a model's card that is known before it is trained."""
+    whole = [lesson for lesson in lessons if lesson.whole]
+    if len(whole) < FEWEST_RUNS:
+        raise SteerError(too_few(len(whole), history))
+    times = [np.append(w.rows.times[w.rows.times < w.end - _slack(w)], w.end) for w in whole]
+    calibrating = sum(lesson.calibrates for lesson in lessons)
+    return Card(
+        fingerprint=fingerprint(spec),
+        goals=tuple(_goal(name, q, whole, history.start) for name, q in spec.quantities.items()),
+        shapes=shapes(whole[0]),
+        axes=tuple(_axis(spec, name, lessons) for name in spec.parameters),
+        grid=Grid.fitting(history.start, times),
+        experts=("seq2seq", "gaussian") if spec.surrogate == "auto" else (spec.surrogate,),
+        risk=spec.stopping.risk,
+        runs=sum(not lesson.broke for lesson in lessons),
+        evidence=history.evidence,
+        calibration_runs=calibrating,
+        missing=max(runs_needed(spec.stopping.risk) - calibrating, 0),
+        calibrated_since=history.pause.at if history.pause else None,
+        block=history.block,
+    )
+
+
+def too_few(whole: int, history: History) -> str:
+    unsuited = history.left_out + len(history.usable) - whole
+    others = (
+        f" ({unsuited} others end before time.end, failed, were restarts, or lack a parameter or "
+        "quantity of study.yaml)"
+    )
+    return (
+        f"a model needs {FEWEST_RUNS} runs that reach time.end, and the study has {whole}"
+        f"{others if unsuited else ''}; add some with `steer run` or `steer import`"
+    )
+
+
+def _slack(lesson: Lesson) -> float:
+    return float(1e-6 * (lesson.end - lesson.rows.times[0]))
+
+
+def _goal(name: str, quantity: Quantity, whole: Sequence[Lesson], start: float) -> Goal:
+    size = quantity.tolerance.size
+    if not quantity.tolerance.relative:
+        return quantity.goal(name, size)
+    if quantity.measure == "crossing":
+        return quantity.goal(name, size * float(np.median([w.end for w in whole]) - start))
+    extremes = np.array([_settled_extremes(lesson, name) for lesson in whole])
+    rounding = 1e-9 * np.abs(extremes).max() or 1e-12  # for a quantity that never varies
+    return quantity.goal(name, float(max(size * np.ptp(extremes), rounding)))
+
+
+def _settled_extremes(lesson: Lesson, name: str) -> tuple[float, float]:
+    """Leaving out the first tenth of the run, with its start-up spikes."""
+    times = lesson.rows.times
+    last = max(int(np.searchsorted(times, lesson.end + _slack(lesson))) - 1, 0)
+    first = int(np.searchsorted(times, times[0] + (times[last] - times[0]) / 10))
+    values = lesson.rows.values[name][first : last + 1]
+    return float(values.min()), float(values.max())
+
+
+def _axis(spec: Spec, name: str, lessons: Sequence[Lesson]) -> Axis:
+    parameter = spec.parameters[name]
+    if parameter.choices:
+        return Axis(name, parameter.choices)
+    logarithmic = parameter.scale == "log"
+    values = [float(lesson.point[name]) for lesson in lessons]
+    values = [value for value in values if value > 0 or not logarithmic] or [1.0]
+    return Axis(name, (), logarithmic, min(values), max(values))

@@ -1,0 +1,131 @@
+"""A trained model. Live runs, audits, benchmarks and `study.forecast` all decide through it."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from steer.learning import territory
+from steer.learning.blend import rivals
+from steer.learning.card import FIRST_CHECKPOINT, Card
+from steer.learning.examples import Example, example, stacked
+from steer.learning.fold import Fold, View
+from steer.learning.score import Expectation, Scorer
+from steer.learning.territory import Territory
+from steer.series import Array, Point, Series
+from steer.stopping import forecast
+from steer.stopping.decision import Decision, decide, go_on, needs_runs
+from steer.stopping.forecast import Outlook
+from steer.study.record import Check
+
+
+@dataclass(frozen=True)
+class Bands:
+    """What the scorers' expectations are multiplied by to cover the truth."""
+
+    width: Array  # stage
+    margin: Array  # stage, quantity
+
+
+@dataclass(frozen=True)
+class Model:
+    card: Card
+    folds: Sequence[Fold]
+    scorers: Sequence[Scorer]  # one for each quantity
+    bands: Bands
+    territory: Territory
+
+    def outlook(self, point: Point, rows: Series, end: float) -> Outlook:
+        """At the latest checkpoint that the rows have passed."""
+        run = example(self.card, point, rows.numbers(), end)
+        outlook = next(self._outlooks([run], [len(run.seen) - 1]))[0]
+        obstacle = self.card.obstacle(rows, end)
+        if not obstacle and outlook.decision.stop:
+            obstacle = forecast.contradiction(outlook, rows.numbers())
+        return replace(outlook, decision=go_on(obstacle)) if obstacle else outlook
+
+    def checks(self, runs: Sequence[Example], broke: Sequence[bool]) -> list[Check]:
+        """What stopping would have done to runs that went on to their end, or broke."""
+        checks = [Check()] * len(runs)
+        stages = range(FIRST_CHECKPOINT, max(len(run.seen) for run in runs))
+        for stage, outlooks in zip(stages, self._outlooks(runs, stages), strict=True):
+            for index, outlook in outlooks.items():
+                if outlook.decision.stop and checks[index].stop_at is None:
+                    checks[index] = _check(outlook, runs[index], stage, broke[index])
+            if all(check.stop_at is not None for check in checks):
+                break
+        return checks
+
+    def _outlooks(
+        self, runs: Sequence[Example], stages: Iterable[int]
+    ) -> Iterator[dict[int, Outlook]]:
+        """For each stage, the outlook of each run that has reached it."""
+        points, rows = whereabouts(self.folds[0], runs)
+        far = self.territory.strange_points(points)
+        stages = list(stages)
+        all_views = zip(*(fold.views(runs, stages) for fold in self.folds), strict=True)
+        for stage, views in zip(stages, all_views, strict=True):
+            view = View.mean(views)
+            expected = [
+                scorer.expect(np.stack([one.clues[number] for one in views]))
+                for number, scorer in enumerate(self.scorers)
+            ]
+            odd = self.territory.strange_rows(rows, stage, self.card.grid.lengths[stage])
+            outlooks = {}
+            for index, run in enumerate(runs):
+                if stage < len(run.seen):
+                    scores = [float(expectation.error[index]) for expectation in expected]
+                    decision = self._decide(stage, scores, far[index], odd[index])
+                    outlooks[index] = self._assemble(decision, run, stage, view, expected, index)
+            yield outlooks
+
+    def _decide(self, stage: int, scores: list[float], far: bool, odd: bool) -> Decision:
+        card = self.card
+        if card.missing:
+            return go_on(f"the study {needs_runs(card.missing)}")
+        if far:
+            return go_on("no run that calibrated the risk had parameters near these")
+        if stage < FIRST_CHECKPOINT:
+            return go_on("the first checkpoint is still to come")
+        if odd:
+            return go_on("no run that calibrated the risk had rows like these")
+        return decide(card.goals, scores, card.threshold)
+
+    def _assemble(
+        self,
+        decision: Decision,
+        run: Example,
+        stage: int,
+        view: View,
+        expected: list[Expectation],
+        index: int,
+    ) -> Outlook:
+        card, means = self.card, [signal[index] for signal in view.means]
+        values, band, margin = {}, {}, {}
+        for number, (goal, expectation) in enumerate(zip(card.goals, expected, strict=True)):
+            name = goal.name
+            rest = rivals(card, goal, run, stage, means)[expectation.rival[index]]
+            values[name] = rest.reshape(-1, *card.shapes[name])
+            width = self.bands.width[stage] * expectation.width[index]
+            band[name] = width * view.doubt[number][index]
+            margin[name] = float(self.bands.margin[stage, number] * expectation.error[index])
+            if goal.measure in ("max", "mean", "final"):
+                margin[name] = float(band[name][-1])
+        later = run.times[card.grid.lengths[stage] :]
+        return Outlook(decision, card.goals, Series(later, values), band, margin)
+
+
+def whereabouts(fold: Fold, runs: Sequence[Example]) -> tuple[Array, Array]:
+    """The runs in the territory's coordinates."""
+    points, signals = stacked(runs, fold.layout.times)
+    return points, fold.encode(signals)[..., fold.layout.leading(territory.MODES)]
+
+
+def _check(outlook: Outlook, run: Example, stage: int, broke: bool) -> Check:
+    seen = int(run.seen[stage])
+    stop_at = float(run.rows.times[seen - 1])
+    if broke:
+        return Check(stop_at, True, {goal.name: None for goal in outlook.goals})
+    errors = forecast.errors(outlook, run.rows, seen)
+    wrong = any(errors[goal.name] > goal.tolerance for goal in outlook.goals)
+    return Check(stop_at, wrong, {n: e if np.isfinite(e) else None for n, e in errors.items()})

@@ -1,0 +1,130 @@
+"""From lessons to a calibrated model."""
+
+import math
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
+
+from steer.learning import fitting, territory
+from steer.learning.bookkeeping import ledger_of
+from steer.learning.card import Card
+from steer.learning.examples import Example
+from steer.learning.fold import Fold
+from steer.learning.lessons import Lesson
+from steer.learning.model import Bands, Model, whereabouts
+from steer.learning.score import Expectation, Scorer, chosen
+from steer.learning.territory import Territory
+from steer.learning.trials import Trials
+from steer.stopping import calibration, replay
+from steer.stopping.replay import Ledger
+from surrogates.base import Budget
+
+_FITTING = 0.75  # share of the time; trials take most of the rest
+
+
+def train(
+    card: Card,
+    lessons: Sequence[Lesson],
+    seconds: float = math.inf,
+    report: Callable[[float], None] = lambda share: None,
+) -> tuple[Model, Ledger]:
+    began = time.monotonic()
+    with threadpool_limits(1):
+        runs = [lesson.example(card) for lesson in lessons]
+        fold_of = fitting.assign_folds(lessons, runs)
+        sound = [i for i, lesson in enumerate(lessons) if not lesson.broke]
+        lists = [[runs[i] for i in sound if fold_of[i] != f] for f in range(fold_of.max() + 1)]
+        budget = Budget(_FITTING * seconds, lambda share: report(_FITTING * share))
+        folds = fitting.fit_folds(card, lists, budget)
+
+        judged = [i for i, lesson in enumerate(lessons) if lesson.whole or lesson.broke]
+        runs, fold_of = [runs[i] for i in judged], fold_of[judged]
+        broke = np.array([lessons[i].broke for i in judged])
+        calibrates = np.array([lessons[i].calibrates for i in judged])
+        trials = fitting.try_folds(
+            folds, runs, fold_of, broke, lambda share: report(_FITTING + 0.15 * share)
+        )
+        model, ledger = calibrate(card, folds, runs, trials, fold_of, calibrates)
+    report(1.0)
+    return replace(model, card=replace(model.card, seconds=time.monotonic() - began)), ledger
+
+
+def calibrate(
+    card: Card,
+    folds: Sequence[Fold],
+    runs: Sequence[Example],
+    trials: Trials,
+    fold_of: NDArray[np.int64],
+    calibrates: NDArray[np.bool_],
+) -> tuple[Model, Ledger]:
+    scorers, expected = _score(card, trials, fold_of)
+    members = np.flatnonzero(calibrates)
+    known, strange = _survey(folds[0], runs, members)
+    ledger = ledger_of(card, runs, trials, expected, members, strange)
+    card = replace(
+        card,
+        threshold=calibration.threshold(ledger.lowest_wrong(), card.risk),
+        worst_miss=replay.worst_known(ledger, card.risk).worst_miss(card.goals),
+    )
+    bands = _bands(card, runs, trials, expected, calibrates)
+    return Model(card, folds, scorers, bands, known), ledger
+
+
+def _score(
+    card: Card, trials: Trials, fold_of: NDArray[np.int64]
+) -> tuple[list[Scorer], Expectation]:
+    """Scorers for new runs, and for each known run what scorers that never saw it expect."""
+    goals = len(card.goals)
+    shape = *trials.reached.shape, goals
+    expected = Expectation(np.zeros(shape, int), np.zeros(shape), np.zeros(shape))
+    scorers: dict[int, Scorer] = {}
+
+    def fit(job: int) -> None:
+        fold, goal = divmod(job, goals)
+        out = fold_of == fold  # none, for the last jobs
+        scorer = Scorer.fit(trials, ~out, goal, card.goals[goal].tolerance)
+        if not out.any():
+            scorers[goal] = scorer
+            return
+        part = scorer.expect(trials.clues[None, out][..., goal, :])
+        for name, values in vars(part).items():
+            getattr(expected, name)[out, :, goal] = values
+
+    fitting.side_by_side(fit, (int(fold_of.max()) + 2) * goals)
+    return [scorers[goal] for goal in range(goals)], expected
+
+
+def _survey(
+    fold: Fold, runs: Sequence[Example], members: NDArray[np.int64]
+) -> tuple[Territory, NDArray[np.bool_]]:
+    """The territory, and whether each calibration run is strange to it at each stage."""
+    lengths = fold.card.grid.lengths
+    points, rows = (part[members] for part in whereabouts(fold, runs))
+    kept = np.random.default_rng(0).permutation(len(members))[: territory.MOST_RUNS]
+    known = Territory.of(points[kept], rows[kept], lengths)
+    strange = np.zeros((len(members), len(lengths)), bool)
+    far = known.strange_points(points)
+    for stage, length in enumerate(lengths if len(members) else []):
+        strange[:, stage] = far | known.strange_rows(rows, stage, length)
+        strange[kept, stage] = known.strange_members(length)
+    return known, strange
+
+
+def _bands(
+    card: Card,
+    runs: Sequence[Example],
+    trials: Trials,
+    expected: Expectation,
+    calibrates: NDArray[np.bool_],
+) -> Bands:
+    whole = np.isfinite(trials.widths[:, 0, 0, 0])
+    fair = whole & calibrates if card.can_stop and (whole & calibrates).any() else whole
+    widths = (chosen(trials.widths, expected.rival) / expected.width).max(2)
+    errors = chosen(trials.errors, expected.rival)
+    longest = max(run.times[-1] - run.times[0] for run in runs)
+    margins = np.where(np.isinf(errors), longest, errors) / expected.error
+    return Bands(*(calibration.cover(ratios[fair], card.risk) for ratios in (widths, margins)))

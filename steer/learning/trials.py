@@ -1,0 +1,57 @@
+"""Forecasts of runs that a fold never saw, held against what the solver gave."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+
+import numpy as np
+from numpy.typing import NDArray
+
+from steer.learning.blend import rivals
+from steer.learning.examples import Example
+from steer.learning.fold import Fold, View
+from steer.series import Array, flat
+from steer.stopping import measures
+
+
+@dataclass(frozen=True)
+class Trials:
+    reached: NDArray[np.bool_]  # run, stage
+    clues: Array  # run, stage, quantity, clue
+    errors: Array  # run, stage, quantity, rival; in the tolerance's unit
+    widths: Array  # the same axes: the narrowest band, of the fold's shape, that holds the truth
+
+    @classmethod
+    def join(cls, parts: Sequence["Trials"], order: NDArray[np.int64]) -> "Trials":
+        names = [field.name for field in fields(cls)]
+        return cls(*(np.concatenate([getattr(p, name) for p in parts])[order] for name in names))
+
+
+def try_on(fold: Fold, runs: Sequence[Example], broke: Sequence[bool]) -> Trials:
+    """A run that broke is wrongly forecast at every stage: a stop would have hidden its failure."""
+    card = fold.card
+    stages, goals = len(card.grid.lengths), len(card.goals)
+    reached = np.arange(stages) < np.array([len(run.seen) for run in runs])[:, None]
+    rival_count = len(card.experts) + (len(card.experts) > 1) + 1
+    errors, widths = np.full((2, len(runs), stages, goals, rival_count), np.inf)
+    clues = []
+    for stage, view in enumerate(fold.views(runs, range(stages))):
+        clues.append(np.stack(view.clues[:goals], 1))
+        for index, run in enumerate(runs):
+            if reached[index, stage] and not broke[index]:
+                errors[index, stage], widths[index, stage] = _judge(fold, run, stage, view, index)
+    return Trials(reached, np.stack(clues, 1), errors, widths)
+
+
+def _judge(fold: Fold, run: Example, stage: int, view: View, index: int) -> tuple[Array, Array]:
+    times, seen = run.rows.times, int(run.seen[stage])
+    later = run.times[fold.card.grid.lengths[stage] :]
+    ahead = later > (times[seen - 1] if seen else -np.inf)
+    errors, widths = [], []
+    for number, goal in enumerate(fold.card.goals):
+        truth = flat(run.rows.values[goal.name])
+        rest = rivals(fold.card, goal, run, stage, [means[index] for means in view.means])[:, ahead]
+        off = measures.miss(times, truth, seen, later[ahead], rest)
+        errors.append(measures.error(goal, times, truth, seen, later[ahead], rest))
+        shape = np.interp(times[seen:], later, view.doubt[number][index])
+        widths.append((off.max(-1) / shape).max(-1, initial=0))
+    return np.array(errors), np.array(widths)

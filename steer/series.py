@@ -1,0 +1,90 @@
+"""The rows of one run."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[np.float64]
+Point = Mapping[str, float | str]
+
+
+@dataclass(frozen=True)
+class Series:
+    times: Array  # row; strictly increasing
+    values: Mapping[str, Array]  # by quantity; row, then a field's own axes
+
+    def __len__(self) -> int:
+        return len(self.times)
+
+    def __getitem__(self, rows: slice | NDArray[np.bool_]) -> "Series":
+        return Series(self.times[rows], {name: v[rows] for name, v in self.values.items()})
+
+    def finite(self) -> NDArray[np.bool_]:
+        """For each row, whether it holds numbers only."""
+        rows = np.ones(len(self), bool)
+        for values in self.values.values():
+            rows &= np.isfinite(values).all(axis=tuple(range(1, values.ndim)))
+        return rows
+
+    def numbers(self) -> "Series":
+        """Without the rows that have a gap."""
+        finite = self.finite()
+        return self if finite.all() else self[finite]
+
+    def broke(self) -> bool:
+        """Whether a gap follows a row of numbers. Gaps before it are the solver warming up."""
+        finite = self.finite()
+        return bool((finite[:-1] & ~finite[1:]).any())
+
+
+NO_ROWS = Series(np.empty(0), {})
+
+
+class Growing:
+    """Rows as they arrive, at a cost in proportion to the new ones."""
+
+    def __init__(self) -> None:
+        self._room = NO_ROWS
+        self._count = 0
+
+    @property
+    def series(self) -> Series:
+        return self._room[: self._count]
+
+    def add(self, rows: Series) -> int:
+        """Put `rows` in place of those at or after its first time; return where they start."""
+        if not len(rows):
+            return self._count
+        first = int(np.searchsorted(self._room.times[: self._count], rows.times[0]))
+        count = first + len(rows)
+        if count > len(self._room):
+            self._enlarge(rows, first, 2 * count)
+        for name, room in self._room.values.items():
+            room[first:count] = rows.values[name]
+        self._room.times[first:count] = rows.times
+        self._count = count
+        return first
+
+    def _enlarge(self, like: Series, keep: int, size: int) -> None:
+        values = {name: np.empty((size, *v.shape[1:])) for name, v in like.values.items()}
+        old, self._room = self._room[:keep], Series(np.empty(size), values)
+        self._room.times[:keep] = old.times
+        for name, kept in old.values.items():
+            values[name][:keep] = kept
+
+
+def flat(values: Array) -> Array:
+    """As row, element: a number is a field of one element."""
+    return values.reshape(len(values), int(np.prod(values.shape[1:])))
+
+
+def interpolate(at: Array, times: Array, values: Array) -> Array:
+    """Linear along the last axis but one, which is time; constant beyond its ends."""
+    place = np.interp(at, times, np.arange(len(times)))
+    before = place.astype(int)
+    after = np.minimum(before + 1, len(times) - 1)
+    low = values[..., before, :]
+    result: Array = low + (place - before)[:, None] * (values[..., after, :] - low)
+    return result

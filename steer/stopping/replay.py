@@ -1,0 +1,83 @@
+"""What stopping would have done to finished runs, from forecasts by models that never saw them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from steer.series import Array
+from steer.stopping import calibration
+from steer.stopping.measures import Goal
+
+PLATEAU = 0.1  # in tolerances: the plateau rule stops when the last tenth of a run moved less
+
+
+@dataclass(frozen=True)
+class Ledger:
+    """The calibration runs at their checkpoints. Scores and errors are in tolerances."""
+
+    scores: Array  # run, checkpoint; inf where the run never got there
+    errors: Array  # run, checkpoint, quantity
+    left: Array  # run, checkpoint: the share of the run that a stop saves
+    strange: NDArray[np.bool_]  # run, checkpoint
+    moved: Array  # run, checkpoint: over the last tenth of a run
+    held_errors: Array  # run, checkpoint, quantity: of holding the last row
+    blind_errors: Array  # run, quantity: of a forecast from the parameters alone
+    noise: Array  # quantity: the error that the runs' own scatter causes
+
+    def lowest_wrong(self, tolerance: float = 1.0) -> Array:
+        return calibration.lowest_wrong(self.scores / tolerance, self.errors.max(2) > tolerance)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    runs: int
+    stopped: int
+    wrong: int
+    saved: float
+    worst: tuple[float, ...]  # each quantity's largest error in a stopped run, in tolerances
+
+    @classmethod
+    def of(cls, stopped: NDArray[np.bool_], errors: Array, left: Array) -> "Outcome":
+        """errors (run, quantity; in tolerances) and left (run) are those at each run's stop."""
+        wrong = int((errors[stopped] > 1).any(1).sum())
+        saved = float(left[stopped].sum() / max(len(stopped), 1))
+        worst = tuple(errors[stopped].max(0, initial=0).tolist())
+        return cls(len(stopped), int(stopped.sum()), wrong, saved, worst)
+
+    def worst_miss(self, goals: Sequence[Goal]) -> str:
+        """The miss that is largest beside its tolerance, in the quantity's unit."""
+        goal, size = max(zip(goals, self.worst, strict=True), key=lambda pair: pair[1])
+        if np.isinf(size):
+            return "a failure or a crossing that the forecast did not foresee"
+        return f"{goal.name} off by {goal.amount(size * goal.tolerance)}" if self.stopped else ""
+
+
+def by_steer(ledger: Ledger, risk: float, tolerance: float = 1.0) -> Outcome:
+    """Each run under the threshold that the other runs give. `tolerance` scales all of them."""
+    lowest = ledger.lowest_wrong(tolerance)
+    thresholds = [calibration.threshold(np.delete(lowest, run), risk) for run in range(len(lowest))]
+    stops = (ledger.scores / tolerance < np.array(thresholds)[:, None]) & ~ledger.strange
+    return _at_first(stops, ledger.errors / tolerance, ledger.left)
+
+
+def worst_known(ledger: Ledger, risk: float) -> Outcome:
+    """With the threshold's own run stopped too, which a slightly lower score would have done."""
+    limit = calibration.threshold(ledger.lowest_wrong(), risk)
+    return _at_first((ledger.scores <= limit) & ~ledger.strange, ledger.errors, ledger.left)
+
+
+def by_plateau(ledger: Ledger) -> Outcome:
+    return _at_first(ledger.moved < PLATEAU, ledger.held_errors, ledger.left)
+
+
+def by_parameters(ledger: Ledger) -> Outcome:
+    """No run is started at all."""
+    runs = len(ledger.blind_errors)
+    return Outcome.of(np.ones(runs, bool), ledger.blind_errors, np.ones(runs))
+
+
+def _at_first(stops: NDArray[np.bool_], errors: Array, left: Array) -> Outcome:
+    first = np.arange(len(stops)), stops.argmax(1)
+    return Outcome.of(np.asarray(stops.any(1)), errors[first], left[first])

@@ -1,0 +1,1 @@
+"""A study on disk: study.yaml, the run store, import and export."""

@@ -1,0 +1,88 @@
+"""run.h5: one ended run, laid out so that xarray opens it."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+import h5py
+import msgspec
+import numpy as np
+
+from steer.errors import SteerError
+from steer.series import Array, Series
+from steer.stopping.forecast import Forecast
+from steer.study.atomic import replacing
+from steer.study.record import FORMAT_VERSION, Record, Run
+
+_BANDS = ("mean", "lower", "upper")
+_TAKEN = ("time", "mask", "forecast", ".")
+
+
+def write(path: Path, run: Run) -> None:
+    # One writer, and readers only after the rename: HDF5's lock adds nothing, and some cluster
+    # file systems refuse it.
+    with replacing(path) as draft, h5py.File(draft, "w", locking=False) as file:
+        file.attrs["format_version"] = FORMAT_VERSION
+        file.attrs["record"] = msgspec.json.encode(run.record).decode()
+        _write_series(file, run.rows.times, run.rows.values)
+        if run.mask is not None:
+            _attach_axes(file, file.create_dataset("mask", data=run.mask.astype("i1")), 0)
+        for band in _BANDS if run.forecast else ():
+            assert run.forecast
+            group = file.create_group(f"forecast/{band}")
+            _write_series(group, run.forecast.times, getattr(run.forecast, band), "forecast_time")
+
+
+def read_record(path: Path) -> Record:
+    with h5py.File(path, locking=False) as file:
+        return _record(file, path)
+
+
+def read(path: Path) -> Run:
+    with h5py.File(path, locking=False) as file:
+        record = _record(file, path)
+        forecast = None
+        if "forecast" in file:
+            mean, lower, upper = (_read_quantities(file["forecast"][band]) for band in _BANDS)
+            times = file["forecast/mean/forecast_time"][()]
+            forecast = Forecast(True, record.reason, times, mean, lower, upper, record.final)
+        mask = file["mask"][()].astype(float) if "mask" in file else None
+        return Run(record, Series(file["time"][()], _read_quantities(file)), forecast, mask)
+
+
+def _record(file: Any, path: Path) -> Record:
+    if (version := file.attrs["format_version"]) > FORMAT_VERSION:
+        raise SteerError(f"{path} has format {version}, from a newer steer; upgrade to read it")
+    return msgspec.json.decode(file.attrs["record"], type=Record)
+
+
+def _key(name: str) -> str:
+    """A quantity's name as a dataset's: HDF5 takes / for a folder, and some names are ours."""
+    key = name.replace("%", "%25").replace("/", "%2F")
+    ours = key in _TAKEN or key.startswith(("axis_", "forecast_"))
+    return f"%{ord(key[0]):02X}{key[1:]}" if ours else key
+
+
+def _write_series(
+    group: Any, times: Array, values: Mapping[str, Array], axis: str = "time"
+) -> None:
+    scale = group.create_dataset(axis, data=times)
+    scale.make_scale(axis)
+    for name, data in values.items():
+        dataset = group.create_dataset(_key(name), data=data, fletcher32=data.size > 0)
+        dataset.attrs["long_name"] = name
+        dataset.dims[0].attach_scale(scale)
+        _attach_axes(group, dataset, 1)
+
+
+def _attach_axes(group: Any, dataset: Any, first: int) -> None:
+    for number, size in enumerate(dataset.shape[first:]):
+        name = f"axis_{number}_{size}"
+        if name not in group:
+            group.create_dataset(name, data=np.arange(size)).make_scale(name)
+        dataset.dims[first + number].attach_scale(group[name])
+
+
+def _read_quantities(group: Any) -> dict[str, Array]:
+    return {unquote(key): item[()] for key, item in group.items() if "long_name" in item.attrs}

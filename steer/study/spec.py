@@ -1,0 +1,233 @@
+"""What study.yaml can say.
+
+Every value reaches these models as the text that was typed, so `1e-5` is a number and `off`
+is a word, whatever YAML 1.1 would make of them.
+"""
+
+import math
+import signal
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    field_validator,
+    model_validator,
+)
+
+from steer.series import Point
+from steer.stopping.measures import Goal, Measure
+
+MOST_QUANTITIES = 50
+MOST_PARAMETERS = 100
+
+
+def number(value: Any) -> float | None:
+    """The finite number that `value` is or spells, Fortran's 1.0D-3 included."""
+    try:
+        result = float(value.lower().replace("d", "e") if isinstance(value, str) else value)
+    except (TypeError, ValueError):
+        return None
+    return result if math.isfinite(result) else None
+
+
+def _number(value: Any) -> float:
+    if (result := number(value)) is None:
+        raise ValueError(f"{value!r} is not a number; write one like 0.2 or 1e-5, with no unit")
+    return result
+
+
+def _share(value: Any) -> float:
+    text = str(value).strip()
+    result = _number(text[:-1]) / 100 if text.endswith("%") else _number(text)
+    if not 0 <= result <= 1:
+        raise ValueError(f"{text} is not a share; write it like 5% or 0.05")
+    return result
+
+
+Number = Annotated[float, BeforeValidator(_number)]
+Share = Annotated[float, BeforeValidator(_share)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, given: Any) -> Any:
+        given = cls._long_form({} if given == "" else given)
+        if not isinstance(given, dict | cls):
+            raise ValueError(f"expected keys and values; the keys are {cls._keys()}")
+        for key in given if isinstance(given, dict) else ():
+            if key not in cls.model_fields:
+                raise UnknownKey(key, cls._keys())
+        return given
+
+    @classmethod
+    def _keys(cls) -> str:
+        return ", ".join(cls.model_fields)
+
+    @classmethod
+    def _long_form(cls, given: Any) -> Any:
+        return given
+
+
+class UnknownKey(ValueError):
+    def __init__(self, key: str, valid: str) -> None:
+        hint = " (a decimal comma? write 0.5, not 0,5)" if key.rstrip("%").isdigit() else ""
+        hint = " (put a blank after the colon)" if ":" in key else hint
+        super().__init__(f"unknown key {key!r}{hint}; the keys are {valid}")
+        self.key = key
+
+
+class Parameter(Section):
+    range: tuple[Number, ...] | None = None
+    scale: Literal["linear", "log"] = "linear"
+    choices: tuple[str, ...] | None = None
+
+    @classmethod
+    def _long_form(cls, given: Any) -> Any:
+        return {"range": given} if isinstance(given, list) else given
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if (self.range is None) == (not self.choices):
+            raise ValueError("give either a range, like [50, 200], or {choices: [a, b]}")
+        if self.range is not None and (len(self.range) != 2 or self.range[0] > self.range[1]):
+            raise ValueError("a range is [lowest, highest], with decimal points")
+        if self.scale == "log" and not (self.range and self.range[0] > 0):
+            raise ValueError("a log scale needs a range above zero")
+        return self
+
+    def admits(self, value: float | str) -> bool:
+        if self.range:
+            return isinstance(value, float) and self.range[0] <= value <= self.range[1]
+        return value in (self.choices or ())
+
+
+class Time(Section):
+    end: float | str
+    column: str | None = None
+
+    @field_validator("end", mode="before")
+    @classmethod
+    def _number_or_name(cls, given: Any) -> Any:
+        if not isinstance(given, str | float | int):
+            raise ValueError("write a number or a parameter's name")
+        return given if number(given) is None else number(given)
+
+
+class Tolerance(Section):
+    size: float
+    relative: bool  # a share of the quantity's range, not an amount in its unit
+
+    @classmethod
+    def _long_form(cls, given: Any) -> Any:
+        relative = str(given).endswith("%")
+        size = _share(given) if relative else _number(given)
+        if size <= 0:
+            raise ValueError("a tolerance is above zero, like 0.2 or 2%")
+        return {"size": size, "relative": relative}
+
+
+class Quantity(Section):
+    column: str | None = None
+    tolerance: Tolerance = Tolerance.model_validate("2%")
+    measure: Measure = "max"
+    window: Annotated[Share, Field(gt=0)] | None = None
+    level: Number | None = None
+    unit: str = ""
+
+    @model_validator(mode="after")
+    def _fits_the_measure(self) -> Self:
+        if (self.measure == "crossing") != (self.level is not None):
+            raise ValueError("`measure: crossing` and `level` go together")
+        if self.window and self.measure not in ("average", "amplitude", "peak"):
+            raise ValueError("a window needs `measure: average`, `amplitude` or `peak`")
+        return self
+
+    def goal(self, name: str, tolerance: float) -> Goal:
+        window = self.window or (1.0 if self.measure == "peak" else 0.25)
+        return Goal(name, tolerance, self.measure, window, self.level or 0.0, self.unit)
+
+
+class Stopping(Section):
+    risk: Annotated[Share, Field(gt=0, le=0.5)] = 0.05
+    audit: Share = 0.1
+
+
+class Training(Section):
+    automatic: bool = True
+    minutes: Annotated[Number, Field(gt=0)] | None = None
+
+
+class StopSetting(Section):
+    signal: str | None = None
+    file: str | None = None
+    command: str | None = None
+
+    @classmethod
+    def _long_form(cls, given: Any) -> Any:
+        return {"signal": given} if isinstance(given, str) else given
+
+    @model_validator(mode="after")
+    def _one_way(self) -> Self:
+        ways = "{signal: USR1}, {file: STOP} or {command: ./halt.sh}"
+        if sum(map(bool, (self.signal, self.file, self.command))) != 1:
+            raise ValueError(f"give one of {ways}")
+        name = "SIG" + (self.signal or "TERM").upper().removeprefix("SIG")
+        if name not in signal.Signals.__members__:
+            raise ValueError(f"{self.signal!r} is not a signal; write {ways}")
+        return self
+
+
+class Solver(Section):
+    adapter: str | None = None
+    watch: tuple[str, ...] = ()
+    stop: StopSetting | None = None
+    command: str | None = None
+    template: str | None = None
+    cores: Annotated[int, Field(gt=0)] = 1
+
+    @field_validator("watch", mode="before")
+    @classmethod
+    def _one_or_many(cls, given: Any) -> Any:
+        return [given] if isinstance(given, str) else given
+
+
+class Spec(Section):
+    parameters: Annotated[dict[str, Parameter], Field(max_length=MOST_PARAMETERS)] = {}
+    time: Time
+    quantities: Annotated[dict[str, Quantity], Field(min_length=1, max_length=MOST_QUANTITIES)]
+    stopping: Stopping = Stopping()
+    surrogate: Literal["auto", "seq2seq", "transition", "gaussian"] = "auto"
+    training: Training = Training()
+    solver: Solver = Solver()
+
+    @field_validator("parameters", "quantities", mode="before")
+    @classmethod
+    def _none_yet(cls, given: Any) -> Any:
+        return {} if given == "" else given
+
+    @field_validator("time")
+    @classmethod
+    def _end_is_known(cls, time: Time, info: Any) -> Time:
+        parameters = info.data.get("parameters")
+        names = [name for name, parameter in (parameters or {}).items() if parameter.range]
+        if parameters is not None and isinstance(time.end, str) and time.end not in names:
+            raise ValueError(
+                f"end {time.end!r} is neither a number nor a parameter with a range "
+                f"({', '.join(names) or 'there is none'})"
+            )
+        return time
+
+    @property
+    def columns(self) -> dict[str, str]:
+        """Each quantity's column."""
+        return {name: quantity.column or name for name, quantity in self.quantities.items()}
+
+    def end(self, point: Point) -> float:
+        end = self.time.end
+        return float(point[end]) if isinstance(end, str) else end

@@ -1,0 +1,104 @@
+"""A study's runs: a journal while one is live, run.h5 once it has ended."""
+
+import contextlib
+import itertools
+import logging
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from steer.errors import SteerError
+from steer.study import journal, run_file
+from steer.study.record import Record, Run
+
+log = logging.getLogger("steer")
+T = TypeVar("T")
+
+
+class Store:
+    def __init__(self, study: Path) -> None:
+        self.folder = study / "runs"
+        self._reported: set[str] = set()
+
+    def claim(self, names: Iterable[str] | None = None) -> str:
+        """The first of `names` that no other run has, even one being launched just now."""
+        self.folder.mkdir(exist_ok=True)
+        numbered = (f"run-{n:04}" for n in itertools.count(len(self._names()) + 1))
+        for name in names or numbered:
+            with contextlib.suppress(FileExistsError):
+                (self.folder / name).mkdir()
+                return name
+        raise SteerError(f"{self.folder} has no free name for a run")
+
+    def begin(self, record: Record) -> journal.Journal:
+        return journal.Journal(self.folder / record.run / "journal", record)
+
+    def seal(self, run: Run) -> None:
+        folder = self.folder / run.record.run
+        run_file.write(folder / "run.h5", run)
+        (folder / "journal").unlink(missing_ok=True)
+
+    def records(self) -> list[Record]:
+        """In launch order."""
+        found = (self._reporting(self._record, name) for name in self._names())
+        return sorted(filter(None, found), key=lambda record: (record.launched, record.run))
+
+    def load(self, name: str) -> Run | None:
+        """None, after a warning, for a run that cannot be read."""
+        return self._reporting(self._run, name)
+
+    def _names(self) -> list[str]:
+        if not self.folder.is_dir():
+            return []
+        return [path.name for path in self.folder.iterdir() if path.is_dir()]
+
+    def _reporting(self, read: Callable[[str], T | None], name: str) -> T | None:
+        try:
+            return read(name)
+        except (OSError, KeyError, RuntimeError, msgspec.DecodeError, SteerError) as error:
+            if name not in self._reported:
+                log.warning("skipping %s, which cannot be read: %s", self.folder / name, error)
+            self._reported.add(name)
+            return None
+
+    def _record(self, name: str) -> Record | None:
+        if live := self._from_journal(name):
+            return live.record
+        path = self.folder / name / "run.h5"
+        return _named(run_file.read_record(path), name) if path.exists() else None
+
+    def _run(self, name: str) -> Run | None:
+        if live := self._from_journal(name):
+            return live
+        path = self.folder / name / "run.h5"
+        if not path.exists():
+            return None
+        run = run_file.read(path)
+        return msgspec.structs.replace(run, record=_named(run.record, name))
+
+    def _from_journal(self, name: str) -> Run | None:
+        """The journal's run, which is sealed now if the process that wrote it is gone."""
+        path = self.folder / name / "journal"
+        try:
+            run = journal.read(path)
+            if run is None or (run.record.owner and run.record.owner.alive(path)):
+                return run
+            run = journal.read(path)  # the owner may have written its last entry meanwhile
+        except FileNotFoundError:
+            return None
+        assert run
+        record = _named(run.record, name)
+        if record.status == "running":
+            reason = "steer was killed while the solver ran"
+            record = msgspec.structs.replace(record, status="interrupted", reason=reason)
+        run = msgspec.structs.replace(run, record=record)
+        with contextlib.suppress(OSError):  # a reader may have no right to write
+            self.seal(run)
+        return run
+
+
+def _named(record: Record, name: str) -> Record:
+    """The folder names the run, so that runs can be copied between studies."""
+    return msgspec.structs.replace(record, run=name)

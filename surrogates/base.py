@@ -1,0 +1,100 @@
+"""What every surrogate takes and gives."""
+
+import math
+import time
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+Array = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The sizes that a surrogate is built for."""
+
+    parameters: int
+    times: int
+    groups: tuple[int, ...]  # how many channels each signal has; its strongest come first
+    enough: tuple[float, ...]  # for each signal, an error too small to matter
+
+    @property
+    def channels(self) -> int:
+        return sum(self.groups)
+
+    @property
+    def slices(self) -> list[slice]:
+        stops = np.cumsum(self.groups).tolist()
+        return [slice(stop - size, stop) for size, stop in zip(self.groups, stops, strict=True)]
+
+    def leading(self, most: int) -> list[int]:
+        """The strongest channels of each signal."""
+        return [c for group in self.slices for c in range(group.start, group.stop)[:most]]
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """The times after a prefix."""
+
+    mean: Array  # run, time, channel
+    spread: Array  # run, time, channel: the size of error that the surrogate itself expects
+
+
+@dataclass(frozen=True)
+class Budget:
+    """How long a fit may take, and who hears how far it has come."""
+
+    seconds: float = math.inf
+    report: Callable[[float], None] = lambda share: None
+
+    def steps(self, count: int) -> Iterator[float]:
+        """The share done before each step. Short of time, the same schedule takes fewer steps."""
+        start = time.monotonic()
+        for step in range(count):
+            share = max(step / count, (time.monotonic() - start) / self.seconds)
+            if share >= 1:
+                return
+            self.report(share)
+            yield share
+
+
+class Surrogate(torch.nn.Module):
+    """Continues runs that are sampled at common times.
+
+    Points and values are of order one. All that is learned lives in parameters and buffers.
+    """
+
+    def __init__(self, layout: Layout) -> None:
+        super().__init__()
+        self.layout = layout
+
+    def fit(self, points: Array, values: Array, budget: Budget, seed: int) -> None:
+        """points: run, parameter. values: run, time, channel; NaN after a run's last row."""
+        raise NotImplementedError
+
+    def forecast(self, points: Array, prefix: Array) -> Prediction:
+        """prefix: run, time, channel, with no times at all to go by the parameters alone."""
+        raise NotImplementedError
+
+    def arrays(self) -> dict[str, NDArray[Any]]:
+        return {name: tensor.contiguous().numpy() for name, tensor in self.state_dict().items()}
+
+    def restore(self, arrays: Mapping[str, NDArray[Any]]) -> None:
+        """Undo `arrays`. The data decide some sizes, so each tensor is replaced whole."""
+        for name, tensor in self.state_dict(keep_vars=True).items():
+            tensor.data = torch.tensor(arrays[name])
+
+
+def finest_step(values: Array) -> Array:
+    """For each channel, a change so small that nearly every step is larger.
+
+    asinh(change / this) is logarithmic over all that the data resolve, so the slow creep before
+    an ignition shows as clearly as the ignition.
+    """
+    steps = np.abs(np.diff(values, axis=1)).reshape(-1, values.shape[2]).T
+    moving = [channel[channel > 1e-13] for channel in steps]
+    return np.array([np.quantile(channel, 0.02) if channel.size else 1.0 for channel in moving])

@@ -1,0 +1,185 @@
+"""A Gaussian process from a run's parameters and a summary of its prefix to the rest of it.
+
+The kernel is Matern 5/2 plus linear, with a length scale for every input. They differ by signal
+and change smoothly with the prefix's length: early on the parameters matter, later the rows. They
+minimise the leave-one-out error (Rasmussen and Williams, Gaussian Processes for Machine Learning,
+section 5.4.2), which a few unlike runs disturb less than they do the marginal likelihood. That
+has a say only when runs are so few that the left-out error can be gamed.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from surrogates.base import Array, Budget, Layout, Prediction, Surrogate, finest_step
+
+MOST_RUNS = 600  # a fit costs the cube of this
+TUNING_RUNS = 128
+CHANNELS = 3  # of each signal, to summarise a prefix by
+KNOTS = 3
+STEPS = 100
+RATE = 0.18
+_SUMMARIES = 7
+_TARGET_TIMES = 16
+_LENGTHS_A_STEP = 6
+
+
+@dataclass(frozen=True)
+class _Solved:
+    """The process for one length of prefix."""
+
+    centre: Array
+    deviation: Array
+    inputs: Tensor  # run, input
+    settings: Tensor  # signal, setting
+    inverse: Tensor  # signal, run, run
+
+
+class Gaussian(Surrogate):
+    points: Tensor
+    values: Tensor
+    strongest: Tensor  # the leading channels of `values`, in double precision
+    finest: Tensor
+
+    def __init__(self, layout: Layout) -> None:
+        super().__init__(layout)
+        self.used = layout.leading(CHANNELS)
+        self.inputs = layout.parameters + _SUMMARIES * len(self.used)
+        # For each signal: log inverse length scales, log linear weights, noise, two anchor weights.
+        shape = len(layout.groups), 2 * self.inputs + 3
+        self.common = nn.Parameter(torch.zeros(shape, dtype=torch.float64))
+        self.at_knots = nn.Parameter(torch.zeros(KNOTS + 1, *shape, dtype=torch.float64))
+        for name in ("points", "values", "strongest", "finest"):
+            self.register_buffer(name, torch.empty(0))
+        self._solved: dict[int, _Solved] = {}
+
+    def fit(self, points: Array, values: Array, budget: Budget, seed: int) -> None:
+        random = np.random.default_rng(seed)
+        whole = np.flatnonzero(np.isfinite(values[:, -1, 0]))
+        kept = random.permutation(whole)[:MOST_RUNS]
+        points, values = points[kept], values[kept]
+        self.points, self.values = torch.tensor(points), torch.tensor(values).float()
+        self.strongest = torch.tensor(values[..., self.used])
+        self.finest = torch.tensor(finest_step(values[..., self.used]))
+        self._tune(budget, random)
+        self._solved.clear()
+
+    @torch.no_grad()
+    def forecast(self, points: Array, prefix: Array) -> Prediction:
+        length = prefix.shape[1]
+        solved = self._solve(length)
+        summary = self._summary(points, prefix[..., self.used])
+        inputs = torch.tensor((summary - solved.centre) / solved.deviation)
+        cross = self._kernel(solved.settings, inputs, solved.inputs)
+        own = self._kernel(solved.settings, inputs, inputs).diagonal(0, -2, -1)
+        weights = cross @ solved.inverse  # signal, new run, known run
+        unexplained = own + self._noise(solved.settings)[:, None] - (weights * cross).sum(-1)
+        means, spreads = [], []
+        for signal, group in enumerate(self.layout.slices):
+            known, settings = self.values[..., group].double(), solved.settings[signal]
+            rest = known[:, length:] - self._anchor(settings, known[:, :length])
+            usual = rest.mean(0)
+            rest = (rest - usual).flatten(1)
+            start = self._anchor(settings, torch.tensor(prefix[..., group]))
+            means.append(start + usual + (weights[signal] @ rest).reshape(-1, *usual.shape))
+            variance = (rest * (solved.inverse[signal] @ rest)).mean(0).reshape(usual.shape)
+            spreads.append((unexplained[signal, :, None, None] * variance).abs().sqrt())
+        return Prediction(torch.cat(means, -1).numpy(), torch.cat(spreads, -1).numpy())
+
+    def _tune(self, budget: Budget, random: np.random.Generator) -> None:
+        times, runs = self.layout.times, min(len(self.points), TUNING_RUNS)
+        lengths = np.unique(np.r_[0, np.linspace(1, times - 1, 41).astype(int)])
+        inputs = torch.stack([self._known_inputs(length)[2] for length in lengths])
+        optimiser = torch.optim.Adam(self.parameters(), RATE, betas=(0.8, 0.95))
+        for done in budget.steps(STEPS):
+            spread = (np.arange(_LENGTHS_A_STEP) + random.random(_LENGTHS_A_STEP)) / _LENGTHS_A_STEP
+            picked = (spread**1.5 * len(lengths)).astype(int)
+            some = torch.tensor(random.permutation(len(self.points))[:runs])
+            prior = 0.02 / runs * (self.common.square().sum() + self.at_knots.square().sum())
+            optimiser.zero_grad()
+            loss = self._left_out(lengths[picked].tolist(), inputs[picked][:, some], some) + prior
+            loss.backward()  # type: ignore[no-untyped-call]
+            optimiser.param_groups[0]["lr"] = RATE * min(1, 2 * (1 - done))
+            optimiser.step()
+
+    def _left_out(self, lengths: list[int], inputs: Tensor, runs: Tensor) -> Tensor:
+        """The mean log error of each run's forecast from all the others."""
+        settings = torch.stack([self._settings(length) for length in lengths])
+        factor = self._factor(settings, inputs)
+        inverse, volume = torch.cholesky_inverse(factor), factor.diagonal(0, -2, -1).log().mean(-1)
+        loss, few = torch.zeros(()), min(4 / len(runs), 0.5)
+        for signal, group in enumerate(self.layout.slices):
+            values = self.values[..., group][..., : 4 * CHANNELS][runs].double()
+            rests = []
+            for length, setting in zip(lengths, settings[:, signal], strict=True):
+                later = np.linspace(length, self.layout.times - 1, _TARGET_TIMES + 1)[1:].round()
+                rests.append(values[:, later] - self._anchor(setting, values[:, :length]))
+            rest, solver = torch.stack(rests), inverse[:, signal]
+            rest = (rest - rest.mean(1, keepdim=True)).flatten(2)
+            weights = solver @ rest
+            miss = weights / solver.diagonal(0, -2, -1)[..., None]
+            squared = miss.square().sum(-1) / _TARGET_TIMES + self.layout.enough[signal] ** 2
+            unlikely = ((weights * rest).mean((1, 2)) + 1e-14).log() + 2 * volume[:, signal]
+            loss = loss + ((1 - few) * squared.log().mean() + few * unlikely.mean()) / 2
+        return loss
+
+    def _solve(self, length: int) -> _Solved:
+        if length not in self._solved:
+            centre, deviation, inputs = self._known_inputs(length)
+            settings = self._settings(length)
+            inverse = torch.cholesky_inverse(self._factor(settings, inputs))
+            self._solved[length] = _Solved(centre, deviation, inputs, settings, inverse)
+        return self._solved[length]
+
+    def _settings(self, length: int) -> Tensor:
+        """Interpolated between knots; an empty prefix has the last knot to itself."""
+        place = np.sqrt(length / self.layout.times) * (KNOTS - 1) if length else KNOTS
+        weights = np.maximum(0.0, 1.0 - np.abs(place - np.arange(KNOTS + 1)))
+        return self.common + torch.tensordot(torch.tensor(weights), self.at_knots, 1)
+
+    def _kernel(self, settings: Tensor, one: Tensor, other: Tensor) -> Tensor:
+        """settings: ..., signal, setting. one, other: ..., run, input."""
+        weights = settings[..., None, : 2 * self.inputs].exp() / self.inputs**0.5
+        curved, straight = weights.chunk(2, -1)
+        one, other = one.unsqueeze(-3), other.unsqueeze(-3)
+        a, b = one * curved / 2, other * curved / 2
+        squared = a.square().sum(-1)[..., None] + b.square().sum(-1)[..., None, :] - 2 * a @ b.mT
+        r = (5 * squared.clamp_min(1e-12)).sqrt()
+        matern = (1 + r + r * r / 3) * torch.exp(-r)
+        return matern + 1 + (one * straight) @ (other * straight).mT
+
+    def _noise(self, settings: Tensor) -> Tensor:
+        rounding = 1e-9 * (1 + (2 * settings[..., : 2 * self.inputs]).exp().mean(-1))
+        return torch.exp(2 * settings[..., -3] - 6) + rounding
+
+    def _factor(self, settings: Tensor, inputs: Tensor) -> Tensor:
+        noise = self._noise(settings)[..., None, None] * torch.eye(inputs.shape[-2])
+        factor: Tensor = torch.linalg.cholesky(self._kernel(settings, inputs, inputs) + noise)
+        return factor
+
+    def _anchor(self, settings: Tensor, prefix: Tensor) -> Tensor:
+        """What the rest is measured from: the last value or, where that is noisy, recent ones."""
+        if not prefix.shape[1]:
+            return prefix.sum(1, keepdim=True)
+        recent = prefix[:, -max(self.layout.times // 25, 1) :].mean(1, keepdim=True)
+        return prefix[:, -1:] * (1 + 0.3 * settings[-2]) + recent * 0.3 * settings[-1]
+
+    def _known_inputs(self, length: int) -> tuple[Array, Array, Tensor]:
+        summary = self._summary(self.points.numpy(), self.strongest.numpy()[:, :length])
+        centre, deviation = summary.mean(0), summary.std(0)
+        deviation = np.where(deviation > 1e-12, deviation, np.inf)
+        return centre, deviation, torch.tensor((summary - centre) / deviation)
+
+    def _summary(self, points: Array, prefix: Array) -> Array:
+        length = prefix.shape[1]
+        if not length:
+            return np.pad(points, ((0, 0), (0, self.inputs - points.shape[1])))
+        span = max(self.layout.times // 25, 1)
+        last, recent = prefix[:, -1], prefix[:, -span:].mean(1)
+        earlier = prefix[:, max(length - 3 * span, 0) : max(length - span, 1)].mean(1)
+        step = last - prefix[:, max(length - 2, 0)]
+        creep = np.arcsinh(step / self.finest.numpy())
+        levels = last, recent, prefix[:, 0], recent - earlier, prefix.mean(1) - recent
+        return np.concatenate([points, *levels, step, creep], 1)
