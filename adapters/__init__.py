@@ -5,7 +5,7 @@ from adapters.formats import Chunk, Parser, Unfinished, WholeFormat
 from adapters.launch import Launch
 from adapters.reading import read_file, read_run
 from adapters.registry import adapter_for_format, find_adapter
-from adapters.rows import AdapterError, Array, MissingColumn, Rows, Table
+from adapters.rows import AdapterError, Array, Frames, MissingColumn, Rows, Table
 from adapters.sheet import Sheet, read_sheet
 from adapters.stops import FileStop, Stop, stop_from_setting
 from adapters.watch import Watch
@@ -16,6 +16,7 @@ __all__ = [
     "Array",
     "Chunk",
     "FileStop",
+    "Frames",
     "Launch",
     "MissingColumn",
     "Parser",

@@ -1,5 +1,6 @@
 """What an adapter is. As it stands, this class is the one for any solver that prints a table."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -45,6 +46,14 @@ class Adapter:
     def last_block(self, launch: Launch) -> int | None:
         """The number of the output's last block: 0 if unknown, None if there are no blocks."""
         return None
+
+    def inputs(self, launch: Launch) -> tuple[Path, ...]:
+        """The existing files that define the case, by which a change to it is noticed."""
+        return ()
+
+    def setup_files(self, columns: Sequence[str]) -> Mapping[str, str]:
+        """By file name, text that helps to set the solver up for a study of these columns."""
+        return {}
 
     def plan_stop(self, launch: Launch) -> Stop:
         """How this launch can be stopped. Planning changes nothing on disk."""

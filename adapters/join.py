@@ -62,6 +62,7 @@ class Join:
             block=int(max(part.blocks[-1] for part in parts)) or None,
             steady=all(track.steady for track in tracks),
             mask=next((track.mask for track in tracks if track.mask is not None), None),
+            time_column=tracks[0].axis or "",
         )
 
     def has_headers(self) -> bool:

@@ -13,7 +13,7 @@ from adapters.formats import Chunk
 from adapters.join import Join, no_time
 from adapters.launch import Launch
 from adapters.registry import find_adapter
-from adapters.rows import AdapterError, Array, MissingColumn, Rows, Table, surviving
+from adapters.rows import AdapterError, Array, Frames, MissingColumn, Rows, Table, surviving
 
 
 def read_file(path: Path, time_column: str | None = None) -> Table:
@@ -35,7 +35,11 @@ def read_file(path: Path, time_column: str | None = None) -> Table:
 
 
 def read_run(
-    path: Path, columns: Sequence[str] | None, time_column: str | None, watch: Sequence[str]
+    path: Path,
+    columns: Sequence[str] | None,
+    time_column: str | None,
+    watch: Sequence[str],
+    frames: Frames = Frames(),  # noqa: B008
 ) -> Rows:
     """A finished run, from a file or from the files in a folder that match `watch`."""
     paths, steady = _search(path, watch) if path.is_dir() else ([path], False)

@@ -40,6 +40,15 @@ class Rows:
     block: int | None = None  # of the last row, from 1, in a format that has blocks
     steady: bool = False  # the axis counts the iterations of a steady solver
     mask: NDArray[np.bool_] | None = None  # a field's own axes; true in solids
+    time_column: str = ""  # the column that the times came from, as spelt in the file
+
+
+@dataclass(frozen=True)
+class Frames:
+    """How a numbered series of exports becomes a field."""
+
+    step_size: float | None = None  # the time of one step, for when no report file gives it
+    grid: int = 64  # cells along the longer side
 
 
 def surviving(times: Array) -> NDArray[np.intp]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 
@@ -74,14 +75,23 @@ class Su2(Adapter):
         options = _options(launch)
         return bool(options) and options.get("TIME_DOMAIN", "NO").upper() != "YES"
 
+    def inputs(self, launch: Launch) -> tuple[Path, ...]:
+        return _configurations(launch)
+
     def plan_stop(self, launch: Launch) -> Stop:
         return terminate(launch, advice="SU2 saves on TERM only in releases after August 2023.")
 
 
+def _configurations(launch: Launch) -> tuple[Path, ...]:
+    named = (
+        call.folder / word
+        for call in calls(launch)
+        for word in call.words
+        if word.endswith(".cfg") and call.runs(_PROGRAM)
+    )
+    return tuple(path for path in dict.fromkeys(named) if path.is_file())
+
+
 def _options(launch: Launch) -> dict[str, str]:
-    for call in calls(launch):
-        for word in call.words if call.runs(_PROGRAM) else ():
-            if word.endswith(".cfg") and (path := call.folder / word).is_file():
-                text = path.read_text(errors="replace")
-                return dict(re.findall(r"^\s*(\w+)\s*=\s*([^\s%]+)", text, re.MULTILINE))
-    return {}
+    text = "".join(path.read_text(errors="replace") for path in _configurations(launch)[:1])
+    return dict(re.findall(r"^\s*(\w+)\s*=\s*([^\s%]+)", text, re.MULTILINE))

@@ -9,7 +9,7 @@ from pathlib import Path
 from adapters.adapter import STDOUT
 from adapters.files import File, Series, matching, unreadable
 from adapters.join import Join
-from adapters.rows import AdapterError, Rows
+from adapters.rows import AdapterError, Frames, Rows
 from adapters.stream import Stream
 from adapters.tail import CLOCK_TICK, Stamp
 
@@ -20,7 +20,12 @@ class Watch:
     """Make it just before the solver starts: whatever is there by then is an earlier run's."""
 
     def __init__(
-        self, folder: Path, patterns: Sequence[str], columns: Sequence[str], time_column: str | None
+        self,
+        folder: Path,
+        patterns: Sequence[str],
+        columns: Sequence[str],
+        time_column: str | None,
+        frames: Frames = Frames(),  # noqa: B008
     ) -> None:
         self._folder = folder
         self._patterns = tuple(patterns)

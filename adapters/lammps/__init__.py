@@ -2,6 +2,7 @@
 
 import glob
 import os
+from pathlib import Path
 
 from adapters.adapter import STDOUT, Adapter
 from adapters.lammps import stop
@@ -42,6 +43,10 @@ class Lammps(Adapter):
             return 0
         script = read_script(found[0])
         return script.count_blocks() if script else 0
+
+    def inputs(self, launch: Launch) -> tuple[Path, ...]:
+        scripts = filter(None, map(read_script, lammps_calls(launch)))
+        return tuple(dict.fromkeys(path for script in scripts for path in script.files))
 
     def plan_stop(self, launch: Launch) -> Stop:
         return stop.plan_stop(launch)

@@ -25,6 +25,7 @@ Command = list[str]
 class Script:
     path: Path
     commands: list[Command]  # with the includes that could be read put in their places
+    files: tuple[Path, ...]  # the script and those includes
 
     def split_at_last_run(self) -> tuple[list[Command], list[Command]]:
         """The commands before the last run or minimization, and those after it."""
@@ -66,10 +67,15 @@ def read_script(call: Call) -> Script | None:
     variables = {
         words[i + 1]: words[i + 2] for i in range(len(words) - 2) if words[i] in ("-var", "-v")
     }
-    return Script(path, list(_commands(path, call.folder, variables, _DEPTH)))
+    files: list[Path] = []
+    commands = list(_commands(path, call.folder, variables, files, _DEPTH))
+    return Script(path, commands, tuple(files))
 
 
-def _commands(path: Path, folder: Path, variables: dict[str, str], depth: int) -> Iterator[Command]:
+def _commands(
+    path: Path, folder: Path, variables: dict[str, str], files: list[Path], depth: int
+) -> Iterator[Command]:
+    files.append(path)
     for written in _lines(path):
         words = [_VARIABLE.sub(lambda m: variables.get(m[1] or m[2], m[0]), w) for w in written]
         match words:
@@ -78,7 +84,7 @@ def _commands(path: Path, folder: Path, variables: dict[str, str], depth: int) -
             case ["variable", name, "string", value]:
                 variables[name] = value
             case ["include", name] if depth and (folder / name).is_file():
-                yield from _commands(folder / name, folder, variables, depth - 1)
+                yield from _commands(folder / name, folder, variables, files, depth - 1)
                 continue
         yield words
 

@@ -9,6 +9,7 @@ from adapters.launch import Launch
 from adapters.openfoam import output, stop
 from adapters.openfoam.case import case_folder, control_dict, is_steady
 from adapters.openfoam.edit import remove_stop
+from adapters.openfoam.inputs import case_inputs
 from adapters.rows import AdapterError
 from adapters.stops import Stop
 
@@ -32,6 +33,9 @@ class OpenFoam(Adapter):
 
     def steady(self, launch: Launch) -> bool:
         return is_steady(case_folder(launch))
+
+    def inputs(self, launch: Launch) -> tuple[Path, ...]:
+        return case_inputs(case_folder(launch))
 
     def plan_stop(self, launch: Launch) -> Stop:
         return stop.plan_stop(launch)
