@@ -1,1 +1,27 @@
 """Stop a simulation once the rest of it can be forecast."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from steer.api import Study
+    from steer.errors import SteerError
+    from steer.running.attached import AttachedRun
+    from steer.stopping.forecast import Answer, Forecast
+
+__all__ = ["Answer", "AttachedRun", "Forecast", "SteerError", "Study"]
+
+# Imported on first use, so that the command and its helper processes start quickly.
+_HOMES = {
+    "Answer": "stopping.forecast",
+    "AttachedRun": "running.attached",
+    "Forecast": "stopping.forecast",
+    "SteerError": "errors",
+    "Study": "api",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'steer' has no attribute {name!r}")
+    return getattr(import_module(f"steer.{_HOMES[name]}"), name)

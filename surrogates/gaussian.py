@@ -7,6 +7,7 @@ section 5.4.2), which a few unlike runs disturb less than they do the marginal l
 has a say only when runs are so few that the left-out error can be gamed.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -115,7 +116,10 @@ class Gaussian(Surrogate):
             rests = []
             for length, setting in zip(lengths, settings[:, signal], strict=True):
                 later = np.linspace(length, self.layout.times - 1, _TARGET_TIMES + 1)[1:].round()
-                rests.append(values[:, later] - self._anchor(setting, values[:, :length]))
+                rests.append(
+                    values[:, later.astype(int).tolist()]
+                    - self._anchor(setting, values[:, :length])
+                )
             rest, solver = torch.stack(rests), inverse[:, signal]
             rest = (rest - rest.mean(1, keepdim=True)).flatten(2)
             weights = solver @ rest
@@ -137,18 +141,19 @@ class Gaussian(Surrogate):
         """Interpolated between knots; an empty prefix has the last knot to itself."""
         place = np.sqrt(length / self.layout.times) * (KNOTS - 1) if length else KNOTS
         weights = np.maximum(0.0, 1.0 - np.abs(place - np.arange(KNOTS + 1)))
-        return self.common + torch.tensordot(torch.tensor(weights), self.at_knots, 1)
+        return self.common + torch.einsum("k,k...->...", torch.tensor(weights), self.at_knots)
 
     def _kernel(self, settings: Tensor, one: Tensor, other: Tensor) -> Tensor:
         """settings: ..., signal, setting. one, other: ..., run, input."""
-        weights = settings[..., None, : 2 * self.inputs].exp() / self.inputs**0.5
+        weights = settings[..., None, : 2 * self.inputs].exp() / math.sqrt(self.inputs)
         curved, straight = weights.chunk(2, -1)
         one, other = one.unsqueeze(-3), other.unsqueeze(-3)
         a, b = one * curved / 2, other * curved / 2
         squared = a.square().sum(-1)[..., None] + b.square().sum(-1)[..., None, :] - 2 * a @ b.mT
         r = (5 * squared.clamp_min(1e-12)).sqrt()
         matern = (1 + r + r * r / 3) * torch.exp(-r)
-        return matern + 1 + (one * straight) @ (other * straight).mT
+        linear: Tensor = (one * straight) @ (other * straight).mT
+        return torch.add(matern + 1, linear)
 
     def _noise(self, settings: Tensor) -> Tensor:
         rounding = 1e-9 * (1 + (2 * settings[..., : 2 * self.inputs]).exp().mean(-1))

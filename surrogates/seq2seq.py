@@ -64,7 +64,8 @@ class Seq2Seq(Surrogate):
         for done in budget.steps(min(150 + 4 * len(points), 2500)):
             runs = torch.randperm(len(points), generator=random)[:BATCH]
             self.zero_grad()
-            self._loss(*(part[runs] for part in data), random=random).backward()  # type: ignore[no-untyped-call]
+            loss = self._loss(random, *(part[runs] for part in data))
+            loss.backward()  # type: ignore[no-untyped-call]
             nn.utils.clip_grad_norm_(self.parameters(), 1.0, foreach=True)
             for optimiser in optimisers:
                 optimiser.param_groups[0]["lr"] = RATE * min(0.02 + 20 * done, 1, (1 - done) / 0.7)
@@ -118,7 +119,7 @@ class Seq2Seq(Surrogate):
         return change, log_spread.repeat_interleave(self.write_patch, 1)
 
     def _loss(
-        self, points: Tensor, inputs: Tensor, values: Tensor, random: torch.Generator
+        self, random: torch.Generator, points: Tensor, inputs: Tensor, values: Tensor
     ) -> Tensor:
         """The root of each forecast's RMS error, so that a few hopeless runs do not rule."""
         times = self.layout.times

@@ -10,6 +10,7 @@ from steer.learning.history import starts_late
 from steer.series import Array, Point, Series
 from steer.stopping.decision import needs_runs
 from steer.stopping.measures import Goal
+from steer.study.record import reached
 from steer.study.spec import Spec
 
 MODEL_VERSION = 1  # raise it when stored arrays change their meaning: studies then retrain
@@ -56,7 +57,7 @@ class Card:
     calibration_runs: int
     missing: int  # calibration runs still needed
     calibrated_since: float | None = None  # the pause that it answers
-    block: int | None = None
+    case: int = 1
     threshold: float = 0.0
     worst_miss: str = ""
     seconds: float = 0.0
@@ -72,9 +73,13 @@ class Card:
         """Why these rows cannot be stopped, whatever the forecast."""
         if self.missing:
             return f"the study {needs_runs(self.missing)}"
-        if rows.broke():
+        if len(rows) > 1 and reached(
+            rows.times[0], rows.times[-1], np.diff(rows.times[-2:])[0], end
+        ):
+            return "the run is at its end"
+        if rows.broke() or (len(rows) and not rows.finite().any()):
             return "a row holds something that is not a number"
-        if len(rows) and starts_late(rows.numbers().times[:1].sum(), self.grid.start, end):
+        if len(rows) and starts_late(rows.numbers().times[0], self.grid.start, end):
             return (
                 f"this run starts at {rows.times[0]:g} and the finished ones at "
                 f"{self.grid.start:g}, so it looks like a restart"

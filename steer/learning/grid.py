@@ -32,7 +32,7 @@ class Grid:
 
     def times(self, end: float) -> Array:
         shares = np.array(self.shares)
-        return (1 - shares) * self.start + shares * end
+        return np.asarray((1 - shares) * self.start + shares * end)
 
     @property
     def lengths(self) -> list[int]:

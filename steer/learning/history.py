@@ -7,6 +7,7 @@ import numpy as np
 
 from steer.stopping import audits
 from steer.stopping.calibration import runs_needed
+from steer.study import cases
 from steer.study.record import Record
 from steer.study.spec import Spec
 
@@ -38,7 +39,8 @@ class History:
     calibration: frozenset[str]
     pause: Pause | None
     missing: int  # calibration runs still needed
-    left_out: int  # runs with rows that do not suit today's study.yaml
+    left_out: int  # runs with rows that do not suit today's study.yaml, or are of another case
+    case: int = 1
 
     @property
     def evidence(self) -> float:
@@ -56,29 +58,35 @@ def broke(record: Record) -> bool:
     return record.status == "failed" or record.diverged
 
 
-def source(spec: Spec, record: Record, name: str) -> str | None:
-    """What the run called the column that study.yaml now calls `name`, if it has it."""
-    stored = {column: stored for stored, column in record.columns.items()}
-    named = name if record.role == "imported" and record.columns.get(name) == name else None
-    return stored.get(spec.columns[name], named)
-
-
 def _suits(spec: Spec, record: Record) -> bool:
     for name, parameter in spec.parameters.items():
         if not isinstance(record.parameters.get(name), float if parameter.range else str):
             return False
-    same_axis = record.role == "imported" or record.time_column == spec.time.column
-    return same_axis and all(source(spec, record, name) for name in spec.quantities)
+    return all(record.stored_as(name, column) for name, column in spec.columns.items())
+
+
+def _on_one_axis(spec: Spec, records: list[Record]) -> list[Record]:
+    """The axis is time.column or else that of the latest live run. Imports were checked then."""
+    live = [r.time_column for r in records if r.role != "imported" and r.time_column]
+    axis = (spec.time.column or "".join(live[-1:])).casefold()
+    return [r for r in records if r.role == "imported" or r.time_column.casefold() in (axis, "")]
 
 
 def review(spec: Spec, records: Sequence[Record]) -> History:
+    """Of the latest case that has enough runs, or else of the one that lacks the fewest."""
+    histories = [review_case(spec, records, case) for case in cases.by_case(records) or [1]]
+    return min(histories, key=lambda history: history.missing)
+
+
+def review_case(spec: Spec, records: Sequence[Record], case: int) -> History:
     """`records` are in launch order."""
     ended = [r for r in records if r.status != "running" and r.start != r.simulated_until]
-    suited = [record for record in ended if _suits(spec, record)]
+    ours = {record.run for record in cases.by_case(records).get(case, ())}
+    suited = _on_one_axis(spec, [r for r in ended if r.run in ours and _suits(spec, r)])
     starts = [record.start for record in suited if record.start is not None]
     start = float(np.quantile(starts or [0.0], 0.25, method="lower"))
     usable = [r for r in suited if not starts_late(r.start, start, spec.end(r.parameters))]
-    whole = {record.run for record in usable if _whole(record, spec.end(record.parameters))}
+    whole = {record.run for record in usable if is_whole(record, spec.end(record.parameters))}
     pause = last_pause(usable, spec.stopping.risk)
     # Quick runs end first, and are no fair sample until the slow ones before them have ended too.
     waiting = (r.launched for r in records if r.status == "running" and r.role != "free")
@@ -99,6 +107,7 @@ def review(spec: Spec, records: Sequence[Record]) -> History:
         pause,
         missing,
         len(ended) - len(usable),
+        case,
     )
 
 
@@ -106,7 +115,7 @@ def starts_late(first: float | None, start: float, end: float) -> bool:
     return first is None or end <= start or first > start + LATEST_START * (end - start)
 
 
-def _whole(record: Record, end: float) -> bool:
+def is_whole(record: Record, end: float) -> bool:
     if broke(record):
         return False
     held = record.status == "completed" and record.converged and not record.reached(record.end)
@@ -115,7 +124,11 @@ def _whole(record: Record, end: float) -> bool:
 
 def last_pause(records: Sequence[Record], risk: float) -> Pause | None:
     """The test starts afresh after each pause."""
-    checked = [(record.launched, record.check.wrong) for record in records if record.check]
+    checked = [
+        (record.launched, record.check.wrong)
+        for record in records
+        if record.check and record.role != "free"
+    ]
     pause = None
     while (index := audits.rejection([wrong for _, wrong in checked], risk)) is not None:
         wrong = sum(wrong for _, wrong in checked[: index + 1])

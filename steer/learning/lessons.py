@@ -4,6 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from steer.stopping.calibration import runs_needed
 from steer.stopping.measures import Goal
 from steer.study.record import Run
 from steer.study.spec import Quantity, Spec
+from steer.study.store import Store
 
 log = logging.getLogger("steer")
 
@@ -37,7 +39,14 @@ class Lesson:
         return example(card, self.point, rows, self.end)
 
 
-def lessons(spec: Spec, history: History, runs: Sequence[Run]) -> list[Lesson]:
+def of_study(study: Path, spec: Spec) -> tuple[History, list[Lesson]]:
+    store = Store(study)
+    history = histories.review(spec, store.records())
+    runs = [run for record in history.usable if (run := store.load(record.run))]
+    return history, of_runs(spec, history, runs)
+
+
+def of_runs(spec: Spec, history: History, runs: Sequence[Run]) -> list[Lesson]:
     found = [_lesson(spec, history, run) for run in runs]
     found = [lesson for lesson in found if lesson.rows.times[0] < lesson.end]
     if found:
@@ -54,7 +63,7 @@ def lessons(spec: Spec, history: History, runs: Sequence[Run]) -> list[Lesson]:
 
 def _lesson(spec: Spec, history: History, run: Run) -> Lesson:
     record = run.record
-    names = {name: histories.source(spec, record, name) or name for name in spec.quantities}
+    names = {name: record.stored_as(name, column) or name for name, column in spec.columns.items()}
     rows = Series(run.rows.times, {name: run.rows.values[old] for name, old in names.items()})
     return Lesson(
         record.run,
@@ -110,7 +119,7 @@ def draft_card(spec: Spec, history: History, lessons: Sequence[Lesson]) -> Card:
         calibration_runs=calibrating,
         missing=max(runs_needed(spec.stopping.risk) - calibrating, 0),
         calibrated_since=history.pause.at if history.pause else None,
-        block=history.block,
+        case=history.case,
     )
 
 

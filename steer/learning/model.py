@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from steer.errors import SteerError
 from steer.learning import territory
 from steer.learning.blend import rivals
 from steer.learning.card import FIRST_CHECKPOINT, Card
@@ -37,6 +38,12 @@ class Model:
 
     def outlook(self, point: Point, rows: Series, end: float) -> Outlook:
         """At the latest checkpoint that the rows have passed."""
+        for name, values in rows.values.items():
+            if values.shape[1:] != self.card.shapes[name]:
+                raise SteerError(
+                    f"{name} has the shape {values.shape[1:]} at each time, and in the study's "
+                    f"runs {self.card.shapes[name]}; give it on the same grid"
+                )
         run = example(self.card, point, rows.numbers(), end)
         outlook = next(self._outlooks([run], [len(run.seen) - 1]))[0]
         obstacle = self.card.obstacle(rows, end)
@@ -123,9 +130,6 @@ def whereabouts(fold: Fold, runs: Sequence[Example]) -> tuple[Array, Array]:
 
 def _check(outlook: Outlook, run: Example, stage: int, broke: bool) -> Check:
     seen = int(run.seen[stage])
-    stop_at = float(run.rows.times[seen - 1])
-    if broke:
-        return Check(stop_at, True, {goal.name: None for goal in outlook.goals})
-    errors = forecast.errors(outlook, run.rows, seen)
-    wrong = any(errors[goal.name] > goal.tolerance for goal in outlook.goals)
-    return Check(stop_at, wrong, {n: e if np.isfinite(e) else None for n, e in errors.items()})
+    hidden = {goal.name: np.inf for goal in outlook.goals}
+    errors = hidden if broke else forecast.errors(outlook.goals, outlook.rest, run.rows, seen)
+    return Check.of(float(run.rows.times[seen - 1]), outlook.goals, errors)

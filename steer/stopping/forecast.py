@@ -1,6 +1,6 @@
 """A forecast as a model makes it at a checkpoint, and as users get it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -33,6 +33,13 @@ class Answer:
     lower: float | None
     upper: float | None
     measure: str
+
+    def phrase(self, name: str) -> str:
+        value, lower, upper = (
+            "never" if x is None else f"{x:.6g}" for x in (self.value, self.lower, self.upper)
+        )
+        what = "at the end" if self.measure in ("max", "mean", "final") else self.measure
+        return f"{name} {what} {value}" + (f" ({lower} to {upper})" if lower != upper else "")
 
 
 @dataclass(frozen=True)
@@ -105,19 +112,12 @@ def contradiction(outlook: Outlook, rows: Series) -> str:
     return ""
 
 
-def errors(outlook: Outlook, rows: Series, seen: int) -> dict[str, float]:
+def errors(goals: Sequence[Goal], rest: Series, rows: Series, seen: int) -> dict[str, float]:
     """Each quantity's error, had a run that we now have whole stopped after `seen` rows."""
-    rest = outlook.rest[outlook.rest.times > rows.times[seen - 1]]
-    return {
-        goal.name: float(
-            measures.error(
-                goal,
-                rows.times,
-                flat(rows.values[goal.name]),
-                seen,
-                rest.times,
-                flat(rest.values[goal.name]),
-            )
-        )
-        for goal in outlook.goals
-    }
+    rest = rest[rest.times > rows.times[seen - 1]]
+
+    def error(goal: Goal) -> float:
+        truth, forecast = flat(rows.values[goal.name]), flat(rest.values[goal.name])
+        return float(measures.error(goal, rows.times, truth, seen, rest.times, forecast))
+
+    return {goal.name: error(goal) for goal in goals}

@@ -1,7 +1,7 @@
 """What stopping would have done to finished runs, from forecasts by models that never saw them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -46,6 +46,14 @@ class Outcome:
         worst = tuple(errors[stopped].max(0, initial=0).tolist())
         return cls(len(stopped), int(stopped.sum()), wrong, saved, worst)
 
+    def interval(self, among: int) -> tuple[float, float]:
+        """Clopper and Pearson's 95% interval for the share of wrong stops among so many runs."""
+        from scipy.special import betaincinv
+
+        right = among - self.wrong
+        low = betaincinv(self.wrong, right + 1, 0.025) if self.wrong else 0.0
+        return float(low), float(betaincinv(self.wrong + 1, right, 0.975) if right else 1.0)
+
     def worst_miss(self, goals: Sequence[Goal]) -> str:
         """The miss that is largest beside its tolerance, in the quantity's unit."""
         goal, size = max(zip(goals, self.worst, strict=True), key=lambda pair: pair[1])
@@ -59,7 +67,8 @@ def by_steer(ledger: Ledger, risk: float, tolerance: float = 1.0) -> Outcome:
     lowest = ledger.lowest_wrong(tolerance)
     thresholds = [calibration.threshold(np.delete(lowest, run), risk) for run in range(len(lowest))]
     stops = (ledger.scores / tolerance < np.array(thresholds)[:, None]) & ~ledger.strange
-    return _at_first(stops, ledger.errors / tolerance, ledger.left)
+    outcome = _at_first(stops, ledger.errors / tolerance, ledger.left)
+    return replace(outcome, worst=tuple(tolerance * worst for worst in outcome.worst))
 
 
 def worst_known(ledger: Ledger, risk: float) -> Outcome:

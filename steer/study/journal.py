@@ -11,20 +11,21 @@ from steer.errors import SteerError
 from steer.packing import pack, unpack
 from steer.series import Array, Growing, Series
 from steer.study.owner import heartbeat
-from steer.study.record import FORMAT_VERSION, Record, Run, describing
+from steer.study.record import FORMAT_VERSION, Run, Source, describing
 
 _SIGNATURE = b"steer journal %d\n" % FORMAT_VERSION
 _FRAME = struct.Struct("<II")  # the entry's length and CRC-32
 
 
 class Launched(msgspec.Struct, tag=True):
-    record: Record
+    """With the rows and the forecast that it had before, if the run is being resumed."""
+
+    run: Run
 
 
 class Arrived(msgspec.Struct, tag=True):
     rows: Series
-    block: int | None
-    steady: bool
+    source: Source
     core_seconds: float
     mask: Array | None = None
 
@@ -39,10 +40,10 @@ Entry = Launched | Arrived | Ended
 
 
 class Journal:
-    def __init__(self, path: Path, record: Record) -> None:
+    def __init__(self, path: Path, run: Run) -> None:
         self._file = path.open("xb")
         self._file.write(_SIGNATURE)
-        self.append(Launched(record))
+        self.append(Launched(run))
         self._done = heartbeat(path)
 
     def append(self, entry: Entry) -> None:
@@ -57,19 +58,21 @@ class Journal:
 
 def read(path: Path) -> Run | None:
     """The run as far as the journal is whole; None if not even its launch is there."""
-    record, rows, mask, last = None, Growing(), None, None
+    run, rows, mask, last = None, Growing(), None, None
     for entry in _entries(path):
-        if isinstance(entry, Ended):
-            return Run(entry.run.record, rows.series, entry.run.forecast, mask)
-        if isinstance(entry, Launched):
-            record = entry.record
-        else:
+        if isinstance(entry, Arrived):
             rows.add(entry.rows)
             mask, last = mask if entry.mask is None else entry.mask, entry
-    if record and last:
-        record = describing(record, rows.series, last.block, last.steady)
+        else:
+            run, last = entry.run, None
+            rows.add(run.rows)
+    if run is None:
+        return None
+    record = run.record
+    if last:
+        record = describing(record, rows.series, last.source)
         record = msgspec.structs.replace(record, core_seconds=last.core_seconds)
-    return Run(record, rows.series, None, mask) if record else None
+    return Run(record, rows.series, run.forecast, run.mask if mask is None else mask)
 
 
 def _entries(path: Path) -> Iterator[Entry]:

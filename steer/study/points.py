@@ -31,12 +31,15 @@ def checked(spec: Spec, given: Mapping[str, object]) -> dict[str, float | str]:
 
 
 def _value(name: str, parameter: Parameter, given: object) -> float | str:
-    value = number(given)
-    if parameter.choices:
-        if str(given) in parameter.choices or value is None:
-            return str(given)
-        return next((choice for choice in parameter.choices if number(choice) == value), str(given))
-    if value is None:
+    if not parameter.choices:
+        return numeric(name, given)
+    if str(given) in parameter.choices or (value := number(given)) is None:
+        return str(given)
+    return next((choice for choice in parameter.choices if number(choice) == value), str(given))
+
+
+def numeric(name: str, given: object) -> float:
+    if (value := number(given)) is None:
         raise SteerError(f"{name}={given} is not a number; write one like 0.2 or 1e-5")
     return value
 

@@ -1,14 +1,16 @@
 """What is known about a run besides its rows."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Literal
 
 import msgspec
 import numpy as np
 
-from steer.series import Array, Series
-from steer.stopping.forecast import Answer, Forecast
+from steer.series import Array, Series, flat
+from steer.stopping.forecast import Answer, Forecast, summary
+from steer.stopping.measures import Goal
 from steer.study.owner import Owner
+from steer.study.spec import Spec
 
 FORMAT_VERSION = 1
 
@@ -26,6 +28,31 @@ class Check(msgspec.Struct, frozen=True):
     wrong: bool = False
     errors: dict[str, float | None] = {}  # in the tolerance's unit; None is beyond any number
 
+    @classmethod
+    def of(cls, stop_at: float, goals: Sequence[Goal], errors: Mapping[str, float]) -> "Check":
+        wrong = not all(errors[goal.name] <= goal.tolerance for goal in goals)
+        return cls(stop_at, wrong, {n: e if np.isfinite(e) else None for n, e in errors.items()})
+
+    def phrase(self, goals: Sequence[Goal], end: float) -> str:
+        if self.stop_at is None:
+            return "steer would not have stopped it"
+        misses = (
+            f"{goal.name} off by {'far' if error is None else goal.amount(error)}, "
+            f"tolerance {goal.tolerance:.3g}"
+            for goal in goals
+            for error in [self.errors[goal.name]]
+        )
+        verdict = "WRONG" if self.wrong else "right"
+        return f"a stop at {self.stop_at:g} of {end:g} proves {verdict}: {'; '.join(misses)}"
+
+
+class Source(msgspec.Struct, frozen=True):
+    """What the solver's output says about its latest rows."""
+
+    time_column: str = ""
+    block: int | None = None
+    steady: bool = False
+
 
 class Record(msgspec.Struct, frozen=True, kw_only=True):
     run: str
@@ -35,7 +62,7 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
     launched: float  # seconds since 1970
     parameters: dict[str, float | str]
     columns: dict[str, str]  # where each quantity was read from
-    time_column: str | None = None
+    time_column: str = ""  # as the solver spelt it
     end: float  # time.end at launch
 
     start: float | None = None
@@ -47,10 +74,14 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
 
     command: tuple[str, ...] = ()
     folder: str = ""
+    case: int = 1
+    same_as: int | None = None  # another case, which the user said is this one
+    facts: dict[str, str] = {}  # what defines the case
     owner: Owner | None = None
     exit_code: int | None = None
     core_seconds: float = 0.0
     model: str | None = None
+    goals: tuple[Goal, ...] = ()  # that model's
     check: Check | None = None
     final: dict[str, Answer] = {}
 
@@ -59,6 +90,12 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
         if self.start is None or self.simulated_until is None:
             return False
         return reached(self.start, self.simulated_until, self.last_step, end)
+
+    def stored_as(self, name: str, column: str) -> str | None:
+        """What this run called the quantity that now has that name and column, if it has it."""
+        stored = {read: called for called, read in self.columns.items()}
+        by_name = self.role == "imported" and self.columns.get(name) == name
+        return stored.get(column, name if by_name else None)
 
     @property
     def saved(self) -> float:
@@ -70,7 +107,7 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
 class Run(msgspec.Struct, frozen=True):
     record: Record
     rows: Series
-    forecast: Forecast | None = None  # of a stopped run only
+    forecast: Forecast | None = None  # made when it was stopped
     mask: Array | None = None
 
 
@@ -78,7 +115,7 @@ def reached(start: float, until: float, last_step: float, end: float) -> bool:
     return until > start and end - until <= min(0.99 * last_step, 0.05 * (end - start))
 
 
-def describing(record: Record, rows: Series, block: int | None, steady: bool) -> Record:
+def describing(record: Record, rows: Series, source: Source) -> Record:
     """The record, brought up to date with the run's rows."""
     numbers = rows.numbers()
     if not len(numbers):
@@ -89,10 +126,21 @@ def describing(record: Record, rows: Series, block: int | None, steady: bool) ->
         start=float(times[0]),
         simulated_until=float(times[-1]),
         last_step=float(times[-1] - times[max(len(times) - 2, 0)]),
-        block=block,
-        converged=steady and len(times) >= 10 and _settled(numbers.values),
+        time_column=source.time_column,
+        block=source.block,
+        converged=source.steady and len(times) >= 10 and _settled(numbers.values),
         diverged=bool(times[-1] < rows.times[-1]),
     )
+
+
+def exact_answers(spec: Spec, rows: Series, end: float) -> dict[str, Answer]:
+    """Of a run that needs no forecast."""
+    rows = rows.numbers()
+    rows = rows[: int(np.searchsorted(rows.times, end)) + 1]
+    return {
+        name: summary(quantity.goal(name, 0.0), rows.times, flat(rows.values[name]), 0.0, len(rows))
+        for name, quantity in (spec.quantities.items() if len(rows) else ())
+    }
 
 
 def _settled(quantities: Mapping[str, Array]) -> bool:

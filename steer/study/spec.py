@@ -187,11 +187,14 @@ class Solver(Section):
     adapter: str | None = None
     watch: tuple[str, ...] = ()
     stop: StopSetting | None = None
+    inputs: tuple[str, ...] = ()
+    step_size: Annotated[Number, Field(gt=0)] | None = None
+    grid: Annotated[int, Field(ge=4, le=512)] = 64
     command: str | None = None
     template: str | None = None
     cores: Annotated[int, Field(gt=0)] = 1
 
-    @field_validator("watch", mode="before")
+    @field_validator("watch", "inputs", mode="before")
     @classmethod
     def _one_or_many(cls, given: Any) -> Any:
         return [given] if isinstance(given, str) else given

@@ -83,4 +83,6 @@ def _explain(error: ValidationError, lines: dict[Place, int], path: Path) -> str
     exact = (*place, cause.key) if isinstance(cause, UnknownKey) else place
     line = next((lines[exact[:n]] for n in range(len(exact), 0, -1) if exact[:n] in lines), None)
     where = ".".join(part for part in place if isinstance(part, str))
-    return ", ".join(filter(None, [str(path), line and f"line {line}", where])) + f": {problem}"
+    return (
+        ", ".join(filter(None, [str(path), f"line {line}" if line else "", where])) + f": {problem}"
+    )

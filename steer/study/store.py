@@ -32,8 +32,8 @@ class Store:
                 return name
         raise SteerError(f"{self.folder} has no free name for a run")
 
-    def begin(self, record: Record) -> journal.Journal:
-        return journal.Journal(self.folder / record.run / "journal", record)
+    def begin(self, run: Run) -> journal.Journal:
+        return journal.Journal(self.folder / run.record.run / "journal", run)
 
     def seal(self, run: Run) -> None:
         folder = self.folder / run.record.run

@@ -1,0 +1,120 @@
+"""A study, for programs and for the commands."""
+
+import logging
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from numpy.typing import ArrayLike
+
+from steer.errors import SteerError
+from steer.learning import history as histories
+from steer.learning import trainer, upkeep
+from steer.learning.card import block_obstacle
+from steer.learning.history import History
+from steer.learning.shelf import Published, Shelf
+from steer.running import admission
+from steer.running.attached import AttachedRun
+from steer.running.runner import Request
+from steer.series import NO_ROWS, Point, Series
+from steer.serving.protocol import checked_address
+from steer.stopping.decision import go_on
+from steer.stopping.forecast import Forecast, continued
+from steer.study import points, sources, spec_file
+from steer.study.spec import Spec
+from steer.study.store import Store
+
+if TYPE_CHECKING:
+    from steer.learning.model import Model
+
+log = logging.getLogger("steer")
+
+Report = Callable[[float], None]
+
+
+def _quietly(share: float) -> None:
+    pass
+
+
+class Study:
+    """One family of runs: a folder with a study.yaml. Bad input raises `SteerError`."""
+
+    def __init__(self, folder: Path, spec: Spec) -> None:
+        self.folder, self.spec = folder, spec
+        self._loaded: tuple[Published, Model] | None = None
+        self._reviewed: tuple[int, History] | None = None
+
+    @classmethod
+    def open(cls, folder: str | os.PathLike[str]) -> "Study":
+        return cls(Path(folder).absolute(), spec_file.load(Path(folder)))
+
+    def train(self, minutes: float | None = None, report: Report = _quietly) -> Published:
+        """Fit and calibrate now. `report` hears the share that is done."""
+        return trainer.train(self.folder, self.spec, minutes, report)
+
+    def forecast(
+        self,
+        point: Mapping[str, object],
+        times: ArrayLike | None = None,
+        values: Mapping[str, ArrayLike] | None = None,
+    ) -> Forecast:
+        """The rest of a run from its rows so far or, with none, a whole run.
+
+        Each quantity's values have time first. Trains first if there is no model.
+        """
+        checked = points.checked(self.spec, point)
+        if (times is None) != (values is None):
+            raise SteerError("give both the times and the values so far, or neither")
+        rows = NO_ROWS if times is None else sources.given(self.spec, times, values or {})
+        return self.forecast_rows(checked, rows)
+
+    def attach(
+        self, point: Mapping[str, object], *, shadow: bool = False, server: str | None = None
+    ) -> AttachedRun:
+        """A run of a solver written in Python, for a `with` block."""
+        address = checked_address(server) if server else None
+        request = Request(points.checked(self.spec, point), shadow, address, wait=True)
+        return AttachedRun(self.folder, self.spec, request)
+
+    def forecast_rows(
+        self, point: Point, rows: Series, block: int | None = None, report: Report = _quietly
+    ) -> Forecast:
+        published = self.model(report)
+        history, end = self.history(), self.spec.end(point)
+        if end <= published.card.grid.start:
+            raise SteerError(f"the end, {end:g}, is not after the runs' start; mend its value")
+        outlook = self._load(published).outlook(point, rows, end)
+        obstacle = admission.obstacle(self.spec, history, published, point)
+        if obstacle := obstacle or block_obstacle(block, history.block or block):
+            outlook = replace(outlook, decision=go_on(obstacle))
+        return continued(outlook, rows.numbers())
+
+    def model(self, report: Report = _quietly) -> Published:
+        """The current model, trained now if there is none or many runs have come since."""
+        shelf = Shelf(self.folder)
+        current = shelf.current(self.spec)
+        behind = self.spec.training.automatic and upkeep.outdated(self.history(), current)
+        if current is None or (behind and not shelf.lease.held()):
+            return self.train(report=report)
+        return current
+
+    def history(self) -> History:
+        """Runs are read again only if there are new ones, or some were live."""
+        store = Store(self.folder)
+        stamp = store.folder.stat().st_mtime_ns if store.folder.exists() else 0
+        if self._reviewed and self._reviewed[0] == stamp:
+            return self._reviewed[1]
+        records = store.records()
+        history = histories.review(self.spec, records)
+        live = any(record.status == "running" for record in records)
+        self._reviewed = None if live else (stamp, history)
+        return history
+
+    def _load(self, published: Published) -> "Model":
+        from steer.learning import storage  # torch takes seconds to import
+
+        if self._loaded is None or self._loaded[0] != published:
+            self._loaded = published, storage.from_arrays(*Shelf(self.folder).load(published.name))
+        return self._loaded[1]

@@ -1,0 +1,66 @@
+"""The `steer` command. Each module parses, calls and prints, and imports what it calls late."""
+
+import logging
+import os
+import sys
+
+import typer
+
+from steer.cli import (
+    demo,
+    export,
+    forecast,
+    import_,
+    init,
+    read,
+    replay,
+    run,
+    serve,
+    solve,
+    status,
+    train,
+)
+
+app = typer.Typer(
+    help="Stop a simulation once the rest of it can be forecast within your tolerance.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+for _module in (
+    demo,
+    init,
+    read,
+    import_,
+    train,
+    replay,
+    run,
+    forecast,
+    status,
+    export,
+    serve,
+    solve,
+):
+    app.command(_module.__name__.rpartition(".")[2].rstrip("_"))(_module.command)
+
+
+def main() -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(logging.Formatter("steer: %(message)s"))
+    logging.getLogger("steer").addHandler(handler)
+    logging.getLogger("steer").setLevel(logging.INFO)
+    try:
+        app(prog_name="steer")
+    except Exception as error:
+        from adapters import AdapterError
+        from steer.errors import SteerError
+
+        if isinstance(error, OSError):
+            place = f"{os.fsdecode(error.filename)}: " if error.filename else ""
+            print(f"steer: {place}{error.strerror or error}", file=sys.stderr)
+        elif isinstance(error, SteerError | AdapterError):
+            print(f"steer: {error}", file=sys.stderr)
+        else:
+            raise
+        sys.exit(2)

@@ -1,0 +1,21 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from steer.cli.common import Json, StudyFolder, print_json, progress
+
+
+def command(
+    study: StudyFolder,
+    out: Annotated[Path, typer.Argument(metavar="OUT.csv", help="The file to write.")],
+    json: Json = False,
+) -> None:
+    """Write one row for each run and time, simulated or forecast."""
+    from steer.study import exporting, spec_file
+
+    with progress("exporting") as report:
+        rows = exporting.export(study, spec_file.load(study), out, report)
+    print(f"Wrote {rows} rows to {out}.")
+    if json:
+        print_json(rows=rows)

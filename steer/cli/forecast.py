@@ -1,0 +1,32 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from steer.cli.common import Json, Settings, StudyFolder, print_json, progress
+
+
+def command(
+    study: StudyFolder,
+    file: Annotated[
+        Path | None, typer.Argument(metavar="[FILE]", help="A partial run's file or folder.")
+    ] = None,
+    settings: Settings = None,
+    json: Json = False,
+) -> None:
+    """Forecast the rest of a partial run, or a whole run from its parameters."""
+    from steer import Study
+    from steer.series import NO_ROWS
+    from steer.study import points, sources
+
+    opened = Study.open(study)
+    point = points.checked(opened.spec, points.settings(settings or ()))
+    rows, block = NO_ROWS, None
+    if file:
+        _, (rows, source, _) = sources.read(opened.spec, file)
+        block = source.block
+    with progress("training") as report:
+        forecast = opened.forecast_rows(point, rows, block, report)
+    print(forecast.reason, *(a.phrase(name) for name, a in forecast.final.items()), sep="\n")
+    if json:
+        print_json(stop=forecast.stop, reason=forecast.reason, final=forecast.final)

@@ -1,0 +1,33 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from steer.cli.common import Json, StudyFolder, print_json, progress
+
+
+def command(
+    study: StudyFolder,
+    paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Files or folders.")],
+    params: Annotated[
+        Path,
+        typer.Option(
+            metavar="TABLE", help="Each file's stem or folder's name, then its parameters."
+        ),
+    ],
+    json: Json = False,
+) -> None:
+    """Add finished runs to a study."""
+    from steer.study.importing import import_runs
+
+    with progress("importing") as report:
+        result = import_runs(study, params, paths, report)
+    again = f"; {result.already_there} were there already" if result.already_there else ""
+    print(f"Imported {result.imported} runs{again}.")
+    if result.short:
+        print(f"{result.short} do not reach time.end, so they cannot calibrate the risk.")
+    if result.wrote_spec:
+        print(f"Wrote {study / 'study.yaml'}: check its quantities and tolerances.")
+    print(f"Next, `steer replay {study}` shows what stopping would have saved.")
+    if json:
+        print_json(**vars(result))

@@ -1,0 +1,26 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from steer.cli.common import Json, StudyFolder, print_json
+
+
+def command(
+    study: StudyFolder,
+    source: Annotated[
+        Path | None,
+        typer.Option("--from", metavar="FILE", help="One finished run's output file or folder."),
+    ] = None,
+    json: Json = False,
+) -> None:
+    """Write a commented study.yaml."""
+    from steer.study import scaffold
+
+    draft = scaffold.from_output(source) if source else scaffold.Draft()
+    written = draft.write(study)
+    print(f"Wrote {' and '.join(map(str, written))}.")
+    print("Name your parameters there, check the end and the quantities, then launch each run as")
+    print(f"  steer run {study} --set NAME=VALUE -- YOUR USUAL COMMAND")
+    if json:
+        print_json(written=written)

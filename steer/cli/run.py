@@ -1,0 +1,57 @@
+from typing import Annotated
+
+import typer
+
+from steer.cli.common import Json, Settings, StudyFolder, print_json
+
+
+def command(
+    study: StudyFolder,
+    solver: Annotated[
+        list[str] | None, typer.Argument(metavar="-- COMMAND...", help="The usual command.")
+    ] = None,
+    settings: Settings = None,
+    shadow: Annotated[bool, typer.Option("--shadow", help="Only say when it would stop.")] = False,
+    server: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Use this `steer serve`.")
+    ] = None,
+    resume: Annotated[
+        str | None, typer.Option(metavar="RUN", help="Finish a stopped or interrupted run.")
+    ] = None,
+    same_case: Annotated[
+        bool, typer.Option("--same-case", help="A changed command or input is the same case.")
+    ] = False,
+    json: Json = False,
+) -> None:
+    """Run a solver here, and stop it once the rest is predictable."""
+    from steer.errors import SteerError
+    from steer.running import resuming
+    from steer.running.runner import Request
+    from steer.running.wrapper import Wrapper
+    from steer.serving.protocol import checked_address
+    from steer.study import points, spec_file
+    from steer.study.store import Store
+
+    spec, given = spec_file.load(study), points.settings(settings or ())
+    earlier = resuming.resumable(Store(study), spec, resume, given) if resume else None
+    point = earlier.record.parameters if earlier else points.checked(spec, given)
+    words = tuple(solver or (earlier.record.command if earlier else ()))
+    if not words:
+        raise SteerError(f"there is no command; write steer run {study} ... -- COMMAND")
+    address = checked_address(server) if server else None
+    request = Request(point, shadow, address, same_case, earlier, words)
+    run, code = Wrapper(study.absolute(), spec, request).run()
+    if json:
+        print()  # a solver that was stopped may have left half a line
+        record = run.record if run else None
+        print_json(
+            run=record and record.run,
+            status=record.status if record else "failed" if code else "completed",
+            reason=record.reason if record else "steer could not record this run",
+            simulated_until=record and record.simulated_until,
+            saved=record.saved if record else 0.0,
+            final=record.final if record else {},
+            role=record and record.role,
+            check=record and record.check,
+        )
+    raise typer.Exit(code)

@@ -1,0 +1,29 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from steer.cli.common import Json, Settings, print_json
+
+
+def command(
+    solver: Annotated[str, typer.Argument(help="diffusion, radhydro or implosion.")],
+    settings: Settings = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help=".csv or .h5; by default CSV is printed.")
+    ] = None,
+    frames: Annotated[
+        Path | None, typer.Option(metavar="FOLDER", help="Write one HDF5 file for each time.")
+    ] = None,
+    json: Json = False,
+) -> None:
+    """Run a bundled solver, as an ordinary program."""
+    from adapters import solvers
+    from adapters.solvers import output
+    from steer.study import points
+
+    given = points.settings(settings or ())
+    values = {name: points.numeric(name, text) for name, text in given.items()}
+    rows = output.write(solvers.load(solver).run(values), out, frames)
+    if json:
+        print_json(rows=rows)

@@ -1,0 +1,75 @@
+"""The steps of `steer demo`, on the bundled diffusion solver."""
+
+import contextlib
+import logging
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from scipy.stats import qmc
+
+from adapters import solvers
+from steer.api import Study
+from steer.errors import SteerError
+from steer.running.runner import Request
+from steer.running.wrapper import Wrapper
+from steer.serving.embedded import Embedded
+from steer.study import spec_file
+from steer.study.record import Run
+
+RUNS = 32
+POINT = {"D": 1.34, "dx": 2.5e-6}
+STUDY = """\
+# Made by `steer demo`.
+parameters:
+  D: [1, 3]
+  dx: {range: [2e-6, 1e-3], scale: log}
+time: {end: 1e-3}
+quantities:
+  total: {tolerance: 0.5%}
+stopping: {risk: 5%, audit: 0}
+solver: {adapter: table, watch: total.csv}
+"""
+
+
+def prepare(folder: Path) -> Study:
+    path = folder / spec_file.NAME
+    if path.exists() and path.read_text(encoding="utf-8") != STUDY:
+        raise SteerError(f"{folder} holds another study; give the demo a folder of its own")
+    folder.mkdir(parents=True, exist_ok=True)
+    path.write_text(STUDY, encoding="utf-8")
+    return Study.open(folder)
+
+
+def record_history(study: Study, report: Callable[[float], None]) -> None:
+    solver, had = solvers.load("diffusion"), len(study.history().whole)
+    training = study.spec.training.model_copy(update={"automatic": False})
+    recording = Study(study.folder, study.spec.model_copy(update={"training": training}))
+    logging.disable(logging.INFO)
+    for done, (d, dx) in enumerate(qmc.Sobol(2, rng=0).random(RUNS)[had:], had + 1):
+        point = {"D": 1 + 2 * d, "dx": 2e-6 * 500**dx}
+        with recording.attach(point, shadow=True) as run:
+            for time, state in solver.run(point):
+                run.report(time, **state)
+        report(done / RUNS)
+    logging.disable(logging.NOTSET)
+
+
+def live_run(study: Study) -> Run:
+    """The run lasts seconds and not hours, so its server gets a head start."""
+    settings = [word for name, value in POINT.items() for word in ("--set", f"{name}={value}")]
+    command = sys.executable, "-P", "-m", "steer", "solve", "diffusion", *settings
+    (work := study.folder / "work").mkdir(exist_ok=True)
+    with contextlib.closing(Embedded(study.folder, study.model().name)) as server:
+        server.wait_until_listening()
+        request = Request(POINT, server=server.address, command=(*command, "--out", "total.csv"))
+        with contextlib.chdir(work):
+            run, code = Wrapper(study.folder, study.spec, request).run()
+    if run is None or code:
+        raise SteerError(f"the demo's solver ended with code {code}; see the messages above")
+    return run
+
+
+def true_result() -> float:
+    *_, (_, state) = solvers.load("diffusion").run(POINT)
+    return float(state["total"])

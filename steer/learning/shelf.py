@@ -1,0 +1,96 @@
+"""A study's published models: immutable folders, of which the newest that fits is current."""
+
+import shutil
+import uuid
+import zlib
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+import safetensors.numpy
+from numpy.typing import NDArray
+
+from steer.errors import SteerError
+from steer.learning.card import Card, fingerprint
+from steer.study.atomic import replacing
+from steer.study.lease import Lease
+from steer.study.spec import Spec
+
+KEPT = 3  # models, besides those that live runs started with
+
+Arrays = Mapping[str, NDArray[Any]]
+
+
+@dataclass(frozen=True)
+class Published:
+    name: str
+    card: Card
+
+
+class _Label(msgspec.Struct):
+    card: Card
+    checksum: int  # of the arrays
+
+
+class Shelf:
+    def __init__(self, study: Path) -> None:
+        self.folder = study / "models"
+        self.lease = Lease(self.folder / ".training")
+
+    def current(self, spec: Spec) -> Published | None:
+        """A model for another tolerance, end or quantity is never current."""
+        wanted = fingerprint(spec)
+        for name in self._names():
+            try:
+                card = self._label(name).card
+            except SteerError:
+                continue
+            if card.fingerprint == wanted:
+                return Published(name, card)
+        return None
+
+    def load(self, name: str) -> tuple[Card, Arrays]:
+        label = self._label(name)
+        path = self.folder / name / "arrays.safetensors"
+        data = path.read_bytes() if path.exists() else b""
+        if zlib.crc32(data) != label.checksum:
+            raise self._damaged(name)
+        return label.card, safetensors.numpy.load(data)
+
+    def publish(self, card: Card, arrays: Arrays, in_use: Collection[str | None]) -> Published:
+        """For the holder of the lease."""
+        data = safetensors.numpy.save({k: np.ascontiguousarray(v) for k, v in arrays.items()})
+        label = msgspec.json.encode(_Label(card, zlib.crc32(data)))
+        draft, earlier = self.folder / f".draft-{uuid.uuid4().hex}", self._names()
+        draft.mkdir(parents=True)
+        for file, content in (("arrays.safetensors", data), ("card.json", label)):
+            with replacing(draft / file) as path:
+                path.write_bytes(content)
+        name = f"{int(earlier[0]) + 1 if earlier else 1:06}"
+        draft.rename(self.folder / name)
+        unused = [self.folder / old for old in earlier[KEPT - 1 :] if old not in in_use]
+        for folder in [*unused, *self.folder.glob(".draft-*")]:
+            shutil.rmtree(folder, ignore_errors=True)
+        return Published(name, card)
+
+    def _names(self) -> list[str]:
+        """The newest first."""
+        return sorted((path.name for path in self.folder.glob("[0-9]" * 6)), reverse=True)
+
+    def _label(self, name: str) -> _Label:
+        try:
+            return msgspec.json.decode((self.folder / name / "card.json").read_bytes(), type=_Label)
+        except (OSError, msgspec.DecodeError):
+            raise self._damaged(name) from None
+
+    def _damaged(self, name: str) -> SteerError:
+        study = self.folder.parent
+        return SteerError(f"{self.folder / name} is damaged; `steer train {study}` makes a new one")
+
+
+def under(prefix: str, arrays: Arrays) -> dict[str, NDArray[Any]]:
+    start = f"{prefix}/"
+    return {key.removeprefix(start): a for key, a in arrays.items() if key.startswith(start)}

@@ -1,0 +1,74 @@
+"""Trains a study and publishes the model. As a program, it does so for as long as that is due."""
+
+import logging
+import math
+import os
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from steer.errors import SteerError
+from steer.learning import history as histories
+from steer.learning import lessons, upkeep
+from steer.learning.shelf import Published, Shelf
+from steer.study import spec_file
+from steer.study.spec import Spec
+from steer.study.store import Store
+
+log = logging.getLogger("steer")
+
+Report = Callable[[float], None]
+
+
+def train(study: Path, spec: Spec, minutes: float | None, report: Report) -> Published:
+    """Waits its turn. A model that was made meanwhile from the same runs will do."""
+    shelf = Shelf(study)
+    before = shelf.current(spec)
+    if not shelf.lease.acquire():
+        log.info("waiting for the training that is already under way")
+        while not shelf.lease.acquire():
+            time.sleep(0.2)
+    try:
+        made = shelf.current(spec)
+        history = histories.review(spec, Store(study).records())
+        if made and made != before and made.card.evidence == history.evidence:
+            return made
+        return _train(study, spec, minutes, report)
+    finally:
+        shelf.lease.release()
+
+
+def _train(study: Path, spec: Spec, minutes: float | None, report: Report) -> Published:
+    history, material = lessons.of_study(study, spec)
+    card = lessons.draft_card(spec, history, material)
+
+    from steer.learning import storage, training  # torch takes seconds to import
+
+    seconds = 60 * (minutes or spec.training.minutes or math.inf)
+    model, ledger = training.train(card, material, seconds, report)
+    in_use = {record.model for record in Store(study).records() if record.status == "running"}
+    return Shelf(study).publish(model.card, storage.to_arrays(model, ledger), in_use)
+
+
+def _while_due(study: Path) -> None:
+    shelf = Shelf(study)
+    if not shelf.lease.acquire():
+        return
+    try:
+        while True:
+            spec = spec_file.load(study)
+            if not upkeep.due(histories.review(spec, Store(study).records()), shelf.current(spec)):
+                return
+            model = _train(study, spec, None, lambda share: None)
+            log.info("model %s: %d runs, %.0f s", model.name, model.card.runs, model.card.seconds)
+    except SteerError as error:
+        log.error("%s", error)
+    finally:
+        shelf.lease.release()
+
+
+if __name__ == "__main__":
+    os.nice(19)
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
+    _while_due(Path(sys.argv[1]))

@@ -1,0 +1,52 @@
+"""When a study needs a new model, and starting the trainer that outlives the command."""
+
+import logging
+import subprocess
+import sys
+from pathlib import Path
+
+from steer.learning.history import History
+from steer.learning.shelf import Published, Shelf
+from steer.study.spec import Spec
+
+GROWTH = 1.15  # of the evidence; all trainings together then cost a few times the last one
+
+log = logging.getLogger("steer")
+
+
+def outdated(history: History, model: Published | None) -> bool:
+    if model is None:
+        return True
+    card, paused = model.card, history.pause.at if history.pause else None
+    if card.case != history.case or (card.calibrated_since != paused and not history.missing):
+        return True
+    ready = not card.can_stop and not history.missing
+    return history.evidence > card.evidence * (1 if ready else GROWTH)
+
+
+def due(history: History, model: Published | None) -> bool:
+    """Training unasked is worth it only if the model could then stop runs."""
+    return not history.missing and outdated(history, model)
+
+
+def start_if_due(study: Path, spec: Spec, history: History) -> None:
+    shelf = Shelf(study)
+    if not spec.training.automatic or not due(history, shelf.current(spec)) or shelf.lease.held():
+        return
+    shelf.folder.mkdir(exist_ok=True)
+    path = shelf.folder / "training.log"
+    with path.open("a") as file:
+        trainer = subprocess.Popen(
+            [sys.executable, "-P", "-m", "steer.learning.trainer", str(study.resolve())],
+            stdin=subprocess.DEVNULL,
+            stdout=file,
+            stderr=file,
+            cwd="/",
+            start_new_session=True,
+        )
+    log.info(
+        "training in the background at low priority (process %d, log %s); "
+        "it goes on after this command ends",
+        trainer.pid,
+        path,
+    )

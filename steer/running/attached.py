@@ -1,0 +1,97 @@
+"""`study.attach`: a runner inside a Python solver."""
+
+import logging
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from types import TracebackType
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from steer.running.ending import Ending
+from steer.running.runner import Request, Runner
+from steer.series import Series
+from steer.stopping.forecast import Answer, Forecast
+from steer.study import sources
+from steer.study.record import Run, Source, Status
+from steer.study.spec import Spec
+
+log = logging.getLogger("steer")
+
+
+class AttachedRun:
+    """Call `report` after each step, and leave the loop when it returns true.
+
+    After the `with` block, `status`, `reason`, `final` and `forecast` say how it ended.
+    """
+
+    def __init__(self, study: Path, spec: Spec, request: Request) -> None:
+        self._launch = study, spec, request
+        self._runner: Runner | None = None
+        self._run: Run | None = None
+        self._watching = True
+
+    def __enter__(self) -> Self:
+        try:
+            self._runner = Runner(*self._launch, began=time.monotonic())
+        except OSError as error:
+            self._give_up(error)
+        return self
+
+    def report(self, time: float, /, **values: ArrayLike) -> bool:
+        """Give each quantity at `time`. At a checkpoint this waits for the forecast."""
+        row = {name: np.asarray(value, float)[None] for name, value in values.items()}
+        rows = sources.given(self._launch[1], [time], row)
+        if self._runner is None or not self._watching:
+            return False
+        try:
+            return _step(self._runner, rows)
+        except Exception as error:  # whatever it is, it must not cost the user the run
+            self._give_up(error)
+            return False
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None
+    ) -> None:
+        ending = Ending()
+        if isinstance(error, KeyboardInterrupt):
+            ending = Ending(130, interruption="Ctrl-C")
+        elif error is not None and not (isinstance(error, SystemExit) and not error.code):
+            ending = Ending(1, error=f"raised {error!r}")
+        if self._runner:
+            self._run = self._runner.finish(ending)
+
+    @property
+    def run(self) -> str | None:
+        """Its name in the study."""
+        return self._runner.record.run if self._runner else None
+
+    @property
+    def status(self) -> Status:
+        return self._run.record.status if self._run else "running"
+
+    @property
+    def reason(self) -> str:
+        return self._run.record.reason if self._run else ""
+
+    @property
+    def final(self) -> Mapping[str, Answer]:
+        return self._run.record.final if self._run else {}
+
+    @property
+    def forecast(self) -> Forecast | None:
+        """Of a stopped run."""
+        return self._run.forecast if self._run else None
+
+    def _give_up(self, error: Exception) -> None:
+        self._watching = False
+        log.warning("steer has stopped watching, and the solver runs on: %r", error)
+
+
+def _step(runner: Runner, rows: Series) -> bool:
+    runner.add(rows, Source())
+    if stop := runner.may_stop():
+        runner.asked()
+    return stop

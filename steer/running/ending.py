@@ -1,0 +1,41 @@
+"""What became of a run, in a word and in a sentence."""
+
+import signal
+from dataclasses import dataclass
+
+from steer.study.record import Record, Status
+
+
+@dataclass(frozen=True)
+class Ending:
+    exit_code: int = 0  # negative for a signal
+    interruption: str = ""  # by what
+    error: str = ""  # what a Python solver raised
+
+
+def conclude(record: Record, ending: Ending, asked: str, otherwise: str) -> tuple[Status, str]:
+    """`asked` is the reason that the solver was asked to stop for; `otherwise`, why it was not."""
+    until, end = record.simulated_until, record.end
+    where = "before its first row" if until is None else f"at {until:g} of {end:g}"
+    finished = record.reached(end)
+    if record.diverged:
+        return (
+            "failed",
+            f"the solver's values stopped being numbers {where.replace('at', 'after', 1)}",
+        )
+    if ending.interruption and not (finished and ending.exit_code == 0):
+        return "interrupted", f"{ending.interruption} ended it {where}"
+    if asked and not finished and not ending.error:
+        return "stopped", f"stopped {where}: {asked.removeprefix('stopping: ')}"
+    if ending.error or (ending.exit_code and not asked):
+        return "failed", f"the solver {ending.error or _exit(ending.exit_code)} {where}"
+    if finished:
+        late = "the solver did not stop when it was asked to"
+        return "completed", f"ran to the end: {late if asked else otherwise}"
+    if record.converged:
+        return "completed", f"converged {where}, before time.end; its last values hold to the end"
+    return "completed", f"the solver ended by itself {where}, before time.end"
+
+
+def _exit(code: int) -> str:
+    return f"exited with code {code}" if code > 0 else f"was killed ({signal.strsignal(-code)})"

@@ -1,0 +1,234 @@
+"""One live run: takes its rows, records them, and says when it may stop.
+
+`steer run` and `study.attach` both work through this.
+"""
+
+import logging
+import random
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from steer.learning import history as histories
+from steer.learning import upkeep
+from steer.learning.card import block_obstacle
+from steer.learning.shelf import Shelf
+from steer.running import admission, resuming, telling
+from steer.running.adviser import Adviser
+from steer.running.ending import Ending, conclude
+from steer.running.recorder import Recorder
+from steer.series import NO_ROWS, Array, Growing, Point, Series
+from steer.stopping import forecast as forecasts
+from steer.stopping.forecast import Outlook
+from steer.study import cases
+from steer.study.journal import Arrived
+from steer.study.owner import Owner
+from steer.study.record import Record, Run, Source, describing, exact_answers, reached
+from steer.study.spec import Spec
+from steer.study.store import Store
+
+log = logging.getLogger("steer")
+
+
+@dataclass(frozen=True)
+class Request:
+    """A run as the user asked for it."""
+
+    point: Point
+    shadow: bool = False
+    server: str | None = None
+    same_case: bool = False
+    resume: Run | None = None
+    command: tuple[str, ...] = ()
+    facts: cases.Facts = field(default_factory=dict)
+    cores: int = 1
+    last_block: int | None = None  # by the solver's input, for want of a finished run
+    wait: bool = False  # for the answer at each checkpoint
+
+
+class Runner:
+    def __init__(self, study: Path, spec: Spec, request: Request, began: float) -> None:
+        self._study, self._spec, self._request, self._began = study, spec, request, began
+        self._store = Store(study)
+        self._rows, self._source = Growing(), Source()
+        self._mask: Array | None = None
+        self._shift: float | None = None if request.resume else 0.0
+        self._outlook: Outlook | None = None  # the one that allows a stop
+        self._adviser: Adviser | None = None
+        self._asked = False
+        self._said = ""
+        self._before = self._resumed(request.resume) if request.resume else self._launched()
+        self._rows.add(self._before.rows)
+        self._recorder = Recorder(self._store, self._before)
+
+    @property
+    def rows(self) -> Series:
+        return self._rows.series
+
+    @property
+    def record(self) -> Record:
+        """As it was at launch."""
+        return self._before.record
+
+    def add(self, rows: Series, source: Source, mask: Array | None = None) -> None:
+        if self._shift is None:
+            self._shift = resuming.time_shift(self.rows, rows)
+        rows = Series(rows.times + self._shift, rows.values)
+        if self._request.resume:  # the blocks of a restart's log say nothing of a whole run's
+            source = replace(source, block=self.record.block)
+        had, first = len(self.rows), self._rows.add(rows)
+        fresh_mask = mask if self._mask is None else None
+        self._source, self._mask = source, self._mask if mask is None else mask
+        self._recorder.append(Arrived(rows, source, self._core_seconds(), fresh_mask))
+        if first < had and not self._asked:
+            self._outlook = None
+        if self._adviser and not self._asked:
+            early = block_obstacle(source.block, self._last_block)
+            if early:
+                self._say(f"continuing: {early}")
+            if self._adviser.update(self.rows, first, ask=not early) and self._request.wait:
+                self._hear(self._adviser.outlook(wait=True))
+
+    def may_stop(self) -> bool:
+        """Whether a forecast allows it, and still stands after the rows that have come since."""
+        if self._adviser and not self._asked:
+            self._hear(self._adviser.outlook(wait=False))
+        if self._outlook is None or self._asked:
+            return self._asked
+        if objection := self._objection(self._outlook):
+            self._say(f"continuing: {objection}")
+            self._outlook = None
+        return self._outlook is not None
+
+    def asked(self) -> None:
+        """The solver has been asked to stop."""
+        assert self._outlook
+        self._asked = True
+        self._say(self._outlook.decision.reason)
+
+    def finish(self, ending: Ending) -> Run:
+        try:
+            run = self._concluded(ending)
+        finally:
+            if self._adviser:
+                self._adviser.close()
+        self._recorder.seal(run)
+        telling.ended(run)
+        try:
+            records = self._store.records()
+            telling.standing(histories.review_case(self._spec, records, run.record.case))
+            upkeep.start_if_due(self._study, self._spec, histories.review(self._spec, records))
+        except OSError as error:
+            log.warning("cannot start training: %s", error)
+        return run
+
+    def _launched(self) -> Run:
+        spec, request = self._spec, self._request
+        records, end = self._store.records(), spec.end(request.point)
+        admitted = admission.admit(
+            spec,
+            records,
+            Shelf(self._study).current(spec),
+            request.point,
+            request.facts,
+            shadow=request.shadow,
+            same_case=request.same_case,
+            coin=random.SystemRandom().random(),  # a solver may have seeded the module's generator
+        )
+        model = admitted.model
+        self._last_block = admitted.history.block or request.last_block
+        self._last_word = admitted.why or "no forecast came in time"
+        record = Record(
+            run=self._store.claim(),
+            status="running",
+            role=admitted.role,
+            launched=time.time() - (time.monotonic() - self._began),
+            parameters=dict(request.point),
+            columns=spec.columns,
+            end=end,
+            command=request.command,
+            folder=str(Path.cwd()),
+            case=admitted.history.case,
+            same_as=admitted.same_as,
+            facts=dict(request.facts),
+            owner=Owner.this_process(),
+            model=model.name if model else None,
+            goals=model.card.goals if model else (),
+        )
+        telling.launched(record.run, admitted)
+        if model:
+            self._adviser = Adviser(self._study, model, request.point, end, request.server)
+        else:
+            upkeep.start_if_due(self._study, spec, histories.review(spec, records))
+        return Run(record, NO_ROWS)
+
+    def _resumed(self, run: Run) -> Run:
+        self._last_word = "it was resumed"
+        log.info("%s is resumed, and goes to the end", run.record.run)
+        return replace(
+            run, record=replace(run.record, status="running", owner=Owner.this_process())
+        )
+
+    def _hear(self, outlook: Outlook | None) -> None:
+        if outlook is None:
+            return
+        reason = outlook.decision.reason
+        if not outlook.decision.stop:
+            self._outlook = None
+            self._say(reason)
+        elif self.record.role == "free":
+            self._outlook = outlook
+        else:
+            self._say(reason.replace("stopping", "would stop", 1))
+
+    def _objection(self, outlook: Outlook) -> str:
+        times = self.rows.times
+        if not self._recorder.working:
+            return "the forecast could not be kept"
+        if reached(times[0], times[-1], times[-1] - times[-2], self.record.end):
+            return "the solver is at its end"
+        early = block_obstacle(self._source.block, self._last_block)
+        return early or forecasts.contradiction(outlook, self.rows)
+
+    def _say(self, reason: str) -> None:
+        if reason != self._said:
+            log.info("at %g of %g, %s", self.rows.times[-1], self.record.end, reason)
+        self._said = reason
+        if self.record.role == "free":
+            self._last_word = reason.removeprefix("continuing: ")
+
+    def _core_seconds(self) -> float:
+        return self.record.core_seconds + (time.monotonic() - self._began) * self._request.cores
+
+    def _concluded(self, ending: Ending) -> Run:
+        resume, rows, outlook = self._request.resume, self.rows, self._outlook
+        if resume and self._shift is None:  # no row came, so the run stays what it was
+            return resume
+        record = describing(self.record, rows, self._source)
+        asked = outlook.decision.reason if outlook and self._asked else ""
+        trouble = self._adviser.trouble if self._adviser else ""
+        status, reason = conclude(record, ending, asked, trouble or self._last_word)
+        record = replace(
+            record,
+            status=status,
+            reason=reason,
+            exit_code=ending.exit_code,
+            core_seconds=self._core_seconds(),
+            final=exact_answers(self._spec, rows, record.end) if status == "completed" else {},
+        )
+        forecast, whole = self._before.forecast, histories.is_whole(record, record.end)
+        if outlook and status == "stopped":
+            forecast = forecasts.continued(outlook, rows.numbers())
+            if doubt := forecasts.contradiction(outlook, rows):
+                reason += f". While it stopped, {doubt}: finish it with --resume {record.run}"
+            record = replace(record, final=dict(forecast.final), reason=reason)
+        elif resume and whole:
+            record = replace(record, check=resuming.hindsight(resume, rows.numbers()))
+        elif self._adviser and record.role != "free" and (whole or status == "failed"):
+            eligible = len(rows.numbers()) > 1 and not block_obstacle(
+                record.block, self._last_block
+            )
+            record = replace(record, check=self._adviser.check(not whole) if eligible else None)
+        return Run(record, rows, forecast, self._before.mask if self._mask is None else self._mask)

@@ -1,0 +1,172 @@
+"""`steer run`: a solver's command, with a runner beside it."""
+
+import logging
+import shutil
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import adapters
+from adapters import AdapterError, Launch, Rows
+from adapters.adapter import STDOUT
+from steer.errors import SteerError
+from steer.running import facts, telling
+from steer.running.ending import Ending
+from steer.running.process import SolverProcess
+from steer.running.runner import Request, Runner
+from steer.running.stopper import Stopper
+from steer.running.terminal import Terminal
+from steer.study import sources
+from steer.study.record import Run
+from steer.study.spec import Spec
+
+POLL_SECONDS = 0.05
+NO_ROWS_SECONDS = 30.0
+NO_COLUMN_SECONDS = 2.0
+SLOW_STOP_SECONDS = 20.0
+
+log = logging.getLogger("steer")
+
+
+class Wrapper:
+    """All that can be refused is refused here, before the solver starts."""
+
+    def __init__(self, study: Path, spec: Spec, request: Request) -> None:
+        self._study, self._spec = study, spec
+        self._launch = launch = Launch(Path.cwd(), request.command)
+        _check_program(request.command[0])
+        self._adapter = adapter = adapters.find_adapter(spec.solver.adapter, launch)
+        adapter.tidy(launch)
+        own = spec.solver.stop
+        self._stop = (
+            adapters.stop_from_setting(launch, own.signal, own.file, own.command)
+            if own
+            else adapter.plan_stop(launch)
+        )
+        self._stop.undo()
+        self._steady = adapter.steady(launch)
+        self._request = replace(
+            request,
+            facts=facts.of_case(study, spec, adapter, launch, request.point),
+            cores=facts.ranks(launch) or spec.solver.cores,
+            last_block=adapter.last_block(launch),
+        )
+        self._patterns = spec.solver.watch or adapter.watch(launch)
+        self._warned: set[str] = set()
+
+    def run(self) -> tuple[Run | None, int]:
+        """The run, unless steer could not record it, and the code to exit with."""
+        spec, stop = self._spec, self._stop
+        self._watch = sources.watch(spec, self._launch.folder, self._patterns)
+        terminal = Terminal(self._watch.feed) if STDOUT in self._patterns else None
+        if not self._request.resume:
+            telling.plan(stop)
+        trigger = (spec.solver.stop and spec.solver.stop.file) or ""
+        output, began = terminal.solvers_end if terminal else None, time.monotonic()
+        process = SolverProcess(
+            stop.command, stop.environment, output, (self._adapter.name, trigger)
+        )
+        runner = None
+        try:
+            runner = Runner(self._study, spec, self._request, began)
+            self._follow(runner, process, began)
+        except Exception as error:  # whatever it is, it must not cost the user the run
+            log.warning("steer has stopped watching, and the solver runs on: %r", error)
+        while process.running(POLL_SECONDS):
+            pass
+        if terminal:
+            terminal.drain(None if process.left_nothing else 1.0)
+        self._tidy()
+        process.release()
+        code = process.exit_code or 0
+        run = self._finish(runner, process) if runner else None
+        process.restore_signals()
+        if run and run.record.status == "stopped" and not self._request.resume:
+            if code and stop.signal is None:
+                log.warning("the solver exited with code %d as it stopped; check its state", code)
+            return run, 0
+        return run, code if code >= 0 else 128 - code
+
+    def _follow(self, runner: Runner, process: SolverProcess, began: float) -> None:
+        stopper, any_rows = Stopper(self._stop, process), False
+        while process.running(POLL_SECONDS):
+            for rows in self._poll():
+                self._add(runner, rows)
+                process.note_output()
+                any_rows = True
+                if runner.record.role == "free":
+                    stopper.note_rows()
+            if not any_rows:
+                self._explain_silence(time.monotonic() - began)
+            if stopper.asked_at is not None:
+                stopper.follow_up()
+                if time.monotonic() - stopper.asked_at > SLOW_STOP_SECONDS:
+                    self._warn(
+                        "the solver has yet to end; steer waits for it, and will not kill it"
+                    )
+            elif runner.may_stop() and not process.interruption:
+                self._ask(stopper, runner)
+
+    def _poll(self) -> list[Rows]:
+        try:
+            return self._watch.poll()
+        except AdapterError as error:
+            self._warn(f"{error}. The solver runs on")
+            return []
+
+    def _add(self, runner: Runner, rows: Rows) -> None:
+        runner.add(*sources.taken(self._spec.columns, rows, self._steady))
+
+    def _ask(self, stopper: Stopper, runner: Runner) -> None:
+        try:
+            if "cannot stop" not in self._warned and stopper.ask():
+                runner.asked()
+        except AdapterError as error:
+            self._warn(
+                f"the solver could not be asked to stop, and runs on: {error}", "cannot stop"
+            )
+
+    def _explain_silence(self, seconds: float) -> None:
+        blocks = self._request.last_block is not None  # a later one may well have the columns
+        soon = not blocks and seconds > NO_COLUMN_SECONDS and self._watch.missing_column()
+        if "no rows" not in self._warned and (soon or seconds > NO_ROWS_SECONDS):
+            self._warn(f"no rows yet: {self._watch.why_no_rows()}", "no rows")
+
+    def _tidy(self) -> None:
+        try:
+            self._stop.undo()
+            self._adapter.tidy(self._launch)
+        except (AdapterError, OSError) as error:
+            log.warning("could not undo the stop, so check the case before a restart: %s", error)
+
+    def _finish(self, runner: Runner, process: SolverProcess) -> Run | None:
+        try:
+            had = len(runner.rows)
+            for rows in self._watch.finish():
+                self._add(runner, rows)
+            if (
+                len(runner.rows)
+                == had
+                == len(self._request.resume.rows if self._request.resume else ())
+            ):
+                log.warning("no rows arrived: %s", self._watch.why_no_rows())
+            interruption = process.interruption.name if process.interruption else ""
+            return runner.finish(Ending(process.exit_code or 0, interruption))
+        except Exception as error:  # the solver's own result and exit code still stand
+            log.warning("steer could not close its record of the run: %r", error)
+            return None
+
+    def _warn(self, message: str, topic: str | None = None) -> None:
+        if (topic or message) not in self._warned:
+            self._warned.add(topic or message)
+            log.warning("%s", message)
+
+
+def _check_program(program: str) -> None:
+    if shutil.which(program):
+        return
+    if Path(program).is_file():
+        mend = f"write ./{program}" if "/" not in program else f"run chmod +x {program}"
+        raise SteerError(f"{program} is not a command that can be run; {mend}")
+    hint = "for a shell line, write -- sh -c '...'" if " " in program else "check its name and PATH"
+    raise SteerError(f"the command {program} does not exist; {hint}")

@@ -1,0 +1,1 @@
+"""The surrogate server, its clients, and what they say to each other over ZeroMQ."""

@@ -1,0 +1,126 @@
+"""Writing a first study.yaml."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+import adapters
+from adapters import Launch
+from steer.errors import SteerError
+from steer.series import Array
+from steer.study import spec_file
+from steer.study.spec import MOST_QUANTITIES, Spec
+
+_TEXT = """\
+# What varies from run to run. Each run gives its values with --set NAME=VALUE.
+#   power: [50, 200]
+#   dx: {{range: [1e-5, 1e-3], scale: log}}
+#   model: {{choices: [kOmega, kEpsilon]}}
+parameters:
+{parameters}
+# Where a whole run ends, on the output's own axis: a number, or a parameter's name.
+time:
+  end: {end}{axis}
+
+# What the forecast must get right. Keep only those that you need: each can hold a run back.
+#   tolerance: in the quantity's unit (0.2), or as a share of its range over the runs (2%)
+#   measure:   max (at every later row), final, average, mean, peak, amplitude or crossing
+#   column:    its name in the solver's output, if that differs
+quantities:
+{quantities}
+# At most `risk` of all runs end in a stop that misses a tolerance, on average.
+# `audit` is the share of runs that go to the end regardless, to check that.
+stopping: {{risk: 5%, audit: 10%}}
+
+# Left out, these are worked out from the command.
+solver:
+  {adapter}
+  {watch}
+"""
+
+
+@dataclass(frozen=True)
+class Draft:
+    parameters: Mapping[str, str] = field(default_factory=dict)  # name to its YAML
+    quantities: Sequence[str] = ("T_probe",)
+    end: float = 3600.0
+    axis: str = ""
+    adapter: str = ""
+    watch: str = ""
+
+    def text(self) -> str:
+        lines = [f"  {quoted(name)}: {{tolerance: 2%}}\n" for name in self.quantities]
+        lines[MOST_QUANTITIES:] = [f"  # {line[2:]}" for line in lines[MOST_QUANTITIES:]]
+        example = "# adapter: openfoam   # or fluent, lammps, su2, table"
+        pattern = "# watch: postProcessing/*/*/*   # from the solver's folder; or stdout"
+        return _TEXT.format(
+            parameters="".join(f"  {quoted(n)}: {text}\n" for n, text in self.parameters.items()),
+            end=_numeral(self.end),
+            axis=f"   # on {quoted(self.axis)}" if self.axis else "",
+            quantities="".join(lines),
+            adapter=f"adapter: {self.adapter}" if self.adapter else example,
+            watch=f"watch: {quoted(self.watch)}" if self.watch else pattern,
+        )
+
+    def spec(self, study: Path) -> Spec:
+        return spec_file.parse(self.text().encode(), study / spec_file.NAME)
+
+    def write(self, study: Path) -> list[Path]:
+        """Gives the files written: study.yaml, and any that set the solver up."""
+        if (path := study / spec_file.NAME).exists():
+            raise SteerError(f"{path} exists already; edit it, or name another folder")
+        extra = adapters.find_adapter(self.adapter or "table", Launch(study, ()))
+        files = {spec_file.NAME: self.text(), **extra.setup_files(self.quantities)}
+        files = {name: text for name, text in files.items() if not (study / name).exists()}
+        study.mkdir(parents=True, exist_ok=True)
+        for name, text in files.items():
+            (study / name).write_text(text, encoding="utf-8")
+        return [study / name for name in files]
+
+
+def quoted(text: str) -> str:
+    plain = re.fullmatch(r"[A-Za-z_][\w.()/-]*", text) and text != "null"
+    return text if plain else json.dumps(text, ensure_ascii=not text.isprintable())
+
+
+def _numeral(value: float) -> str:
+    return repr(float(value)).removesuffix(".0")
+
+
+def from_output(path: Path) -> Draft:
+    """Filled in from one run's file or folder."""
+    rows = adapters.read_run(path, None, None, ())
+    if path.is_dir():
+        adapter = adapters.find_adapter(None, Launch(path, ())).name
+    else:
+        adapter = adapters.adapter_for_format(adapters.read_file(path).format)
+    return Draft(
+        quantities=list(rows.values),
+        end=float(rows.times[-1]),
+        axis=rows.time_column,
+        adapter=adapter,
+        watch=path.name if adapter == "table" and path.is_file() and path.suffix != ".csv" else "",
+    )
+
+
+def range_of(values: Array) -> str:
+    """On a log scale if the values are spread more evenly there."""
+    low, high = values.min(), values.max()
+    bounds = f"[{_numeral(low)}, {_numeral(high)}]"
+    if low > 0 and high >= 3 * low and _unevenness(np.log(values)) < _unevenness(values):
+        return f"{{range: {bounds}, scale: log}}"
+    return bounds
+
+
+def choices_of(values: Sequence[str]) -> str:
+    return f"{{choices: [{', '.join(map(quoted, dict.fromkeys(values)))}]}}"
+
+
+def _unevenness(values: Array) -> float:
+    distinct = np.unique(values)
+    places = (distinct - distinct[0]) / np.ptp(distinct)
+    return float(np.abs(places - np.linspace(0, 1, len(distinct))).mean())
