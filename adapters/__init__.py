@@ -1,7 +1,7 @@
 """What steer knows about solvers: how to read their output and how to ask them to stop."""
 
-from adapters.adapter import Adapter, Place
-from adapters.formats import Chunk, Parser, Unfinished, WholeFormat
+from adapters.adapter import Adapter
+from adapters.formats import Chunk, Parser, Place, Unfinished, WholeFormat
 from adapters.launch import Launch
 from adapters.reading import read_file, read_run
 from adapters.registry import adapter_for_format, find_adapter

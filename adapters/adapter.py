@@ -1,23 +1,13 @@
 """What an adapter is. As it stands, this class is the one for any solver that prints a table."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
-from adapters.formats import Parser, WholeFormat
+from adapters.formats import Parser, Place, WholeFormat
 from adapters.launch import Launch
 from adapters.stops import Stop, terminate
 
 STDOUT = "stdout"  # the pattern for the solver's standard output
-
-
-@dataclass(frozen=True)
-class Place:
-    """Where a file belongs when one stream of rows is spread over several."""
-
-    source: Path  # the same for them all, and what `file:column` refers to
-    start: float = 0.0  # they are read in this order
-    attempt: float = 0.0  # of files with the same start, the highest counts
 
 
 class Adapter:
@@ -34,6 +24,10 @@ class Adapter:
     def place(self, path: Path, head: bytes) -> Place | None:
         """The place of a text file that begins with `head`, if this solver spreads its rows."""
         return None
+
+    def variants(self, pattern: str) -> tuple[str, ...]:
+        """Patterns for what the solver writes when the name is taken. `place` has the last word."""
+        return ()
 
     def watch(self, launch: Launch) -> tuple[str, ...]:
         """The patterns to watch when the study names none."""

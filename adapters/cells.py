@@ -74,6 +74,11 @@ def counts_iterations(name: str | None) -> bool:
     return bool(name and _ITERATION.fullmatch(name))
 
 
+def what_it_counts(name: str) -> str:
+    """Time, steps or iterations."""
+    return "steps" if _STEP.fullmatch(name) else "iterations" if counts_iterations(name) else "time"
+
+
 def is_counter(name: str) -> bool:
     """Whether the column tells how far the run is, and so is no quantity."""
     return name in ("CPU", "Elapsed", "Elaplong") or any(

@@ -1,48 +1,57 @@
 """The files that patterns match, and the source of rows that each is a part of."""
 
+import contextlib
 import glob
-import re
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from adapters.adapter import STDOUT, Place
-from adapters.formats import Chunk, Unfinished, WholeFormat
+from adapters.adapter import STDOUT
+from adapters.fluent.outputs import is_stray
+from adapters.formats import Chunk, Place, Unfinished, WholeFormat
 from adapters.registry import adapters, whole_formats
-from adapters.rows import AdapterError
+from adapters.rows import AdapterError, Frames
 from adapters.tail import Stamp, Tail
 
 _HEAD = 512  # bytes by which a file is placed
 _SHORTEST_HEAD = 8  # of a format that is read whole
-_NUMBERED = re.compile(r"(.*?)(\d+(?:\.\d+)?)((?:\.[A-Za-z]\w*)*)")
 _TEMPORARY = (".tmp", ".part", ".partial", "~")  # about to be renamed
 
-Series = dict[Path, WholeFormat]  # by source
+
+@dataclass(frozen=True)
+class Reading:
+    """What the files of one run share."""
+
+    time_column: str | None
+    frames: Frames = field(default_factory=Frames)
+    patterns: Sequence[str] = ()
+    series: dict[Path, WholeFormat] = field(default_factory=dict)  # by source
 
 
 def matching(folder: Path, patterns: Sequence[str]) -> list[Path]:
-    """Unlike Path.glob, glob.glob takes absolute patterns and passes over hidden files."""
-    found = (
-        folder / name
-        for pattern in patterns
-        if pattern != STDOUT
-        for name in sorted(glob.glob(pattern, root_dir=folder, recursive=True))  # noqa: PTH207
-        if name == pattern or not name.endswith(_TEMPORARY)
-    )
-    return [path for path in dict.fromkeys(found) if path.is_file()]
+    """With the files that a solver wrote in their stead."""
+    found = dict.fromkeys(_glob(folder, patterns))
+    variants = [v for adapter in adapters() for p in patterns for v in adapter.variants(p)]
+    for path in _glob(folder, variants):
+        with contextlib.suppress(OSError):  # it has gone since the search
+            if path not in found and _place(path, _head(path)).source in found:
+                found[path] = None
+    return list(found)
 
 
 class File:
     """One file of any format, read from where the last read ended."""
 
-    def __init__(self, path: Path, time_column: str | None, series: Series) -> None:
+    def __init__(self, path: Path, reading: Reading) -> None:
         self.path = path
         self.place = Place(path)
-        self._time_column = time_column
-        self._series = series
-        self._tail = Tail(path, time_column)
+        self.followed = False  # the run has begun a later file of the same source
+        self._reading = reading
+        self._tail = Tail(path, reading.time_column)
         self._whole: WholeFormat | None = None
         self._identified = False
         self._last_read: Stamp | None = None
+        self._awaits_closing = False
 
     @property
     def grows(self) -> bool:
@@ -60,51 +69,90 @@ class File:
         """Finds the file's kind and place, once it has changed and has enough bytes to tell."""
         if self._identified:
             return True
-        stamp = Stamp.of(self.path.stat())
+        stamp, reading = Stamp.of(self.path.stat()), self._reading
         if stamp == self._last_read:
             return False
         if self._last_read and stamp.size < self._last_read.size:
-            self._tail = Tail(self.path, self._time_column)  # nothing is left of the earlier run
-        with self.path.open("rb") as file:
-            head = file.read(_HEAD)
+            self._tail = Tail(self.path, reading.time_column)  # nothing is left of the earlier run
+        head = _head(self.path)
         kind = next((kind for kind in whole_formats() if kind.claims(self.path, head)), None)
         if kind:
-            self.place = _frame_place(self.path)
-            self._whole = self._series.setdefault(self.place.source, kind(self._time_column))
+            self.place = kind.place(self.path)
+            new = kind(reading.time_column, reading.frames)
+            self._whole = reading.series.setdefault(self.place.source, new)
         elif not final and _too_short_to_tell(head):
             return False
         else:
-            places = (adapter.place(self.path, head) for adapter in adapters())
-            self.place = next(filter(None, places), self.place)
+            self.place = _place(self.path, head)
         self._identified = True
         return True
 
     def read(self, final: bool, finished: bool) -> Iterator[Chunk]:
         """`final`: for the last time. `finished`: it was not cut short by a stop or a crash."""
-        if self._whole is None:
-            yield from self._tail.read()
-            if final:
-                yield from self._tail.close(finished)
-        elif (stamp := Stamp.of(self.path.stat())) != self._last_read:
-            self._last_read = stamp
-            try:
-                yield from self._whole.read(self.path)
-            except Unfinished:
-                if finished:
-                    raise
+        if self._whole:
+            return self._read_whole(self._whole, final, finished)
+        chunks = self._read_text(final, finished)
+        return (c for c in chunks if not is_stray(c.format, self.path, self._reading.patterns))
+
+    def table(self) -> Iterator[Chunk]:
+        """The finished file by itself, and not as a part of a run."""
+        return self._whole.table(self.path) if self._whole else self._read_text(True, True)
+
+    def _read_text(self, final: bool, finished: bool) -> Iterator[Chunk]:
+        yield from self._tail.read()
+        if final:
+            yield from self._tail.close(finished)
+
+    def _read_whole(self, whole: WholeFormat, final: bool, finished: bool) -> Iterator[Chunk]:
+        stamp, closed = Stamp.of(self.path.stat()), final or self.followed
+        if stamp == self._last_read and not (closed and self._awaits_closing):
+            return
+        self._last_read, self._awaits_closing = stamp, False
+        try:
+            if closed:
+                yield from whole.read_closed(self.path, last=not self.followed)
+            else:
+                yield from whole.read(self.path)
+        except Unfinished:
+            self._awaits_closing = not closed
+            if finished:
+                raise
+
+
+def in_order(files: Sequence[File]) -> list[File]:
+    """By their starts. Each learns whether a later one follows it."""
+    ordered = sorted(files, key=lambda file: (file.place.start, file.place.attempt))
+    latest = {file.place.source: file.place.start for file in ordered}
+    for file in ordered:
+        file.followed = file.place.start < latest[file.place.source]
+    return ordered
 
 
 def unreadable(path: Path, error: OSError) -> AdapterError:
     return AdapterError(f"{path}: {error.strerror or error}; check the path and its permissions")
 
 
+def _glob(folder: Path, patterns: Sequence[str]) -> list[Path]:
+    """Unlike Path.glob, glob.glob takes absolute patterns and passes over hidden files."""
+    found = (
+        folder / name
+        for pattern in patterns
+        if pattern != STDOUT
+        for name in sorted(glob.glob(pattern, root_dir=folder, recursive=True))  # noqa: PTH207
+        if name == pattern or not name.endswith(_TEMPORARY)
+    )
+    return [path for path in dict.fromkeys(found) if path.is_file()]
+
+
+def _head(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(_HEAD)
+
+
+def _place(path: Path, head: bytes) -> Place:
+    places = (adapter.place(path, head) for adapter in adapters())
+    return next(filter(None, places), Place(path))
+
+
 def _too_short_to_tell(head: bytes) -> bool:
     return len(head) < _SHORTEST_HEAD or (len(head) < _HEAD and b"\n" not in head)
-
-
-def _frame_place(path: Path) -> Place:
-    numbered = _NUMBERED.fullmatch(path.name)
-    if not numbered:
-        return Place(path)
-    base, number, ending = numbered.groups()
-    return Place(path.with_name(f"{base}*{ending}"), float(number))

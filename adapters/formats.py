@@ -1,5 +1,6 @@
 """The two kinds of format: text that grows line by line, and files that are read whole."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,9 +11,24 @@ from numpy.typing import ArrayLike, NDArray
 
 from adapters import limits
 from adapters.cells import counts_iterations, spelt, time_among
-from adapters.rows import AdapterError, Array
+from adapters.rows import AdapterError, Array, Frames
 
 _BATCH = 512  # lines; one line of text among them sends them all the slow way
+_NUMBERED = re.compile(r"(.*?)(\d+(?:\.\d+)?)((?:\.[A-Za-z]\w*)*)")
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a file belongs when one stream of rows is spread over several."""
+
+    source: Path  # the same for them all, and what `file:column` refers to
+    start: float = 0.0  # they are read in this order
+    attempt: float = 0.0  # of files with the same start, the highest counts
+
+
+def frame_number(path: Path) -> str | None:
+    """The number that ends the file's name, as it is written there."""
+    return numbered[2] if (numbered := _NUMBERED.fullmatch(path.name)) else None
 
 
 @dataclass(frozen=True)
@@ -26,6 +42,7 @@ class Chunk:
     steady: bool = False
     mask: NDArray[np.bool_] | None = None
     any_case: bool = False  # people typed the names, so their letter case may vary
+    needs_clock: bool = False  # one frame, whose axis is a step that has yet to be made a time
 
 
 class BadLine(Exception):
@@ -39,17 +56,34 @@ class Unfinished(AdapterError):
 class WholeFormat(ABC):
     """Files that only make sense whole. One instance reads every frame of a numbered series."""
 
-    def __init__(self, time_column: str | None) -> None:
+    def __init__(self, time_column: str | None, frames: Frames) -> None:
         self.time_column = time_column
+        self.frames = frames
 
     @classmethod
     @abstractmethod
     def claims(cls, path: Path, head: bytes) -> bool:
         """Whether the file, which begins with `head`, is of this format."""
 
+    @classmethod
+    def place(cls, path: Path) -> Place:
+        """Files whose names differ only in their last number are one series."""
+        if not (numbered := _NUMBERED.fullmatch(path.name)):
+            return Place(path)
+        base, number, ending = numbered.groups()
+        return Place(path.with_name(f"{base}*{ending}"), float(number))
+
     @abstractmethod
     def read(self, path: Path) -> Iterator[Chunk]:
         """The file's rows. Each chunk is used up before the next one is asked for."""
+
+    def read_closed(self, path: Path, last: bool) -> Iterator[Chunk]:
+        """As `read`, once the solver has begun a later frame or, for the `last`, has ended."""
+        return self.read(path)
+
+    def table(self, path: Path) -> Iterator[Chunk]:
+        """The file by itself, as `read_file` shows it."""
+        return self.read(path)
 
 
 class Parser(ABC):

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from adapters import limits
 from adapters.cells import counts_iterations
@@ -50,10 +50,16 @@ def _chunk(path: Path, datasets: dict[str, Any], axis: str) -> Chunk:
                 f"{limits.FRAME_VALUES:,} values a frame or {limits.FIELD_VALUES:,} a file; "
                 "write it on a coarser grid"
             )
-    mask = np.asarray(datasets.pop("mask"), dtype=bool) if "mask" in datasets else None
+    mask = _mask(datasets.pop("mask"), datasets) if "mask" in datasets else None
     data: dict[str, ArrayLike] = {
         name: dataset if time.ndim else np.asarray(dataset)[None]
         for name, dataset in {axis: time, **datasets}.items()
         if dataset.shape[: time.ndim] == time.shape
     }
     return Chunk("hdf5", data, axis, steady=counts_iterations(axis), mask=mask)
+
+
+def _mask(dataset: Any, others: dict[str, Any]) -> NDArray[np.bool_]:
+    """One that is written at every time, like a field, counts as it was at the last."""
+    timed = dataset.ndim > 1 and any(other.shape == dataset.shape for other in others.values())
+    return np.asarray(dataset[-1] if timed and len(dataset) else dataset[()]).astype(bool)

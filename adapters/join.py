@@ -6,9 +6,11 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from adapters.cells import what_it_counts
 from adapters.columns import listing, spellings
+from adapters.fluent.clock import Clock, header_of
 from adapters.formats import Chunk
-from adapters.rows import MissingColumn, Rows
+from adapters.rows import Frames, MissingColumn, Rows
 from adapters.track import Part, Track
 
 _ROUNDING = 5e-6  # of a time printed with six digits, OpenFOAM's default
@@ -18,7 +20,12 @@ class Join:
     """A row is given once. So after a restart, new rows are never joined with old ones."""
 
     def __init__(
-        self, where: str, wanted: Sequence[str], time_column: str | None, first_wins: bool = False
+        self,
+        where: str,
+        wanted: Sequence[str],
+        time_column: str | None,
+        frames: Frames,
+        first_wins: bool = False,
     ) -> None:
         self._where = where
         self._wanted = list(dict.fromkeys(wanted))
@@ -27,29 +34,32 @@ class Join:
         self._tracks: dict[Path, Track] = {}
         self._winner: Track | None = None
         self._refused = False
+        self._clock = Clock(frames.step_size)
 
     def add(self, source: Path, path: Path, chunk: Chunk) -> None:
-        if self.passes_over(source):
-            return
-        if source not in self._tracks:
-            self._tracks[source] = Track(source, self._wanted)
-        track = self._tracks[source]
-        track.add(chunk, path)
-        if self._first_wins and track.parts and len(track.held) == len(self._wanted):
-            self._winner = track
+        self._clock.note(source, chunk)
+        self._track(source, path, header_of(chunk) if chunk.needs_clock else chunk)
+        if chunk.needs_clock and self.uses(source):
+            self._clock.hold(source, path, chunk)
 
     def uses(self, source: Path) -> bool:
         track = self._tracks.get(source)
-        return bool(track and track.held and not self.passes_over(source))
+        return bool(track and track.held and not self._has_lost(source))
 
     def passes_over(self, source: Path) -> bool:
-        return self._refused or (self._winner is not None and self._winner.source != source)
+        """Whether the source need not be read. Any may yet give the frames their times."""
+        return self._refused or (self._has_lost(source) and not self._clock.needed)
 
-    def rows(self) -> Rows | None:
+    def rows(self, final: bool = False) -> Rows | None:
         """The rows that have become complete since the last call."""
+        for frame in self._clock.release(final):
+            self._track(*frame)
         tracks = self._chosen()
         if not tracks or not all(track.parts for track in tracks):
             return None
+        if clash := self.axis_clash():
+            self._refused = True
+            raise MissingColumn(clash)
         parts = [track.drain() for track in tracks]
         if len(parts) > 1:
             parts = _shared(tracks, parts)
@@ -95,6 +105,34 @@ class Join:
                     f"write one of {listing(ways)}"
                 )
         return None
+
+    def axis_clash(self) -> str | None:
+        """Step 2 and the time 2.0 are not one row."""
+        tracks = [self._winner] if self._winner else self._tracks.values()
+        kinds = {what_it_counts(track.axis): track for track in tracks if track.axis}
+        if len(kinds) < 2:
+            return None
+        axes = " and ".join(f"{track.source} in {track.axis!r}" for track in kinds.values())
+        return (
+            f"{self._where}: the files count differently, {axes}; set time.column in study.yaml "
+            "to a column that they all have"
+        )
+
+    def untimed_frames(self) -> str | None:
+        return self._clock.complaint()
+
+    def _track(self, source: Path, path: Path, chunk: Chunk) -> None:
+        if self._has_lost(source):
+            return
+        if source not in self._tracks:
+            self._tracks[source] = Track(source, self._wanted)
+        track = self._tracks[source]
+        track.add(chunk, path)
+        if self._first_wins and track.parts and len(track.held) == len(self._wanted):
+            self._winner = track
+
+    def _has_lost(self, source: Path) -> bool:
+        return self._refused or (self._winner is not None and self._winner.source != source)
 
     def _holders(self, name: str) -> list[Track]:
         return [track for track in self._tracks.values() if name in track.held]

@@ -6,3 +6,7 @@ COLUMNS = 20_000
 FRAME_VALUES = 2**24  # of one quantity at one time
 FIELD_VALUES = 2**29  # of one quantity in one file
 SHEET_BYTES = 2**25
+EXPORT_BYTES = 2**28  # of one of Fluent's ASCII exports
+MESH_POINTS = 1_000_000  # cells or nodes of a frame that is put on a grid
+GRID = range(4, 1025)  # cells along the grid's longer side
+TABLE_VALUES = 2**26  # of a Fluent case or data file that is shown as a table

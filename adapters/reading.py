@@ -8,7 +8,7 @@ import numpy as np
 
 from adapters.cells import is_counter, usable
 from adapters.columns import spellings
-from adapters.files import File, Series, matching, unreadable
+from adapters.files import File, Reading, in_order, matching, unreadable
 from adapters.formats import Chunk
 from adapters.join import Join, no_time
 from adapters.launch import Launch
@@ -18,8 +18,8 @@ from adapters.rows import AdapterError, Array, Frames, MissingColumn, Rows, Tabl
 
 def read_file(path: Path, time_column: str | None = None) -> Table:
     """Every column of one file. A field's column is its mean over the cells that are not solid."""
-    (file,) = _identified([path], time_column)
-    chunks = [replace(chunk, data=_scalars(chunk)) for chunk in _chunks(file)]
+    (file,) = _identified([path], Reading(time_column))
+    chunks = [replace(chunk, data=_scalars(chunk)) for chunk in _checked_io(file, file.table())]
     if not chunks:
         raise _no_table(path)
     last = next((chunk for chunk in reversed(chunks) if chunk.axis), chunks[-1])
@@ -42,15 +42,19 @@ def read_run(
     frames: Frames = Frames(),  # noqa: B008
 ) -> Rows:
     """A finished run, from a file or from the files in a folder that match `watch`."""
-    paths, steady = _search(path, watch) if path.is_dir() else ([path], False)
+    paths, patterns, steady = _search(path, watch) if path.is_dir() else ([path], (), False)
+    files = _identified(paths, Reading(time_column, frames, patterns))
     faults: dict[File, AdapterError] = {}  # a wildcard also catches pictures and meshes
-    chunks: Iterable[tuple[File, Chunk]] = _readable(_identified(paths, time_column), faults)
+    chunks: Iterable[tuple[File, Chunk]]
     if columns is None:
-        chunks = [(file, _in_memory(chunk)) for file, chunk in chunks]
+        chunks = [(file, _in_memory(chunk)) for file, chunk in _readable(files, faults, None)]
         columns = _quantities(chunks)
         if not columns:
             raise next(iter(faults.values()), None) or _no_quantity(path, chunks, time_column)
-    join = Join(str(path), columns, time_column)
+        join = Join(str(path), columns, time_column, frames)
+    else:
+        join = Join(str(path), columns, time_column, frames)
+        chunks = _readable(files, faults, join)
     for file, chunk in chunks:
         join.add(file.place.source, file.path, chunk)
     for file, fault in faults.items():
@@ -60,11 +64,11 @@ def read_run(
         raise _no_table(path)
     if missing := join.missing():
         raise MissingColumn("; also, ".join([missing, *map(str, faults.values())][:2]))
-    rows = _checked(path, join.rows())
+    rows = _checked(path, join.rows(final=True), join)
     return replace(rows, steady=rows.steady or steady)
 
 
-def _search(folder: Path, watch: Sequence[str]) -> tuple[list[Path], bool]:
+def _search(folder: Path, watch: Sequence[str]) -> tuple[list[Path], Sequence[str], bool]:
     launch = Launch(folder, ())
     adapter = find_adapter(None, launch)
     patterns = watch or adapter.watch(launch)
@@ -73,33 +77,36 @@ def _search(folder: Path, watch: Sequence[str]) -> tuple[list[Path], bool]:
             f"{folder}: no file matches {' or '.join(patterns)}; "
             "name the file itself, or set solver.watch in study.yaml"
         )
-    return paths, adapter.steady(launch)
+    return paths, patterns, adapter.steady(launch)
 
 
-def _identified(paths: Sequence[Path], time_column: str | None) -> list[File]:
+def _identified(paths: Sequence[Path], reading: Reading) -> list[File]:
     """The files in the order of their starts. Of those with one start, only the last attempt."""
-    series: Series = {}
-    files = [File(path, time_column, series) for path in paths]
+    files = [File(path, reading) for path in paths]
     for file in files:
         try:
             file.identify(final=True)
         except OSError as error:
             raise unreadable(file.path, error) from None
-    files.sort(key=lambda file: (file.place.start, file.place.attempt))
-    return list({(file.place.source, file.place.start): file for file in files}.values())
+    return list({(file.place.source, file.place.start): file for file in in_order(files)}.values())
 
 
-def _chunks(file: File) -> Iterator[Chunk]:
+def _checked_io(file: File, chunks: Iterator[Chunk]) -> Iterator[Chunk]:
     try:
-        yield from file.read(final=True, finished=True)
+        yield from chunks
     except OSError as error:
         raise unreadable(file.path, error) from None
 
 
-def _readable(files: list[File], faults: dict[File, AdapterError]) -> Iterator[tuple[File, Chunk]]:
+def _readable(
+    files: list[File], faults: dict[File, AdapterError], join: Join | None
+) -> Iterator[tuple[File, Chunk]]:
     for file in files:
         try:
-            yield from ((file, chunk) for chunk in _chunks(file))
+            for chunk in _checked_io(file, file.read(final=True, finished=True)):
+                yield file, chunk
+                if join and not file.grows and not join.uses(file.place.source):
+                    break  # its header has no wanted column, and the rest may be large
         except AdapterError as fault:
             faults[file] = fault
 
@@ -131,10 +138,11 @@ def _numeric(chunk: Chunk, known: set[str]) -> list[str]:
     ]
 
 
-def _checked(path: Path, rows: Rows | None) -> Rows:
+def _checked(path: Path, rows: Rows | None, join: Join) -> Rows:
     if rows is None:
         raise AdapterError(
-            f"{path}: no time has a row with every column; check that the run wrote its output, "
+            join.untimed_frames()
+            or f"{path}: no time has a row with every column; check that the run wrote its output, "
             "and that its files are written at the same times"
         )
     for name, values in rows.values.items():

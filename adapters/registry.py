@@ -5,7 +5,7 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from adapters.adapter import Adapter
-from adapters.fluent import MonitorParser, ReportParser, TranscriptParser
+from adapters.fluent import Fluent
 from adapters.formats import Parser, WholeFormat
 from adapters.gromacs import XvgParser
 from adapters.hdf5 import Hdf5
@@ -20,8 +20,8 @@ if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
 
 _TABLE = Adapter()
-_BUILT_IN = (Lammps(), Su2(), OpenFoam(), _TABLE)  # those known by their program come first
-_WITHOUT_ADAPTER = (ReportParser, MonitorParser, TranscriptParser, XvgParser)
+_BUILT_IN = (Lammps(), Su2(), Fluent(), OpenFoam(), _TABLE)  # those known by their program first
+_WITHOUT_ADAPTER = (XvgParser,)
 
 
 def find_adapter(name: str | None, launch: Launch) -> Adapter:

@@ -1,10 +1,13 @@
 """What reading a solver's output gives."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+
+from adapters import limits
 
 Array = NDArray[np.float64]
 
@@ -49,6 +52,15 @@ class Frames:
 
     step_size: float | None = None  # the time of one step, for when no report file gives it
     grid: int = 64  # cells along the longer side
+
+    def __post_init__(self) -> None:
+        if self.step_size is not None and not 0 < self.step_size < math.inf:
+            raise AdapterError(f"solver.step_size: it is {self.step_size}; write a time above zero")
+        if self.grid not in limits.GRID:
+            raise AdapterError(
+                f"solver.grid: it is {self.grid}; write a whole number from {limits.GRID[0]} to "
+                f"{limits.GRID[-1]}"
+            )
 
 
 def surviving(times: Array) -> NDArray[np.intp]:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from adapters.adapter import STDOUT
-from adapters.files import File, Series, matching, unreadable
+from adapters.files import File, Reading, in_order, matching, unreadable
 from adapters.join import Join
 from adapters.rows import AdapterError, Frames, Rows
 from adapters.stream import Stream
@@ -29,11 +29,12 @@ class Watch:
     ) -> None:
         self._folder = folder
         self._patterns = tuple(patterns)
-        self._time_column = time_column
-        self._join = Join(", ".join(patterns), columns, time_column, first_wins=STDOUT in patterns)
+        self._reading = Reading(time_column, frames, self._patterns)
+        self._join = Join(
+            ", ".join(patterns), columns, time_column, frames, first_wins=STDOUT in patterns
+        )
         self._stdout = Stream(STDOUT, time_column, chatter=True) if STDOUT in patterns else None
         self._fed: list[bytes] = []
-        self._series: Series = {}
         self._files: dict[Path, File] = {}
         self._busy: list[File] = []  # those read at every poll
         self._faults: dict[Path, AdapterError] = {}
@@ -58,7 +59,7 @@ class Watch:
         """The last rows, once the solver has ended. Faults are left to `why_no_rows`."""
         self._read(final=True)
         with contextlib.suppress(AdapterError):
-            if rows := self._join.rows():
+            if rows := self._join.rows(final=True):
                 return [rows]
         return []
 
@@ -71,6 +72,8 @@ class Watch:
             return "; also, ".join([names, *faults[:1]])
         if faults:
             return faults[0]
+        if clash := self._join.axis_clash() or self._join.untimed_frames():
+            return clash
         where = " or ".join(self._patterns)
         if self._join.has_headers():
             return f"{where} has the columns, but no time with a row of them all"
@@ -95,7 +98,7 @@ class Watch:
             time.sleep(CLOCK_TICK)  # so that a rewrite gets a later time stamp
 
     def _adopt(self, path: Path, earlier: bool) -> None:
-        file = File(path, self._time_column, self._series)
+        file = File(path, self._reading)
         if earlier:
             file.skip_existing()
         self._files[path] = file
@@ -126,12 +129,14 @@ class Watch:
                 if self._files[path].identify(final):
                     written.append(self._files[path])
         self._any_written |= bool(written)
-        return sorted(written, key=lambda file: (file.place.start, file.place.attempt))
+        return in_order(written)
 
     def _read_file(self, file: File, final: bool) -> None:
         try:
             for chunk in file.read(final, finished=False):
                 self._join.add(file.place.source, file.path, chunk)
+                if not file.grows and not self._join.uses(file.place.source):
+                    break  # its header has no wanted column, and the rest may be large
         except FileNotFoundError:
             return
         except OSError as error:

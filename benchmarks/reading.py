@@ -1,4 +1,4 @@
-"""Reading a Fluent report of a million rows beside numpy.loadtxt, and the cost of following it."""
+"""Reading a Fluent report of a million rows beside numpy.loadtxt, and following live output."""
 
 import tempfile
 import time
@@ -8,10 +8,12 @@ from pathlib import Path
 
 import numpy as np
 
-from adapters import Watch, read_file, read_run
+from adapters import Frames, Watch, read_file, read_run
 
 ROWS = 1_000_000
 HEADER = '"drag"\n"Time Step" "drag etc.."\n("Time Step" "drag" "lift" "torque" "flow-time")'
+CELLS = 200  # along each side of the exported plane
+EXPORT = "cellnumber,x-coordinate,y-coordinate,z-coordinate,pressure,x-velocity,y-velocity,density"
 
 
 def cpu_seconds(work: Callable[[], object], repeats: int = 3) -> float:
@@ -44,6 +46,23 @@ def poll_seconds(path: Path, polls: int = 1000) -> float:
         return cpu_seconds(lambda: [poll() for _ in range(polls)], 1) / polls
 
 
+def frame_seconds(folder: Path, frames: int = 7) -> list[float]:
+    """For the poll after each export. The first is read, and its weights found, with the second."""
+    random = np.random.default_rng(0)
+    cells = np.indices((CELLS, CELLS, 1)).reshape(3, -1).T / CELLS
+    cells[:, :2] += random.uniform(0, 0.5 / CELLS, (len(cells), 2))
+    watch = Watch(folder, ["plane-*"], EXPORT.split(",")[4:], None, Frames(step_size=1.0))
+    seconds, rows = [], []
+    for step in range(frames):
+        values = random.normal(size=(len(cells), 4))
+        table = np.column_stack([np.arange(len(cells)) + 1, random.permutation(cells), values])
+        formats = ["%10d", *["%16.9E"] * 7]
+        np.savetxt(folder / f"plane-{step:04d}", table, formats, ",", header=EXPORT, comments="")
+        seconds.append(cpu_seconds(lambda: rows.extend(watch.poll()), 1))
+    assert sum(len(part.times) for part in rows) == frames
+    return seconds
+
+
 def main() -> None:
     steps = np.arange(ROWS)
     values = np.column_stack([steps, np.random.default_rng(0).normal(size=(ROWS, 3)), steps / 1e3])
@@ -63,6 +82,9 @@ def main() -> None:
             print(f"{name:24}{seconds[name]:6.2f} s {ratio:5.2f}x {peak_megabytes(reader):5.0f} MB")
         for path in (small, large):
             print(f"{f'poll of {path.name}':24}{poll_seconds(path) * 1e3:6.2f} ms")
+        _, first, *later = frame_seconds(Path(folder))
+        print(f"{'first two frames':24}{first:6.2f} s of {CELLS**2:,} cells each")
+        print(f"{'slowest later frame':24}{max(later):6.2f} s")
 
 
 if __name__ == "__main__":

@@ -4,7 +4,8 @@ import glob
 import os
 from pathlib import Path
 
-from adapters.adapter import Adapter, Place
+from adapters.adapter import Adapter
+from adapters.formats import Place
 from adapters.launch import Launch
 from adapters.openfoam import output, stop
 from adapters.openfoam.case import case_folder, control_dict, is_steady

@@ -5,9 +5,8 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from adapters.adapter import Place
 from adapters.cells import number
-from adapters.formats import BadLine, Parser
+from adapters.formats import BadLine, Parser, Place
 from adapters.rows import Array
 
 _KINDS = {

@@ -36,7 +36,7 @@ def test_unknown_solver_is_a_table_stopped_by_term(tmp_path):
 
 
 def test_unknown_name_lists_the_valid_ones(tmp_path):
-    with pytest.raises(AdapterError, match=r"'foam'.*lammps, openfoam, su2, table"):
+    with pytest.raises(AdapterError, match=r"'foam'.*fluent, lammps, openfoam, su2, table"):
         find_adapter("foam", Launch(tmp_path, ()))
 
 
@@ -114,3 +114,32 @@ print(watch.poll()[0].values["T"], adapter_for_format(read_file(Path("kiln.log")
 print(Path("KILN_STOP").exists(), adapter.tidy(launch) or Path("KILN_STOP").exists())
 """
     assert python(code, tmp_path) == "[300. 320.] kiln\nTrue False"
+
+
+@pytest.mark.parametrize(
+    ("command", "inputs", "others"),
+    [
+        (("SU2_CFD", "a.cfg"), {"a.cfg": ""}, {"b.cfg": ""}),
+        (("lmp", "-in", "in.a"), {"in.a": "include pairs\nrun 1", "pairs": ""}, {"in.b": ""}),
+        (("python", "solve.py"), {}, {"solve.py": ""}),
+        (
+            ("icoFoam",),
+            {"system/controlDict": "", "constant/air/g": "", "0/U": "", "0/alpha.orig": ""},
+            {
+                "system/decomposeParDict": "",
+                "system/.controlDict.steer-original": "",
+                "constant/polyMesh/boundary": "",
+                "0/alpha": "",
+                "0/phi": "internalField nonuniform List<scalar>",
+                "0.5/U": "",
+            },
+        ),
+        (("icoFoam",), {"system/controlDict": "", "0.orig/U": ""}, {"0/U": ""}),
+    ],
+)
+def test_inputs_are_what_a_person_wrote_for_the_case(tmp_path, command, inputs, others):
+    for name, text in {**inputs, **others}.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    launch = Launch(tmp_path, command)
+    assert set(find_adapter(None, launch).inputs(launch)) == {tmp_path / name for name in inputs}

@@ -21,9 +21,10 @@ TEXT_FORMATS = [
     "openfoam-residuals",
     "su2-history",
 ]
+UNTIMED_FORMATS = ["fluent-ascii", "fluent-h5", "fluent-xy"]
 
 
-@pytest.fixture(params=TEXT_FORMATS)
+@pytest.fixture
 def samples(request, shared):
     folder = shared / "solver-files"
     index = json.loads((folder / "index.json").read_text())
@@ -32,6 +33,7 @@ def samples(request, shared):
     return [(folder / entry["file"], entry) for entry in entries]
 
 
+@pytest.mark.parametrize("samples", TEXT_FORMATS + UNTIMED_FORMATS, indirect=True)
 def test_file_reads_as_its_index_says(samples):
     for path, entry in samples:
         table = read_file(path)
@@ -43,6 +45,7 @@ def test_file_reads_as_its_index_says(samples):
             assert math.isnan(value) if expected is None else value == expected, (path, column)
 
 
+@pytest.mark.parametrize("samples", TEXT_FORMATS, indirect=True)
 def test_file_fed_in_pieces_cut_anywhere_gives_the_same_rows(samples, tmp_path, assert_contract):
     for number, (path, _) in enumerate(samples):
         (folder := tmp_path / str(number)).mkdir()

@@ -1,0 +1,157 @@
+"""Fluent's .dat.h5 files, on the mesh of their .cas.h5."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path, PureWindowsPath
+from typing import Any
+
+import numpy as np
+
+from adapters import limits
+from adapters.cells import spelt, usable
+from adapters.fluent.case import cell_centres, gathered, nodes, setting, solid_cells, span
+from adapters.fluent.clock import FLOW_TIME, STEP, header_of
+from adapters.fluent.grid import Grid
+from adapters.fluent.plane import NoGrid
+from adapters.formats import Chunk, Place, Unfinished, WholeFormat
+from adapters.hdf5 import Hdf5
+from adapters.rows import AdapterError, Array, Frames
+
+_FORMAT = "fluent-h5"
+_AUTOSAVE = re.compile(r"(.*)-(\d+)-(\d+(?:\.\d+)?)\.dat\.h5")  # the case's count, and the step
+_CLOCKS = {FLOW_TIME: "flow-time", STEP: "time-step"}  # by column, Fluent's variable
+
+
+class DataFiles(WholeFormat):
+    def __init__(self, time_column: str | None, frames: Frames) -> None:
+        super().__init__(time_column, frames)
+        self._centres: Array = np.empty((0, 0))
+        self._grid: Grid | None = None
+
+    @classmethod
+    def claims(cls, path: Path, head: bytes) -> bool:
+        if not Hdf5.claims(path, head):
+            return False
+        if path.name.endswith((".cas.h5", ".dat.h5")):  # it cannot be opened while it is written
+            return True
+        try:
+            with _opened(path) as file:
+                return setting(file, "Solver") == "ANSYS_FLUENT"
+        except AdapterError:
+            return False
+
+    @classmethod
+    def place(cls, path: Path) -> Place:
+        if saved := _AUTOSAVE.fullmatch(path.name):
+            return Place(path.with_name(f"{saved[1]}-*.dat.h5"), float(saved[3]), float(saved[2]))
+        return super().place(path)
+
+    def table(self, path: Path) -> Iterator[Chunk]:
+        with _opened(path) as file:
+            data = _cell_table(path, file) if "results" in file else _node_table(path, file)
+        yield Chunk(_FORMAT, data, None)
+
+    def read(self, path: Path) -> Iterator[Chunk]:
+        raise Unfinished(f"{path}: Fluent may not have written all of it yet")
+
+    def read_closed(self, path: Path, last: bool) -> Iterator[Chunk]:
+        with _opened(path) as file:
+            if "results" not in file:
+                return
+            times = _times(file)
+            axis = spelt(self.time_column or FLOW_TIME, list(times))
+            variables = _variables(file)
+            scalars = {name: found for name, found in variables.items() if found[0].ndim == 1}
+            yield header_of(Chunk(_FORMAT, dict.fromkeys([*times, *scalars], ()), axis))
+            grid = self._grid_for(path, _case_of(path, file))
+            if (cells := _last_cell(variables)) != len(self._centres):
+                raise AdapterError(
+                    f"{path}: it has {cells:,} cells and its case {len(self._centres):,}; put the "
+                    ".cas.h5 that it was written with beside it"
+                )
+            fields = {n: grid.sample(usable(gathered(s, cells)))[None] for n, s in scalars.items()}
+        yield Chunk(_FORMAT, {**times, **fields}, axis, mask=grid.mask)
+
+    def _grid_for(self, path: Path, case_path: Path) -> Grid:
+        try:
+            with _opened(case_path) as case:
+                centres, solid = cell_centres(case), solid_cells(case)
+            if self._grid is None or not np.array_equal(centres, self._centres):
+                self._grid, self._centres = Grid(centres, True, self.frames.grid, solid), centres
+        except NoGrid as fault:
+            raise AdapterError(f"{path}: {fault}") from None
+        return self._grid
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Any]:
+    import h5py
+
+    try:
+        with h5py.File(path, "r", locking=False) as file:  # a lock could make Fluent's write fail
+            yield file
+    except (OSError, LookupError, ValueError) as error:
+        raise Unfinished(
+            f"{path}: it is not a whole case or data file ({error}); write it again from Fluent"
+        ) from None
+
+
+def _case_of(path: Path, file: Any) -> Path:
+    """The case that the data names or, if they were both renamed, the one of the same name."""
+    named = PureWindowsPath(setting(file, "Case File")).name
+    for name in (named, path.name.replace(".dat.h5", ".cas.h5")):
+        if name != path.name and (path.parent / name).is_file():
+            return path.parent / name
+    raise AdapterError(f"{path}: its mesh is in {named}, which is not there; put it beside it")
+
+
+def _times(file: Any) -> dict[str, Array]:
+    text = setting(file, "Data Variables")
+    return {
+        column: np.array([float(found[1])])
+        for column, variable in _CLOCKS.items()
+        if (found := re.search(rf"^\({variable} ([^\s()]+)\)", text, re.MULTILINE))
+    }
+
+
+def _variables(file: Any) -> dict[str, list[Any]]:
+    """The sections of each cell variable. Those of a phase are named like `phase-2/SV_VOF`."""
+    return {
+        f"{phase}/{name}".removeprefix("phase-1/"): list(variable.values())
+        for phase, group in file["results/1"].items()
+        for name, variable in group.get("cells", {}).items()
+        if name != "fields" and len(variable)
+    }
+
+
+def _last_cell(variables: dict[str, list[Any]]) -> int:
+    return max(int(span(section).stop) for sections in variables.values() for section in sections)
+
+
+def _cell_table(path: Path, file: Any) -> dict[str, Array]:
+    """A row for each fluid cell, which is one with a pressure. A vector is not one number."""
+    variables = _variables(file)
+    _check_table(path, cells := _last_cell(variables), len(variables))
+    fluid = np.full(cells, "SV_P" not in variables)
+    for section in variables.get("SV_P", ()):
+        fluid[span(section)] = True
+    return {
+        name: (gathered(sections, cells) if sections[0].ndim == 1 else np.full(cells, np.nan))[
+            fluid
+        ]
+        for name, sections in variables.items()
+    }
+
+
+def _node_table(path: Path, file: Any) -> dict[str, Array]:
+    _check_table(path, int(file["meshes/1"].attrs["nodeCount"][0]), 3)
+    return dict(zip("xyz", nodes(file).T, strict=False))
+
+
+def _check_table(path: Path, rows: int, columns: int) -> None:
+    if rows * columns > limits.TABLE_VALUES:
+        raise AdapterError(
+            f"{path}: {rows:,} rows of {columns} are more than the limit of "
+            f"{limits.TABLE_VALUES:,} values; export a plane of it as ASCII"
+        )

@@ -1,0 +1,131 @@
+"""A numbered series of ASCII exports, as fields on a grid.
+
+An export has no end marker. It is whole when it has every point of the frame before it, or else
+when Fluent has gone on to the next.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from adapters.cells import spelt
+from adapters.fluent.ascii import HEAD, Header, parse, read_body, read_header
+from adapters.fluent.clock import FLOW_TIME, STEP, header_of
+from adapters.fluent.grid import Grid, check_size
+from adapters.fluent.plane import NoGrid
+from adapters.formats import Chunk, Unfinished, WholeFormat, frame_number
+from adapters.rows import AdapterError, Array, Frames
+
+_FORMAT = "fluent-ascii"
+_ITERATION = "Iteration"
+
+
+class Exports(WholeFormat):
+    def __init__(self, time_column: str | None, frames: Frames) -> None:
+        super().__init__(time_column, frames)
+        self._points: Array = np.empty((0, 0))  # of the last frame, sorted
+        self._grid: Grid | None = None
+        self._refused = False
+
+    @classmethod
+    def claims(cls, path: Path, head: bytes) -> bool:
+        return bool(HEAD.match(head))
+
+    def table(self, path: Path) -> Iterator[Chunk]:
+        header = _whole_header(path)
+        rows = parse(path, header, read_body(path))
+        yield Chunk(_FORMAT, {n: rows[:, header.names.index(n)] for n in header.names}, None)
+
+    def read(self, path: Path) -> Iterator[Chunk]:
+        header = _whole_header(path)
+        yield header_of(self._blank(path, header))
+        body = read_body(path) if self._grid else b""
+        if self._grid and body.endswith(b"\n") and body.count(b"\n") >= len(self._points):
+            points, rows = _sorted(header, parse(path, header, body))
+            if np.array_equal(points, self._points):
+                yield self._frame(path, header, rows, self._grid)
+                return
+        raise _cut_short(path)
+
+    def read_closed(self, path: Path, last: bool) -> Iterator[Chunk]:
+        try:
+            header = _whole_header(path)
+            yield header_of(self._blank(path, header))
+            if not self._refused:
+                points, rows = _sorted(header, _whole_rows(path, header))
+                yield self._frame(path, header, rows, self._grid_for(path, header, points, last))
+        except NoGrid as fault:
+            self._refused = True  # the rest of the series is no better
+            raise AdapterError(f"{path}: {fault}") from None
+        except Unfinished:
+            if not last or self._grid is None:  # a run may well end in the middle of a frame
+                raise
+
+    def _grid_for(self, path: Path, header: Header, points: Array, last: bool) -> Grid:
+        if self._grid and np.array_equal(points, self._points):
+            return self._grid
+        if self._grid and len(points) != len(self._points):
+            if last or _is_part_of(points, self._points):
+                raise _cut_short(path)
+            if _is_part_of(self._points, points):
+                raise NoGrid(
+                    "the frame before it has only some of its points, and may have been cut "
+                    "short; remove that frame or, if the mesh adapts, export cell centres"
+                )
+        self._grid = Grid(points, header.centres, self.frames.grid)
+        self._points = points
+        return self._grid
+
+    def _frame(self, path: Path, header: Header, rows: Array, grid: Grid) -> Chunk:
+        blank = self._blank(path, header)
+        fields = {name: grid.sample(rows[:, i])[None] for name, i in header.fields.items()}
+        return replace(blank, data={**blank.data, **fields}, mask=grid.mask)
+
+    def _blank(self, path: Path, header: Header) -> Chunk:
+        """The frame without its fields' values. Fluent writes a flow time with a decimal point."""
+        number = frame_number(path) or ""
+        if not number:
+            raise AdapterError(
+                f"{path}: an export holds no time, and this name does not end in one; export a "
+                "series during the calculation, and name its folder"
+            )
+        counter = spelt(self.time_column or "", (STEP, _ITERATION))
+        column = FLOW_TIME if "." in number else counter or STEP
+        by_flow_time = spelt(self.time_column or FLOW_TIME, [FLOW_TIME]) is not None
+        return Chunk(
+            _FORMAT,
+            {column: np.array([float(number)]), **dict.fromkeys(header.fields, np.empty(0))},
+            column if by_flow_time or column == counter else None,
+            steady=column == _ITERATION,
+            needs_clock=by_flow_time and column == STEP,
+        )
+
+
+def _whole_header(path: Path) -> Header:
+    if (header := read_header(path)) is None:
+        raise _cut_short(path)
+    return header
+
+
+def _whole_rows(path: Path, header: Header) -> Array:
+    body = read_body(path)
+    if not body.endswith(b"\n") or not body.strip():
+        raise _cut_short(path)
+    check_size(body.count(b"\n"))
+    return parse(path, header, body)
+
+
+def _sorted(header: Header, rows: Array) -> tuple[Array, Array]:
+    """The points and their rows, in an order that the partitioning has no part in."""
+    rows = rows[np.lexsort(rows[:, header.coordinates].T)]
+    return rows[:, header.coordinates], rows
+
+
+def _is_part_of(some: Array, all_points: Array) -> bool:
+    return set(map(tuple, some.tolist())) <= set(map(tuple, all_points.tolist()))
+
+
+def _cut_short(path: Path) -> Unfinished:
+    return Unfinished(f"{path}: it breaks off before its last point; remove it or export it again")

@@ -1,0 +1,235 @@
+"""Fluent's command, journal, report files and stop."""
+
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from adapters import (
+    AdapterError,
+    Launch,
+    MissingColumn,
+    Watch,
+    adapter_for_format,
+    find_adapter,
+    read_file,
+    read_run,
+)
+from tests import fluent_standin
+
+COMMAND = ("fluent", "2ddp", "-g", "-t1", "-i", "run.jou")
+PIN = '(set! checkpoint/exit-filename "./exit-fluent")\n'
+STEPS = "(ckpt/time-step? #t)\n"
+SOLVE = "/solve/dual-time-iterate 2000 20\n"
+TRANSCRIPT = """\
+  iter  continuity  x-velocity     time/iter
+     1  1.0000e+00  3.1000e-02  0:00:50   19
+     2  6.4000e-01  1.2000e-02  0:00:49   18
+Flow time = 1s, time step = 1
+     3  4.1000e-01  8.0000e-03  0:00:48   19
+Flow time = 2s, time step = 2
+"""
+
+
+def report(steps, value, title="drag-rfile"):
+    header = f'"{title}"\n"Time Step" "drag etc.."\n("Time Step" "drag" "flow-time")\n'
+    return header + "".join(f"{step} {value} {step}\n" for step in steps)
+
+
+def planned(folder, journal, command=COMMAND):
+    (folder / "run.jou").write_text(journal)
+    launch = Launch(folder, command)
+    return find_adapter(None, launch).plan_stop(launch)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        COMMAND,
+        ("/opt/ansys/v242/fluent/bin/fluent", "3d", "-g", "-irun.jou"),
+        ("sh", "-c", "module load fluent; fluent 3ddp -g < run.jou > log"),
+        ("bash", "job.sh", "run.jou"),
+    ],
+)
+def test_fluent_and_its_journal_are_found_in_the_command(tmp_path, command):
+    (tmp_path / "job.sh").write_text('fluent $MODE -g -t$SLURM_NTASKS \\\n  -i "$1"\n')
+    assert planned(tmp_path, PIN + STEPS + SOLVE, command).trigger == tmp_path / "exit-fluent"
+
+
+def test_folder_named_fluent_is_not_the_program(tmp_path):
+    assert find_adapter(None, Launch(tmp_path, ("python", "plot.py", "fluent"))).name == "table"
+
+
+def test_finished_folder_is_known_by_its_content(tmp_path):
+    (tmp_path / "a.out").write_text("time,T\n0,1\n")
+    assert find_adapter(None, Launch(tmp_path, ())).name == "table"
+    (tmp_path / "b.out").write_text(report([1], 0))
+    assert find_adapter(None, Launch(tmp_path, ())).name == "fluent"
+
+
+def test_fluents_formats_lead_to_its_adapter():
+    assert {adapter_for_format(f"fluent-{kind}") for kind in ("report", "h5")} == {"fluent"}
+
+
+def test_pinned_exit_file_is_found_through_an_included_journal(tmp_path):
+    (tmp_path / "steer.jou").write_text(PIN + STEPS)
+    stop = planned(tmp_path, '/file/read-journal "steer.jou"\n' + SOLVE)
+    assert (stop.signal, stop.saves_state, stop.advice) == (None, True, "")
+    launch = Launch(tmp_path, COMMAND)
+    assert [path.name for path in find_adapter(None, launch).inputs(launch)] == [
+        "run.jou",
+        "steer.jou",
+    ]
+
+
+@pytest.mark.parametrize(
+    "journal",
+    [
+        SOLVE,
+        f"; {PIN}{SOLVE}",
+        SOLVE + PIN,
+        f"(if never\n  {PIN})\n{SOLVE}",
+        f'{PIN}(set! checkpoint/exit-filename (getenv "EXIT"))\n{SOLVE}',
+        f"{PIN}sync-chdir ..\n{SOLVE}",
+        PIN.replace("./", "../") + SOLVE,
+        PIN.replace("./", "shared/") + SOLVE,
+    ],
+)
+def test_no_trigger_is_written_unless_it_is_pinned_to_the_runs_folder(tmp_path, journal):
+    (folder := tmp_path / "run").mkdir()
+    (folder / "shared").symlink_to(tmp_path)
+    stop = planned(folder, journal)
+    stop.request()
+    assert (stop.signal, stop.saves_state) == (signal.SIGTERM, False)
+    assert {path.name for path in [*tmp_path.iterdir(), *folder.iterdir()]} == {
+        "run",
+        "run.jou",
+        "shared",
+    }
+    advised = "\n".join(line.strip() for line in stop.advice.splitlines() if line[0] == " ")
+    mended = planned(folder, f"{advised}\n{SOLVE}")
+    assert (mended.trigger.parent, mended.advice) == (folder, "")
+
+
+def test_run_in_the_folder_where_old_releases_look_gets_no_trigger(tmp_path):
+    (journal := tmp_path / "run.jou").write_text(PIN + STEPS + SOLVE)
+    launch = Launch(Path("/tmp"), ("fluent", "3d", "-i", str(journal)))
+    assert "a folder of its own" in find_adapter(None, launch).plan_stop(launch).advice
+
+
+def test_only_a_transient_run_is_advised_to_finish_its_time_step(tmp_path):
+    assert STEPS.strip() in planned(tmp_path, PIN + SOLVE).advice
+    assert planned(tmp_path, PIN + "/solve/iterate 500\n").advice == ""
+
+
+def test_files_that_the_journal_names_are_watched_where_fluent_starts(tmp_path):
+    (case := tmp_path / "case [1]").mkdir()
+    (case / "out").mkdir()
+    (case / "run.jou").write_text(
+        '/solve/report-files/add a report-defs drag ()\nfile-name "out/drag.txt" q\n'
+        '/file/transient-export/ascii "out/cut" cut () pressure () yes no cut time-step 5 q\n'
+        '/solve/execute-commands/add-edit e 5 "time-step" "/file/export/ascii out/line%t.csv l ()"'
+    )
+    wanted = ["lift-rfile.out", "out/drag.txt", "out/cut-0005", "out/line0005.csv"]
+    for name in [*wanted, "out/other.txt", "fluent-20260101-101010-123.trn"]:
+        (case / name).touch()
+    launch = Launch(tmp_path, ("sh", "-c", "cd 'case [1]' && fluent 3d -g -i run.jou"))
+    patterns = find_adapter(None, launch).watch(launch)
+    assert {path for p in patterns for path in tmp_path.glob(p)} == {case / n for n in wanted}
+
+
+@pytest.mark.parametrize("pattern", ["drag-rfile.out", "*-rfile.out", "*.out"])
+def test_file_that_fluent_writes_beside_an_old_report_is_followed(tmp_path, pattern):
+    (tmp_path / "drag-rfile.out").write_text(report(range(9), 1))
+    (tmp_path / "drag-rfile_1_1.out").write_text(report(range(9), 2))
+    watch = Watch(tmp_path, [pattern], ["drag-rfile.out:drag"], None)
+    (tmp_path / "drag-rfile_2_1.out").write_text(report(range(2), 3))
+    assert list(watch.poll()[0].values["drag-rfile.out:drag"]) == [3, 3]
+
+
+def test_legs_of_a_restarted_run_are_joined_in_the_order_of_their_numbers(tmp_path):
+    for name, steps, value in [("", range(5), 1), ("_2_1", (3, 4, 5), 2), ("_10_1", (5, 6), 3)]:
+        (tmp_path / f"drag{name}.out").write_text(report(steps, value))
+    assert list(read_run(tmp_path, ["drag"], None, ()).values["drag"]) == [1, 1, 1, 2, 2, 3, 3]
+
+
+def test_real_legs_of_a_restarted_run_are_joined(shared, tmp_path):
+    for leg, name in [(1, "outlet.out"), (2, "outlet_1_1.out")]:
+        shutil.copy(
+            shared / f"solver-files/fluent-report/restart/{leg}/outlet.out", tmp_path / name
+        )
+    assert len(read_run(tmp_path, ["outlet"], None, ()).times) == 7001
+
+
+def test_another_report_with_a_name_like_a_legs_is_not_joined(tmp_path):
+    (tmp_path / "probe.out").write_text(report(range(3), 1, "probe"))
+    (tmp_path / "probe_1_1.out").write_text(report(range(3), 2, "probe_1_1"))
+    with pytest.raises(MissingColumn, match="is in 2 files"):
+        read_run(tmp_path, ["drag"], None, ())
+
+
+def test_screen_output_that_ends_in_out_is_read_only_when_named(tmp_path):
+    (tmp_path / "drag.out").write_text(report((1, 2), 5))
+    (tmp_path / "slurm-77.out").write_text(TRANSCRIPT)
+    assert list(read_run(tmp_path, None, None, ()).values) == ["drag"]
+    rows = read_run(tmp_path, ["drag", "continuity"], "flow-time", ["*.out", "slurm-*.out"])
+    assert (list(rows.values["continuity"]), rows.time_column) == ([0.64, 0.41], "flow-time")
+
+
+def test_iterations_are_never_joined_with_times(tmp_path):
+    (tmp_path / "drag.out").write_text(report((1, 2), 5))
+    (tmp_path / "a.trn").write_text(TRANSCRIPT)
+    with pytest.raises(MissingColumn, match=r"count differently.*'flow-time'.*'iter'"):
+        read_run(tmp_path, ["drag", "continuity"], None, ["*.out", "*.trn"])
+
+
+def test_second_curve_of_a_plot_is_not_taken_for_a_restart(tmp_path):
+    curves = "".join(f'((xy/key/label "{name}")\n1\t5\n2\t6\n)\n' for name in "ab")
+    (tmp_path / "a.xy").write_text(f'(title "T")\n(labels "Time" "T")\n\n{curves}')
+    assert len(read_file(tmp_path / "a.xy").values) == 4
+    with pytest.raises(AdapterError, match="line 8: a second curve"):
+        read_file(tmp_path / "a.xy", "Time")
+
+
+def setup_lines(columns):
+    return find_adapter("fluent", Launch(Path(), ())).setup_files(columns)["steer.jou"].splitlines()
+
+
+def test_names_stay_text_in_the_journal_lines():
+    lines = setup_lines(['a"\n/exit ok\r(exit)\u2028b', "{pin}", "rfile.out:sqvelx(circle_0)"])
+    assert [line for line in lines if line and line[0] != ";"] == [
+        '(set! checkpoint/exit-filename "./steer-exit-fluent")',
+        "(ckpt/time-step? #t)",
+    ]
+    assert r'flow-time "a\"\n/exit ok\r(exit)\u2028b" "{pin}" "sqvelx" ()' in "\n".join(lines)
+
+
+def test_standin_set_up_by_those_lines_saves_and_exits_while_its_neighbour_runs_on(
+    tmp_path, monkeypatch, run_and_stop
+):
+    columns = ["outlet-temperature", "temperature"]
+    setup = "\n".join(line.replace(";/", "/") for line in setup_lines(columns))
+    for folder in (tmp_path, tmp_path / "ours"):
+        folder.mkdir(exist_ok=True)
+        (folder / "run.jou").write_text(f"{setup}\n{SOLVE}")
+    (program := tmp_path / "fluent").symlink_to(fluent_standin.__file__)
+    command = (sys.executable, str(program), *COMMAND[1:])
+    (tmp_path / "ours/steer-report.out").write_text(report(range(50), 1, "steer-report"))
+    monkeypatch.setenv("STANDIN_STEP_SECONDS", "0.02")
+    monkeypatch.setenv("STANDIN_SAVE_SECONDS", "0.3")
+    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.DEVNULL) as neighbour:
+        try:
+            stop, code, rows = run_and_stop(Launch(tmp_path / "ours", command), columns, "")
+            assert neighbour.poll() is None
+        finally:
+            neighbour.kill()
+    (saved,) = (tmp_path / "ours").glob("checkpoint-*.dat")
+    steps = read_file(tmp_path / "ours/steer-report_1_1.out").values[-1, 0]
+    assert (code, saved.read_text()) == (0, f"(0 whole)\n(time-step {steps:.0f})\n")
+    assert list(rows) == list(np.arange(10, steps + 1, 10))
+    assert rows[10]["temperature"].shape == (32, 64)
+    assert not stop.trigger.exists()
