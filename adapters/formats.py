@@ -13,6 +13,7 @@ from adapters import limits
 from adapters.cells import counts_iterations, spelt, time_among
 from adapters.rows import AdapterError, Array, Frames
 
+NUMBER = "[0-9]*"  # in a pattern, the number of a frame
 _BATCH = 512  # lines; one line of text among them sends them all the slow way
 _NUMBERED = re.compile(r"(.*?)(\d+(?:\.\d+)?)((?:\.[A-Za-z]\w*)*)")
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from adapters.adapter import STDOUT
 from adapters.files import File, Reading, in_order, matching, unreadable
+from adapters.formats import NUMBER
 from adapters.join import Join
 from adapters.rows import AdapterError, Frames, Rows
 from adapters.stream import Stream
@@ -64,10 +65,12 @@ class Watch:
         return []
 
     def missing_column(self) -> str | None:
-        return self._join.missing()
+        return None if self._awaited_series() else self._join.missing()
 
     def why_no_rows(self) -> str:
         faults = [str(fault) for fault in self._faults.values()]
+        if self._join.missing() and (series := self._awaited_series()):
+            return f"no frame of {series} has been written; also, {self._join.missing()}"
         if names := self._join.ambiguity() or self._join.missing():
             return "; also, ".join([names, *faults[:1]])
         if faults:
@@ -85,6 +88,13 @@ class Watch:
         if self._files:
             return f"nothing new was written to {where} in {self._folder}; check solver.watch"
         return f"no file matches {where} in {self._folder}; check solver.watch"
+
+    def _awaited_series(self) -> str:
+        """Numbered frames begin long after the other files' headers, and bring more columns."""
+        series = [pattern for pattern in self._patterns if NUMBER in pattern]
+        written = [file.path for file in self._files.values() if not file.untouched]
+        begun = any(path.match(pattern) for pattern in series for path in written)
+        return "" if begun else " or ".join(series)
 
     def _note_existing(self) -> None:
         recent = False

@@ -91,7 +91,7 @@ def _opened(path: Path) -> Iterator[Any]:
     try:
         with h5py.File(path, "r", locking=False) as file:  # a lock could make Fluent's write fail
             yield file
-    except (OSError, LookupError, ValueError) as error:
+    except (OSError, LookupError, RuntimeError, ValueError) as error:
         raise Unfinished(
             f"{path}: it is not a whole case or data file ({error}); write it again from Fluent"
         ) from None

@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 from adapters.fluent.ascii import HEAD
 from adapters.fluent.journal import Journal, unquoted
 from adapters.fluent.transcript import TranscriptParser
-from adapters.formats import Place
+from adapters.formats import NUMBER, Place
 
 USUAL = ("*.out", "*-*[0-9][0-9]")  # reports and exports, which the case file may have set up
 
@@ -19,7 +19,6 @@ _REPORT = re.compile(_TITLE.pattern + rb'"')
 _LEG = re.compile(r"(.+)_(\d+)_(\d+)")
 _SERIES = re.compile(r"(?:/?file/)?transient-export/ascii")
 _EXPORT_AT = re.compile(r'export/ascii\s+"?([^\s"]*%[tf][^\s"]*)')  # the step or the flow time
-_DIGITS = "[0-9]*"
 
 
 def patterns(journals: Sequence[Journal], folder: Path) -> tuple[str, ...]:
@@ -36,7 +35,7 @@ def variants(pattern: str) -> tuple[str, ...]:
     ending = PurePosixPath(pattern).suffix
     if not ending or glob.has_magic(ending) or pattern == f"*{ending}":
         return ()
-    return (f"{pattern.removesuffix(ending)}_{_DIGITS}_{_DIGITS}{ending}",)
+    return (f"{pattern.removesuffix(ending)}_{NUMBER}_{NUMBER}{ending}",)
 
 
 def leg_place(path: Path, head: bytes) -> Place | None:
@@ -76,13 +75,13 @@ def _named(journal: Journal) -> Iterator[str]:
         elif _SERIES.fullmatch(word):
             yield from _series(following)
         elif export := _EXPORT_AT.search(f"{word} {following}"):
-            yield re.sub(r"%[tf]", _DIGITS, glob.escape(export[1]))
+            yield re.sub(r"%[tf]", NUMBER, glob.escape(export[1]))
 
 
 def _series(name: str) -> Iterator[str]:
-    yield f"{glob.escape(name)}-{_DIGITS}[0-9][0-9]"
+    yield f"{glob.escape(name)}-{NUMBER}[0-9][0-9]"
     if re.fullmatch(r"\.[A-Za-z]+", ending := PurePosixPath(name).suffix):
-        yield f"{glob.escape(name.removesuffix(ending))}-{_DIGITS}{ending}"
+        yield f"{glob.escape(name.removesuffix(ending))}-{NUMBER}{ending}"
 
 
 def _head(path: Path) -> bytes:

@@ -200,6 +200,15 @@ def test_frames_whose_time_nothing_gives_are_refused(tmp_path):
         read_run(tmp_path, ["T"], None, ())
 
 
+def test_column_is_not_called_missing_before_the_first_frame(tmp_path):
+    watch = Watch(tmp_path, ["*.out", "cut-[0-9]*"], ["Temp"], None)
+    (tmp_path / "drag.out").write_text(report({1: 0.5}))
+    assert (watch.poll(), watch.missing_column()) == ([], None)
+    assert "no frame of cut-[0-9]*" in watch.why_no_rows()
+    series(tmp_path, [1])
+    assert watch.poll() == [] and "no column 'Temp'" in watch.missing_column()
+
+
 def test_reports_that_disagree_on_a_time_are_refused(tmp_path):
     series(tmp_path, [1])
     for name, time in [("a.out", 0.1), ("b.out", 0.2)]:
