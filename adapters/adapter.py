@@ -45,6 +45,10 @@ class Adapter:
         """The existing files that define the case, by which a change to it is noticed."""
         return ()
 
+    def essence(self, text: str) -> str:
+        """An input file without its comments, and without how the run is written and stopped."""
+        return text
+
     def setup_files(self, columns: Sequence[str]) -> Mapping[str, str]:
         """By file name, text that helps to set the solver up for a study of these columns."""
         return {}

@@ -21,6 +21,7 @@ class Layout:
     times: int
     groups: tuple[int, ...]  # how many channels each signal has; its strongest come first
     enough: tuple[float, ...]  # for each signal, an error too small to matter
+    windows: tuple[int, ...]  # for each signal, how many last times matter by their mean, or 0
 
     @property
     def channels(self) -> int:

@@ -39,8 +39,8 @@ class Forest:
             np.concatenate([tree.value[..., 0] for tree in grown]).astype(np.float32),
         )
 
-    def predict(self, inputs: Array) -> Array:
-        """From row, feature to row, output."""
+    def predict(self, inputs: Array) -> tuple[Array, Array]:
+        """From row, feature to the trees' mean and deviation, each row, output."""
         single = inputs.astype(np.float32)  # as the trees were grown
         rows = np.arange(len(inputs))[:, None]
         nodes = np.broadcast_to(self.roots, (len(inputs), len(self.roots)))
@@ -48,4 +48,5 @@ class Forest:
             right = single[rows, self.feature[nodes]] > self.threshold[nodes]
             nodes, before = self.children[nodes, right.astype(int)], nodes
             if (nodes == before).all():
-                return np.asarray(self.value[nodes].mean(1, dtype=np.float64))
+                values = self.value[nodes].astype(np.float64)
+                return values.mean(1), values.std(1)

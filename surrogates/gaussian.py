@@ -4,7 +4,7 @@ The kernel is Matern 5/2 plus linear, with a length scale for every input. They 
 and change smoothly with the prefix's length: early on the parameters matter, later the rows. They
 minimise the leave-one-out error (Rasmussen and Williams, Gaussian Processes for Machine Learning,
 section 5.4.2), which a few unlike runs disturb less than they do the marginal likelihood. That
-has a say only when runs are so few that the left-out error can be gamed.
+has more of a say the fewer the runs, since then the left-out error can be gamed.
 """
 
 import math
@@ -48,8 +48,9 @@ class Gaussian(Surrogate):
         super().__init__(layout)
         self.used = layout.leading(CHANNELS)
         self.inputs = layout.parameters + _SUMMARIES * len(self.used)
-        # For each signal: log inverse length scales, log linear weights, noise, two anchor weights.
-        shape = len(layout.groups), 2 * self.inputs + 3
+        # For each signal, by input: log inverse length scales, log linear weights and the noise's
+        # trend. Then the noise's level and two weights for the anchor.
+        shape = len(layout.groups), 3 * self.inputs + 3
         self.common = nn.Parameter(torch.zeros(shape, dtype=torch.float64))
         self.at_knots = nn.Parameter(torch.zeros(KNOTS + 1, *shape, dtype=torch.float64))
         for name in ("points", "values", "strongest", "finest"):
@@ -76,7 +77,7 @@ class Gaussian(Surrogate):
         cross = self._kernel(solved.settings, inputs, solved.inputs)
         own = self._kernel(solved.settings, inputs, inputs).diagonal(0, -2, -1)
         weights = cross @ solved.inverse  # signal, new run, known run
-        unexplained = own + self._noise(solved.settings)[:, None] - (weights * cross).sum(-1)
+        unexplained = own + self._noise(solved.settings, inputs) - (weights * cross).sum(-1)
         means, spreads = [], []
         for signal, group in enumerate(self.layout.slices):
             known, settings = self.values[..., group].double(), solved.settings[signal]
@@ -98,28 +99,31 @@ class Gaussian(Surrogate):
             spread = (np.arange(_LENGTHS_A_STEP) + random.random(_LENGTHS_A_STEP)) / _LENGTHS_A_STEP
             picked = (spread**1.5 * len(lengths)).astype(int)
             some = torch.tensor(random.permutation(len(self.points))[:runs])
-            prior = 0.02 / runs * (self.common.square().sum() + self.at_knots.square().sum())
             optimiser.zero_grad()
-            loss = self._left_out(lengths[picked].tolist(), inputs[picked][:, some], some) + prior
+            loss = self._left_out(lengths[picked].tolist(), inputs[picked][:, some], some)
+            loss = loss + self._prior() / runs
             loss.backward()  # type: ignore[no-untyped-call]
             optimiser.param_groups[0]["lr"] = RATE * min(1, 2 * (1 - done))
             optimiser.step()
+
+    def _prior(self) -> Tensor:
+        """A summary of the rows may be only noise, so it has to earn its place in the kernel."""
+        settings = self.common + self.at_knots[:-1]
+        rows = settings[..., self.layout.parameters : self.inputs].exp().mean(0).sum()
+        return 0.02 * (self.common.square().sum() + self.at_knots.square().sum()) + 0.3 * rows
 
     def _left_out(self, lengths: list[int], inputs: Tensor, runs: Tensor) -> Tensor:
         """The mean log error of each run's forecast from all the others."""
         settings = torch.stack([self._settings(length) for length in lengths])
         factor = self._factor(settings, inputs)
         inverse, volume = torch.cholesky_inverse(factor), factor.diagonal(0, -2, -1).log().mean(-1)
-        loss, few = torch.zeros(()), min(4 / len(runs), 0.5)
+        loss, few = torch.zeros(()), min(16 / len(runs), 0.5)
         for signal, group in enumerate(self.layout.slices):
             values = self.values[..., group][..., : 4 * CHANNELS][runs].double()
             rests = []
             for length, setting in zip(lengths, settings[:, signal], strict=True):
-                later = np.linspace(length, self.layout.times - 1, _TARGET_TIMES + 1)[1:].round()
-                rests.append(
-                    values[:, later.astype(int).tolist()]
-                    - self._anchor(setting, values[:, :length])
-                )
+                anchor = self._anchor(setting, values[:, :length])
+                rests.append(self._targets(values, length, signal) - anchor)
             rest, solver = torch.stack(rests), inverse[:, signal]
             rest = (rest - rest.mean(1, keepdim=True)).flatten(2)
             weights = solver @ rest
@@ -128,6 +132,15 @@ class Gaussian(Surrogate):
             unlikely = ((weights * rest).mean((1, 2)) + 1e-14).log() + 2 * volume[:, signal]
             loss = loss + ((1 - few) * squared.log().mean() + few * unlikely.mean()) / 2
         return loss
+
+    def _targets(self, values: Tensor, length: int, signal: int) -> Tensor:
+        """What tuning tries to get right: some later times, or mostly the mean that matters."""
+        later = np.linspace(length, self.layout.times - 1, _TARGET_TIMES + 1)[1:].round()
+        targets = values[:, later.astype(int).tolist()]
+        if window := self.layout.windows[signal]:
+            mean = values[:, max(length, self.layout.times - window) :].mean(1, keepdim=True)
+            return mean + 0.2 * (targets - mean)
+        return targets
 
     def _solve(self, length: int) -> _Solved:
         if length not in self._solved:
@@ -155,12 +168,17 @@ class Gaussian(Surrogate):
         linear: Tensor = (one * straight) @ (other * straight).mT
         return torch.add(matern + 1, linear)
 
-    def _noise(self, settings: Tensor) -> Tensor:
+    def _noise(self, settings: Tensor, inputs: Tensor) -> Tensor:
+        """As ..., signal, run. Runs scatter more in some places, and count for less there."""
+        trend = settings[..., 2 * self.inputs : -3] @ inputs.mT / math.sqrt(self.inputs)
         rounding = 1e-9 * (1 + (2 * settings[..., : 2 * self.inputs]).exp().mean(-1))
-        return torch.exp(2 * settings[..., -3] - 6) + rounding
+        return (
+            torch.exp(2 * settings[..., -3:-2] - 6 + 6 * torch.tanh(trend / 3))
+            + rounding[..., None]
+        )
 
     def _factor(self, settings: Tensor, inputs: Tensor) -> Tensor:
-        noise = self._noise(settings)[..., None, None] * torch.eye(inputs.shape[-2])
+        noise = torch.diag_embed(self._noise(settings, inputs))
         factor: Tensor = torch.linalg.cholesky(self._kernel(settings, inputs, inputs) + noise)
         return factor
 

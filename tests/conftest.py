@@ -42,3 +42,58 @@ def needs():
                 _lacking(program)
 
     return check
+
+
+@pytest.fixture(scope="session")
+def _toy_study(tmp_path_factory):
+    from scipy.stats import qmc
+
+    from steer import Study
+    from tests import support, toy_solver
+
+    times = [toy_solver.END * row / toy_solver.ROWS for row in range(toy_solver.ROWS + 1)]
+    runs = [
+        support.made_run(
+            number,
+            {"power": power, "rate": rate},
+            times,
+            {"T": [toy_solver.temperature(power, rate, t) for t in times]},
+            role="imported",
+        )
+        for number, (power, rate) in enumerate(
+            [50, 0.2] + [50, 0.4] * qmc.Sobol(2, rng=0).random(32)
+        )
+    ]
+    study = support.stored(tmp_path_factory.mktemp("toy"), support.TOY_STUDY, runs)
+    Study.open(study).train()
+    return study
+
+
+@pytest.fixture
+def toy(_toy_study, tmp_path):
+    """A trained study of the toy solver, with 32 imported runs."""
+    return Path(shutil.copytree(_toy_study, tmp_path / "toy"))
+
+
+@pytest.fixture
+def work(tmp_path):
+    """A solver's folder."""
+    (tmp_path / "work").mkdir()
+    return tmp_path / "work"
+
+
+@pytest.fixture
+def live(work):
+    """Starts steer commands in the background, and ends those that a failed test leaves."""
+    from tests.support import Live
+
+    started = []
+
+    def start(words, folder=work, **environment):
+        started.append(Live(words, folder, **environment))
+        return started[-1]
+
+    yield start
+    for command in started:
+        command.process.kill()
+        command.process.wait()

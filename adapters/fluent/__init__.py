@@ -7,7 +7,7 @@ from adapters.adapter import Adapter
 from adapters.fluent import outputs, stop
 from adapters.fluent.data import DataFiles
 from adapters.fluent.exports import Exports
-from adapters.fluent.journal import Journal, fluent_calls, journal_of, read_journal
+from adapters.fluent.journal import Journal, essence, fluent_calls, journal_of, read_journal
 from adapters.fluent.reports import MonitorParser, ReportParser
 from adapters.fluent.setup import setup_journal
 from adapters.fluent.transcript import TranscriptParser
@@ -38,6 +38,9 @@ class Fluent(Adapter):
 
     def inputs(self, launch: Launch) -> tuple[Path, ...]:
         return tuple(dict.fromkeys(path for journal in _journals(launch) for path in journal.files))
+
+    def essence(self, text: str) -> str:
+        return essence(text)
 
     def setup_files(self, columns: Sequence[str]) -> Mapping[str, str]:
         return {"steer.jou": setup_journal(columns)}

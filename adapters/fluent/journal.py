@@ -11,6 +11,7 @@ _PROGRAM = re.compile(r"fluent(\.exe)?")
 _ARGUMENT = re.compile(r"[23]d(dp)?|-i.*")  # a folder or a module may be called fluent too
 _TOKEN = re.compile(r'"(?:\\.|[^"\\\n])*"|;[^\n]*|[()\n]|[^\s()";]+')
 _INCLUDE = re.compile(r"(?:/?file/)?read-journal|load")
+_BOOKKEEPING = re.compile(r"checkpoint/|ckpt/|auto-save|/write-|start-transcript")
 _DEPTH = 8  # journals within journals
 
 Statement = list[str]  # words, brackets, and strings in their quotes
@@ -43,6 +44,11 @@ def read_journal(path: Path, folder: Path) -> Journal:
     files: list[Path] = []
     statements = list(_with_includes(path, folder, files, _DEPTH))
     return Journal(folder, tuple(files), statements)
+
+
+def essence(text: str) -> str:
+    text = _TOKEN.sub(lambda token: "" if token[0].startswith(";") else token[0], text)
+    return "\n".join(line for line in text.splitlines() if not _BOOKKEEPING.search(line))
 
 
 def unquoted(word: str) -> str:

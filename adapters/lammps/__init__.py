@@ -8,7 +8,7 @@ from adapters.adapter import STDOUT, Adapter
 from adapters.lammps import stop
 from adapters.lammps.averages import AveragesParser
 from adapters.lammps.log import LogParser
-from adapters.lammps.script import PROGRAM, lammps_calls, read_script
+from adapters.lammps.script import PROGRAM, essence, lammps_calls, read_script
 from adapters.launch import Launch, calls
 from adapters.stops import Stop
 
@@ -47,6 +47,9 @@ class Lammps(Adapter):
     def inputs(self, launch: Launch) -> tuple[Path, ...]:
         scripts = filter(None, map(read_script, lammps_calls(launch)))
         return tuple(dict.fromkeys(path for script in scripts for path in script.files))
+
+    def essence(self, text: str) -> str:
+        return essence(text)
 
     def plan_stop(self, launch: Launch) -> Stop:
         return stop.plan_stop(launch)

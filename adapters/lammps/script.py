@@ -16,6 +16,10 @@ _UNCOUNTABLE = frozenset(
     "jump include quit python partition rerun neb neb/spin prd tad hyper temper temper/npt "  # noqa: SIM905
     "temper/grem".split()
 )
+_BOOKKEEPING = re.compile(
+    r"^((thermo|thermo_style|(un)?dump\w*|restart|write_\w+|log|echo|print|processors) .*"
+    r"|thermo_modify|variable .*is_file.*|fix \S+ \S+ halt \S+ v_.*)$"
+)
 _DEPTH = 8  # includes within includes
 
 Command = list[str]
@@ -89,13 +93,21 @@ def _commands(
         yield words
 
 
+def essence(text: str) -> str:
+    lines = (" ".join(words) for words in _split(text))
+    return "\n".join(_BOOKKEEPING.sub("", re.sub(r" flush \w+", "", line)) for line in lines)
+
+
 def _lines(path: Path) -> Iterator[Command]:
     try:
-        text = re.sub(r"&[ \t]*\n", " ", path.read_text(errors="replace"))
+        return _split(path.read_text(errors="replace"))
     except OSError:
-        text = "include unreadable"
+        return _split("include unreadable")
+
+
+def _split(text: str) -> Iterator[Command]:
     words: Command = []
-    for token in _WORD.finditer(text + "\n"):
+    for token in _WORD.finditer(re.sub(r"&[ \t]*\n", " ", text) + "\n"):
         if token[5] and words:
             yield words
             words = []

@@ -10,7 +10,7 @@ from adapters.launch import Launch
 from adapters.openfoam import output, stop
 from adapters.openfoam.case import case_folder, control_dict, is_steady
 from adapters.openfoam.edit import remove_stop
-from adapters.openfoam.inputs import case_inputs
+from adapters.openfoam.inputs import case_inputs, essence
 from adapters.rows import AdapterError
 from adapters.stops import Stop
 
@@ -37,6 +37,9 @@ class OpenFoam(Adapter):
 
     def inputs(self, launch: Launch) -> tuple[Path, ...]:
         return case_inputs(case_folder(launch))
+
+    def essence(self, text: str) -> str:
+        return essence(text)
 
     def plan_stop(self, launch: Launch) -> Stop:
         return stop.plan_stop(launch)

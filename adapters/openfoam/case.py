@@ -38,7 +38,11 @@ def dictionary(path: Path, depth: int = _DEPTH) -> str:
         name = name.replace("<system>", ".")
         return dictionary(path.parent / name, depth - 1) if depth else ""
 
-    return _INCLUDE.sub(included, _COMMENT.sub(lambda match: match[1] or " ", text))
+    return _INCLUDE.sub(included, uncommented(text))
+
+
+def uncommented(text: str) -> str:
+    return _COMMENT.sub(lambda match: match[1] or " ", text)
 
 
 def setting(text: str, keyword: str) -> str | None:

@@ -3,12 +3,36 @@
 import re
 from pathlib import Path
 
+from adapters.openfoam.case import uncommented
+
 _SMALL = 1 << 17  # bytes
 _MADE_BY_MESHING = frozenset(
     {"polyMesh", "faMesh", "triSurface", "geometry", "extendedFeatureEdgeMesh", "uniform"}
 )
 _NO_INPUT = re.compile(r"\..*|decomposeParDict.*|cellToRegion|cellDecomposition|.*(~|\.bak|\.gz)")
 _COMPUTED = re.compile(rb"\bnonuniform\b")  # a value for each cell or face
+_RUN_CONTROL = re.compile(
+    r"\b(startFrom|stopAt|endTime|purgeWrite|runTimeModifiable|time(Format|Precision)"
+    r"|write(Control|Interval|Format|Precision|Compression))\s[^;{}]*;"
+)
+_MEASURING = re.compile(
+    r"\b(?:probeLocations|patches|operation|CofR|rhoInf|magUInf|[lA]Ref|(?:lift|drag)Dir)\s[^;{}]*;"
+)
+
+
+def essence(text: str) -> str:
+    """Of the function objects, only what changes the meaning of a column is kept."""
+    text = _RUN_CONTROL.sub(" ", uncommented(text))
+    if not (functions := re.search(r"\bfunctions\s*\{", text)):
+        return text
+    depth, end = 1, len(text)
+    for brace in re.compile("[{}]").finditer(text, functions.end()):
+        depth += 1 if brace[0] == "{" else -1
+        if not depth:
+            end = brace.end()
+            break
+    kept = _MEASURING.findall(text, functions.end(), end)
+    return " ".join([text[: functions.start()], *kept, text[end:]])
 
 
 def case_inputs(case: Path) -> tuple[Path, ...]:

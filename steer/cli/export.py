@@ -8,7 +8,7 @@ from steer.cli.common import Json, StudyFolder, print_json, progress
 
 def command(
     study: StudyFolder,
-    out: Annotated[Path, typer.Argument(metavar="OUT.csv", help="The file to write.")],
+    out: Annotated[Path, typer.Argument(metavar="OUT.csv", help="Or OUT.h5, for whole fields.")],
     json: Json = False,
 ) -> None:
     """Write one row for each run and time, simulated or forecast."""

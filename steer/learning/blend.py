@@ -10,22 +10,28 @@ from steer.series import Array, flat
 from steer.stopping.measures import Goal, window_start
 
 
-def rivals(card: Card, goal: Goal, run: Example, stage: int, means: Sequence[Array]) -> Array:
-    """Each expert, their mean, and the last row held: rival, time, element.
+def rival_count(card: Card) -> int:
+    return len(_mixed(np.zeros(len(card.experts) + 1))) + 1
 
-    `means` has expert, time, element for each signal. The times are the grid's after the prefix.
+
+def rivals(card: Card, goal: Goal, run: Example, stage: int, means: Sequence[Array]) -> Array:
+    """As rival, time, element, at the grid's times after the prefix. The last holds the last row.
+
+    For each signal, `means` has each expert's forecast and then one from the parameters alone.
     """
-    forecasts = _with_mean(means[card.goals.index(goal)])
+    forecasts = _mixed(means[card.goals.index(goal)])
     if goal in tracked(card):
-        amplitudes = _with_mean(means[len(card.goals) + tracked(card).index(goal)])[:, -1:]
+        amplitudes = _mixed(means[len(card.goals) + tracked(card).index(goal)])[:, -1:]
         forecasts = _swinging(goal, run.times, forecasts, amplitudes)
     seen = run.seen[stage]
     held = flat(run.rows.values[goal.name])[seen - 1] if seen else forecasts[-1]
     return np.concatenate([forecasts, np.broadcast_to(held, forecasts[:1].shape)])
 
 
-def _with_mean(experts: Array) -> Array:
-    return np.concatenate([experts, experts.mean(0)[None]]) if len(experts) > 1 else experts
+def _mixed(means: Array) -> Array:
+    """Each expert, their mean, and that met halfway by the parameters: rows can be mostly noise."""
+    experts, mean = means[:-1], means[:-1].mean(0, keepdims=True)
+    return np.concatenate([experts, mean[: len(experts) - 1], (mean + means[-1:]) / 2])
 
 
 def _swinging(goal: Goal, times: Array, forecasts: Array, amplitudes: Array) -> Array:

@@ -30,11 +30,13 @@ def doubt(mean: Array, spread: Array) -> Array:
     return np.asarray(0.3 + 0.7 * size / size.max(1, keepdims=True))
 
 
-def of_signal(prefix: Array, mean: Array, spread: Array, earlier: Array, lost: Array) -> Array:
+def of_signal(
+    prefix: Array, mean: Array, spread: Array, earlier: Array, blind: Array, lost: Array
+) -> Array:
     """As run, clue; each the log of a size.
 
     prefix: run, time, channel. mean, spread and the earlier forecast: run, expert, time, channel.
-    lost: what the codec cannot hold of the last row.
+    blind: the same, from the parameters alone. lost: what the codec cannot hold of the last row.
     """
     since = earlier.shape[2] - mean.shape[2]
     recent = prefix[:, max(prefix.shape[1] - (prefix.shape[1] + mean.shape[2]) // 10 - 2, 0) :]
@@ -49,6 +51,7 @@ def of_signal(prefix: Array, mean: Array, spread: Array, earlier: Array, lost: A
         _largest(np.diff(mean.mean(1), axis=1)),  # and abruptly
         _largest(earlier[:, :, :since] - prefix[:, None, prefix.shape[1] - since :]),  # it missed
         _largest(earlier[:, :, since:] - mean),  # it was revised
+        _size((blind - mean.mean(1, keepdims=True))[:, :, late:].mean(2)),  # this run is unusual
         _largest(recent - last),  # the run is moving
         _largest(np.diff(prefix[:, -2:], axis=1)),
         _largest(np.diff(recent, 2, axis=1)),  # or noisy

@@ -10,6 +10,7 @@ from steer.learning.card import Card
 from steer.learning.codec import Codec
 from steer.learning.examples import Example, stacked, tracked
 from steer.series import Array
+from steer.stopping.measures import Goal
 from surrogates.base import Layout, Prediction, Surrogate
 from surrogates.gaussian import Gaussian
 from surrogates.seq2seq import Seq2Seq
@@ -27,7 +28,7 @@ _STAGES_BACK = 2  # to the earlier forecast that is held against the rows since
 class View:
     """One fold's forecasts for some runs at one stage."""
 
-    means: list[Array]  # for each signal: run, expert, time, element
+    means: list[Array]  # for each signal: run, forecast, time, element; see blend.rivals
     doubt: list[Array]  # for each signal: run, time; only its shape over time means anything
     clues: list[Array]  # for each signal: run, clue
 
@@ -44,6 +45,12 @@ def resolutions(card: Card) -> list[float]:
     return [g.tolerance * (g.measure != "crossing") for g in (*card.goals, *tracked(card))]
 
 
+def _window(card: Card, goal: Goal) -> int:
+    if goal.measure == "average":
+        return sum(share >= 1 - goal.window for share in card.grid.shares)
+    return int(goal.measure == "final")
+
+
 class Fold:
     def __init__(self, card: Card, codecs: Sequence[Codec]) -> None:
         self.card, self.codecs = card, codecs
@@ -55,6 +62,7 @@ class Fold:
             parameters=sum(len(axis.choices) or 1 for axis in card.axes),
             times=len(card.grid.shares),
             groups=tuple(codec.modes.shape[1] for codec in codecs),
+            windows=(*(_window(card, goal) for goal in card.goals), *[1] * len(tracked(card))),
             enough=tuple(min(tolerance / 10, 5e-3) for tolerance in self.tolerances),
         )
         self.experts = [EXPERTS[name](self.layout) for name in card.experts]
@@ -71,12 +79,14 @@ class Fold:
         made: dict[int, list[Prediction]] = {}
         for stage in stages:
             earlier = max(stage - _STAGES_BACK, 0)
-            made = {s: predictions for s, predictions in made.items() if s >= earlier}
-            for needed in {earlier, stage} - made.keys():
+            made = {s: predictions for s, predictions in made.items() if s >= earlier or s == 0}
+            for needed in {0, earlier, stage} - made.keys():
                 prefix = codes[:, : lengths[needed]]
                 made[needed] = [expert.forecast(points, prefix) for expert in self.experts]
             seen = [signal[:, : lengths[stage]] for signal in signals]
-            yield self._view(points, seen, codes[:, : lengths[stage]], made[stage], made[earlier])
+            yield self._view(
+                points, seen, codes[:, : lengths[stage]], made[stage], made[earlier], made[0]
+            )
 
     def _view(
         self,
@@ -85,16 +95,20 @@ class Fold:
         prefix: Array,
         now: list[Prediction],
         before: list[Prediction],
+        at_first: list[Prediction],
     ) -> View:
         mean, spread = np.stack([p.mean for p in now], 1), np.stack([p.spread for p in now], 1)
         earlier = np.stack([p.mean for p in before], 1)
+        blind = np.mean([p.mean[:, None, prefix.shape[1] :] for p in at_first], 0)
         means, doubt, own = [], [], []
         for codec, group, signal in zip(self.codecs, self.layout.slices, signals, strict=True):
-            means.append(codec.decode(mean[..., group]))
+            means.append(codec.decode(np.concatenate([mean, blind], 1)[..., group]))
             doubt.append(clues.doubt(mean[..., group], spread[..., group]))
             lost = np.nan_to_num(codec.decode(prefix[:, -1:, group]) - signal[:, -1:])
             parts = prefix[..., group], mean[..., group], spread[..., group], earlier[..., group]
-            own.append(clues.of_signal(*parts, lost=lost * codec.in_channels(1.0)))
+            own.append(
+                clues.of_signal(*parts, blind[..., group], lost=lost * codec.in_channels(1.0))
+            )
         levels = prefix[:, -1:, self.layout.leading(1)].sum(1)
         share = np.full((len(points), 1), prefix.shape[1] / self.layout.times)
         return View(means, doubt, clues.combined(own, self.tolerances, [share, points, levels]))

@@ -44,8 +44,9 @@ class Scorer:
     def expect(self, clues: Array) -> Expectation:
         """clues: fold, ..., clue."""
         rows, shape = clues.reshape(-1, clues.shape[-1]), (*clues.shape[:-1], -1)
-        errors = self.errors.predict(rows).reshape(shape).mean(0)
-        widths = self.widths.predict(rows).reshape(shape).mean(0)
+        mean, deviation = self.errors.predict(rows)
+        errors = (mean + deviation / 2).reshape(shape).mean(0)  # wary where the trees disagree
+        widths = self.widths.predict(rows)[0].reshape(shape).mean(0)
         rival = errors.argmin(-1)
         return Expectation(
             rival, np.exp(chosen(errors, rival)) - SMALLEST * 0.99, np.exp(chosen(widths, rival))

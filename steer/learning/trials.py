@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields
 import numpy as np
 from numpy.typing import NDArray
 
-from steer.learning.blend import rivals
+from steer.learning.blend import rival_count, rivals
 from steer.learning.examples import Example
 from steer.learning.fold import Fold, View
 from steer.series import Array, flat
@@ -31,8 +31,7 @@ def try_on(fold: Fold, runs: Sequence[Example], broke: Sequence[bool]) -> Trials
     card = fold.card
     stages, goals = len(card.grid.lengths), len(card.goals)
     reached = np.arange(stages) < np.array([len(run.seen) for run in runs])[:, None]
-    rival_count = len(card.experts) + (len(card.experts) > 1) + 1
-    errors, widths = np.full((2, len(runs), stages, goals, rival_count), np.inf)
+    errors, widths = np.full((2, len(runs), stages, goals, rival_count(card)), np.inf)
     clues = []
     for stage, view in enumerate(fold.views(runs, range(stages))):
         clues.append(np.stack(view.clues[:goals], 1))

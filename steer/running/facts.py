@@ -139,7 +139,7 @@ def _of_file(label: str, path: Path, adapter: Adapter, point: Point, kind: str) 
     if path.stat().st_size > TEXT_BYTES:
         with path.open("rb") as file:
             return {f"{label}|words": hashlib.file_digest(file, "sha256").hexdigest()[:12]}
-    return _of_text(label, path.read_text(errors="replace"), point, kind)
+    return _of_text(label, adapter.essence(path.read_text(errors="replace")), point, kind)
 
 
 def _of_text(label: str, text: str, point: Point, kind: str) -> dict[str, str]:

@@ -56,7 +56,12 @@ def place(records: Sequence[Record], facts: Facts, point: Point) -> Placement:
 
 def change(runs: Sequence[Record], facts: Facts, point: Point) -> str:
     """What is new in `facts` beside these runs of one case, if anything."""
-    live = [run for run in runs if run.facts]
+    # A launch that failed or gave no rows may have been mistyped, and vouches for nothing.
+    live = [
+        r
+        for r in runs
+        if r.facts and r.status != "failed" and (r.start is not None or r.status == "running")
+    ]
     imported = sum(run.role == "imported" for run in runs)
     programs = set(facts[PROGRAMS].split())
     known = [set(run.facts[PROGRAMS].split()) for run in live]

@@ -1,14 +1,17 @@
 """A study as one table, with what was simulated and what was forecast told apart."""
 
 import csv
+import json
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
+import h5py
 import numpy as np
 
 from steer.errors import SteerError
 from steer.series import Array, flat
+from steer.study import run_file
 from steer.study.atomic import replacing
 from steer.study.record import Run
 from steer.study.spec import Spec, number
@@ -17,22 +20,70 @@ from steer.study.store import Store
 
 def export(study: Path, spec: Spec, out: Path, report: Callable[[float], None]) -> int:
     """Gives the number of rows."""
-    if out.suffix.lower() != ".csv":
-        raise SteerError(f"{out}: steer exports CSV; give the file the ending .csv")
+    writers = {".csv": _write_csv, ".h5": _write_frames}
+    if out.suffix.lower() not in writers:
+        raise SteerError(f"{out}: the ending picks the format; use .csv, or .h5 for whole fields")
     if not out.parent.is_dir():
         raise SteerError(f"{out}: there is no folder {out.parent}; create it first")
-    store, count = Store(study), 0
+    with replacing(out) as draft:
+        return writers[out.suffix.lower()](draft, spec, _runs(Store(study), report))
+
+
+def _runs(store: Store, report: Callable[[float], None]) -> Iterator[Run]:
     records = store.records()
-    with replacing(out) as draft, draft.open("w", newline="", encoding="utf-8") as file:
+    for done, record in enumerate(records):
+        report(done / len(records))
+        if run := store.load(record.run):
+            yield run
+
+
+def _write_csv(path: Path, spec: Spec, runs: Iterable[Run]) -> int:
+    count = 0
+    with path.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file)
         writer.writerow(_header(spec))
-        for done, record in enumerate(records, 1):
-            if run := store.load(record.run):
-                for row in _rows(spec, run):
-                    writer.writerow(row)
-                    count += 1
-            report(done / len(records))
+        for run in runs:
+            rows = list(_rows(spec, run))
+            writer.writerows(rows)
+            count += len(rows)
     return count
+
+
+def _write_frames(path: Path, spec: Spec, runs: Iterable[Run]) -> int:
+    """A group for each run, in which `forecast` is 1 at the times that were not simulated."""
+    count = 0
+    with h5py.File(path, "w", locking=False) as file:
+        for run in runs:
+            times, bands = _to_the_end(spec, run)
+            group = file.create_group(run.record.run)
+            group.attrs["parameters"] = json.dumps(run.record.parameters)
+            group.attrs["status"] = run.record.status
+            run_file.write_series(group, times, bands)
+            marks = group.create_dataset(
+                "forecast", data=np.arange(len(times)) >= len(run.rows), dtype="i1"
+            )
+            marks.dims[0].attach_scale(group["time"])
+            run_file.write_mask(group, run.mask)
+            count += len(times)
+    return count
+
+
+def _to_the_end(spec: Spec, run: Run) -> tuple[Array, dict[str, Array]]:
+    """Simulated rows, whose bounds are themselves, and then those of a stopped run's forecast."""
+    forecast = run.forecast if run.record.status == "stopped" else None
+    times = np.concatenate(
+        [run.rows.times, forecast.times[forecast.times > run.rows.times[-1]] if forecast else []]
+    )
+    later = len(times) - len(run.rows)
+    names, columns = iter(_names(spec)[len(spec.parameters) :]), {}
+    for quantity, column in spec.columns.items():
+        stored = run.record.stored_as(quantity, column) or ""
+        for band in ("mean", "lower", "upper"):
+            values = run.rows.values.get(stored, np.full(len(times), np.nan))
+            if later and stored in run.rows.values:
+                values = np.concatenate([values, getattr(forecast, band)[stored][-later:]])
+            columns[next(names)] = values
+    return times, columns
 
 
 def as_text(text: str) -> str:
@@ -45,34 +96,28 @@ def blank_nan(numbers: list[float]) -> list[float | str]:
     return ["" if math.isnan(value) else value for value in numbers]
 
 
-def _header(spec: Spec) -> list[str]:
+def _names(spec: Spec) -> list[str]:
     """A name that is taken already gets underscores, so that no reader mixes two columns up."""
     bounds = [name + end for name in spec.quantities for end in ("", "_lower", "_upper")]
-    taken, names = {"run", "time", "source"}, []
+    names = ["run", "time", "source"]
     for name in [*spec.parameters, *bounds]:
-        while name in taken:
+        while name in names:
             name += "_"
-        taken.add(name)
-        names.append(as_text(name))
-    split = len(spec.parameters)
+        names.append(name)
+    return names[3:]
+
+
+def _header(spec: Spec) -> list[str]:
+    names, split = list(map(as_text, _names(spec))), len(spec.parameters)
     return ["run", *names[:split], "time", "source", *names[split:]]
 
 
 def _rows(spec: Spec, run: Run) -> Iterator[list[object]]:
-    record, forecast = run.record, run.forecast
-    values = (record.parameters.get(name, "") for name in spec.parameters)
-    start = [as_text(record.run), *(as_text(v) if isinstance(v, str) else v for v in values)]
-    names = [record.stored_as(name, column) or "" for name, column in spec.columns.items()]
-
-    def cells(times: Array, *bands: Mapping[str, Array]) -> list[list[float]]:
-        absent = np.full(len(times), np.nan)
-        columns = [flat(b[n]).mean(1) if n in b else absent for n in names for b in bands]
-        return np.column_stack([times, *columns]).tolist()  # type: ignore[no-any-return]
-
-    parts = [("simulated", cells(run.rows.times, *[run.rows.values] * 3))]
-    if forecast and record.status == "stopped":
-        bands = forecast.mean, forecast.lower, forecast.upper
-        parts.append(("forecast", cells(forecast.times, *bands)[1:]))
-    for source, rows in parts:
-        for time, *numbers in rows:
-            yield [*start, time, source, *blank_nan(numbers)]
+    """A field's number is its spatial mean."""
+    values = (run.record.parameters.get(name, "") for name in spec.parameters)
+    start = [as_text(run.record.run), *(as_text(v) if isinstance(v, str) else v for v in values)]
+    times, columns = _to_the_end(spec, run)
+    table = np.column_stack([times, *(flat(column).mean(1) for column in columns.values())])
+    for row, (time, *numbers) in enumerate(table.tolist()):
+        source = "simulated" if row < len(run.rows) else "forecast"
+        yield [*start, time, source, *blank_nan(numbers)]

@@ -25,13 +25,12 @@ def write(path: Path, run: Run) -> None:
     with replacing(path) as draft, h5py.File(draft, "w", locking=False) as file:
         file.attrs["format_version"] = FORMAT_VERSION
         file.attrs["record"] = msgspec.json.encode(run.record).decode()
-        _write_series(file, run.rows.times, run.rows.values)
-        if run.mask is not None:
-            _attach_axes(file, file.create_dataset("mask", data=run.mask.astype("i1")), 0)
-        for band in _BANDS if run.forecast else ():
-            assert run.forecast
-            group = file.create_group(f"forecast/{band}")
-            _write_series(group, run.forecast.times, getattr(run.forecast, band), "forecast_time")
+        write_series(file, run.rows.times, run.rows.values)
+        write_mask(file, run.mask)
+        if forecast := run.forecast:
+            for band in _BANDS:
+                group = file.create_group(f"forecast/{band}")
+                write_series(group, forecast.times, getattr(forecast, band), "forecast_time")
 
 
 def read_record(path: Path) -> Record:
@@ -64,9 +63,7 @@ def _key(name: str) -> str:
     return f"%{ord(key[0]):02X}{key[1:]}" if ours else key
 
 
-def _write_series(
-    group: Any, times: Array, values: Mapping[str, Array], axis: str = "time"
-) -> None:
+def write_series(group: Any, times: Array, values: Mapping[str, Array], axis: str = "time") -> None:
     scale = group.create_dataset(axis, data=times)
     scale.make_scale(axis)
     for name, data in values.items():
@@ -74,6 +71,11 @@ def _write_series(
         dataset.attrs["long_name"] = name
         dataset.dims[0].attach_scale(scale)
         _attach_axes(group, dataset, 1)
+
+
+def write_mask(group: Any, mask: Array | None) -> None:
+    if mask is not None:
+        _attach_axes(group, group.create_dataset("mask", data=mask.astype("i1")), 0)
 
 
 def _attach_axes(group: Any, dataset: Any, first: int) -> None:

@@ -59,7 +59,7 @@ class Draft:
         pattern = "# watch: postProcessing/*/*/*   # from the solver's folder; or stdout"
         return _TEXT.format(
             parameters="".join(f"  {quoted(n)}: {text}\n" for n, text in self.parameters.items()),
-            end=_numeral(self.end),
+            end=f"{self.end:.12g}",
             axis=f"   # on {quoted(self.axis)}" if self.axis else "",
             quantities="".join(lines),
             adapter=f"adapter: {self.adapter}" if self.adapter else example,

@@ -1,0 +1,57 @@
+import numpy as np
+import pytest
+
+import steer
+from steer.learning.shelf import Shelf
+from steer.study.store import Store
+from tests.support import TOY_STUDY, edit, eventually, stored
+from tests.toy_solver import temperature
+
+TIMES = np.linspace(0, 10, 101)
+POINT = {"power": 75, "rate": 0.4}
+
+
+def solve(study, point):
+    with study.attach(point) as run:
+        for time in TIMES:
+            if run.report(time, T=temperature(**point, t=time)):
+                break
+    return run
+
+
+def test_attached_run_stops_where_forecast_first_says_so(toy):
+    study = steer.Study.open(toy)
+    truth = np.array([temperature(**POINT, t=time) for time in TIMES])
+
+    run = solve(study, POINT)
+
+    first = next(
+        n for n in range(1, 101) if study.forecast(POINT, TIMES[:n], {"T": truth[:n]}).stop
+    )
+    assert (run.status, run.forecast.times[0]) == ("stopped", TIMES[first - 1])
+    assert np.abs(run.forecast.mean["T"] - truth[first - 1 :]).max() < 0.5
+
+
+def test_solver_that_raises_is_recorded_as_failed(tmp_path):
+    study = steer.Study.open(stored(tmp_path, TOY_STUDY, []))
+
+    with pytest.raises(ZeroDivisionError), study.attach(POINT) as run:
+        run.report(0, T=300)
+        raise ZeroDivisionError
+
+    (record,) = Store(tmp_path).records()
+    assert record.status == "failed" and "ZeroDivisionError" in record.reason
+
+
+def test_study_trains_by_itself_once_it_has_enough_runs(tmp_path):
+    stored(tmp_path, TOY_STUDY, [])
+    edit(tmp_path / "study.yaml", "automatic: false", "automatic: true")
+    edit(tmp_path / "study.yaml", "risk: 5%", "risk: 10%")
+    study, shelf = steer.Study.open(tmp_path), Shelf(tmp_path)
+
+    for power in range(55, 100, 5):
+        assert not shelf.folder.exists()
+        assert solve(study, {"power": power, "rate": 0.4}).status == "completed"
+
+    eventually(lambda: shelf.current(study.spec) and not shelf.lease.held())
+    assert solve(study, {"power": 72, "rate": 0.4}).status == "stopped"

@@ -1,0 +1,66 @@
+import numpy as np
+import pytest
+
+from steer.series import Series
+from steer.stopping import forecast, measures
+from steer.stopping.decision import Decision
+from steer.stopping.measures import Goal
+
+TIMES = np.array([0.0, 1, 2, 6, 8])  # uneven
+VALUES = np.array([[0.0], [9], [2], [6], [2]])
+
+
+@pytest.mark.parametrize(
+    ("goal", "expected"),
+    [
+        (Goal("q", 1, "final"), 2),
+        (Goal("q", 1, "average", window=0.5), 4.5),
+        (Goal("q", 1, "peak", window=1), 9),
+        (Goal("q", 1, "peak", window=0.5), 6),
+        (Goal("q", 1, "amplitude", window=0.5), 2),
+        (Goal("q", 1, "crossing", level=4.5), 0.5),
+        (Goal("q", 1, "crossing", level=0), 0),
+        (Goal("q", 1, "crossing", level=10), np.inf),
+    ],
+)
+def test_answers_go_by_time_and_not_by_row(goal, expected):
+    assert measures.answer(goal, TIMES, VALUES)[0] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("measure", "level", "expected"),
+    [("max", 0, 4), ("mean", 0, 2), ("final", 0, 0), ("peak", 0, 4), ("crossing", 20, 0)],
+)
+def test_error_is_judged_on_the_solvers_rows_between_the_forecasts(measure, level, expected):
+    goal = Goal("q", 1, measure, window=0.5, level=level)
+
+    assert measures.error(goal, TIMES, VALUES, 3, np.array([8.0]), np.array([[2.0]])) == expected
+
+
+def test_crossing_that_was_forecast_never_to_come_is_wrong_beyond_any_tolerance():
+    goal, truth = Goal("q", 1, "crossing", level=4), np.array([[0.0], [1], [2], [6], [2]])
+
+    assert measures.error(goal, TIMES, truth, 3, np.array([8.0]), np.array([[2.0]])) == np.inf
+
+
+def outlook():
+    rest = Series(np.array([2.0, 3, 4]), {"q": np.array([20.0, 30, 40])})
+    goals = (Goal("q", 1),)
+    return forecast.Outlook(Decision(True, ""), goals, rest, {"q": np.ones(3)}, {"q": 1.0})
+
+
+def test_forecast_starts_from_the_last_row_even_past_its_checkpoint():
+    result = forecast.continued(
+        outlook(), Series(np.array([1.0, 2.5]), {"q": np.array([10, 25.2])})
+    )
+
+    assert result.times.tolist() == [2.5, 3, 4]
+    assert result.lower["q"].tolist() == [25.2, 29, 39]
+    assert (result.final["q"].value, result.final["q"].upper) == (40, 41)
+
+
+@pytest.mark.parametrize(("value", "objects"), [(25.9, False), (26.1, True), (np.nan, True)])
+def test_rows_since_the_checkpoint_can_overrule_it(value, objects):
+    rows = Series(np.array([1.0, 2.5]), {"q": np.array([10, value])})
+
+    assert bool(forecast.contradiction(outlook(), rows)) == objects

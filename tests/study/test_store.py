@@ -1,0 +1,138 @@
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import xarray
+from hypothesis import given
+from hypothesis import strategies as st
+from msgspec.structs import replace
+
+from steer.series import NO_ROWS, Growing, Series
+from steer.study import journal, run_file
+from steer.study.lease import Lease
+from steer.study.owner import Owner
+from steer.study.record import Run, Source
+from steer.study.store import Store
+from tests.support import ROOT, made_run
+
+RECORD = made_run(1, {}, [0, 99], {"T": [0, 0]}, status="running").record
+DEAD = replace(Owner.this_process(), born=-100)
+BATCHES = st.lists(st.tuples(st.integers(0, 20), st.integers(1, 5)), min_size=1, max_size=6)
+
+
+def batch(number, start, count):
+    return Series(np.arange(start, start + count, dtype=float), {"T": np.full(count, number + 0.5)})
+
+
+def merged(batches):
+    rows = {}
+    for number, (start, count) in enumerate(batches):
+        rows = {t: v for t, v in rows.items() if t < start}
+        rows |= dict.fromkeys(range(start, start + count), number + 0.5)
+    return rows
+
+
+def as_dict(rows):
+    return dict(zip(rows.times, rows.values.get("T", []), strict=True))
+
+
+@given(BATCHES)
+def test_later_rows_replace_earlier_ones(batches):
+    rows = Growing()
+    for number, (start, count) in enumerate(batches):
+        rows.add(batch(number, start, count))
+
+    assert as_dict(rows.series) == merged(batches)
+
+
+@given(BATCHES, st.floats(0, 1), st.sampled_from([b"", b"\0" * 40, b"\xff" * 40]))
+def test_journal_cut_at_any_byte_keeps_every_whole_entry(tmp_path_factory, batches, cut, litter):
+    path = tmp_path_factory.mktemp("run") / "journal"
+    writer = journal.Journal(path, Run(RECORD, NO_ROWS))
+    ends = [path.stat().st_size]
+    for number, (start, count) in enumerate(batches):
+        writer.append(journal.Arrived(batch(number, start, count), Source(), 1.0))
+        ends.append(path.stat().st_size)
+    writer.close()
+    size = ends[0] + round(cut * (ends[-1] - ends[0]))
+    path.write_bytes(path.read_bytes()[:size] + litter)
+
+    whole = sum(end <= size for end in ends[1:])
+    assert as_dict(journal.read(path).rows) == merged(batches[:whole])
+
+
+@pytest.mark.parametrize(("owner", "status"), [(DEAD, "interrupted"), (None, "running")])
+def test_journal_is_sealed_only_once_its_writer_is_gone(tmp_path, owner, status):
+    store = Store(tmp_path)
+    record = replace(RECORD, run=store.claim(), owner=owner or Owner.this_process())
+    writer = store.begin(Run(record, NO_ROWS))
+    writer.append(journal.Arrived(batch(0, 0, 4), Source(), 1.0))
+    writer.close()
+
+    (found,) = store.records()
+
+    assert (found.status, found.simulated_until) == (status, 3)
+    assert (store.folder / found.run / "run.h5").exists() == (status == "interrupted")
+
+
+NAMES = st.text(st.characters(codec="utf-8", exclude_characters="\0"), min_size=1, max_size=9)
+
+
+@given(
+    st.lists(NAMES | st.sampled_from(["time", "a/b", "%2F", ".", "mask"]), min_size=1, unique=True)
+)
+def test_any_names_and_numbers_come_back_from_a_run_file(tmp_path_factory, names):
+    path = tmp_path_factory.mktemp("run") / "run.h5"
+    values = {name: [number / 3, np.nan, -1e300] for number, name in enumerate(names)}
+    run = made_run(1, {names[0]: names[-1]}, [0, 1, 2], values)
+
+    run_file.write(path, run)
+
+    assert run_file.read(path).record == run.record
+    np.testing.assert_equal(run_file.read(path).rows.values, run.rows.values)
+
+
+def test_run_file_opens_in_xarray(tmp_path):
+    run = made_run(1, {}, [0, 1], {"m/s": [1, 2], "T": np.ones((2, 3, 3))})
+    run_file.write(tmp_path / "run.h5", replace(run, mask=np.eye(3)))
+
+    with xarray.open_dataset(tmp_path / "run.h5", engine="h5netcdf") as data:
+        assert data["m%2Fs"].sel(time=1) == 2 and data["m%2Fs"].long_name == "m/s"
+        assert data["T"].dims[0] == "time" and data["mask"].dims == data["T"].dims[1:]
+
+
+def test_study_of_format_1_still_opens():
+    stopped, interrupted = (
+        Store(ROOT / "tests/study/format-1").load(n) for n in ("stopped", "live")
+    )
+
+    assert (stopped.record.status, stopped.record.parameters["power"]) == ("stopped", 75)
+    assert stopped.forecast.mean["T"][-1] == stopped.record.final["T"].value
+    assert len(stopped.rows) > 20 and len(interrupted.rows) > 20
+
+
+def test_unreadable_run_is_reported_and_skipped(toy, caplog):
+    (toy / "runs/3/run.h5").write_bytes(b"not HDF5")
+
+    assert len(Store(toy).records()) == 31
+    assert "runs/3" in caplog.text
+
+
+def test_runs_launched_at_once_get_names_of_their_own(tmp_path):
+    with ThreadPoolExecutor(8) as pool:
+        assert len(set(pool.map(lambda _: Store(tmp_path).claim(), range(64)))) == 64
+
+
+def test_lease_has_one_holder_and_passes_on_at_once_when_it_dies(tmp_path):
+    code = "import sys, pathlib; from steer.study.lease import Lease; "
+    code += "print(Lease(pathlib.Path(sys.argv[1])).acquire(), flush=True); input()"
+    path, pipe = tmp_path / "lease", subprocess.PIPE
+    with subprocess.Popen([sys.executable, "-c", code, path], stdin=pipe, stdout=pipe) as holder:
+        assert holder.stdout.readline() == b"True\n"
+        assert not Lease(path).acquire()
+        holder.kill()
+
+    with ThreadPoolExecutor(8) as pool:
+        assert sum(pool.map(lambda _: Lease(path).acquire(), range(8))) == 1
