@@ -37,7 +37,7 @@ class Grid:
     @property
     def lengths(self) -> list[int]:
         """How many times a forecast sees at each stage: none, the first, then each checkpoint's."""
-        marks = np.arange(1, CHECKPOINTS) / CHECKPOINTS
+        marks = np.arange(1, CHECKPOINTS - 1) / CHECKPOINTS  # past 95%, a stop is all risk
         lengths = np.searchsorted(self.shares, marks + _ROUNDING).tolist()
         return sorted({0, 1, *lengths})
 

@@ -12,6 +12,7 @@ from surrogates.forest import Forest
 # In tolerances. How small a small error is, or how large a large one, does not bear on a stop, and
 # left in would let many tiny errors outvote a rare large one.
 SMALLEST, LARGEST = 0.15, 20.0
+WARINESS = 1.4  # the trees give a typical error, which half of all forecasts exceed
 MOST_SAMPLES = 20_000
 
 
@@ -48,9 +49,8 @@ class Scorer:
         errors = (mean + deviation / 2).reshape(shape).mean(0)  # wary where the trees disagree
         widths = self.widths.predict(rows)[0].reshape(shape).mean(0)
         rival = errors.argmin(-1)
-        return Expectation(
-            rival, np.exp(chosen(errors, rival)) - SMALLEST * 0.99, np.exp(chosen(widths, rival))
-        )
+        typical = np.exp(chosen(errors, rival)) - 0.99 * SMALLEST  # never quite zero
+        return Expectation(rival, WARINESS * typical, np.exp(chosen(widths, rival)))
 
 
 def chosen(values: Array, rival: NDArray[np.int64]) -> Array:

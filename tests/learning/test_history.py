@@ -95,14 +95,16 @@ def test_run_that_blew_up_quietly_does_not_widen_the_tolerance():
     ("file", "column"),
     [("openfoam-forces/org/forceCoeffs.dat", "Cd"), ("fluent-report/torque-rfile.out", "torque")],
 )
-def test_default_tolerance_is_small_beside_the_answer_despite_a_spike(shared, file, column):
+def test_default_tolerance_leaves_out_a_spike_that_dwarfs_the_answer(shared, file, column):
     rows = adapters.read_run(shared / "solver-files" / file, [column], None, ())
     values = rows.values[column]
     runs = [made_run(n, {"a": n}, rows.times, {"T": values * (1 + n / 20)}) for n in range(5)]
 
     (goal,) = card_of(spec_of({"a": [0, 9]}, rows.times[-1], {"T": {}}), runs).goals
 
-    assert goal.tolerance < 0.05 * abs(values[-1]) < 0.02 * np.ptp(values)
+    settled = np.outer(values[len(values) // 10 + 1 :], [1, 1.2])
+    assert goal.tolerance == pytest.approx(0.02 * np.ptp(settled), rel=0.05)
+    assert 3 * goal.tolerance < abs(values[-1]) < 0.02 * np.ptp(values)
 
 
 @pytest.mark.parametrize("count", [30, 201, 5000])

@@ -61,7 +61,7 @@ def test_missing_column_is_named_with_those_found_and_the_solver_runs_on(empty, 
 
     result = steer(*toy_run(empty), cwd=work)
 
-    assert "'Temp'" in result.err and "time, T" in result.err
+    assert "no column 'Temp'; name one of those found: T" in result.err
     assert rows_written(work) == 101
 
 

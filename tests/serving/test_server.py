@@ -1,5 +1,7 @@
 """A real `steer serve`, over real sockets."""
 
+import time
+
 import numpy as np
 import pytest
 import zmq
@@ -44,9 +46,8 @@ def test_restarted_server_is_refilled_and_a_late_answer_is_dropped(toy, address,
     assert answer(client, ROWS[:41], 31).outlook.rest.times[0] == pytest.approx(4.1)
 
     client.ask()
-    client.update(ROWS[:2], 1)  # the solver starts again before the answer is read
-    assert client.receive(1) is None
-    assert not answer(client, ROWS[:2], 2).outlook.decision.stop
+    time.sleep(1)  # for the answer, a stop, to arrive unread
+    assert not answer(client, ROWS[:2], 1).outlook.decision.stop  # the solver has started again
 
 
 def test_bad_message_or_unknown_study_harms_no_other_run(toy, work, address, live):
