@@ -119,7 +119,7 @@ class Gaussian(Surrogate):
         inverse, volume = torch.cholesky_inverse(factor), factor.diagonal(0, -2, -1).log().mean(-1)
         loss, few = torch.zeros(()), min(16 / len(runs), 0.5)
         for signal, group in enumerate(self.layout.slices):
-            values = self.values[..., group][..., : 4 * CHANNELS][runs].double()
+            values = self.values[..., group][runs].double()
             rests = []
             for length, setting in zip(lengths, settings[:, signal], strict=True):
                 anchor = self._anchor(setting, values[:, :length])

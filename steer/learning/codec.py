@@ -29,7 +29,7 @@ class Codec:
         whole = np.random.default_rng(seed).permutation(np.flatnonzero(np.isfinite(frames[:, 0])))
         frames = frames[whole[: max(_MOST_SAMPLES // elements, 4 * MOST_MODES)]]
         centre = frames.mean(0)
-        modes = _modes(frames - centre, smallest / 50, seed)
+        modes = _modes(frames - centre, smallest / 2000, seed)
         return cls(centre, modes, np.array([width * np.sqrt(elements)]))
 
     def encode(self, values: Array) -> Array:

@@ -10,7 +10,7 @@ from steer.series import Array, Series, flat, interpolate
 
 CHECKPOINTS = 40
 MOST_TIMES = 201
-_OWN_TIMES = 256  # up to this many, times that all runs share are kept as they are
+_OWN_TIMES = 1024  # up to this many, times that all runs share are kept as they are
 _ROUNDING = 1e-6  # of a run's length: solvers print times with few digits
 
 

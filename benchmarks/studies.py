@@ -1,0 +1,47 @@
+"""Studies of runs that are in memory, trained by the product's own steps and defaults."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from steer.learning import lessons
+from steer.learning.card import Card
+from steer.learning.history import History
+from steer.learning.lessons import Lesson
+from steer.series import Array, Series
+from steer.study.scaffold import Draft, range_of
+from steer.study.spec import Quantity
+
+IMAGES = Path(__file__).parents[1] / "docs/images"
+
+
+def as_lessons(
+    parameters: Sequence[str], points: Array, times: Array, values: Mapping[str, Array]
+) -> list[Lesson]:
+    """points: run, parameter. Each quantity's values: run, time, ..."""
+    return [
+        Lesson(
+            run=str(run),
+            point=dict(zip(parameters, point.tolist(), strict=True)),
+            rows=Series(times, {name: runs[run] for name, runs in values.items()}),
+            end=float(times[-1]),
+            whole=True,
+            broke=False,
+            calibrates=True,
+        )
+        for run, point in enumerate(points)
+    ]
+
+
+def card_for(
+    known: Sequence[Lesson], quantities: Mapping[str, Mapping[str, object]], surrogate: str = "auto"
+) -> Card:
+    """With the parameters' ranges and scales that `steer import` would write."""
+    first = known[0]
+    ranges = {n: range_of(np.array([lesson.point[n] for lesson in known])) for n in first.point}
+    spec = Draft(ranges, list(quantities), first.end).spec(Path())
+    chosen = {name: Quantity.model_validate(given) for name, given in quantities.items()}
+    spec = spec.model_copy(update={"quantities": chosen, "surrogate": surrogate})
+    history = History(float(first.rows.times[0]), (), frozenset(), frozenset(), None, 0, 0)
+    return lessons.draft_card(spec, history, known)
