@@ -23,7 +23,7 @@ KNOTS = 3
 STEPS = 100
 RATE = 0.18
 _SUMMARIES = 7
-_TARGET_TIMES = 16
+_TARGET_TIMES, _TARGET_CHANNELS = 16, 12
 _LENGTHS_A_STEP = 6
 
 
@@ -119,7 +119,7 @@ class Gaussian(Surrogate):
         inverse, volume = torch.cholesky_inverse(factor), factor.diagonal(0, -2, -1).log().mean(-1)
         loss, few = torch.zeros(()), min(16 / len(runs), 0.5)
         for signal, group in enumerate(self.layout.slices):
-            values = self.values[..., group][runs].double()
+            values = self.values[..., group][..., :_TARGET_CHANNELS][runs].double()
             rests = []
             for length, setting in zip(lengths, settings[:, signal], strict=True):
                 anchor = self._anchor(setting, values[:, :length])

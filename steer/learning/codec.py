@@ -6,7 +6,7 @@ import numpy as np
 
 from steer.series import Array
 
-MOST_MODES = 64
+MODES = 64, 256  # the most for a field with many times, and for one with few
 _MOST_SAMPLES = 8_000_000  # numbers, to find a field's modes from
 _LINEAR = 2.0  # ranges from the centre; beyond it a start-up spike is squashed
 
@@ -27,9 +27,10 @@ class Codec:
             return cls(np.nanmean(settled, (0, 1)), np.ones((1, 1)), np.array([width]))
         frames = values.reshape(-1, elements)
         whole = np.random.default_rng(seed).permutation(np.flatnonzero(np.isfinite(frames[:, 0])))
-        frames = frames[whole[: max(_MOST_SAMPLES // elements, 4 * MOST_MODES)]]
+        frames = frames[whole[: max(_MOST_SAMPLES // elements, MODES[1])]]
         centre = frames.mean(0)
-        modes = _modes(frames - centre, smallest / 2000, seed)
+        most = int(np.clip(100 * MODES[0] // values.shape[1], *MODES))
+        modes = _modes(frames - centre, most, smallest / 5000, seed)
         return cls(centre, modes, np.array([width * np.sqrt(elements)]))
 
     def encode(self, values: Array) -> Array:
@@ -47,10 +48,10 @@ class Codec:
         return float(amount * np.sqrt(len(self.centre)) / self.scale[0])
 
 
-def _modes(frames: Array, enough: float, seed: int) -> Array:
+def _modes(frames: Array, most: int, enough: float, seed: int) -> Array:
     """The fewest principal components that leave an RMS error below `enough`."""
     from sklearn.utils.extmath import randomized_svd  # slow to import; serving needs none
 
-    _, sizes, modes = randomized_svd(frames, min(MOST_MODES, *frames.shape), random_state=seed)
+    _, sizes, modes = randomized_svd(frames, min(most, *frames.shape), random_state=seed)
     left = np.square(frames).sum() - np.cumsum(sizes**2)
     return np.ascontiguousarray(modes[: 1 + np.count_nonzero(left > enough**2 * frames.size)].T)
