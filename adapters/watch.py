@@ -64,6 +64,11 @@ class Watch:
                 return [rows]
         return []
 
+    def sources(self) -> tuple[str, ...]:
+        """The files, or series of them, that the rows come from."""
+        used = (f.place.source for f in self._files.values())
+        return tuple(sorted({str(self._folder / s) for s in used if self._join.uses(s)}))
+
     def missing_column(self) -> str | None:
         return None if self._awaited_series() else self._join.missing()
 

@@ -96,7 +96,8 @@ class Study:
         shelf = Shelf(self.folder)
         current = shelf.current(self.spec)
         behind = self.spec.training.automatic and upkeep.outdated(self.history(), current)
-        if current is None or (behind and not shelf.lease.held()):
+        sound = current and self.history().underlies(current.card.launches)
+        if not (current and sound) or (behind and not shelf.lease.held()):
             return self.train(report=report)
         return current
 

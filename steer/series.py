@@ -33,6 +33,15 @@ class Series:
         finite = self.finite()
         return self if finite.all() else self[finite]
 
+    def ending_at(self, end: float) -> "Series":
+        """With a last row at `end`: interpolated if the rows go further, and else held."""
+        before, at = self[: int(np.searchsorted(self.times, end))], np.array([end])
+        values = {}
+        for name, old in self.values.items():
+            last = interpolate(at, self.times, flat(old)).reshape(1, *old.shape[1:])
+            values[name] = np.concatenate([before.values[name], last])
+        return Series(np.append(before.times, end), values)
+
     def broke(self) -> bool:
         """Whether a gap follows a row of numbers. Gaps before it are the solver warming up."""
         finite = self.finite()

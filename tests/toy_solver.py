@@ -3,7 +3,7 @@
 How it behaves is set in the environment, which is no part of a case:
 TOY_PACE     seconds for each row after the first fifth; the file GO in its folder ends the wait
 TOY_SAVE     seconds that it takes to write `state` when asked to stop
-TOY_FAULT    fail, nan, deaf (ignores the stop), short (ends early) or jump (leaves the family)
+TOY_FAULT    fail, nan, short (ends early), jump (leaves the family), deaf or abort (at the stop)
 TOY_OUT      where to write; - for standard output
 """
 
@@ -37,6 +37,8 @@ def main(power, rate):
         if row == 50 and fault in ("fail", "short"):
             return 3 if fault == "fail" else 0
         if (heard or Path("STOP").exists()) and fault != "deaf":
+            if fault == "abort":
+                os.abort()
             time.sleep(float(os.environ.get("TOY_SAVE", 0)))
             Path("state").write_text(" ".join([str(row), *heard]))
             return 130 if "SIGINT" in heard else 0

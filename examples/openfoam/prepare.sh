@@ -12,5 +12,5 @@ blockMesh > log.blockMesh
 if [ "$4" = slow ]; then
     for i in $(seq 100); do
         echo "Q$i { type Q; libs (\"libfieldFunctionObjects.so\"); writeControl none; log false; }"
-    done > system/ballast
+    done > ballast
 fi

@@ -29,8 +29,9 @@ def ledger_of(
     left, moved = np.zeros(scores.shape), np.full(scores.shape, np.inf)
     for row, run in enumerate(runs[member] for member in members):
         until = run.rows.times[run.seen[1:] - 1]
-        left[row, 1 : len(run.seen)] = (run.times[-1] - until) / (run.times[-1] - run.times[0])
+        left[row, 1 : len(run.seen)] = (run.until - until) / (run.times[-1] - run.times[0])
         moved[row, 1 : len(run.seen)] = _moved(card, run)
+    scores[left <= 0] = moved[left <= 0] = np.inf  # the solver had ended by itself
     checkpoints = np.s_[:, FIRST_CHECKPOINT:]
     return Ledger(
         scores[checkpoints],

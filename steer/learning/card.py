@@ -1,7 +1,7 @@
 """All that a run needs to know of a model without loading it."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -58,6 +58,7 @@ class Card:
     missing: int  # calibration runs still needed
     calibrated_since: float | None = None  # the pause that it answers
     case: int = 1
+    launches: dict[str, float] = field(default_factory=dict)  # of the runs that it learned from
     threshold: float = 0.0
     worst_miss: str = ""
     seconds: float = 0.0

@@ -1,10 +1,11 @@
 """Which of a study's runs train, which calibrate, and whether audits have paused stopping."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
+from adapters.cells import what_it_counts
 from steer.stopping import audits
 from steer.stopping.calibration import runs_needed
 from steer.study import cases
@@ -41,11 +42,17 @@ class History:
     missing: int  # calibration runs still needed
     left_out: int  # runs with rows that do not suit today's study.yaml, or are of another case
     case: int = 1
+    fair: frozenset[str] = frozenset()  # those that would calibrate if they were whole or failed
+    launches: Mapping[str, float] = field(default_factory=dict)  # of all the study's runs
 
     @property
     def evidence(self) -> float:
         """How much there is to learn from, in whole runs."""
         return sum(1 - record.saved for record in self.usable)
+
+    def underlies(self, launches: Mapping[str, float]) -> bool:
+        """Whether the runs that a model learned from are all still there, as they were."""
+        return launches.items() <= self.launches.items()
 
     @property
     def block(self) -> int | None:
@@ -54,11 +61,9 @@ class History:
         return max(blocks, default=None)
 
 
-def broke(record: Record) -> bool:
-    return record.status == "failed" or record.diverged
-
-
 def _suits(spec: Spec, record: Record) -> bool:
+    if record.shared:
+        return False
     for name, parameter in spec.parameters.items():
         if not isinstance(record.parameters.get(name), float if parameter.range else str):
             return False
@@ -66,10 +71,20 @@ def _suits(spec: Spec, record: Record) -> bool:
 
 
 def _on_one_axis(spec: Spec, records: list[Record]) -> list[Record]:
-    """The axis is time.column or else that of the latest live run. Imports were checked then."""
+    """The axis is time.column, or else that of the latest live run."""
     live = [r.time_column for r in records if r.role != "imported" and r.time_column]
-    axis = (spec.time.column or "".join(live[-1:])).casefold()
-    return [r for r in records if r.role == "imported" or r.time_column.casefold() in (axis, "")]
+    axis = spec.time.column or "".join(live[-1:])
+
+    def on_it(record: Record) -> bool:
+        if not axis or record.time_column.casefold() in (axis.casefold(), ""):
+            return True
+        # An imported table may well call the axis something else.
+        same_kind = what_it_counts(record.time_column) == what_it_counts(axis)
+        return record.role == "imported" and (
+            same_kind or record.end == spec.end(record.parameters)
+        )
+
+    return list(filter(on_it, records))
 
 
 def review(spec: Spec, records: Sequence[Record]) -> History:
@@ -86,18 +101,13 @@ def review_case(spec: Spec, records: Sequence[Record], case: int) -> History:
     starts = [record.start for record in suited if record.start is not None]
     start = float(np.quantile(starts or [0.0], 0.25, method="lower"))
     usable = [r for r in suited if not starts_late(r.start, start, spec.end(r.parameters))]
-    whole = {record.run for record in usable if is_whole(record, spec.end(record.parameters))}
+    whole = {record.run for record in usable if record.is_whole(spec.end(record.parameters))}
     pause = last_pause(usable, spec.stopping.risk)
     # Quick runs end first, and are no fair sample until the slow ones before them have ended too.
     waiting = (r.launched for r in records if r.status == "running" and r.role != "free")
     since, before = pause.at if pause else -np.inf, min(waiting, default=np.inf)
-    calibration = {
-        record.run
-        for record in usable
-        if record.role != "free"
-        and since < record.launched < before
-        and (record.run in whole or broke(record))
-    }
+    fair = [r for r in usable if r.role != "free" and since < r.launched < before]
+    calibration = {record.run for record in fair if record.run in whole or record.broke}
     missing = max(runs_needed(spec.stopping.risk) - len(calibration), FEWEST_RUNS - len(whole), 0)
     return History(
         start,
@@ -108,18 +118,24 @@ def review_case(spec: Spec, records: Sequence[Record], case: int) -> History:
         missing,
         len(ended) - len(usable),
         case,
+        frozenset(record.run for record in fair),
+        {record.run: record.launched for record in records},
     )
+
+
+def overshoot(spec: Spec, history: History) -> bool:
+    """Whether most finished runs went on well past time.end."""
+    past = [
+        (record.simulated_until or 0.0) > end + 0.05 * (end - history.start)
+        for record in history.usable
+        if record.status == "completed"
+        for end in [spec.end(record.parameters)]
+    ]
+    return 2 * sum(past) > len(past)
 
 
 def starts_late(first: float | None, start: float, end: float) -> bool:
     return first is None or end <= start or first > start + LATEST_START * (end - start)
-
-
-def is_whole(record: Record, end: float) -> bool:
-    if broke(record):
-        return False
-    held = record.status == "completed" and record.converged and not record.reached(record.end)
-    return held or record.reached(end)
 
 
 def last_pause(records: Sequence[Record], risk: float) -> Pause | None:

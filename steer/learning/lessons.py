@@ -34,9 +34,13 @@ class Lesson:
     broke: bool
     calibrates: bool
 
+    @property
+    def until(self) -> float:
+        return min(self.end, float(self.rows.times[-1])) if self.whole else self.end
+
     def example(self, card: Card) -> Example:
         rows = card.grid.to_end(self.rows, self.end, self.whole)
-        return example(card, self.point, rows, self.end)
+        return example(card, self.point, rows, self.end, self.until)
 
 
 def of_study(study: Path, spec: Spec) -> tuple[History, list[Lesson]]:
@@ -58,7 +62,12 @@ def of_runs(spec: Spec, history: History, runs: Sequence[Run]) -> list[Lesson]:
     blown = _blown_up([lesson for lesson in found if not lesson.broke])
     for run in sorted(blown):
         log.warning("%s blew up, beside the other runs; it counts as a failure", run)
-    return [replace(one, whole=False, broke=True) if one.run in blown else one for one in found]
+    return [
+        replace(one, whole=False, broke=True, calibrates=one.run in history.fair)
+        if one.run in blown
+        else one
+        for one in found
+    ]
 
 
 def _lesson(spec: Spec, history: History, run: Run) -> Lesson:
@@ -71,7 +80,7 @@ def _lesson(spec: Spec, history: History, run: Run) -> Lesson:
         rows.numbers(),
         spec.end(record.parameters),
         record.run in history.whole,
-        histories.broke(record),
+        record.broke,
         record.run in history.calibration,
     )
 
@@ -120,6 +129,7 @@ def draft_card(spec: Spec, history: History, lessons: Sequence[Lesson]) -> Card:
         missing=max(runs_needed(spec.stopping.risk) - calibrating, 0),
         calibrated_since=history.pause.at if history.pause else None,
         case=history.case,
+        launches={record.run: record.launched for record in history.usable},
     )
 
 

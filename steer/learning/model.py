@@ -57,7 +57,8 @@ class Model:
         stages = range(FIRST_CHECKPOINT, max(len(run.seen) for run in runs))
         for stage, outlooks in zip(stages, self._outlooks(runs, stages), strict=True):
             for index, outlook in outlooks.items():
-                if outlook.decision.stop and checks[index].stop_at is None:
+                first = checks[index].stop_at is None and runs[index].could_stop(stage)
+                if first and outlook.decision.stop:
                     checks[index] = _check(outlook, runs[index], stage, broke[index])
             if all(check.stop_at is not None for check in checks):
                 break

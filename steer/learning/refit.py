@@ -29,7 +29,7 @@ def outcome(model: Model, unseen: Sequence[Lesson], found: Sequence[Check]) -> O
     for lesson, check in zip(unseen, found, strict=True):
         misses = (check.errors.get(goal.name) for goal in card.goals)
         errors.append([np.inf if miss is None else miss for miss in misses])
-        left.append((lesson.end - (check.stop_at or 0.0)) / (lesson.end - card.grid.start))
+        left.append((lesson.until - (check.stop_at or 0.0)) / (lesson.end - card.grid.start))
     stopped = np.array([check.stop_at is not None for check in found])
     return Outcome.of(stopped, np.array(errors) / [g.tolerance for g in card.goals], np.array(left))
 

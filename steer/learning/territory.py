@@ -1,6 +1,7 @@
 """Where the calibration runs lie, in parameters and in rows. Outside it the risk is unknown."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,8 +23,10 @@ class Territory:
     @classmethod
     def of(cls, points: Array, rows: Array, lengths: list[int]) -> "Territory":
         scaled = novelty.unit_scaled(points, points) if len(points) else points
-        reach = [_widest(_prefixes(rows, length)[1]) for length in lengths]
-        return cls(points, rows, np.array(reach), np.array([_widest(scaled)]))
+        reach = [
+            _widest(known, points[there]) for there, known in map(partial(_prefixes, rows), lengths)
+        ]
+        return cls(points, rows, np.array(reach), np.array([_widest(scaled, points)]))
 
     def strange_points(self, points: Array) -> NDArray[np.bool_]:
         if not len(self.points):
@@ -38,9 +41,10 @@ class Territory:
 
     def strange_members(self, length: int) -> NDArray[np.bool_]:
         """For each of its own runs, whether the others would have found it strange."""
-        strange = novelty.strange_among_the_others(novelty.unit_scaled(self.points, self.points))
+        scaled = novelty.unit_scaled(self.points, self.points)
+        strange = novelty.strange_among_the_others(scaled, self.points)
         there, prefixes = _prefixes(self.rows, length)
-        strange[there] |= novelty.strange_among_the_others(prefixes)
+        strange[there] |= novelty.strange_among_the_others(prefixes, self.points[there])
         return strange
 
 
@@ -50,5 +54,5 @@ def _prefixes(rows: Array, length: int) -> tuple[NDArray[np.bool_], Array]:
     return there, prefixes[there]
 
 
-def _widest(known: Array) -> float:
-    return float(novelty.gaps(known).max()) if len(known) > 1 else 0.0
+def _widest(known: Array, points: Array) -> float:
+    return float(novelty.gaps(known, points).max()) if len(known) > 1 else 0.0

@@ -32,7 +32,11 @@ def train(study: Path, spec: Spec, minutes: float | None, report: Report) -> Pub
     try:
         made = shelf.current(spec)
         history = histories.review(spec, Store(study).records())
-        if made and made != before and made.card.evidence == history.evidence:
+        if (
+            made
+            and made != before
+            and made.card.launches == {r.run: r.launched for r in history.usable}
+        ):
             return made
         return _train(study, spec, minutes, report)
     finally:

@@ -15,7 +15,7 @@ log = logging.getLogger("steer")
 
 
 def outdated(history: History, model: Published | None) -> bool:
-    if model is None:
+    if model is None or not history.underlies(model.card.launches):
         return True
     card, paused = model.card, history.pause.at if history.pause else None
     if card.case != history.case or (card.calibrated_since != paused and not history.missing):

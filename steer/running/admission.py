@@ -32,7 +32,10 @@ def standing_obstacle(history: History, model: Published | None) -> str:
     paused = history.pause
     if paused and (history.missing or not model or model.card.calibrated_since != paused.at):
         return paused.reason
-    if model is None or not model.card.can_stop or model.card.case != history.case:
+    card = model.card if model else None
+    if not (
+        card and card.can_stop and card.case == history.case and history.underlies(card.launches)
+    ):
         if history.missing:
             return f"the study {needs_runs(history.missing)}"
         return "the study has enough runs, but no model of them yet; `steer train` makes one now"

@@ -10,6 +10,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from steer.errors import SteerError
 from steer.running.ending import Ending
 from steer.running.runner import Request, Runner
 from steer.series import Series
@@ -42,26 +43,29 @@ class AttachedRun:
 
     def report(self, time: float, /, **values: ArrayLike) -> bool:
         """Give each quantity at `time`. At a checkpoint this waits for the forecast."""
-        row = {name: np.asarray(value, float)[None] for name, value in values.items()}
-        rows = sources.given(self._launch[1], [time], row)
         if self._runner is None or not self._watching:
             return False
         try:
-            return _step(self._runner, rows)
+            row = {name: np.asarray(value, float)[None] for name, value in values.items()}
+            return _step(self._runner, sources.given(self._launch[1], [time], row))
         except Exception as error:  # whatever it is, it must not cost the user the run
+            if isinstance(error, SteerError) and not len(self._runner.rows):
+                raise  # at the first row, no work is lost yet
             self._give_up(error)
             return False
 
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None
     ) -> None:
-        ending = Ending()
+        ending = Ending(obeyed=True)
         if isinstance(error, KeyboardInterrupt):
             ending = Ending(130, interruption="Ctrl-C")
         elif error is not None and not (isinstance(error, SystemExit) and not error.code):
             ending = Ending(1, error=f"raised {error!r}")
-        if self._runner:
-            self._run = self._runner.finish(ending)
+        try:
+            self._run = self._runner.finish(ending) if self._runner else None
+        except Exception as fault:  # the solver's own result still stands
+            log.warning("steer could not close its record of the run: %r", fault)
 
     @property
     def run(self) -> str | None:

@@ -11,10 +11,33 @@ class Ending:
     exit_code: int = 0  # negative for a signal
     interruption: str = ""  # by what
     error: str = ""  # what a Python solver raised
+    obeyed: bool = False  # it was asked to stop, and that is what its exit code comes from
+
+
+_CRASHES = signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGILL, signal.SIGSEGV
+
+
+def obeyed(code: int, sent: int | None, further: float) -> bool:
+    """Of a solver that was asked to stop, and then ran a `further` share of the run.
+
+    Solvers and launchers give all sorts of codes when stopped, but not those of a crash.
+    """
+    killer = -code if code < 0 else code - 128
+    return code == 0 or killer == sent or (killer not in _CRASHES and further < 0.1)
 
 
 def conclude(record: Record, ending: Ending, asked: str, otherwise: str) -> tuple[Status, str]:
     """`asked` is the reason that the solver was asked to stop for; `otherwise`, why it was not."""
+    status, reason = _conclude(record, ending, asked, otherwise)
+    if record.shared:
+        reason += (
+            ". Another run followed the same file, so these rows are not used: "
+            "give each run a folder of its own"
+        )
+    return status, reason
+
+
+def _conclude(record: Record, ending: Ending, asked: str, otherwise: str) -> tuple[Status, str]:
     until, end = record.simulated_until, record.end
     where = "before its first row" if until is None else f"at {until:g} of {end:g}"
     finished = record.reached(end)
@@ -25,9 +48,9 @@ def conclude(record: Record, ending: Ending, asked: str, otherwise: str) -> tupl
         )
     if ending.interruption and not (finished and ending.exit_code == 0):
         return "interrupted", f"{ending.interruption} ended it {where}"
-    if asked and not finished and not ending.error:
+    if asked and not finished and ending.obeyed:
         return "stopped", f"stopped {where}: {asked.removeprefix('stopping: ')}"
-    if ending.error or (ending.exit_code and not asked):
+    if ending.error or (ending.exit_code and not ending.obeyed):
         return "failed", f"the solver {ending.error or _exit(ending.exit_code)} {where}"
     if finished:
         late = "the solver did not stop when it was asked to"

@@ -1,6 +1,7 @@
 """What defines a launch's case: its programs, their arguments, and its input files."""
 
 import hashlib
+import os
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -10,7 +11,7 @@ from adapters.launch import Call, calls
 from steer.errors import SteerError
 from steer.running import tree
 from steer.series import Point
-from steer.study.cases import LOOSE, PROGRAMS
+from steer.study.cases import LOOSE, PROGRAMS, WORDS
 from steer.study.spec import Spec, number
 
 TEXT_BYTES = 200_000  # a larger file is compared whole, and not number by number
@@ -38,7 +39,7 @@ def of_case(
             continue
         name = Path(words[0]).name
         if _INTERPRETERS.fullmatch(name):
-            script = next((w for w in words[1:] if _is_file(call.folder / w)), None)
+            script = _script(call.folder, words)
             if script:
                 scripts.append(call.folder / script)
                 words = words[words.index(script) :]
@@ -46,10 +47,13 @@ def of_case(
         programs.append(name := _NUMBER.sub("#", name).replace(" ", "_"))
         facts |= _of_arguments(f"the command of {name}", words[1:], point)
     facts[PROGRAMS] = " ".join(sorted(set(programs)))
-    for path in (*adapter.inputs(launch), *scripts):
-        facts |= _of_file(_label(path, launch.folder), path, adapter, point, LOOSE)
-    for label, path in _named_files(study, spec, launch.folder):
-        facts |= _of_file(label, path, adapter, point, "")
+    usual = {_label(path, launch.folder): path for path in adapter.inputs(launch)}
+    named = {_label(path, launch.folder): path for path in scripts}
+    named |= _named_files(study, spec, launch.folder)
+    for label, path in (usual | named).items():
+        facts |= _of_file(label, path, adapter, point, "" if label in named else LOOSE)
+    if listed := [label for label in usual if "/" in label and not label.startswith("..")]:
+        facts |= _of_text("the list of input files", " ".join(listed), point, LOOSE)
     return facts
 
 
@@ -63,7 +67,13 @@ def ranks(launch: Launch) -> int | None:
 
 
 def _is_file(path: Path) -> bool:
-    return len(path.name) < 200 and path.is_file()
+    return os.path.isfile(path) and os.access(path, os.R_OK)  # noqa: PTH113
+
+
+def _script(folder: Path, words: Sequence[str]) -> str | None:
+    """What an interpreter runs, unless that is a module or a line of code."""
+    first = next((w for w in words[1:] if not w.startswith("-") or w in ("-m", "-c", "-e")), "-")
+    return first if _is_file(folder / first) else None
 
 
 def _solver_words(call: Call) -> Sequence[str]:
@@ -101,6 +111,7 @@ def _of_arguments(label: str, words: Sequence[str], point: Point) -> dict[str, s
             plain.append(Path(word).name)
         elif not re.search("seed", before, re.IGNORECASE) and not _CORE_OPTIONS.fullmatch(before):
             settings.append(_item(word, point))
+            plain.append("#")
         before = word
     plain = [word for word in plain if not _CORE_OPTIONS.fullmatch(word)]
     facts = _of_text(label, " ".join(plain), point, LOOSE)
@@ -138,7 +149,7 @@ def _label(path: Path, folder: Path) -> str:
 def _of_file(label: str, path: Path, adapter: Adapter, point: Point, kind: str) -> dict[str, str]:
     if path.stat().st_size > TEXT_BYTES:
         with path.open("rb") as file:
-            return {f"{label}|words": hashlib.file_digest(file, "sha256").hexdigest()[:12]}
+            return {f"{label}{WORDS}": hashlib.file_digest(file, "sha256").hexdigest()[:12]}
     return _of_text(label, adapter.essence(path.read_text(errors="replace")), point, kind)
 
 
@@ -148,7 +159,7 @@ def _of_text(label: str, text: str, point: Point, kind: str) -> dict[str, str]:
     numbers = [_item(found, point) for found in _NUMBER.findall(text)]
     numbers[MOST_NUMBERS:] = [_digest(numbers[MOST_NUMBERS:])] if numbers[MOST_NUMBERS:] else []
     words = _digest(_NUMBER.sub("#", text).split())
-    return {f"{label}|words": words, f"{label}|numbers{kind}": " ".join(numbers)}
+    return {f"{label}{WORDS}": words, f"{label}|numbers{kind}": " ".join(numbers)}
 
 
 def _item(text: str, point: Point) -> str:

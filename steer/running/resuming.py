@@ -1,21 +1,30 @@
 """Going on with a run that was stopped or interrupted."""
 
+import logging
 from collections.abc import Mapping
 
 import numpy as np
 
 from steer.errors import SteerError
-from steer.series import Series
+from steer.series import Series, flat, interpolate
 from steer.stopping.forecast import errors
 from steer.study import points
 from steer.study.record import Check, Run
 from steer.study.spec import Spec
 from steer.study.store import Store
 
+log = logging.getLogger("steer")
+
 
 def resumable(store: Store, spec: Spec, name: str, given: Mapping[str, str]) -> Run:
-    statuses = {record.run: record.status for record in store.records()}
-    open_ones = [run for run, status in statuses.items() if status in ("stopped", "interrupted")]
+    records = store.records()
+    statuses = {record.run: record.status for record in records}
+    open_ones = [
+        record.run
+        for record in records
+        if record.status in ("stopped", "interrupted")
+        or (record.status == "failed" and record.resumed)
+    ]
     run = store.load(name) if name in open_ones else None
     if run is None:
         state = f"is {statuses[name]}" if name in statuses else "does not exist"
@@ -31,6 +40,48 @@ def resumable(store: Store, spec: Spec, name: str, given: Mapping[str, str]) -> 
     if given and points.checked(spec, run.record.parameters | dict(given)) != run.record.parameters:
         raise SteerError(f"{name} was run with {run.record.parameters}; leave --set out")
     return run
+
+
+class Splice:
+    """Lets a restarted solver's rows through for as long as they fit those of the run."""
+
+    def __init__(self, run: Run) -> None:
+        self._old, self._end = run.rows.numbers(), run.record.end
+        self._shift: float | None = None
+        self._foreign = False
+
+    @property
+    def took(self) -> bool:
+        return self._shift is not None and not self._foreign
+
+    def fitted(self, rows: Series) -> Series | None:
+        first = self._shift is None
+        self._shift = time_shift(self._old, rows) if self._shift is None else self._shift
+        rows = Series(rows.times + self._shift, rows.values)
+        if not self._foreign and not self._fits(rows, first):
+            self._foreign = True
+            log.warning(
+                "these rows do not continue the run's own, so it stays as it was; "
+                "is this its folder, and its saved state?"
+            )
+        return None if self._foreign else rows
+
+    def _fits(self, new: Series, first: bool) -> bool:
+        """Where they overlap or meet, they differ by no more than the run moves in a few rows."""
+        old = self._old
+        if len(old) < 3:
+            return True
+        if first and new.times[0] - old.times[-1] > 0.1 * (self._end - old.times[0]):
+            return False
+        new = new[: max(int(np.searchsorted(new.times, old.times[-1], "right")), first)].numbers()
+        rows_past = np.maximum(new.times - old.times[-1], 0) / np.diff(old.times).max()
+        for name, values in new.values.items():
+            known = flat(old.values[name])
+            stride = np.abs(np.diff(known[len(known) // 2 - 1 :], axis=0)).max()
+            off = np.abs(flat(values) - interpolate(new.times, old.times, known)).max(1, initial=0)
+            if (off > 5 * (1 + rows_past) * stride + 1e-3 * np.abs(known).max()).any():
+                return False
+        return True
 
 
 def time_shift(old: Series, new: Series) -> float:

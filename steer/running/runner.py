@@ -54,10 +54,10 @@ class Runner:
         self._store = Store(study)
         self._rows, self._source = Growing(), Source()
         self._mask: Array | None = None
-        self._shift: float | None = None if request.resume else 0.0
+        self._splice = resuming.Splice(request.resume) if request.resume else None
+        self._asked_at: float | None = None
         self._outlook: Outlook | None = None  # the one that allows a stop
         self._adviser: Adviser | None = None
-        self._asked = False
         self._said = ""
         self._before = self._resumed(request.resume) if request.resume else self._launched()
         self._rows.add(self._before.rows)
@@ -72,12 +72,16 @@ class Runner:
         """As it was at launch."""
         return self._before.record
 
+    @property
+    def _asked(self) -> bool:
+        return self._asked_at is not None
+
     def add(self, rows: Series, source: Source, mask: Array | None = None) -> None:
-        if self._shift is None:
-            self._shift = resuming.time_shift(self.rows, rows)
-        rows = Series(rows.times + self._shift, rows.values)
-        if self._request.resume:  # the blocks of a restart's log say nothing of a whole run's
-            source = replace(source, block=self.record.block)
+        if self._splice:
+            if (fitted := self._splice.fitted(rows)) is None:
+                return
+            # The blocks of a restart's log say nothing of a whole run's.
+            rows, source = fitted, replace(source, block=self.record.block)
         had, first = len(self.rows), self._rows.add(rows)
         fresh_mask = mask if self._mask is None else None
         self._source, self._mask = source, self._mask if mask is None else mask
@@ -105,8 +109,16 @@ class Runner:
     def asked(self) -> None:
         """The solver has been asked to stop."""
         assert self._outlook
-        self._asked = True
-        self._say(self._outlook.decision.reason)
+        if not self._asked:
+            self._asked_at = float(self.rows.times[-1])
+            self._say(self._outlook.decision.reason)
+
+    def since_asked(self) -> float | None:
+        """The share of the run that the solver has done since it was asked to stop."""
+        if self._asked_at is None:
+            return None
+        times = self.rows.times
+        return float(abs(times[-1] - self._asked_at) / (self.record.end - times[0]))
 
     def finish(self, ending: Ending) -> Run:
         try:
@@ -152,12 +164,15 @@ class Runner:
             folder=str(Path.cwd()),
             case=admitted.history.case,
             same_as=admitted.same_as,
+            vouched=request.same_case,
             facts=dict(request.facts),
             owner=Owner.this_process(),
             model=model.name if model else None,
             goals=model.card.goals if model else (),
         )
         telling.launched(record.run, admitted)
+        if histories.overshoot(spec, admitted.history):
+            log.warning("finished runs go well past time.end, and nothing after it is forecast")
         if model:
             self._adviser = Adviser(self._study, model, request.point, end, request.server)
         else:
@@ -168,7 +183,8 @@ class Runner:
         self._last_word = "it was resumed"
         log.info("%s is resumed, and goes to the end", run.record.run)
         return replace(
-            run, record=replace(run.record, status="running", owner=Owner.this_process())
+            run,
+            record=replace(run.record, status="running", owner=Owner.this_process(), resumed=True),
         )
 
     def _hear(self, outlook: Outlook | None) -> None:
@@ -190,7 +206,16 @@ class Runner:
         if reached(times[0], times[-1], times[-1] - times[-2], self.record.end):
             return "the solver is at its end"
         early = block_obstacle(self._source.block, self._last_block)
-        return early or forecasts.contradiction(outlook, self.rows)
+        if objection := early or forecasts.contradiction(outlook, self.rows):
+            return objection
+        return "another run follows the same file" if self._shares_a_file() else ""
+
+    def _shares_a_file(self) -> bool:
+        if not self._source.files:
+            return False
+        launched = time.time() - (time.monotonic() - self._began)
+        record = replace(self.record, files=self._source.files, launched=launched)
+        return any(map(record.shares_a_file_with, self._store.records()))
 
     def _say(self, reason: str) -> None:
         if reason != self._said:
@@ -204,9 +229,10 @@ class Runner:
 
     def _concluded(self, ending: Ending) -> Run:
         resume, rows, outlook = self._request.resume, self.rows, self._outlook
-        if resume and self._shift is None:  # no row came, so the run stays what it was
+        if resume and self._splice and not self._splice.took:
             return resume
         record = describing(self.record, rows, self._source)
+        record = replace(record, ended=time.time(), shared=self._shares_a_file())
         asked = outlook.decision.reason if outlook and self._asked else ""
         trouble = self._adviser.trouble if self._adviser else ""
         status, reason = conclude(record, ending, asked, trouble or self._last_word)
@@ -216,9 +242,9 @@ class Runner:
             reason=reason,
             exit_code=ending.exit_code,
             core_seconds=self._core_seconds(),
-            final=exact_answers(self._spec, rows, record.end) if status == "completed" else {},
         )
-        forecast, whole = self._before.forecast, histories.is_whole(record, record.end)
+        record = replace(record, final=exact_answers(self._spec, record, rows))
+        forecast, whole = self._before.forecast, record.is_whole(record.end)
         if outlook and status == "stopped":
             forecast = forecasts.continued(outlook, rows.numbers())
             if doubt := forecasts.contradiction(outlook, rows):
@@ -226,7 +252,12 @@ class Runner:
             record = replace(record, final=dict(forecast.final), reason=reason)
         elif resume and whole:
             record = replace(record, check=resuming.hindsight(resume, rows.numbers()))
-        elif self._adviser and record.role != "free" and (whole or status == "failed"):
+        elif (
+            self._adviser
+            and record.role != "free"
+            and (whole or status == "failed")
+            and not record.shared
+        ):
             eligible = len(rows.numbers()) > 1 and not block_obstacle(
                 record.block, self._last_block
             )

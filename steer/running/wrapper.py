@@ -11,7 +11,7 @@ from adapters import AdapterError, Launch, Rows
 from adapters.adapter import STDOUT
 from steer.errors import SteerError
 from steer.running import facts, telling
-from steer.running.ending import Ending
+from steer.running.ending import Ending, obeyed
 from steer.running.process import SolverProcess
 from steer.running.runner import Request, Runner
 from steer.running.stopper import Stopper
@@ -81,11 +81,15 @@ class Wrapper:
         code = process.exit_code or 0
         run = self._finish(runner, process) if runner else None
         process.restore_signals()
-        if run and run.record.status == "stopped" and not self._request.resume:
-            if code and stop.signal is None:
+        if run and self._obeyed(runner, process):
+            if code and code not in (-(stop.signal or 0), 128 + (stop.signal or 0)):
                 log.warning("the solver exited with code %d as it stopped; check its state", code)
             return run, 0
         return run, code if code >= 0 else 128 - code
+
+    def _obeyed(self, runner: Runner | None, process: SolverProcess) -> bool:
+        further = runner.since_asked() if runner and not process.interruption else None
+        return further is not None and obeyed(process.exit_code or 0, self._stop.signal, further)
 
     def _follow(self, runner: Runner, process: SolverProcess, began: float) -> None:
         stopper, any_rows = Stopper(self._stop, process), False
@@ -115,7 +119,7 @@ class Wrapper:
             return []
 
     def _add(self, runner: Runner, rows: Rows) -> None:
-        runner.add(*sources.taken(self._spec.columns, rows, self._steady))
+        runner.add(*sources.taken(self._spec.columns, rows, self._steady, self._watch.sources()))
 
     def _ask(self, stopper: Stopper, runner: Runner) -> None:
         try:
@@ -151,7 +155,10 @@ class Wrapper:
             ):
                 log.warning("no rows arrived: %s", self._watch.why_no_rows())
             interruption = process.interruption.name if process.interruption else ""
-            return runner.finish(Ending(process.exit_code or 0, interruption))
+            ending = Ending(
+                process.exit_code or 0, interruption, obeyed=self._obeyed(runner, process)
+            )
+            return runner.finish(ending)
         except Exception as error:  # the solver's own result and exit code still stand
             log.warning("steer could not close its record of the run: %r", error)
             return None

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import msgspec
+import numpy as np
 import torch
 import zmq
 
@@ -112,5 +113,5 @@ def _answer(model: Model, ask: Ask, rows: Series) -> protocol.Reply:
     if not ask.check:
         return Foreseen(ask.serial, model.outlook(ask.point, rows, ask.end))
     whole = model.card.grid.to_end(rows.numbers(), ask.end, whole=not ask.broke)
-    run = example(model.card, ask.point, whole, ask.end)
+    run = example(model.card, ask.point, whole, ask.end, np.inf if ask.broke else rows.times[-1])
     return Checked(ask.serial, model.checks([run], [ask.broke])[0])

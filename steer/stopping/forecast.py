@@ -61,6 +61,8 @@ class Forecast:
 
 def continued(outlook: Outlook, rows: Series) -> Forecast:
     """The outlook from the last of `rows` on. They may have gone past its checkpoint."""
+    if len(rows) and rows.times[-1] > outlook.rest.times[-1]:
+        rows = rows.ending_at(outlook.rest.times[-1])
     last = rows[-1:]
     keep = outlook.rest.times > last.times[0] if len(rows) else np.ones(len(outlook.rest), bool)
     rest = outlook.rest[keep]

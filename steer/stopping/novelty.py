@@ -14,11 +14,16 @@ def nearest(new: Array, known: Array) -> Array:
     return np.asarray(cdist(new, known).min(1, initial=np.inf))
 
 
-def gaps(known: Array) -> Array:
-    """Each known run's distance to the nearest other one."""
-    distances = cdist(known, known)
-    np.fill_diagonal(distances, np.inf)
-    return np.asarray(distances.min(1, initial=np.inf))
+def _apart(known: Array, points: Array) -> Array:
+    """Distances between runs. Repeats of a point are no neighbours, unless there is only one."""
+    repeats = cdist(points, points) == 0
+    repeats = np.eye(len(known), dtype=bool) if repeats.all() else repeats
+    return np.where(repeats, np.inf, cdist(known, known))
+
+
+def gaps(known: Array, points: Array) -> Array:
+    """Each known run's distance to the nearest one at another point."""
+    return np.asarray(_apart(known, points).min(1, initial=np.inf))
 
 
 def strange(distance: Array, reach: float | Array) -> NDArray[np.bool_]:
@@ -26,12 +31,11 @@ def strange(distance: Array, reach: float | Array) -> NDArray[np.bool_]:
     return np.asarray(~(distance <= reach * _TIE + 1e-9))
 
 
-def strange_among_the_others(known: Array) -> NDArray[np.bool_]:
+def strange_among_the_others(known: Array, points: Array) -> NDArray[np.bool_]:
     """For each known run, whether it would be strange to a study of all the others."""
     if len(known) < 3:
         return np.ones(len(known), bool)
-    distances = cdist(known, known)
-    np.fill_diagonal(distances, np.inf)
+    distances = _apart(known, points)
     neighbour = distances.argmin(1)
     first, second = np.partition(distances, 1, axis=1)[:, :2].T
     widest, runner_up = np.argsort(first)[::-1][:2]

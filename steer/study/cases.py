@@ -14,6 +14,7 @@ from steer.study.record import Record
 
 AGREEING = 5  # runs, before a fact counts as part of the case
 PROGRAMS = "programs"  # the fact that lists them
+WORDS = "|words"  # ends the key of a text without its numbers
 LOOSE = "~"  # ends the key of numbers that one run cannot vouch for: they may be derived
 
 Facts = Mapping[str, str]
@@ -71,8 +72,7 @@ def change(runs: Sequence[Record], facts: Facts, point: Point) -> str:
         having = [run for run in live if key in run.facts]
         if not having or (key == PROGRAMS and same_solver):
             continue
-        vouching = 0 if key.endswith(LOOSE) else imported
-        if _departs(having, key, value, point, vouching):
+        if _departs(having, key, value, point, imported):
             return "the solver is another" if key == PROGRAMS else f"{key.split('|')[0]} differs"
     return ""
 
@@ -80,25 +80,33 @@ def change(runs: Sequence[Record], facts: Facts, point: Point) -> str:
 def _departs(runs: list[Record], key: str, value: str, point: Point, imported: int) -> bool:
     """Items are compared by their place; * marks a parameter's value.
 
-    Imported runs vouch for the first live one.
+    Imported runs vouch for the first live one or, where numbers may be derived, the first two.
     """
     items = [value] if key == PROGRAMS else value.split()
     rows = [[run.facts[key]] if key == PROGRAMS else run.facts[key].split() for run in runs]
     alike = [(run, row) for run, row in zip(runs, rows, strict=True) if len(row) == len(items)]
     for index, item in enumerate(items if alike else ()):
-        seen = Counter(row[index] for _, row in alike)
-        usual, count = seen.most_common(1)[0]
-        if item.startswith("*") or item in seen or f"*{item}" in seen or 3 * count < 2 * len(alike):
+        column = [(run, row[index].lstrip("*")) for run, row in alike]
+        usual, count = Counter(old for _, old in column).most_common(1)[0]
+        same = [run for run, old in column if old == item.lstrip("*")]
+        accepted = 5 * len(same) >= len(alike) or any(run.vouched for run in same)
+        a_parameter = item[0] == "*" and all(row[index][0] == "*" for _, row in alike)
+        if accepted or a_parameter or 3 * count < 2 * len(alike):
             continue
-        agreeing = [run for run, row in alike if row[index] == usual]
-        if count + imported >= AGREEING and not _explained(agreeing, point):
+        enough = count + imported >= AGREEING and count > key.endswith(LOOSE)
+        if enough and not _explained([run for run, old in column if old == usual], key, point):
             return True
     return False
 
 
-def _explained(runs: list[Record], point: Point) -> bool:
-    """Whether a parameter that these runs all shared has changed, as in a nested sweep."""
-    if len(runs) < AGREEING:
+def _explained(runs: list[Record], key: str, point: Point) -> bool:
+    """Whether a parameter that these runs all shared has changed, as in a nested sweep.
+
+    Only a choice can change words.
+    """
+    if len(runs) < AGREEING and not key.endswith(LOOSE):
         return False
-    values = {name: {run.parameters.get(name) for run in runs} for name in point}
+    wordy = key == PROGRAMS or key.endswith(WORDS)
+    names = [name for name, value in point.items() if isinstance(value, str) or not wordy]
+    values = {name: {run.parameters.get(name) for run in runs} for name in names}
     return any(len(seen) == 1 and point[name] not in seen for name, seen in values.items())

@@ -69,19 +69,21 @@ def _write_frames(path: Path, spec: Spec, runs: Iterable[Run]) -> int:
 
 
 def _to_the_end(spec: Spec, run: Run) -> tuple[Array, dict[str, Array]]:
-    """Simulated rows, whose bounds are themselves, and then those of a stopped run's forecast."""
+    """Simulated rows, whose bounds are themselves, and then those of a stopped run's forecast.
+
+    A steady run that converged gets one row at the end.
+    """
     forecast = run.forecast if run.record.status == "stopped" else None
-    times = np.concatenate(
-        [run.rows.times, forecast.times[forecast.times > run.rows.times[-1]] if forecast else []]
-    )
-    later = len(times) - len(run.rows)
+    later = forecast.times[forecast.times > run.rows.times[-1]] if forecast else []
+    rows = run.rows.ending_at(run.record.end) if run.record.holds else run.rows
+    times = np.concatenate([rows.times, later])
     names, columns = iter(_names(spec)[len(spec.parameters) :]), {}
     for quantity, column in spec.columns.items():
         stored = run.record.stored_as(quantity, column) or ""
         for band in ("mean", "lower", "upper"):
-            values = run.rows.values.get(stored, np.full(len(times), np.nan))
-            if later and stored in run.rows.values:
-                values = np.concatenate([values, getattr(forecast, band)[stored][-later:]])
+            values = rows.values.get(stored, np.full(len(times), np.nan))
+            if len(later) and stored in rows.values:
+                values = np.concatenate([values, getattr(forecast, band)[stored][-len(later) :]])
             columns[next(names)] = values
     return times, columns
 

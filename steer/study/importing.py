@@ -14,7 +14,7 @@ import numpy as np
 import adapters
 from adapters import Sheet
 from steer.errors import SteerError
-from steer.series import Point, Series
+from steer.series import Point
 from steer.study import points, scaffold, sources, spec_file
 from steer.study.record import Record, Run, describing, exact_answers
 from steer.study.scaffold import Draft
@@ -49,7 +49,8 @@ def import_runs(
         draft = replace(draft, end=_usual_end(ends))
         spec = draft.spec(study)
         draft.write(study)
-    runs = [_ended(spec, run) for run in runs]
+    header = sources.header(spec, next(iter(found.values())))
+    runs = [_ended(spec, run, header) for run in runs]
     store, added = Store(study), 0
     for done, run in enumerate(runs, 1):
         added += _add(store, run)
@@ -143,14 +144,14 @@ def _read(spec: Spec, name: str, point: Point, path: Path) -> Run:
     return Run(describing(record, rows, source), rows, None, mask)
 
 
-def _ended(spec: Spec, run: Run) -> Run:
+def _ended(spec: Spec, run: Run, header: tuple[str, ...]) -> Run:
     end, reason = spec.end(run.record.parameters), "imported"
     if run.record.diverged:
         reason += "; its values stop being numbers, so it counts as a failure"
     elif not run.record.reached(end):
         reason += f"; it {'converged' if run.record.converged else 'ends'} before time.end"
-    final = {} if run.record.diverged else exact_answers(spec, run.rows, end)
-    record = msgspec.structs.replace(run.record, end=end, reason=reason, final=final)
+    record = msgspec.structs.replace(run.record, end=end, reason=reason, header=header)
+    record = msgspec.structs.replace(record, final=exact_answers(spec, record, run.rows))
     return msgspec.structs.replace(run, record=record)
 
 
@@ -158,22 +159,25 @@ def _add(store: Store, run: Run) -> bool:
     """False if the study has this very run. Another of the same name gets a number."""
     stem = run.record.run
     for name in itertools.chain([stem], (f"{stem}-{n}" for n in itertools.count(2))):
-        old = store.load(name)
-        if old is None:
+        if not any((store.folder / name / file).exists() for file in ("run.h5", "journal")):
             break
-        if old.record.role == "imported" and _same(old.rows, run.rows):
-            if old.record.parameters == run.record.parameters and set(old.rows.values) >= set(
-                run.rows.values
-            ):
+        old = store.load(name)
+        if old and _same(old, run):
+            covered = set(run.record.columns.values()) <= set(old.record.columns.values())
+            if covered and old.record.parameters == run.record.parameters:
                 return False
-            break  # imported again, with more quantities or mended parameters
+            break  # imported again, with other quantities or mended parameters
     (store.folder / name).mkdir(parents=True, exist_ok=True)
     record = msgspec.structs.replace(run.record, run=name, launched=time.time())
     store.seal(msgspec.structs.replace(run, record=record))
     return True
 
 
-def _same(old: Series, new: Series) -> bool:
-    shared = old.values.keys() & new.values.keys()
-    pairs = [(old.times, new.times), *((old.values[name], new.values[name]) for name in shared)]
-    return bool(shared) and all(np.array_equal(a, b, equal_nan=True) for a, b in pairs)
+def _same(old: Run, new: Run) -> bool:
+    """By the columns that both have or, if there is none, by the file and its parameters."""
+    if old.record.role != "imported" or not np.array_equal(old.rows.times, new.rows.times):
+        return False
+    before, now = ({c: r.rows.values[n] for n, c in r.record.columns.items()} for r in (old, new))
+    if shared := before.keys() & now.keys():
+        return all(np.array_equal(before[c], now[c], equal_nan=True) for c in shared)
+    return (old.record.folder, old.record.parameters) == (new.record.folder, new.record.parameters)

@@ -52,6 +52,7 @@ class Source(msgspec.Struct, frozen=True):
     time_column: str = ""
     block: int | None = None
     steady: bool = False
+    files: tuple[str, ...] = ()
 
 
 class Record(msgspec.Struct, frozen=True, kw_only=True):
@@ -60,9 +61,13 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
     reason: str = ""
     role: Role
     launched: float  # seconds since 1970
+    ended: float | None = None
     parameters: dict[str, float | str]
     columns: dict[str, str]  # where each quantity was read from
     time_column: str = ""  # as the solver spelt it
+    files: tuple[str, ...] = ()  # that a live run's rows came from
+    shared: bool = False  # another run followed one of them too, so whose rows they are is unknown
+    header: tuple[str, ...] = ()  # all columns of an imported file
     end: float  # time.end at launch
 
     start: float | None = None
@@ -76,8 +81,10 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
     folder: str = ""
     case: int = 1
     same_as: int | None = None  # another case, which the user said is this one
+    vouched: bool = False  # launched with --same-case
     facts: dict[str, str] = {}  # what defines the case
     owner: Owner | None = None
+    resumed: bool = False
     exit_code: int | None = None
     core_seconds: float = 0.0
     model: str | None = None
@@ -91,11 +98,31 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
             return False
         return reached(self.start, self.simulated_until, self.last_step, end)
 
+    @property
+    def broke(self) -> bool:
+        return self.status == "failed" or self.diverged
+
+    @property
+    def holds(self) -> bool:
+        """Whether it converged before its end, so that its last values hold from there on."""
+        return self.status == "completed" and self.converged and not self.reached(self.end)
+
+    def is_whole(self, end: float) -> bool:
+        return not (self.broke or self.shared) and (self.holds or self.reached(end))
+
     def stored_as(self, name: str, column: str) -> str | None:
         """What this run called the quantity that now has that name and column, if it has it."""
+        if self.columns.get(name) == column:
+            return name
         stored = {read: called for called, read in self.columns.items()}
+        # A table under the quantities' own names, imported before the solver's were filled in.
         by_name = self.role == "imported" and self.columns.get(name) == name
-        return stored.get(column, name if by_name else None)
+        return stored.get(column, name if by_name and column not in self.header else None)
+
+    def shares_a_file_with(self, other: "Record") -> bool:
+        """For a live run, whether the other followed one of its files while it ran."""
+        meanwhile = other.status == "running" or (other.ended or 0.0) > self.launched
+        return other.run != self.run and meanwhile and not set(self.files).isdisjoint(other.files)
 
     @property
     def saved(self) -> float:
@@ -128,18 +155,20 @@ def describing(record: Record, rows: Series, source: Source) -> Record:
         last_step=float(times[-1] - times[max(len(times) - 2, 0)]),
         time_column=source.time_column,
         block=source.block,
+        files=source.files,
         converged=source.steady and len(times) >= 10 and _settled(numbers.values),
         diverged=bool(times[-1] < rows.times[-1]),
     )
 
 
-def exact_answers(spec: Spec, rows: Series, end: float) -> dict[str, Answer]:
-    """Of a run that needs no forecast."""
-    rows = rows.numbers()
-    rows = rows[: int(np.searchsorted(rows.times, end)) + 1]
+def exact_answers(spec: Spec, record: Record, rows: Series) -> dict[str, Answer]:
+    """Of a run that is known to its end, and so needs no forecast."""
+    if not record.is_whole(record.end):
+        return {}
+    rows = rows.numbers().ending_at(record.end)
     return {
         name: summary(quantity.goal(name, 0.0), rows.times, flat(rows.values[name]), 0.0, len(rows))
-        for name, quantity in (spec.quantities.items() if len(rows) else ())
+        for name, quantity in spec.quantities.items()
     }
 
 
@@ -148,6 +177,6 @@ def _settled(quantities: Mapping[str, Array]) -> bool:
     for values in quantities.values():
         tenth = max(len(values) // 10, 2)
         moved = np.ptp(values[-tenth:], axis=0).max()
-        if moved > max(0.05 * np.ptp(values[tenth:]), 0.005 * np.abs(values[-1]).max()):
+        if moved > max(0.05 * np.ptp(values[tenth:]), 1e-4 * np.abs(values[-1]).max()):
             return False
     return True

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 import adapters
-from adapters import Frames, MissingColumn, Rows, Watch
+from adapters import AdapterError, Frames, MissingColumn, Rows, Watch
 from adapters.rows import surviving
 from steer.errors import SteerError
 from steer.series import Array, Series
@@ -26,10 +26,12 @@ def watch(spec: Spec, folder: Path, patterns: Sequence[str]) -> Watch:
     return Watch(folder, patterns, columns, spec.time.column, frames=_frames(spec))
 
 
-def taken(columns: Mapping[str, str], rows: Rows, steady: bool = False) -> Taken:
+def taken(
+    columns: Mapping[str, str], rows: Rows, steady: bool = False, files: tuple[str, ...] = ()
+) -> Taken:
     series = Series(rows.times, {name: rows.values[column] for name, column in columns.items()})
     mask = None if rows.mask is None else rows.mask.astype(float)
-    return series, Source(rows.time_column, rows.block, rows.steady or steady), mask
+    return series, Source(rows.time_column, rows.block, rows.steady or steady, files), mask
 
 
 def read(spec: Spec, path: Path) -> tuple[dict[str, str], Taken]:
@@ -50,6 +52,16 @@ def read(spec: Spec, path: Path) -> tuple[dict[str, str], Taken]:
             return by({name: name for name in spec.quantities})
         except MissingColumn:
             raise missing from None
+
+
+def header(spec: Spec, path: Path) -> tuple[str, ...]:
+    """Every column that a study could ask of a finished run, as far as they can be read."""
+    try:
+        return tuple(
+            adapters.read_run(path, None, spec.time.column, spec.solver.watch, _frames(spec)).values
+        )
+    except AdapterError:
+        return ()
 
 
 def given(spec: Spec, times: ArrayLike, values: Mapping[str, ArrayLike]) -> Series:

@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import logging
+import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TypeVar
@@ -39,6 +40,8 @@ class Store:
         folder = self.folder / run.record.run
         run_file.write(folder / "run.h5", run)
         (folder / "journal").unlink(missing_ok=True)
+        with contextlib.suppress(OSError):
+            os.utime(self.folder)  # so that one look tells whether any run has changed
 
     def records(self) -> list[Record]:
         """In launch order."""

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 import adapters
 from steer.learning import history, lessons, upkeep
@@ -9,7 +10,7 @@ from steer.learning.card import block_obstacle, fingerprint
 from steer.learning.grid import Grid
 from steer.learning.shelf import Shelf
 from steer.study import spec_file
-from steer.study.record import Check, Source
+from steer.study.record import Check, Source, exact_answers
 from steer.study.store import Store
 from tests.support import edit, lessons_of, made_run, spec_of
 
@@ -50,7 +51,7 @@ def test_failed_run_calibrates_but_a_short_or_interrupted_one_or_a_restart_does_
 
 def test_steady_run_calibrates_only_if_it_had_converged():
     steady, half = Source(steady=True), slice(50)
-    settled, drifting = np.exp(-3 * TIMES), TIMES
+    settled, drifting = np.exp(-3 * TIMES), 350 + 0.1 * TIMES
 
     assert calibrating(
         run(0, half, settled, source=steady), run(1, half, drifting, source=steady)
@@ -118,3 +119,33 @@ def test_prefix_of_uneven_rows_resamples_to_a_prefix_of_the_whole(count):
         np.testing.assert_array_equal(
             grid.resample(times[:seen], values[:seen], 1.0)[:length], whole[:length]
         )
+
+
+def test_run_that_blew_up_and_aborted_counts_against_the_risk():
+    runs = [*map(run, range(8)), run(8, slice(80), np.exp(6 * TIMES), role="imported")]
+
+    assert lessons_of(SPEC, runs)[-1].broke and card_of(SPEC, runs).calibration_runs == 9
+
+
+def test_model_of_a_run_that_was_since_removed_is_out_of_date(toy):
+    spec, store = spec_file.load(toy), Store(toy)
+    assert not upkeep.outdated(history.review(spec, store.records()), Shelf(toy).current(spec))
+
+    (store.folder / "3/run.h5").unlink()
+
+    assert upkeep.outdated(history.review(spec, store.records()), Shelf(toy).current(spec))
+
+
+def test_imported_column_does_not_stand_in_for_another_of_its_file():
+    record = run(0, role="imported", header=("T", "T2")).record
+
+    assert record.stored_as("T", "T2") is None
+    assert record.stored_as("T", "volAverage(T)") == record.stored_as("renamed", "T") == "T"
+
+
+def test_final_is_at_the_end_however_far_the_solver_went():
+    def final(rows):
+        made = run(0, rows, TIMES)
+        return exact_answers(SPEC, replace(made.record, end=5.05), made.rows)
+
+    assert final(slice(None))["T"].value == pytest.approx(5.05) and final(slice(30)) == {}

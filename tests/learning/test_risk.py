@@ -8,6 +8,7 @@ from steer.learning import refit
 from steer.series import NO_ROWS, Series
 from steer.stopping import replay
 from steer.stopping.forecast import continued
+from steer.study.record import Source
 from tests.support import lessons_of, made_run, spec_of, trained
 
 TIMES = np.linspace(0, 1, 41)
@@ -216,3 +217,25 @@ def test_no_stop_on_nan(toy, gap):
     forecast = Study.open(toy).forecast_rows(point, rows)
 
     assert not forecast.stop and "not a number" in forecast.reason
+
+
+def test_replay_saves_nothing_of_runs_that_converge_before_a_checkpoint():
+    steps = np.arange(1.0, 21)
+    runs = [
+        made_run(
+            n, {"a": a, "b": b}, steps, {"q": relaxation(a, b, steps)}, 2000, Source(steady=True)
+        )
+        for n, (a, b) in enumerate(uniform(24, 0))
+    ]
+
+    _, ledger = trained(spec_of(UNIT, 2000, {"q": {}}), runs)
+
+    assert (len(ledger.scores), replay.by_steer(ledger, 0.05).stopped) == (24, 0)
+
+
+def test_points_that_were_each_run_twice_still_let_new_ones_stop():
+    known = family(relaxation, np.repeat(uniform(20, 0), 2, axis=0))
+
+    assert (
+        judged(spec_of(UNIT, 1, {"q": {}}), known, family(relaxation, uniform(30, 1))).saved > 0.5
+    )

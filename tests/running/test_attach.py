@@ -55,3 +55,11 @@ def test_study_trains_by_itself_once_it_has_enough_runs(tmp_path):
 
     eventually(lambda: shelf.current(study.spec) and not shelf.lease.held())
     assert solve(study, {"power": 72, "rate": 0.4}).status == "stopped"
+
+
+def test_bad_row_is_refused_at_the_start_but_never_ends_a_solver_later(toy):
+    with steer.Study.open(toy).attach(POINT) as run:
+        with pytest.raises(steer.SteerError, match=r"quantities of study\.yaml: T"):
+            run.report(0, Temp=300)
+        assert not run.report(0, T=300)
+        assert not run.report(np.nan, T=300)

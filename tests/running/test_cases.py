@@ -100,3 +100,33 @@ def test_restart_whose_clock_starts_again_continues_the_old_rows():
     assert resuming.time_shift(old, rows([0, 1], [7, 8])) == 2
     assert resuming.time_shift(old, rows([0, 1], [5, 6])) == 0
     assert resuming.time_shift(old, rows([2, 3], [7, 8])) == 0
+
+
+def test_added_setting_or_one_early_trial_does_not_pass_for_the_case(tmp_path):
+    lines = ["solve --mesh 400", *["solve --mesh 100"] * 9]
+    history = [launched(tmp_path, n, line, 1.5 + n / 2) for n, line in enumerate(lines)]
+
+    for line, rho in (("solve --mesh 400", 8), ("solve --mesh 100 2", 8), ("solve --mesh 8", 8)):
+        assert change(history, launched(tmp_path, 10, line, rho)), line
+
+
+def test_edited_script_is_a_change_after_imports_and_one_live_run(tmp_path):
+    imports = [
+        made_run(n, {"rho": n}, [0, 1], {"T": [0, 1]}, role="imported").record for n in range(9)
+    ]
+    (tmp_path / "solver.py").write_text("K = 0")
+    history = [*imports, launched(tmp_path, 9, "python -u solver.py {rho}", 2)]
+    (tmp_path / "solver.py").write_text("K = 20")
+
+    assert (
+        change(history, launched(tmp_path, 10, "python solver.py {rho}", 3)) == "solver.py differs"
+    )
+
+
+def test_output_file_of_a_module_is_not_taken_for_its_script(tmp_path):
+    line = "python -m solver --out out.csv -c " + "a/" * 3000
+    (tmp_path / "out.csv").write_text("time,T\n")
+    history = [launched(tmp_path, n, line, n) for n in range(6)]
+    (tmp_path / "out.csv").write_text("time,T\n0,1\n")
+
+    assert change(history, launched(tmp_path, 9, line, 8)) == ""

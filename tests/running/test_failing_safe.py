@@ -143,3 +143,28 @@ def test_resume_that_gives_no_rows_leaves_the_run_as_it_was(toy, work):
 
     run = Store(toy).load(stopped["run"])
     assert run.record.status == "stopped" and run.forecast.times[-1] == 10
+
+
+def test_solver_that_crashes_as_it_stops_has_failed_and_keeps_its_code(toy, work):
+    result = steer(*toy_run(toy), cwd=work, code=128 + signal.SIGABRT, TOY_FAULT="abort", **SLOW)
+
+    assert (result.json["status"], result.json["final"]) == ("failed", {})
+
+
+def test_runs_that_may_have_taken_each_others_rows_are_not_learned_from(empty, work, live):
+    edit(empty / "study.yaml", "watch: out.csv", 'watch: "*.csv"')
+    first = live(toy_run(empty), TOY_OUT="out.csv", TOY_PACE="0.05")
+    eventually(lambda: rows_written(work) > 20)
+
+    second = steer(*toy_run(empty, power=95, command=["sleep", "1"]), cwd=work)
+
+    assert "a folder of its own" in second.json["reason"] and second.json["final"] == {}
+    assert "needs 19 more" in first.result().err.splitlines()[-1]
+
+
+def test_resume_from_another_runs_state_leaves_the_run_as_it_was(toy, work):
+    stopped = steer(*toy_run(toy), cwd=work, **SLOW).json
+
+    result = steer("run", toy, "--resume", stopped["run"], "--json", "--", *TOY, 95, 0.4, cwd=work)
+
+    assert "do not continue the run's own" in result.err and result.json == stopped

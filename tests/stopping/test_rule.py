@@ -72,8 +72,8 @@ def test_strange_among_the_others_is_the_rule_with_each_run_left_out(seed, runs)
     others = [np.delete(points, run, 0) for run in range(runs)]
 
     one_by_one = [
-        novelty.strange(novelty.nearest(points[[run]], rest), novelty.gaps(rest).max())[0]
+        novelty.strange(novelty.nearest(points[[run]], rest), novelty.gaps(rest, rest).max())[0]
         for run, rest in enumerate(others)
     ]
 
-    assert novelty.strange_among_the_others(points).tolist() == one_by_one
+    assert novelty.strange_among_the_others(points, points).tolist() == one_by_one

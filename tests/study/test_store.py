@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -103,10 +104,9 @@ def test_run_file_opens_in_xarray(tmp_path):
         assert data["T"].dims[0] == "time" and data["mask"].dims == data["T"].dims[1:]
 
 
-def test_study_of_format_1_still_opens():
-    stopped, interrupted = (
-        Store(ROOT / "tests/study/format-1").load(n) for n in ("stopped", "live")
-    )
+def test_study_of_format_1_still_opens(tmp_path):
+    store = Store(shutil.copytree(ROOT / "tests/study/format-1", tmp_path / "study"))
+    stopped, interrupted = store.load("stopped"), store.load("live")
 
     assert (stopped.record.status, stopped.record.parameters["power"]) == ("stopped", 75)
     assert stopped.forecast.mean["T"][-1] == stopped.record.final["T"].value
