@@ -36,6 +36,8 @@ class _Solved:
     inputs: Tensor  # run, input
     settings: Tensor  # signal, setting
     inverse: Tensor  # signal, run, run
+    usual: list[Tensor]  # for each signal, the known runs' mean rest: time, channel
+    variance: list[Tensor]  # and the process's scale
 
 
 class Gaussian(Surrogate):
@@ -80,13 +82,10 @@ class Gaussian(Surrogate):
         unexplained = own + self._noise(solved.settings, inputs) - (weights * cross).sum(-1)
         means, spreads = [], []
         for signal, group in enumerate(self.layout.slices):
-            known, settings = self.values[..., group].double(), solved.settings[signal]
-            rest = known[:, length:] - self._anchor(settings, known[:, :length])
-            usual = rest.mean(0)
-            rest = (rest - usual).flatten(1)
-            start = self._anchor(settings, torch.tensor(prefix[..., group]))
+            usual, variance = solved.usual[signal], solved.variance[signal]
+            rest = self._rest(solved.settings, signal, length).sub_(usual).flatten(1)
+            start = self._anchor(solved.settings[signal], torch.tensor(prefix[..., group]))
             means.append(start + usual + (weights[signal] @ rest).reshape(-1, *usual.shape))
-            variance = (rest * (solved.inverse[signal] @ rest)).mean(0).reshape(usual.shape)
             spreads.append((unexplained[signal, :, None, None] * variance).abs().sqrt())
         return Prediction(torch.cat(means, -1).numpy(), torch.cat(spreads, -1).numpy())
 
@@ -147,8 +146,20 @@ class Gaussian(Surrogate):
             centre, deviation, inputs = self._known_inputs(length)
             settings = self._settings(length)
             inverse = torch.cholesky_inverse(self._factor(settings, inputs))
-            self._solved[length] = _Solved(centre, deviation, inputs, settings, inverse)
+            usual, variance = [], []
+            for signal, solver in enumerate(inverse):
+                rest = self._rest(settings, signal, length)
+                usual.append(rest.mean(0))
+                rest = (rest - usual[-1]).flatten(1)
+                variance.append((rest * (solver @ rest)).mean(0).reshape(usual[-1].shape))
+            solved = _Solved(centre, deviation, inputs, settings, inverse, usual, variance)
+            self._solved[length] = solved
         return self._solved[length]
+
+    def _rest(self, settings: Tensor, signal: int, length: int) -> Tensor:
+        """Of each known run, from its anchor."""
+        known = self.values[..., self.layout.slices[signal]].double()
+        return known[:, length:] - self._anchor(settings[signal], known[:, :length])
 
     def _settings(self, length: int) -> Tensor:
         """Interpolated between knots; an empty prefix has the last knot to itself."""

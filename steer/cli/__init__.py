@@ -1,5 +1,6 @@
 """The `steer` command. Each module parses, calls and prints, and imports what it calls late."""
 
+import io
 import logging
 import os
 import sys
@@ -46,6 +47,8 @@ for _module in (
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # batch jobs often have an ASCII locale
+        sys.stdout.reconfigure(errors="backslashreplace")
     handler = logging.StreamHandler()
     handler.setFormatter(logging.Formatter("steer: %(message)s"))
     logging.getLogger("steer").addHandler(handler)
