@@ -3,7 +3,7 @@ sequence-to-sequence models", on the bundled solvers."""
 
 import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -45,9 +45,13 @@ class Data:
         return np.abs(forecasts - truth[self.known :, -forecasts.shape[1] :]).mean((1, 2))
 
     @property
+    def stride(self) -> int:
+        """For models that take one time a step, and do badly with 1,000 steps: about 100 times."""
+        return max(self.values.shape[1] // 100, 1)
+
+    @property
     def thinned(self) -> Array:
-        """About 100 times: a GRU that steps through 1,000 would get no training done."""
-        return self.values[:, :: max(self.values.shape[1] // 100, 1)]
+        return self.values[:, :: self.stride]
 
 
 def simulate(name: str, count: int) -> Data:
@@ -75,8 +79,9 @@ def by_steer(model: Model, data: Data, seen: int) -> Array:
 
 
 def by_transitions(data: Data, quantities: dict[str, dict[str, object]]) -> Array:
-    card = card_for(data.runs[: data.known], quantities, "transition")
-    examples = [run.example(card) for run in data.runs]
+    runs = [replace(run, rows=run.rows[:: data.stride]) for run in data.runs]
+    card = card_for(runs[: data.known], quantities, "transition")
+    examples = [run.example(card) for run in runs]
     (fold,) = fitting.fit_folds(card, [examples[: data.known]], Budget())
     (view,) = fold.views(examples[data.known :], [1])
     return np.concatenate([means[:, 0] for means in view.means], -1)
@@ -117,7 +122,7 @@ def errors(name: str) -> Iterator[float]:
     yield data.error(
         network.forecast(data.points[unseen], data.thinned[unseen], 1), data.thinned
     ).mean()
-    yield data.error(by_transitions(data, quantities)).mean()
+    yield data.error(by_transitions(data, quantities), data.thinned).mean()
     nearest = cdist(data.points[unseen], data.points[: data.known]).argmin(1)
     yield data.error(data.values[nearest, 1:]).mean()
     yield data.error(by_plain_process(data)).mean()

@@ -77,6 +77,9 @@ class Surrogate(torch.nn.Module):
         """points: run, parameter. values: run, time, channel; NaN after a run's last row."""
         raise NotImplementedError
 
+    def absorb(self, points: Array, values: Array, seed: int) -> None:
+        """Forecast from these runs from now on, if that takes no new fit."""
+
     def forecast(self, points: Array, prefix: Array) -> Prediction:
         """prefix: run, time, channel, with no times at all to go by the parameters alone."""
         raise NotImplementedError

@@ -16,12 +16,13 @@ from torch import Tensor, nn
 
 from surrogates.base import Array, Budget, Layout, Prediction, Surrogate, finest_step
 
-MOST_RUNS = 600  # a fit costs the cube of this
+MOST_RUNS = 1000  # a fit costs the cube of this
 TUNING_RUNS = 128
 CHANNELS = 3  # of each signal, to summarise a prefix by
 KNOTS = 3
 STEPS = 100
 RATE = 0.18
+_KEPT_NUMBERS = 12_000_000  # of solved kernels
 _SUMMARIES = 7
 _TARGET_TIMES, _TARGET_CHANNELS = 16, 12
 _LENGTHS_A_STEP = 6
@@ -60,14 +61,17 @@ class Gaussian(Surrogate):
         self._solved: dict[int, _Solved] = {}
 
     def fit(self, points: Array, values: Array, budget: Budget, seed: int) -> None:
-        random = np.random.default_rng(seed)
+        self.absorb(points, values, seed)
+        self._tune(budget, np.random.default_rng(seed))
+
+    def absorb(self, points: Array, values: Array, seed: int) -> None:
         whole = np.flatnonzero(np.isfinite(values[:, -1, 0]))
-        kept = random.permutation(whole)[:MOST_RUNS]
+        kept = np.random.default_rng(seed).permutation(whole)[:MOST_RUNS]
         points, values = points[kept], values[kept]
         self.points, self.values = torch.tensor(points), torch.tensor(values).float()
         self.strongest = torch.tensor(values[..., self.used])
-        self.finest = torch.tensor(finest_step(values[..., self.used]))
-        self._tune(budget, random)
+        if not len(self.finest):  # the tuned settings depend on it
+            self.finest = torch.tensor(finest_step(values[..., self.used]))
         self._solved.clear()
 
     @torch.no_grad()
@@ -142,7 +146,9 @@ class Gaussian(Surrogate):
         return targets
 
     def _solve(self, length: int) -> _Solved:
-        if length not in self._solved:
+        if (solved := self._solved.get(length)) is None:
+            if len(self._solved) * len(self.layout.groups) * len(self.points) ** 2 > _KEPT_NUMBERS:
+                self._solved = {}
             centre, deviation, inputs = self._known_inputs(length)
             settings = self._settings(length)
             inverse = torch.cholesky_inverse(self._factor(settings, inputs))
@@ -154,7 +160,7 @@ class Gaussian(Surrogate):
                 variance.append((rest * (solver @ rest)).mean(0).reshape(usual[-1].shape))
             solved = _Solved(centre, deviation, inputs, settings, inverse, usual, variance)
             self._solved[length] = solved
-        return self._solved[length]
+        return solved
 
     def _rest(self, settings: Tensor, signal: int, length: int) -> Tensor:
         """Of each known run, from its anchor."""

@@ -61,7 +61,7 @@ class Seq2Seq(Surrogate):
             torch.optim.Muon(matrices, RATE, 0.05, 0.9, adjust_lr_fn="match_rms_adamw"),
             torch.optim.AdamW([p for p in self.parameters() if p.ndim != 2], RATE, fused=True),
         ]
-        for done in budget.steps(min(150 + 4 * len(points), 2500)):
+        for done in budget.steps(min(150 + 4 * len(points), 1200)):
             runs = torch.randperm(len(points), generator=random)[:BATCH]
             self.zero_grad()
             loss = self._loss(random, *(part[runs] for part in data))

@@ -71,6 +71,11 @@ class Fold:
         codes = [codec.encode(signal) for codec, signal in zip(self.codecs, signals, strict=True)]
         return np.concatenate(codes, -1)
 
+    def absorb(self, points: Array, signals: Sequence[Array], seed: int) -> None:
+        codes = self.encode(signals)
+        for expert in self.experts:
+            expert.absorb(points, codes, seed)
+
     def views(self, examples: Sequence[Example], stages: Iterable[int]) -> Iterator[View]:
         """At each stage, from the rows up to it and no others."""
         lengths = self.card.grid.lengths

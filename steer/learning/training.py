@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 from steer.learning import fitting, territory
 from steer.learning.bookkeeping import ledger_of
 from steer.learning.card import Card
-from steer.learning.examples import Example
+from steer.learning.examples import Example, stacked
 from steer.learning.fold import Fold
 from steer.learning.lessons import Lesson
 from steer.learning.model import Bands, Model, whereabouts
@@ -42,6 +42,7 @@ def train(
         folds = fitting.fit_folds(card, lists, budget)
 
         judged = [i for i, lesson in enumerate(lessons) if lesson.whole or lesson.broke]
+        everything = stacked([runs[i] for i in sound], len(card.grid.shares))
         runs, fold_of = [runs[i] for i in judged], fold_of[judged]
         broke = np.array([lessons[i].broke for i in judged])
         calibrates = np.array([lessons[i].calibrates for i in judged])
@@ -49,6 +50,8 @@ def train(
             folds, runs, fold_of, broke, lambda share: report(_FITTING + 0.15 * share)
         )
         model, ledger = calibrate(card, folds, runs, trials, fold_of, calibrates)
+        for seed, fold in enumerate(folds):  # only now that every trial is over
+            fold.absorb(*everything, seed)
     report(1.0)
     return replace(model, card=replace(model.card, seconds=time.monotonic() - began)), ledger
 
