@@ -8,7 +8,8 @@ from adapters import Stop
 from steer.running import tree
 from steer.running.process import SolverProcess
 
-_LOOK_SECONDS = 0.2
+_LOOK_SECONDS = 1.0  # a look reads all of /proc, so only a young run gets one before every poll
+_YOUNG_SECONDS = 5.0
 
 
 class Stopper:
@@ -18,26 +19,32 @@ class Stopper:
         self._latest: list[psutil.Process] = []
         self._suspects: list[psutil.Process] = []
         self._signalled: set[psutil.Process] = set()
-        self._looked = 0.0
+        self._began = self._looked = time.monotonic()
+
+    def look(self) -> None:
+        """Call before polling for rows."""
+        now = time.monotonic()
+        due = now - self._began < _YOUNG_SECONDS or now - self._looked > _LOOK_SECONDS
+        if due and self._stop.signal is not None and self.asked_at is None:
+            self._latest, self._looked = tree.solvers(self._process.processes()), now
 
     def note_rows(self) -> None:
         """The solver is among the processes that were there before the latest rows came.
 
         One that started later may be post-processing what a solver that has just ended left.
         """
-        if self.asked_at is None:
-            self._suspects = self._latest
-            if time.monotonic() - self._looked > _LOOK_SECONDS:
-                self._latest = tree.solvers(self._process.processes())
-                self._looked = time.monotonic()
+        self._suspects = self._latest
 
     def ask(self) -> bool:
         """False while there is nobody to ask."""
-        if not any(map(tree.alive, self._suspects)) and self._stop.signal is not None:
-            return False
+        if self._stop.signal is not None:
+            still = set(tree.solvers(self._process.processes()))
+            if not (suspects := [process for process in self._suspects if process in still]):
+                return False
+            self._suspects = self._latest = suspects
         self._stop.request()
         self.asked_at = time.monotonic()
-        self._process.wait_for(self._suspects if self._stop.signal is not None else [])
+        self._process.wait_for(self._suspects)
         self.follow_up()
         return True
 

@@ -53,6 +53,7 @@ class Wrapper:
         )
         self._patterns = spec.solver.watch or adapter.watch(launch)
         self._warned: set[str] = set()
+        self._any_rows = False
 
     def run(self) -> tuple[Run | None, int]:
         """The run, unless steer could not record it, and the code to exit with."""
@@ -92,15 +93,15 @@ class Wrapper:
         return further is not None and obeyed(process.exit_code or 0, self._stop.signal, further)
 
     def _follow(self, runner: Runner, process: SolverProcess, began: float) -> None:
-        stopper, any_rows = Stopper(self._stop, process), False
+        stopper = Stopper(self._stop, process)
         while process.running(POLL_SECONDS):
+            if runner.record.role == "free":
+                stopper.look()
             for rows in self._poll():
                 self._add(runner, rows)
                 process.note_output()
-                any_rows = True
-                if runner.record.role == "free":
-                    stopper.note_rows()
-            if not any_rows:
+                stopper.note_rows()
+            if not self._any_rows:
                 self._explain_silence(time.monotonic() - began)
             if stopper.asked_at is not None:
                 stopper.follow_up()
@@ -119,6 +120,7 @@ class Wrapper:
             return []
 
     def _add(self, runner: Runner, rows: Rows) -> None:
+        self._any_rows = True
         runner.add(*sources.taken(self._spec.columns, rows, self._steady, self._watch.sources()))
 
     def _ask(self, stopper: Stopper, runner: Runner) -> None:
@@ -145,14 +147,9 @@ class Wrapper:
 
     def _finish(self, runner: Runner, process: SolverProcess) -> Run | None:
         try:
-            had = len(runner.rows)
             for rows in self._watch.finish():
                 self._add(runner, rows)
-            if (
-                len(runner.rows)
-                == had
-                == len(self._request.resume.rows if self._request.resume else ())
-            ):
+            if not self._any_rows:
                 log.warning("no rows arrived: %s", self._watch.why_no_rows())
             interruption = process.interruption.name if process.interruption else ""
             ending = Ending(

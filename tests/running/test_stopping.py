@@ -54,6 +54,12 @@ def test_solver_is_stopped_and_awaited_when_its_driver_dies_of_the_signal(toy, w
     assert (work / "state").read_text().split()[1:] == ["SIGTERM"]
 
 
+def test_solver_that_writes_a_burst_and_then_thinks_is_stopped_at_once(toy, work):
+    result = steer(*toy_run(toy, command=["sh", "-c", f"{LINE}; true"]), cwd=work, TOY_PACE="6")
+
+    assert result.json["status"] == "stopped" and "at 2 of 10, stopping" in result.err
+
+
 def test_rank_under_mpirun_gets_the_signal_once_and_saves(toy, work, needs):
     needs("mpirun")
     command = "mpirun", "-n", "1", *TOY, 75, 0.4
