@@ -50,9 +50,11 @@ class Study:
     def open(cls, folder: str | os.PathLike[str]) -> "Study":
         return cls(Path(folder).absolute(), spec_file.load(Path(folder)))
 
-    def train(self, minutes: float | None = None, report: Report = _quietly) -> Published:
+    def train(
+        self, minutes: float | None = None, report: Report = _quietly, device: str = "auto"
+    ) -> Published:
         """Fit and calibrate now. `report` hears the share that is done."""
-        return trainer.train(self.folder, self.spec, minutes, report)
+        return trainer.train(self.folder, self.spec, minutes, report, device)
 
     def forecast(
         self,

@@ -11,6 +11,7 @@ import torch
 from numpy.typing import NDArray
 
 Array = NDArray[np.float64]
+Lengths = NDArray[np.int64]  # run: how many of its times are known
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class Layout:
 
 @dataclass(frozen=True)
 class Prediction:
-    """The times after a prefix."""
+    """Of all times. Those of the prefix are as given, with no spread."""
 
     mean: Array  # run, time, channel
     spread: Array  # run, time, channel: the size of error that the surrogate itself expects
@@ -73,6 +74,16 @@ class Surrogate(torch.nn.Module):
         super().__init__()
         self.layout = layout
 
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+    def place(self, device: torch.device) -> None:
+        self.to(device)
+
+    def tensor(self, values: NDArray[Any]) -> torch.Tensor:
+        return torch.tensor(values, dtype=torch.float32, device=self.device)
+
     def fit(self, points: Array, values: Array, budget: Budget, seed: int) -> None:
         """points: run, parameter. values: run, time, channel; NaN after a run's last row."""
         raise NotImplementedError
@@ -80,15 +91,23 @@ class Surrogate(torch.nn.Module):
     def absorb(self, points: Array, values: Array, seed: int) -> None:
         """Forecast from these runs from now on, if that takes no new fit."""
 
-    def forecast(self, points: Array, prefix: Array) -> Prediction:
-        """prefix: run, time, channel, with no times at all to go by the parameters alone."""
+    @torch.no_grad()
+    def forecast(self, points: Array, values: Array, lengths: Lengths) -> Prediction:
+        """From each run's first `lengths` times; with none, from its parameters alone."""
+        seen = (np.arange(self.layout.times) < lengths[:, None])[..., None]
+        prefix = np.where(seen, values, 0)
+        mean, spread = self.continued(points, prefix, lengths)
+        return Prediction(np.where(seen, prefix, mean), np.where(seen, 0, spread))
+
+    def continued(self, points: Array, prefix: Array, lengths: Lengths) -> tuple[Array, Array]:
+        """The mean and spread, of which only the times after each run's prefix are used."""
         raise NotImplementedError
 
     def arrays(self) -> dict[str, NDArray[Any]]:
-        return {name: tensor.contiguous().numpy() for name, tensor in self.state_dict().items()}
+        return {name: t.cpu().contiguous().numpy() for name, t in self.state_dict().items()}
 
     def restore(self, arrays: Mapping[str, NDArray[Any]]) -> None:
-        """Undo `arrays`. The data decide some sizes, so each tensor is replaced whole."""
+        """Undo `arrays`, on the CPU. The data decide some sizes, so tensors are replaced whole."""
         for name, tensor in self.state_dict(keep_vars=True).items():
             tensor.data = torch.tensor(arrays[name])
 

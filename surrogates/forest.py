@@ -7,6 +7,8 @@ from numpy.typing import NDArray
 
 from surrogates.base import Array
 
+_STRIDE = 5  # levels, between looks at which walks have reached a leaf
+
 
 @dataclass(frozen=True)
 class Forest:
@@ -41,12 +43,15 @@ class Forest:
 
     def predict(self, inputs: Array) -> tuple[Array, Array]:
         """From row, feature to the trees' mean and deviation, each row, output."""
-        single = inputs.astype(np.float32)  # as the trees were grown
-        rows = np.arange(len(inputs))[:, None]
-        nodes = np.broadcast_to(self.roots, (len(inputs), len(self.roots)))
-        while True:
-            right = single[rows, self.feature[nodes]] > self.threshold[nodes]
-            nodes, before = self.children[nodes, right.astype(int)], nodes
-            if (nodes == before).all():
-                values = self.value[nodes].astype(np.float64)
-                return values.mean(1), values.std(1)
+        single = inputs.astype(np.float32).ravel()  # as the trees were grown
+        leaves = np.tile(self.roots, len(inputs))
+        walking, nodes = np.arange(len(leaves)), leaves.copy()
+        row = walking // len(self.roots) * inputs.shape[1]
+        while len(nodes):
+            for _ in range(_STRIDE):
+                right = single.take(row + self.feature.take(nodes)) > self.threshold.take(nodes)
+                nodes, before = self.children.take(2 * nodes + right), nodes
+            leaves[walking], moved = nodes, nodes != before
+            walking, nodes, row = walking[moved], nodes[moved], row[moved]
+        values = self.value[leaves.reshape(len(inputs), -1).T].astype(np.float64)
+        return values.mean(0), values.std(0)

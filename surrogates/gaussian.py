@@ -14,7 +14,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from surrogates.base import Array, Budget, Layout, Prediction, Surrogate, finest_step
+from surrogates.base import Array, Budget, Layout, Lengths, Surrogate, finest_step
 
 MOST_RUNS = 1000  # a fit costs the cube of this
 TUNING_RUNS = 128
@@ -22,7 +22,7 @@ CHANNELS = 3  # of each signal, to summarise a prefix by
 KNOTS = 3
 STEPS = 100
 RATE = 0.18
-_KEPT_NUMBERS = 12_000_000  # of solved kernels
+_KEPT_NUMBERS = 40_000_000  # of solved kernels
 _SUMMARIES = 7
 _TARGET_TIMES, _TARGET_CHANNELS = 16, 12
 _LENGTHS_A_STEP = 6
@@ -37,8 +37,8 @@ class _Solved:
     inputs: Tensor  # run, input
     settings: Tensor  # signal, setting
     inverse: Tensor  # signal, run, run
-    usual: list[Tensor]  # for each signal, the known runs' mean rest: time, channel
-    variance: list[Tensor]  # and the process's scale
+    anchors: Tensor  # run, channel
+    variance: Tensor  # time, channel: the process's scale
 
 
 class Gaussian(Surrogate):
@@ -50,6 +50,7 @@ class Gaussian(Surrogate):
     def __init__(self, layout: Layout) -> None:
         super().__init__(layout)
         self.used = layout.leading(CHANNELS)
+        self.span = max(layout.times // 25, 1)  # times that count as recent
         self.inputs = layout.parameters + _SUMMARIES * len(self.used)
         # For each signal, by input: log inverse length scales, log linear weights and the noise's
         # trend. Then the noise's level and two weights for the anchor.
@@ -59,6 +60,9 @@ class Gaussian(Surrogate):
         for name in ("points", "values", "strongest", "finest"):
             self.register_buffer(name, torch.empty(0))
         self._solved: dict[int, _Solved] = {}
+
+    def place(self, device: torch.device) -> None:
+        """It stays on the CPU: its matrices are small, and need double precision."""
 
     def fit(self, points: Array, values: Array, budget: Budget, seed: int) -> None:
         self.absorb(points, values, seed)
@@ -74,24 +78,39 @@ class Gaussian(Surrogate):
             self.finest = torch.tensor(finest_step(values[..., self.used]))
         self._solved.clear()
 
-    @torch.no_grad()
-    def forecast(self, points: Array, prefix: Array) -> Prediction:
-        length = prefix.shape[1]
-        solved = self._solve(length)
-        summary = self._summary(points, prefix[..., self.used])
-        inputs = torch.tensor((summary - solved.centre) / solved.deviation)
-        cross = self._kernel(solved.settings, inputs, solved.inputs)
-        own = self._kernel(solved.settings, inputs, inputs).diagonal(0, -2, -1)
-        weights = cross @ solved.inverse  # signal, new run, known run
-        unexplained = own + self._noise(solved.settings, inputs) - (weights * cross).sum(-1)
+    def continued(self, points: Array, prefix: Array, lengths: Lengths) -> tuple[Array, Array]:
+        """Runs of one length share a process, so they are laid out as length, slot."""
+        distinct, kind = np.unique(lengths, return_inverse=True)
+        slot = np.cumsum(kind[:, None] == np.arange(len(distinct)), 0)[range(len(kind)), kind] - 1
+        solved = [self._solve(length) for length in distinct.tolist()]
+        centre, deviation = np.array([(s.centre, s.deviation) for s in solved])[kind].swapaxes(0, 1)
+        summary = self._summary(points, prefix[..., self.used], lengths)
+        inputs = np.zeros((len(distinct), slot.max() + 1, self.inputs))
+        inputs[kind, slot] = (summary - centre) / deviation
+        settings = torch.stack([one.settings for one in solved])
+        weights, unexplained = self._weights(solved, settings, torch.from_numpy(inputs))
+        anchors = torch.stack([one.anchors for one in solved])
+        variance = torch.stack([one.variance for one in solved])[kind]
+        levels = torch.from_numpy(self._levels(prefix, lengths)[:, :2])
         means, spreads = [], []
         for signal, group in enumerate(self.layout.slices):
-            usual, variance = solved.usual[signal], solved.variance[signal]
-            rest = self._rest(solved.settings, signal, length).sub_(usual).flatten(1)
-            start = self._anchor(solved.settings[signal], torch.tensor(prefix[..., group]))
-            means.append(start + usual + (weights[signal] @ rest).reshape(-1, *usual.shape))
-            spreads.append((unexplained[signal, :, None, None] * variance).abs().sqrt())
-        return Prediction(torch.cat(means, -1).numpy(), torch.cat(spreads, -1).numpy())
+            start = self._anchor(settings[kind, signal, None], *levels[..., group].unbind(1))
+            start = start - (weights[:, signal] @ anchors[..., group])[kind, slot]
+            rest = torch.tensordot(weights[kind, signal, slot], self.values[..., group].double(), 1)
+            means.append(start[:, None] + rest)
+            spreads.append(unexplained[kind, signal, slot, None, None] * variance[..., group])
+        return torch.cat(means, -1).numpy(), torch.cat(spreads, -1).abs().sqrt().numpy()
+
+    def _weights(
+        self, solved: list[_Solved], settings: Tensor, inputs: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """Of the known runs (length, signal, slot, run), and the variance that they leave."""
+        cross = self._kernel(settings, inputs, torch.stack([one.inputs for one in solved]))
+        own = self._kernel(settings, inputs, inputs).diagonal(0, -2, -1)
+        weights = torch.stack([part @ one.inverse for part, one in zip(cross, solved, strict=True)])
+        unexplained = own + self._noise(settings, inputs) - (weights * cross).sum(-1)
+        # The process is centred on the known runs' mean.
+        return weights + (1 - weights.sum(-1, keepdim=True)) / len(self.points), unexplained
 
     def _tune(self, budget: Budget, random: np.random.Generator) -> None:
         times, runs = self.layout.times, min(len(self.points), TUNING_RUNS)
@@ -125,7 +144,7 @@ class Gaussian(Surrogate):
             values = self.values[..., group][..., :_TARGET_CHANNELS][runs].double()
             rests = []
             for length, setting in zip(lengths, settings[:, signal], strict=True):
-                anchor = self._anchor(setting, values[:, :length])
+                anchor = self._anchor(setting, *self._last_and_recent(values[:, :length]))
                 rests.append(self._targets(values, length, signal) - anchor)
             rest, solver = torch.stack(rests), inverse[:, signal]
             rest = (rest - rest.mean(1, keepdim=True)).flatten(2)
@@ -146,26 +165,24 @@ class Gaussian(Surrogate):
         return targets
 
     def _solve(self, length: int) -> _Solved:
-        if (solved := self._solved.get(length)) is None:
-            if len(self._solved) * len(self.layout.groups) * len(self.points) ** 2 > _KEPT_NUMBERS:
-                self._solved = {}
-            centre, deviation, inputs = self._known_inputs(length)
-            settings = self._settings(length)
-            inverse = torch.cholesky_inverse(self._factor(settings, inputs))
-            usual, variance = [], []
-            for signal, solver in enumerate(inverse):
-                rest = self._rest(settings, signal, length)
-                usual.append(rest.mean(0))
-                rest = (rest - usual[-1]).flatten(1)
-                variance.append((rest * (solver @ rest)).mean(0).reshape(usual[-1].shape))
-            solved = _Solved(centre, deviation, inputs, settings, inverse, usual, variance)
+        if solved := self._solved.get(length):
+            return solved
+        centre, deviation, inputs = self._known_inputs(length)
+        settings = self._settings(length)
+        inverse = torch.cholesky_inverse(self._factor(settings, inputs))
+        anchors, variance = [], []
+        for group, setting, solver in zip(self.layout.slices, settings, inverse, strict=True):
+            known = self.values[..., group].double()
+            anchors.append(self._anchor(setting, *self._last_and_recent(known[:, :length])))
+            rest = known[:, length:] - anchors[-1]
+            rest = rest - rest.mean(0)
+            scale = (rest * torch.tensordot(solver, rest, 1)).mean(0)
+            variance.append(nn.functional.pad(scale, (0, 0, length, 0)))
+        parts = torch.cat(anchors, -1)[:, 0], torch.cat(variance, -1)
+        solved = _Solved(centre, deviation, inputs, settings, inverse, *parts)
+        if len(self._solved) * inverse.numel() < _KEPT_NUMBERS:
             self._solved[length] = solved
         return solved
-
-    def _rest(self, settings: Tensor, signal: int, length: int) -> Tensor:
-        """Of each known run, from its anchor."""
-        known = self.values[..., self.layout.slices[signal]].double()
-        return known[:, length:] - self._anchor(settings[signal], known[:, :length])
 
     def _settings(self, length: int) -> Tensor:
         """Interpolated between knots; an empty prefix has the last knot to itself."""
@@ -199,27 +216,31 @@ class Gaussian(Surrogate):
         factor: Tensor = torch.linalg.cholesky(self._kernel(settings, inputs, inputs) + noise)
         return factor
 
-    def _anchor(self, settings: Tensor, prefix: Tensor) -> Tensor:
+    def _anchor(self, settings: Tensor, last: Tensor, recent: Tensor) -> Tensor:
         """What the rest is measured from: the last value or, where that is noisy, recent ones."""
-        if not prefix.shape[1]:
-            return prefix.sum(1, keepdim=True)
-        recent = prefix[:, -max(self.layout.times // 25, 1) :].mean(1, keepdim=True)
-        return prefix[:, -1:] * (1 + 0.3 * settings[-2]) + recent * 0.3 * settings[-1]
+        return last * (1 + 0.3 * settings[..., -2]) + recent * 0.3 * settings[..., -1]
+
+    def _last_and_recent(self, prefix: Tensor) -> tuple[Tensor, Tensor]:
+        recent = prefix[:, -self.span :]
+        return prefix[:, -1:].sum(1, True), recent.sum(1, True) / max(recent.shape[1], 1)
 
     def _known_inputs(self, length: int) -> tuple[Array, Array, Tensor]:
-        summary = self._summary(self.points.numpy(), self.strongest.numpy()[:, :length])
+        summary = self._summary(self.points.numpy(), self.strongest.numpy(), np.array([length]))
         centre, deviation = summary.mean(0), summary.std(0)
         deviation = np.where(deviation > 1e-12, deviation, np.inf)
         return centre, deviation, torch.tensor((summary - centre) / deviation)
 
-    def _summary(self, points: Array, prefix: Array) -> Array:
-        length = prefix.shape[1]
-        if not length:
-            return np.pad(points, ((0, 0), (0, self.inputs - points.shape[1])))
-        span = max(self.layout.times // 25, 1)
-        last, recent = prefix[:, -1], prefix[:, -span:].mean(1)
-        earlier = prefix[:, max(length - 3 * span, 0) : max(length - span, 1)].mean(1)
-        step = last - prefix[:, max(length - 2, 0)]
-        creep = np.arcsinh(step / self.finest.numpy())
-        levels = last, recent, prefix[:, 0], recent - earlier, prefix.mean(1) - recent
-        return np.concatenate([points, *levels, step, creep], 1)
+    def _summary(self, points: Array, values: Array, lengths: Lengths) -> Array:
+        last, recent, first, earlier, mean, before = self._levels(values, lengths).swapaxes(0, 1)
+        creep = np.arcsinh((last - before) / self.finest.numpy())
+        levels = last, recent, first, recent - earlier, mean - recent
+        return np.concatenate([points, *levels, last - before, creep], 1)
+
+    def _levels(self, values: Array, lengths: Lengths) -> Array:
+        """Means over six stretches of each prefix, as run, stretch, channel; 0 if it is empty."""
+        end, span = lengths[:, None], self.span
+        starts = np.hstack([end - 1, end - span, 0 * end, end - 3 * span, 0 * end, end - 2])
+        stops = np.hstack([end, end, 0 * end, end - span, end, end - 1]).clip(1).clip(None, end)
+        times = np.arange(lengths.max())
+        inside = (starts[..., None] <= times) & (times < stops[..., None])
+        return np.asarray(inside @ values[:, times] / inside.sum(-1, keepdims=True).clip(1))

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from surrogates.base import Array, Budget, Layout, Prediction, Surrogate, finest_step
+from surrogates.base import Array, Budget, Layout, Lengths, Surrogate, finest_step
 
 WIDTH = 48
 CHANNELS = 12  # of each signal; a field's weaker modes are forecast as their mean
@@ -54,7 +54,7 @@ class Seq2Seq(Surrogate):
     def fit(self, points: Array, values: Array, budget: Budget, seed: int) -> None:
         values = values[..., self.used]
         self._set_scales(values)
-        data = torch.tensor(points).float(), self._inputs(values), torch.tensor(values).float()
+        data = self.tensor(points), self._inputs(values), self.tensor(values)
         random = torch.Generator().manual_seed(seed)
         matrices = [p for p in self.parameters() if p.ndim == 2]
         optimisers = [
@@ -71,37 +71,38 @@ class Seq2Seq(Surrogate):
                 optimiser.param_groups[0]["lr"] = RATE * min(0.02 + 20 * done, 1, (1 - done) / 0.7)
                 optimiser.step()
 
-    @torch.no_grad()
-    def forecast(self, points: Array, prefix: Array) -> Prediction:
-        seen = prefix[..., self.used]
-        last = torch.full((len(points), 1), math.ceil(seen.shape[1] / self.read_patch))
+    def continued(self, points: Array, prefix: Array, lengths: Lengths) -> tuple[Array, Array]:
+        seen, given = prefix[:, : max(lengths.max(), 1), self.used], torch.tensor(lengths)
+        last = -(-given[:, None] // self.read_patch)
         mean, log_spread, _ = self(
-            torch.tensor(points).float(), self._inputs(seen), torch.tensor(seen).float(), last
+            self.tensor(points), self._inputs(seen), self.tensor(seen), given, last
         )
-        rest = self.layout.times - seen.shape[1]
-        result = np.zeros((2, len(points), rest, self.layout.channels))
-        result[..., self.used] = torch.stack([mean, log_spread.exp()])[:, :, :rest].numpy()
-        return Prediction(*result)
+        since = (torch.arange(self.layout.times) - given[:, None]).clamp_min(0)
+        both = torch.stack([mean, log_spread.exp()])[:, torch.arange(len(points))[:, None], since]
+        result = np.zeros((2, *prefix.shape))
+        result[..., self.used] = both.cpu().numpy()
+        return result[0], result[1]
 
     def forward(
-        self, points: Tensor, inputs: Tensor, values: Tensor, patches: Tensor
+        self, points: Tensor, inputs: Tensor, values: Tensor, given: Tensor, patches: Tensor
     ) -> tuple[Tensor, Tensor, Tensor]:
         """Continue each run from after each of its `patches` (run, prefix).
 
-        Patches are aligned to the end of `inputs`, and patch 0 is empty. Gives the mean and the
-        log of the spread (run * prefix, time since the prefix, channel) and each prefix's length.
+        Patches are aligned to the end of a run's `given` times, and patch 0 is empty. Gives the
+        mean and the log of the spread (run * prefix, time since the prefix, channel) and each
+        prefix's length. All that counts times stays on the CPU.
         """
-        runs, length, _ = inputs.shape
-        blank = -length % self.read_patch + self.read_patch
-        inputs, values = (nn.functional.pad(x, (0, 0, blank, 0)) for x in (inputs, values))
-        ends = torch.arange(self.read_patch, length + blank + 1, self.read_patch)
+        runs, run = len(points), torch.arange(len(points))[:, None]
+        blank = (-given % self.read_patch + self.read_patch)[:, None]
+        ends = torch.arange(0, int((given + blank[:, 0]).max()), self.read_patch) + self.read_patch
+        source = (torch.arange(int(ends[-1])) - blank).clamp(-1, inputs.shape[1] - 1) + 1
+        inputs, values = (nn.functional.pad(x, (0, 0, 1, 0))[run, source] for x in (inputs, values))
         lengths = (ends - blank).clamp_min(0)
-        when = (2 * lengths / self.layout.times - 1)[None, :, None].expand(runs, -1, -1)
+        when = (2 * lengths / self.layout.times - 1)[..., None].to(points.device)
         known = torch.cat([points[:, None].expand(-1, len(ends), -1), when], -1)
         embedded = self.embed(torch.cat([inputs.reshape(runs, len(ends), -1), known], -1))
         states = torch.cat([self.encoder(embedded)[0], embedded, inputs[:, ends - 1], known], -1)
-        run = torch.arange(runs)[:, None]
-        lengths = lengths[patches].flatten()
+        lengths = lengths[run, patches].flatten()
         change, log_spread = self._decode(self.latent(states[run, patches].flatten(0, 1)), lengths)
         return values[run, ends[patches] - 1].flatten(0, 1)[:, None] + change, log_spread, lengths
 
@@ -111,8 +112,9 @@ class Seq2Seq(Surrogate):
         since = since[None, :, None].expand(len(lengths), -1, -1)
         now = since + lengths[:, None, None] / times
         waves = torch.cos(now * math.pi * torch.arange(1, _WAVES + 1))
+        clock = torch.cat([waves, 2 * now - 1, 2 * since], -1).to(latent.device)
         context, *state = latent.chunk(3, -1)
-        given = context[:, None] + self.clock(torch.cat([waves, 2 * now - 1, 2 * since], -1))
+        given = context[:, None] + self.clock(clock)
         hidden = self.mix(torch.cat([self.decoder(given, torch.stack(state).tanh())[0], given], -1))
         change = 0.3 * self.change(hidden).reshape(len(lengths), -1, len(self.used))
         log_spread = (3 * self.doubt(hidden) - 3).clamp(-12, 3)
@@ -124,10 +126,11 @@ class Seq2Seq(Surrogate):
         """The root of each forecast's RMS error, so that a few hopeless runs do not rule."""
         times = self.layout.times
         length = times - 1 - int(torch.randint(self.read_patch, (), generator=random))
-        rows = values[..., 0].isfinite().sum(1, keepdim=True).clamp_max(length + 1)
+        rows = values[..., 0].isfinite().sum(1, keepdim=True).cpu().clamp_max(length + 1)
         choices = (rows - 1 + -length % self.read_patch) // self.read_patch + 1
         patches = (torch.rand(len(points), PREFIXES, generator=random) ** 1.3 * choices).long()
-        mean, log_spread, lengths = self(points, inputs[:, :length], values[:, :length], patches)
+        given = torch.full((len(points),), length)
+        mean, log_spread, lengths = self(points, inputs, values, given, patches)
         later = (lengths[:, None] + torch.arange(mean.shape[1])).clamp_max(times)
         padded = nn.functional.pad(values, (0, 0, 0, 1), value=math.nan)
         truth = padded[torch.arange(len(points)).repeat_interleave(PREFIXES)[:, None], later]
@@ -140,15 +143,18 @@ class Seq2Seq(Surrogate):
 
     def _set_scales(self, values: Array) -> None:
         usual = np.nanstd(np.diff(values, axis=1), (0, 1)) + 1e-9
-        self.steps = torch.tensor(np.stack([finest_step(values), usual]))
+        self.steps.copy_(torch.tensor(np.stack([finest_step(values), usual])))
         raw = self._raw_inputs(values)
-        self.moments = torch.tensor(np.stack([np.nanmean(raw, (0, 1)), np.nanstd(raw, (0, 1))]))
+        self.moments.copy_(
+            torch.tensor(np.stack([np.nanmean(raw, (0, 1)), np.nanstd(raw, (0, 1))]))
+        )
 
     def _raw_inputs(self, values: Array) -> Array:
         change = np.diff(values, axis=1, prepend=values[:, :1])
-        return np.concatenate([values, *(np.arcsinh(change / s) for s in self.steps.numpy())], -1)
+        steps = self.steps.cpu().numpy()
+        return np.concatenate([values, *(np.arcsinh(change / step) for step in steps)], -1)
 
     def _inputs(self, values: Array) -> Tensor:
-        mean, deviation = self.moments.numpy()
+        mean, deviation = self.moments.cpu().numpy()
         scaled = (self._raw_inputs(values) - mean) / (deviation + 1e-3)
-        return torch.tensor(scaled).float().nan_to_num()
+        return self.tensor(scaled).nan_to_num()

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from surrogates.base import Array, Budget, Layout, Prediction, Surrogate
+from surrogates.base import Array, Budget, Layout, Lengths, Surrogate
 
 DEPTH = 5  # of the tree; the network has a hidden layer for each level of splits below the root
 STEPS = 3000
@@ -33,12 +33,12 @@ class Transition(Surrogate):
 
     def fit(self, points: Array, values: Array, budget: Budget, seed: int) -> None:
         random = np.random.default_rng(seed)
-        self.opening = torch.tensor(np.linalg.lstsq(_with_ones(points), values[:, 0])[0])
+        self.opening = self.tensor(np.linalg.lstsq(_with_ones(points), values[:, 0])[0])
         run, time = np.nonzero(np.isfinite(values[:, 1:, 0]))
-        before = torch.tensor(np.c_[points[run], values[run, time]]).float()
-        after = torch.tensor(values[run, time + 1]).float()
+        before = self.tensor(np.c_[points[run], values[run, time]])
+        after = self.tensor(values[run, time + 1])
         some = torch.tensor(random.permutation(len(run))[:_TREE_PAIRS])
-        self._initialise(before[some], after[some], random)
+        self._initialise(before[some].cpu(), after[some].cpu(), random)
         optimiser = torch.optim.Adam(self.parameters(), RATE, fused=True)
         for done in budget.steps(STEPS):
             pairs = torch.tensor(random.integers(len(run), size=BATCH))
@@ -48,16 +48,17 @@ class Transition(Surrogate):
             optimiser.step()
         self.step_error = (self(before[some]) - after[some]).detach().abs().mean(0)
 
-    @torch.no_grad()
-    def forecast(self, points: Array, prefix: Array) -> Prediction:
-        length = prefix.shape[1]
-        first = prefix[:, -1] if length else _with_ones(points) @ self.opening.numpy()
-        states, fixed = [torch.tensor(first).float()], torch.tensor(points).float()
-        for _ in range(self.layout.times - max(length, 1)):
-            states.append(self(torch.cat([fixed, states[-1]], 1)).clamp(-_BOUND, _BOUND))
-        mean = torch.stack(states[1:] if length else states, 1).double().numpy()
-        growth = np.sqrt(np.arange(1, mean.shape[1] + 1))[:, None]
-        return Prediction(mean, np.broadcast_to(growth * self.step_error.numpy(), mean.shape))
+    def continued(self, points: Array, prefix: Array, lengths: Lengths) -> tuple[Array, Array]:
+        fixed, states = self.tensor(points), self.tensor(prefix)
+        ahead = np.arange(self.layout.times) - lengths[:, None] + 1  # run, time
+        unknown = self.tensor(ahead[..., None]) > 0
+        first = self.tensor(_with_ones(points)) @ self.opening
+        states[:, 0] = torch.where(unknown[:, 0], first, states[:, 0])
+        for time in range(max(lengths.min(), 1), self.layout.times):
+            stepped = self(torch.cat([fixed, states[:, time - 1]], 1)).clamp(-_BOUND, _BOUND)
+            states[:, time] = torch.where(unknown[:, time], stepped, states[:, time])
+        growth = np.sqrt(ahead.clip(0))[..., None]
+        return states.cpu().double().numpy(), growth * self.step_error.cpu().numpy()
 
     def forward(self, state: Tensor) -> Tensor:
         state = state + 1  # inputs pass through ReLU units unchanged only while positive
@@ -71,7 +72,7 @@ class Transition(Surrogate):
         tree = DecisionTreeRegressor(max_depth=DEPTH, random_state=int(random.integers(2**31)))
         matrices = _from_tree(tree.fit(before, after).tree_, after.shape[1], random)
         for weight, bias, matrix in zip(self.weights, self.biases, matrices, strict=True):
-            weight.data, bias.data = torch.tensor(matrix).float(), torch.zeros(len(matrix))
+            weight.data, bias.data = self.tensor(matrix), self.tensor(np.zeros(len(matrix)))
 
 
 def _from_tree(tree: Any, outputs: int, random: np.random.Generator) -> list[Array]:

@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from steer.cli.common import Json, StudyFolder, print_json, progress
+from steer.cli.common import Device, Json, StudyFolder, print_json, progress
 
 
 def command(
@@ -10,6 +10,7 @@ def command(
     minutes: Annotated[
         float | None, typer.Option(metavar="M", min=0.001, help="Take about this long at most.")
     ] = None,
+    device: Device = "auto",
     json: Json = False,
 ) -> None:
     """Fit and calibrate a model now."""
@@ -25,7 +26,7 @@ def command(
         print(f"Nothing was trained: {too_few(len(history.whole), history)}.")
     else:
         with progress("training") as report:
-            card = opened.train(minutes, report).card
+            card = opened.train(minutes, report, device).card
         print(f"Trained on {card.runs} runs in {card.seconds:.0f} s.", *promise(card), sep="\n")
     missing = card.missing if card else history.missing
     print(f"The study {needs_runs(missing)}." if missing else "Runs can now be stopped.")

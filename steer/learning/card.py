@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from steer.errors import SteerError
 from steer.learning.grid import Grid
 from steer.learning.history import starts_late
 from steer.series import Array, Point, Series
@@ -69,6 +70,14 @@ class Card:
 
     def coordinates(self, point: Point) -> Array:
         return np.array([c for axis in self.axes for c in axis.coordinates(point[axis.name])])
+
+    def check_shapes(self, rows: Series) -> None:
+        for name, values in rows.values.items():
+            if values.shape[1:] != self.shapes[name]:
+                raise SteerError(
+                    f"{name} has the shape {values.shape[1:]} at each time, and in the study's "
+                    f"runs {self.shapes[name]}; give it on the same grid"
+                )
 
     def obstacle(self, rows: Series, end: float) -> str:
         """Why these rows cannot be stopped, whatever the forecast."""

@@ -6,21 +6,23 @@ All arrays are in a codec's channels.
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.ndimage import maximum_filter1d
 
 from steer.series import Array
+from surrogates.base import Lengths
 
 _TINY = 1e-12
 
 
 def _size(values: Array) -> Array:
     """Over the channels."""
-    return np.asarray(np.sqrt(np.square(values).sum(-1)))
+    return np.asarray(np.sqrt(np.einsum("...c,...c->...", values, values)))
 
 
-def _largest(values: Array) -> Array:
-    """Over time and channels."""
-    return np.asarray(_size(values).max(-1, initial=0))
+def _largest(values: Array, where: NDArray[np.bool_] | bool = True) -> Array:
+    """Over the channels, and the times that count."""
+    return np.asarray((_size(values) * where).max(-1))
 
 
 def doubt(mean: Array, spread: Array) -> Array:
@@ -31,31 +33,36 @@ def doubt(mean: Array, spread: Array) -> Array:
 
 
 def of_signal(
-    prefix: Array, mean: Array, spread: Array, earlier: Array, blind: Array, lost: Array
+    lengths: Lengths, mean: Array, spread: Array, earlier: Array, blind: Array, lost: Array
 ) -> Array:
     """As run, clue; each the log of a size.
 
-    prefix: run, time, channel. mean, spread and the earlier forecast: run, expert, time, channel.
-    blind: the same, from the parameters alone. lost: what the codec cannot hold of the last row.
+    mean, spread and the earlier forecast: run, expert, time, channel; the first `lengths` times of
+    the mean are the run's own. blind: run, time, channel, from the parameters alone.
+    lost: what the codec cannot hold of the last row.
     """
-    since = earlier.shape[2] - mean.shape[2]
-    recent = prefix[:, max(prefix.shape[1] - (prefix.shape[1] + mean.shape[2]) // 10 - 2, 0) :]
-    last = prefix[:, -1:].sum(1, keepdims=True)
-    late = -max(mean.shape[2] // 4, 1)
+    times = mean.shape[2]
+    since = np.arange(times) - lengths[:, None]  # run, time; 0 is the first to be forecast
+    ahead, left = since >= 0, (times - lengths)[:, None]
+    recent = ~ahead & (since >= -(times // 10) - 2)
+    late = since >= left - np.maximum(left // 4, 1)
+    late = (late / late.sum(1, keepdims=True))[:, None]
+    middle, doubted, revision = mean.mean(1), _size(spread), earlier - mean
+    last, step = (since == -1)[:, None] @ middle, np.diff(middle, axis=1)
     sizes = [
-        _largest(mean.std(1)),  # the experts disagree
-        _size(mean[:, :, late:].mean(2).std(1)),
-        _largest(spread),  # each doubts itself
-        _size(spread).mean(-1),
-        _largest(mean - last[:, None]),  # much is still to change
-        _largest(np.diff(mean.mean(1), axis=1)),  # and abruptly
-        _largest(earlier[:, :, :since] - prefix[:, None, prefix.shape[1] - since :]),  # it missed
-        _largest(earlier[:, :, since:] - mean),  # it was revised
-        _size((blind - mean.mean(1, keepdims=True))[:, :, late:].mean(2)),  # this run is unusual
-        _largest(recent - last),  # the run is moving
-        _largest(np.diff(prefix[:, -2:], axis=1)),
-        _largest(np.diff(recent, 2, axis=1)),  # or noisy
-        np.abs(lost).max((1, 2), initial=0),
+        _largest(mean.std(1), ahead),  # the experts disagree
+        _size((late[:, None] @ mean).std(1)),
+        doubted.max(-1),  # each doubts itself
+        doubted.sum(-1) / left,
+        _largest(mean - last[:, None], ahead[:, None]),  # much is still to change
+        _largest(step, ahead[:, :-1]),  # and abruptly
+        _largest(revision, ~ahead[:, None]),  # it missed
+        _largest(revision, ahead[:, None]),  # it was revised
+        _size(late @ (blind - middle)),  # this run is unusual
+        _largest(middle - last, recent),  # the run is moving
+        _largest(step, since[:, 1:] == -1),
+        _largest(np.diff(step, axis=1), recent[:, :-2] & recent[:, 2:]),  # or noisy
+        np.abs(lost).max(1),
     ]
     return np.log(np.column_stack(sizes) + _TINY)
 

@@ -1,7 +1,7 @@
 """Runs in the form that models work on."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,23 @@ from steer.learning.card import Card
 from steer.series import Array, Point, Series, flat
 from steer.stopping import measures
 from steer.stopping.measures import Goal
+
+_NUMBERS_AT_ONCE = 2_000_000  # of the runs that are forecast together
+
+# A run's earlier forecasts, by the fold's id and the stage. It saves work and changes no result,
+# for as long as the model is the same and rows have only been added.
+Memo = dict[int, dict[int, Array]]
+
+
+@dataclass(frozen=True)
+class Question:
+    """A run as far as it has come."""
+
+    point: Point
+    rows: Series
+    end: float
+    mask: Array | None = None  # 1 in solids
+    memo: Memo = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -67,3 +84,9 @@ def stacked(examples: Sequence[Example], length: int) -> tuple[Array, list[Array
         for stack, signal in zip(signals, one.signals, strict=True):
             stack[run, : len(signal)] = signal[:length]
     return np.array([one.coordinates for one in examples]), signals
+
+
+def in_batches(indices: NDArray[np.int64], runs: Sequence[Example]) -> list[NDArray[np.int64]]:
+    numbers = len(runs[0].times) * sum(signal.shape[1] for signal in runs[0].signals)
+    size = int(np.clip(_NUMBERS_AT_ONCE // numbers, 1, 256))
+    return [indices[start : start + size] for start in range(0, len(indices), size)]

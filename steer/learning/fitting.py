@@ -11,15 +11,15 @@ from numpy.typing import NDArray
 
 from steer.learning.card import Card
 from steer.learning.codec import Codec
-from steer.learning.examples import Example, stacked
+from steer.learning.examples import Example, in_batches, stacked
 from steer.learning.fold import Fold, resolutions
 from steer.learning.lessons import Lesson
 from steer.learning.trials import Trials, try_on
 from surrogates.base import Budget
+from surrogates.device import CPU
 
 FOLDS = 5
 _COST = {"seq2seq": 4.0, "transition": 4.0, "gaussian": 1.0}
-_NUMBERS_AT_ONCE = 2_000_000  # of the runs that are forecast together
 
 Report = Callable[[float], None]
 
@@ -40,7 +40,9 @@ def assign_folds(lessons: Sequence[Lesson], runs: Sequence[Example]) -> NDArray[
     return np.asarray(np.argsort(order)[group] % min(FOLDS, int(whole.sum())))
 
 
-def fit_folds(card: Card, lists: Sequence[Sequence[Example]], budget: Budget) -> list[Fold]:
+def fit_folds(
+    card: Card, lists: Sequence[Sequence[Example]], budget: Budget, device: torch.device = CPU
+) -> list[Fold]:
     """One fold for each list of runs to learn from."""
     folds, data = [], []
     for seed, runs in enumerate(lists):
@@ -49,6 +51,7 @@ def fit_folds(card: Card, lists: Sequence[Sequence[Example]], budget: Budget) ->
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(seed)
             folds.append(Fold(card, [Codec.fit(signal, size, seed) for signal, size in sizes]))
+        folds[-1].place(device)
         data.append((points, folds[-1].encode(signals)))
     jobs = [(seed, expert) for expert in range(len(card.experts)) for seed in range(len(folds))]
     costs = np.array([_COST[card.experts[expert]] for _, expert in jobs])
@@ -90,12 +93,6 @@ def try_folds(
     side_by_side(attempt, len(batches))
     order = np.argsort(np.concatenate([batch for _, batch in batches]))
     return Trials.join([parts[job] for job in range(len(batches))], order)
-
-
-def in_batches(indices: NDArray[np.int64], runs: Sequence[Example]) -> list[NDArray[np.int64]]:
-    numbers = len(runs[0].times) * sum(signal.shape[1] for signal in runs[0].signals)
-    size = int(np.clip(_NUMBERS_AT_ONCE // numbers, 1, 256))
-    return [indices[start : start + size] for start in range(0, len(indices), size)]
 
 
 def side_by_side(work: Callable[[int], None], jobs: int) -> None:

@@ -4,14 +4,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import torch
+from numpy.typing import ArrayLike
 
 from steer.learning import clues
 from steer.learning.card import Card
 from steer.learning.codec import Codec
-from steer.learning.examples import Example, stacked, tracked
+from steer.learning.examples import Example, Memo, stacked, tracked
 from steer.series import Array
 from steer.stopping.measures import Goal
-from surrogates.base import Layout, Prediction, Surrogate
+from surrogates.base import Layout, Lengths, Surrogate
 from surrogates.gaussian import Gaussian
 from surrogates.seq2seq import Seq2Seq
 from surrogates.transition import Transition
@@ -26,7 +28,10 @@ _STAGES_BACK = 2  # to the earlier forecast that is held against the rows since
 
 @dataclass(frozen=True)
 class View:
-    """One fold's forecasts for some runs at one stage."""
+    """One fold's forecasts for some runs, each at a stage of its own.
+
+    Times are those after the shortest prefix, so a run's own rest is at their end.
+    """
 
     means: list[Array]  # for each signal: run, forecast, time, element; see blend.rivals
     doubt: list[Array]  # for each signal: run, time; only its shape over time means anything
@@ -38,6 +43,10 @@ class View:
         means = [np.mean(signal, 0) for signal in zip(*(v.means for v in views), strict=True)]
         doubt = [np.mean(signal, 0) for signal in zip(*(v.doubt for v in views), strict=True)]
         return cls(means, doubt, [])
+
+    def rest(self, run: int, times: int) -> tuple[list[Array], list[Array]]:
+        """One run's means and doubt, at the last so many times."""
+        return [m[run, :, -times:] for m in self.means], [d[run, -times:] for d in self.doubt]
 
 
 def resolutions(card: Card) -> list[float]:
@@ -67,6 +76,10 @@ class Fold:
         )
         self.experts = [EXPERTS[name](self.layout) for name in card.experts]
 
+    def place(self, device: torch.device) -> None:
+        for expert in self.experts:
+            expert.place(device)
+
     def encode(self, signals: Sequence[Array]) -> Array:
         codes = [codec.encode(signal) for codec, signal in zip(self.codecs, signals, strict=True)]
         return np.concatenate(codes, -1)
@@ -76,44 +89,53 @@ class Fold:
         for expert in self.experts:
             expert.absorb(points, codes, seed)
 
-    def views(self, examples: Sequence[Example], stages: Iterable[int]) -> Iterator[View]:
-        """At each stage, from the rows up to it and no others."""
-        lengths = self.card.grid.lengths
+    def views(
+        self, examples: Sequence[Example], stages: Iterable[ArrayLike], memos: Sequence[Memo] = ()
+    ) -> Iterator[View]:
+        """From the rows up to each stage and no others. A stage is all runs', or one for each."""
+        lengths = np.array(self.card.grid.lengths)
         points, signals = stacked(examples, self.layout.times)
         codes = np.nan_to_num(self.encode(signals))
-        made: dict[int, list[Prediction]] = {}
-        for stage in stages:
-            earlier = max(stage - _STAGES_BACK, 0)
-            made = {s: predictions for s, predictions in made.items() if s >= earlier or s == 0}
-            for needed in {0, earlier, stage} - made.keys():
-                prefix = codes[:, : lengths[needed]]
-                made[needed] = [expert.forecast(points, prefix) for expert in self.experts]
-            seen = [signal[:, : lengths[stage]] for signal in signals]
-            yield self._view(
-                points, seen, codes[:, : lengths[stage]], made[stage], made[earlier], made[0]
-            )
+        made = [memo.setdefault(id(self), {}) for memo in memos or [{} for _ in examples]]
+        for given in stages:
+            now = np.broadcast_to(given, len(examples)).tolist()
+            before = [max(stage - _STAGES_BACK, 0) for stage in now]
+            lacking = [(r, s) for r, b in enumerate(before) for s in {0, b} - made[r].keys()]
+            runs, wanted = np.array([*enumerate(now), *lacking]).T
+            found = [e.forecast(points[runs], codes[runs], lengths[wanted]) for e in self.experts]
+            mean = np.stack([prediction.mean for prediction in found], 1)
+            for run, stage, forecast in zip(runs.tolist(), wanted.tolist(), mean, strict=True):
+                made[run][stage] = forecast.copy()
+            earlier = np.stack([own[stage] for own, stage in zip(made, before, strict=True)])
+            blind = np.stack([own[0] for own in made]).mean(1)
+            for own, latest in zip(made, before, strict=True):
+                for stage in [stage for stage in own if 0 < stage <= latest]:
+                    del own[stage]
+            spread = np.stack([prediction.spread[: len(now)] for prediction in found], 1)
+            parts = mean[: len(now)], spread, earlier, blind
+            yield self._view(points, signals, lengths[now], *parts)
 
     def _view(
         self,
         points: Array,
         signals: list[Array],
-        prefix: Array,
-        now: list[Prediction],
-        before: list[Prediction],
-        at_first: list[Prediction],
+        lengths: Lengths,
+        mean: Array,
+        spread: Array,
+        earlier: Array,
+        blind: Array,
     ) -> View:
-        mean, spread = np.stack([p.mean for p in now], 1), np.stack([p.spread for p in now], 1)
-        earlier = np.stack([p.mean for p in before], 1)
-        blind = np.mean([p.mean[:, None, prefix.shape[1] :] for p in at_first], 0)
+        """The forecasts are as `clues.of_signal` takes them."""
+        rest, latest = slice(lengths.min(), None), (np.arange(len(points)), lengths - 1)
+        forecasts = np.concatenate([mean, blind[:, None]], 1)[:, :, rest]
+        any_rows = lengths[:, None] > 0
+        last = mean[:, 0][latest] * any_rows
         means, doubt, own = [], [], []
         for codec, group, signal in zip(self.codecs, self.layout.slices, signals, strict=True):
-            means.append(codec.decode(np.concatenate([mean, blind], 1)[..., group]))
-            doubt.append(clues.doubt(mean[..., group], spread[..., group]))
-            lost = np.nan_to_num(codec.decode(prefix[:, -1:, group]) - signal[:, -1:])
-            parts = prefix[..., group], mean[..., group], spread[..., group], earlier[..., group]
-            own.append(
-                clues.of_signal(*parts, blind[..., group], lost=lost * codec.in_channels(1.0))
-            )
-        levels = prefix[:, -1:, self.layout.leading(1)].sum(1)
-        share = np.full((len(points), 1), prefix.shape[1] / self.layout.times)
-        return View(means, doubt, clues.combined(own, self.tolerances, [share, points, levels]))
+            means.append(codec.decode(forecasts[..., group]))
+            doubt.append(clues.doubt(mean[:, :, rest, group], spread[:, :, rest, group]))
+            lost = np.nan_to_num(codec.decode(last[:, group]) - signal[latest]) * any_rows
+            parts = mean[..., group], spread[..., group], earlier[..., group], blind[..., group]
+            own.append(clues.of_signal(lengths, *parts, lost * codec.in_channels(1.0)))
+        common = [lengths / self.layout.times, points, last[:, self.layout.leading(1)]]
+        return View(means, doubt, clues.combined(own, self.tolerances, common))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,10 +32,13 @@ class Grid:
         return cls(start, tuple(np.linspace(0, 1, int(count)).tolist()))
 
     def times(self, end: float) -> Array:
-        shares = np.array(self.shares)
-        return np.asarray((1 - shares) * self.start + shares * end)
+        return np.asarray((1 - self._shares) * self.start + self._shares * end)
 
-    @property
+    @cached_property
+    def _shares(self) -> Array:
+        return np.array(self.shares)
+
+    @cached_property
     def lengths(self) -> list[int]:
         """How many times a forecast sees at each stage: none, the first, then each checkpoint's."""
         marks = np.arange(1, CHECKPOINTS - 1) / CHECKPOINTS  # past 95%, a stop is all risk
@@ -63,9 +67,8 @@ class Grid:
         last = np.searchsorted(times, at - rounding)
         at, values = np.minimum(at, times[last]), flat(values)
         result = interpolate(at, times, values)
-        for index in np.flatnonzero(np.diff(last) >= 8) + 1:
-            rows = slice(last[index - 1], last[index] + 1)
-            result[index] = _smoothed(times[rows] - at[index], values[rows])
+        if len(many := np.flatnonzero(np.diff(last) >= 8) + 1):
+            result[many] = _smoothed(times, values, at[many], last[many - 1], last[many])
         return result
 
     def to_end(self, rows: Series, end: float, whole: bool) -> Series:
@@ -82,7 +85,19 @@ class Grid:
         return Series(np.concatenate([inside.times, later]), values)
 
 
-def _smoothed(offsets: Array, values: Array) -> Array:
-    """A parabola through many rows, at offset 0: their noise averages out, and nothing lags."""
-    fitted = np.polynomial.polynomial.polyfit(offsets / np.ptp(offsets), values, 2)[0]
-    return np.asarray(np.clip(fitted, values.min(0), values.max(0)))
+def _smoothed(
+    times: Array, values: Array, at: Array, first: NDArray[np.int64], last: NDArray[np.int64]
+) -> Array:
+    """A parabola through each stretch of rows, at its time: noise averages out with no lag."""
+    counts = last - first + 1
+    starts, stretch = np.cumsum(counts) - counts, np.repeat(np.arange(len(at)), counts)
+    rows = np.arange(len(stretch)) + (first - starts)[stretch]
+    offsets = (times[rows] - at[stretch]) / (times[last] - times[first])[stretch]
+    powers = np.vander(offsets, 5, increasing=True)
+    normal = np.add.reduceat(powers, starts)[:, np.add.outer(range(3), range(3))]
+    constant = np.linalg.solve(normal + 1e-12 * np.eye(3), np.eye(3)[0])
+    weights = np.einsum("rk,rk->r", powers[:, :3], constant[stretch])
+    change = values[rows] - values[last][stretch]
+    fitted = np.add.reduceat(weights[:, None] * change, starts)
+    bounds = np.minimum.reduceat(change, starts), np.maximum.reduceat(change, starts)
+    return np.asarray(values[last] + np.clip(fitted, *bounds))

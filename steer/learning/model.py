@@ -1,15 +1,15 @@
 """A trained model. Live runs, audits, benchmarks and `study.forecast` all decide through it."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from steer.errors import SteerError
 from steer.learning import territory
 from steer.learning.blend import rivals
 from steer.learning.card import FIRST_CHECKPOINT, Card
-from steer.learning.examples import Example, example, stacked
+from steer.learning.examples import Example, Memo, Question, example, in_batches, stacked
 from steer.learning.fold import Fold, View
 from steer.learning.score import Expectation, Scorer
 from steer.learning.territory import Territory
@@ -37,18 +37,24 @@ class Model:
     territory: Territory
 
     def outlook(self, point: Point, rows: Series, end: float) -> Outlook:
-        """At the latest checkpoint that the rows have passed."""
-        for name, values in rows.values.items():
-            if values.shape[1:] != self.card.shapes[name]:
-                raise SteerError(
-                    f"{name} has the shape {values.shape[1:]} at each time, and in the study's "
-                    f"runs {self.card.shapes[name]}; give it on the same grid"
-                )
-        run = example(self.card, point, rows.numbers(), end)
-        outlook = next(self._outlooks([run], [len(run.seen) - 1]))[0]
-        obstacle = self.card.obstacle(rows, end)
+        return self.outlooks([Question(point, rows, end)])[0]
+
+    def outlooks(self, questions: Sequence[Question]) -> list[Outlook]:
+        """Each at the latest checkpoint that its rows have passed. They are forecast together."""
+        for question in questions:
+            self.card.check_shapes(question.rows)
+        runs = [example(self.card, q.point, q.rows.numbers(), q.end) for q in questions]
+        found: list[Outlook] = []
+        for batch in in_batches(np.arange(len(runs)), runs):
+            stages = np.array([len(runs[index].seen) - 1 for index in batch])
+            memos = [questions[index].memo for index in batch]
+            found += next(self._outlooks([runs[i] for i in batch], [stages], memos)).values()
+        return [self._standing(*pair) for pair in zip(questions, found, strict=True)]
+
+    def _standing(self, question: Question, outlook: Outlook) -> Outlook:
+        obstacle = self.card.obstacle(question.rows, question.end)
         if not obstacle and outlook.decision.stop:
-            obstacle = forecast.contradiction(outlook, rows.numbers())
+            obstacle = forecast.contradiction(outlook, question.rows.numbers())
         return replace(outlook, decision=go_on(obstacle)) if obstacle else outlook
 
     def checks(self, runs: Sequence[Example], broke: Sequence[bool]) -> list[Check]:
@@ -65,22 +71,24 @@ class Model:
         return checks
 
     def _outlooks(
-        self, runs: Sequence[Example], stages: Iterable[int]
+        self, runs: Sequence[Example], stages: Sequence[ArrayLike], memos: Sequence[Memo] = ()
     ) -> Iterator[dict[int, Outlook]]:
-        """For each stage, the outlook of each run that has reached it."""
+        """For each stage, common or one for each run, the outlooks of those that reached it."""
         points, rows = whereabouts(self.folds[0], runs)
-        far = self.territory.strange_points(points)
-        stages = list(stages)
-        all_views = zip(*(fold.views(runs, stages) for fold in self.folds), strict=True)
-        for stage, views in zip(stages, all_views, strict=True):
-            view = View.mean(views)
+        far, lengths = self.territory.strange_points(points), self.card.grid.lengths
+        all_views = zip(*(fold.views(runs, stages, memos) for fold in self.folds), strict=True)
+        for given, views in zip(stages, all_views, strict=True):
+            view, each = View.mean(views), np.broadcast_to(given, len(runs))
             expected = [
                 scorer.expect(np.stack([one.clues[number] for one in views]))
                 for number, scorer in enumerate(self.scorers)
             ]
-            odd = self.territory.strange_rows(rows, stage, self.card.grid.lengths[stage])
+            odd = np.zeros(len(runs), bool)
+            for stage in set(each.tolist()):
+                there = each == stage
+                odd[there] = self.territory.strange_rows(rows[there], stage, lengths[stage])
             outlooks = {}
-            for index, run in enumerate(runs):
+            for index, (run, stage) in enumerate(zip(runs, each.tolist(), strict=True)):
                 if stage < len(run.seen):
                     scores = [float(expectation.error[index]) for expectation in expected]
                     decision = self._decide(stage, scores, far[index], odd[index])
@@ -108,18 +116,18 @@ class Model:
         expected: list[Expectation],
         index: int,
     ) -> Outlook:
-        card, means = self.card, [signal[index] for signal in view.means]
+        card, later = self.card, run.times[self.card.grid.lengths[stage] :]
+        means, doubt = view.rest(index, len(later))
         values, band, margin = {}, {}, {}
         for number, (goal, expectation) in enumerate(zip(card.goals, expected, strict=True)):
             name = goal.name
             rest = rivals(card, goal, run, stage, means)[expectation.rival[index]]
             values[name] = rest.reshape(-1, *card.shapes[name])
             width = self.bands.width[stage] * expectation.width[index]
-            band[name] = width * view.doubt[number][index]
+            band[name] = width * doubt[number]
             margin[name] = float(self.bands.margin[stage, number] * expectation.error[index])
             if goal.measure in ("max", "mean", "final"):
                 margin[name] = float(band[name][-1])
-        later = run.times[card.grid.lengths[stage] :]
         return Outlook(decision, card.goals, Series(later, values), band, margin)
 
 

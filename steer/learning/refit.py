@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from steer.learning import fitting, lessons, training
+from steer.learning.examples import in_batches
 from steer.learning.lessons import Lesson
 from steer.learning.model import Model
 from steer.stopping.replay import Outcome
@@ -19,7 +20,7 @@ def checks(model: Model, unseen: Sequence[Lesson]) -> list[Check]:
     runs = [lesson.example(model.card) for lesson in unseen]
     return [
         check
-        for batch in fitting.in_batches(np.arange(len(runs)), runs)
+        for batch in in_batches(np.arange(len(runs)), runs)
         for check in model.checks([runs[i] for i in batch], [unseen[i].broke for i in batch])
     ]
 

@@ -39,6 +39,7 @@ class Shelf:
     def __init__(self, study: Path) -> None:
         self.folder = study / "models"
         self.lease = Lease(self.folder / ".training")
+        self._spent = self.folder / "core-seconds"
 
     def current(self, spec: Spec) -> Published | None:
         """A model for another tolerance, end or quantity is never current."""
@@ -75,6 +76,18 @@ class Shelf:
         for folder in [*unused, *self.folder.glob(".draft-*")]:
             shutil.rmtree(folder, ignore_errors=True)
         return Published(name, card)
+
+    def training_seconds(self) -> float:
+        """The core time of all trainings so far."""
+        try:
+            return msgspec.json.decode(self._spent.read_bytes(), type=float)
+        except (FileNotFoundError, msgspec.DecodeError):
+            return 0.0
+
+    def note_training(self, seconds: float) -> None:
+        """For the holder of the lease."""
+        with replacing(self._spent) as path:
+            path.write_text(f"{self.training_seconds() + seconds:.3f}\n")
 
     def _names(self) -> list[str]:
         """The newest first."""

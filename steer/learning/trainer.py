@@ -21,7 +21,9 @@ log = logging.getLogger("steer")
 Report = Callable[[float], None]
 
 
-def train(study: Path, spec: Spec, minutes: float | None, report: Report) -> Published:
+def train(
+    study: Path, spec: Spec, minutes: float | None, report: Report, device: str = "auto"
+) -> Published:
     """Waits its turn. A model that was made meanwhile from the same runs will do."""
     shelf = Shelf(study)
     before = shelf.current(spec)
@@ -38,19 +40,25 @@ def train(study: Path, spec: Spec, minutes: float | None, report: Report) -> Pub
             and made.card.launches == {r.run: r.launched for r in history.usable}
         ):
             return made
-        return _train(study, spec, minutes, report)
+        return _train(study, spec, minutes, report, device)
     finally:
         shelf.lease.release()
 
 
-def _train(study: Path, spec: Spec, minutes: float | None, report: Report) -> Published:
+def _train(
+    study: Path, spec: Spec, minutes: float | None, report: Report, device: str
+) -> Published:
+    began = time.process_time()
     history, material = lessons.of_study(study, spec)
     card = lessons.draft_card(spec, history, material)
 
-    from steer.learning import storage, training  # torch takes seconds to import
+    from steer.learning import devices, storage, training  # torch takes seconds to import
 
     seconds = 60 * (minutes or spec.training.minutes or math.inf)
-    model, ledger = training.train(card, material, seconds, report)
+    try:
+        model, ledger = training.train(card, material, seconds, report, devices.named(device))
+    finally:
+        Shelf(study).note_training(time.process_time() - began)
     in_use = {record.model for record in Store(study).records() if record.status == "running"}
     return Shelf(study).publish(model.card, storage.to_arrays(model, ledger), in_use)
 
@@ -64,7 +72,7 @@ def _while_due(study: Path) -> None:
             spec = spec_file.load(study)
             if not upkeep.due(histories.review(spec, Store(study).records()), shelf.current(spec)):
                 return
-            model = _train(study, spec, None, lambda share: None)
+            model = _train(study, spec, None, lambda share: None, "auto")
             log.info("model %s: %d runs, %.0f s", model.name, model.card.runs, model.card.seconds)
     except SteerError as error:
         log.error("%s", error)
@@ -73,6 +81,6 @@ def _while_due(study: Path) -> None:
 
 
 if __name__ == "__main__":
-    os.nice(19)
+    os.nice(10)  # at 19, a training beside busy cores takes seventy times as long
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
     _while_due(Path(sys.argv[1]))

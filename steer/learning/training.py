@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
@@ -22,6 +23,7 @@ from steer.learning.trials import Trials
 from steer.stopping import calibration, replay
 from steer.stopping.replay import Ledger
 from surrogates.base import Budget
+from surrogates.device import CPU
 
 _FITTING = 0.75  # share of the time; trials take most of the rest
 
@@ -31,6 +33,7 @@ def train(
     lessons: Sequence[Lesson],
     seconds: float = math.inf,
     report: Callable[[float], None] = lambda share: None,
+    device: torch.device = CPU,
 ) -> tuple[Model, Ledger]:
     began = time.monotonic()
     with threadpool_limits(1):
@@ -39,7 +42,7 @@ def train(
         sound = [i for i, lesson in enumerate(lessons) if not lesson.broke]
         lists = [[runs[i] for i in sound if fold_of[i] != f] for f in range(fold_of.max() + 1)]
         budget = Budget(_FITTING * seconds, lambda share: report(_FITTING * share))
-        folds = fitting.fit_folds(card, lists, budget)
+        folds = fitting.fit_folds(card, lists, budget, device)
 
         judged = [i for i, lesson in enumerate(lessons) if lesson.whole or lesson.broke]
         everything = stacked([runs[i] for i in sound], len(card.grid.shares))

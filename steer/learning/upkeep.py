@@ -29,10 +29,10 @@ def due(history: History, model: Published | None) -> bool:
     return not history.missing and outdated(history, model)
 
 
-def start_if_due(study: Path, spec: Spec, history: History) -> None:
+def start_if_due(study: Path, spec: Spec, history: History) -> subprocess.Popen[bytes] | None:
     shelf = Shelf(study)
     if not spec.training.automatic or not due(history, shelf.current(spec)) or shelf.lease.held():
-        return
+        return None
     shelf.folder.mkdir(exist_ok=True)
     path = shelf.folder / "training.log"
     with path.open("a") as file:
@@ -50,3 +50,4 @@ def start_if_due(study: Path, spec: Spec, history: History) -> None:
         trainer.pid,
         path,
     )
+    return trainer

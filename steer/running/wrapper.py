@@ -48,7 +48,8 @@ class Wrapper:
         self._request = replace(
             request,
             facts=facts.of_case(study, spec, adapter, launch, request.point),
-            cores=facts.ranks(launch) or spec.solver.cores,
+            cores=facts.ranks(launch)
+            or (spec.solver.cores if isinstance(spec.solver.cores, int) else 1),
             last_block=adapter.last_block(launch),
         )
         self._patterns = spec.solver.watch or adapter.watch(launch)

@@ -47,6 +47,16 @@ def _share(value: Any) -> float:
     return result
 
 
+def duration(value: Any) -> float:
+    """In seconds."""
+    text = str(value).strip().lower()
+    amount, unit = number(text[:-1]), {"s": 1, "m": 60, "h": 3600}.get(text[-1:])
+    if not unit or amount is None or amount <= 0:
+        raise ValueError(f"{value} is not a length of time; write one like 200h, 90m or 600s")
+    return amount * unit
+
+
+Duration = Annotated[float, BeforeValidator(duration)]
 Number = Annotated[float, BeforeValidator(_number)]
 Share = Annotated[float, BeforeValidator(_share)]
 
@@ -192,9 +202,22 @@ class Solver(Section):
     grid: Annotated[int, Field(ge=4, le=512)] = 64
     command: str | None = None
     template: str | None = None
-    cores: Annotated[int, Field(gt=0)] = 1
+    cores: Annotated[int, Field(gt=0)] | str = 1  # or an expression of the parameters
+    derived: dict[str, str] = {}  # expressions, for templates
+    mesh: str | None = None
+    timeout: Duration | None = None  # without a new row
+    keep: tuple[str, ...] | None = None
 
-    @field_validator("watch", "inputs", mode="before")
+    @field_validator("cores", mode="before")
+    @classmethod
+    def _count_or_expression(cls, given: Any) -> Any:
+        if (count := number(given)) is None:
+            return given
+        if count < 1 or count % 1:
+            raise ValueError(f"{given} is no number of cores; write one like 4, or an expression")
+        return int(count)
+
+    @field_validator("watch", "inputs", "keep", mode="before")
     @classmethod
     def _one_or_many(cls, given: Any) -> Any:
         return [given] if isinstance(given, str) else given

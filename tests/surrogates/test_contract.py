@@ -34,12 +34,12 @@ def fitted(request):
 def test_unseen_runs_are_forecast_far_better_than_by_the_mean_run(fitted, seen):
     points, values = runs(20, 1)
 
-    prediction = fitted.forecast(points, values[:, :seen])
+    prediction = fitted.forecast(points, values, np.full(20, seen))
 
-    truth = values[:, seen:]
+    truth, mean = values[:, seen:], prediction.mean[:, seen:]
     share = 0.5 if isinstance(fitted, Transition) else 0.2  # its errors add up step by step
-    assert prediction.mean.shape == prediction.spread.shape == truth.shape
-    assert np.abs(prediction.mean - truth).mean() < share * np.abs(truth - truth.mean(0)).mean()
+    assert prediction.mean.shape == prediction.spread.shape == values.shape
+    assert np.abs(mean - truth).mean() < share * np.abs(truth - truth.mean(0)).mean()
     assert (prediction.spread >= 0).all()
 
 
@@ -48,9 +48,27 @@ def test_forecast_is_the_same_from_stored_arrays_and_alone_as_in_a_batch(fitted)
     restored = type(fitted)(LAYOUT)
     restored.restore(fitted.arrays())
 
-    alone = restored.forecast(points[:1], values[:1, :9]).mean
+    lengths = np.array([9, 0, 24, 9, 2])
 
-    np.testing.assert_allclose(alone, fitted.forecast(points, values[:, :9]).mean[:1], atol=1e-5)
+    together = fitted.forecast(points, values, lengths)
+
+    for run, length in enumerate(lengths):
+        values[run, length:] = np.nan  # what is still to come must not matter
+        alone = restored.forecast(points[[run]], values[[run]], lengths[[run]])
+        np.testing.assert_allclose(alone.mean[0], together.mean[run], atol=1e-5)
+        np.testing.assert_allclose(alone.spread[0] ** 2, together.spread[run] ** 2, 1e-4, 1e-8)
+
+
+def test_network_leaves_none_of_its_work_on_the_cpu():
+    """The meta device refuses to mix with the CPU, as a GPU does."""
+    points, values = runs(5, 2)
+    network = Seq2Seq(LAYOUT)
+    network.place(torch.device("meta"))
+    given = map(network.tensor, (points, np.tile(values, 3), values))
+
+    mean, spread, _ = network(*given, torch.arange(5), torch.zeros(5, 1, dtype=int))
+
+    assert mean.is_meta and spread.is_meta
 
 
 def test_budget_out_of_time_ends_the_steps():
