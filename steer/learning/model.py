@@ -57,6 +57,13 @@ class Model:
             obstacle = forecast.contradiction(outlook, question.rows.numbers())
         return replace(outlook, decision=go_on(obstacle)) if obstacle else outlook
 
+    def check(self, ended: Question, broke: bool) -> Check:
+        """What stopping would have done to a live run that was left to end."""
+        self.card.check_shapes(ended.rows)
+        rows = self.card.grid.to_end(ended.rows.numbers(), ended.end, whole=not broke)
+        until = np.inf if broke else ended.rows.times[-1]
+        return self.checks([example(self.card, ended.point, rows, ended.end, until)], [broke])[0]
+
     def checks(self, runs: Sequence[Example], broke: Sequence[bool]) -> list[Check]:
         """What stopping would have done to runs that went on to their end, or broke."""
         checks = [Check()] * len(runs)
