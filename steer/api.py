@@ -17,7 +17,7 @@ from steer.learning.history import History
 from steer.learning.shelf import Published, Shelf
 from steer.running import admission
 from steer.running.attached import AttachedRun
-from steer.running.runner import Request
+from steer.running.request import Request
 from steer.series import NO_ROWS, Point, Series
 from steer.serving.protocol import checked_address
 from steer.stopping.decision import go_on

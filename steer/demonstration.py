@@ -11,7 +11,8 @@ from scipy.stats import qmc
 from adapters import solvers
 from steer.api import Study
 from steer.errors import SteerError
-from steer.running.runner import Request
+from steer.running.custody import Keeper
+from steer.running.request import Request
 from steer.running.wrapper import Wrapper
 from steer.serving.embedded import Embedded
 from steer.study import spec_file
@@ -61,10 +62,10 @@ def live_run(study: Study) -> Run:
     command = sys.executable, "-P", "-m", "steer", "solve", "diffusion", *settings
     (work := study.folder / "work").mkdir(exist_ok=True)
     with contextlib.closing(Embedded(study.folder, study.model().name)) as server:
-        server.wait_until_listening()
+        server.wait_until_ready()
         request = Request(POINT, server=server.address, command=(*command, "--out", "total.csv"))
-        with contextlib.chdir(work):
-            run, code = Wrapper(study.folder, study.spec, request).run()
+        with contextlib.chdir(work), contextlib.closing(Keeper()) as keeper:
+            run, code = Wrapper(study.folder, study.spec, request).run(keeper)
     if run is None or code:
         raise SteerError(f"the demo's solver ended with code {code}; see the messages above")
     return run

@@ -76,9 +76,6 @@ class Growing:
         self._count = count
         return first
 
-    def cut(self, count: int) -> None:
-        self._count = min(self._count, count)
-
     def _enlarge(self, like: Series, keep: int, size: int) -> None:
         values = {name: np.empty((size, *v.shape[1:])) for name, v in like.values.items()}
         old, self._room = self._room[:keep], Series(np.empty(size), values)

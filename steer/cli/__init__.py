@@ -1,5 +1,6 @@
 """The `steer` command. Each module parses, calls and prints, and imports what it calls late."""
 
+import contextlib
 import io
 import logging
 import os
@@ -8,6 +9,7 @@ import sys
 import typer
 
 from steer.cli import (
+    campaign,
     demo,
     export,
     forecast,
@@ -37,6 +39,7 @@ for _module in (
     train,
     replay,
     run,
+    campaign,
     forecast,
     status,
     export,
@@ -46,10 +49,18 @@ for _module in (
     app.command(_module.__name__.rpartition(".")[2].rstrip("_"))(_module.command)
 
 
+class _Stderr(logging.Handler):
+    """Looks the stream up each time: a live view replaces it, to keep lines above itself."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        with contextlib.suppress(OSError):
+            print(self.format(record) + "\n", end="", file=sys.stderr, flush=True)
+
+
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # batch jobs often have an ASCII locale
         sys.stdout.reconfigure(errors="backslashreplace")
-    handler = logging.StreamHandler()
+    handler = _Stderr()
     handler.setFormatter(logging.Formatter("steer: %(message)s"))
     logging.getLogger("steer").addHandler(handler)
     logging.getLogger("steer").setLevel(logging.INFO)

@@ -1,8 +1,9 @@
+import contextlib
 from typing import Annotated
 
 import typer
 
-from steer.cli.common import Json, Settings, StudyFolder, print_json
+from steer.cli.common import Json, Server, Settings, StudyFolder, print_json
 
 
 def command(
@@ -12,9 +13,7 @@ def command(
     ] = None,
     settings: Settings = None,
     shadow: Annotated[bool, typer.Option("--shadow", help="Only say when it would stop.")] = False,
-    server: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Use this `steer serve`.")
-    ] = None,
+    server: Server = None,
     resume: Annotated[
         str | None, typer.Option(metavar="RUN", help="Finish a stopped or interrupted run.")
     ] = None,
@@ -24,23 +23,27 @@ def command(
     json: Json = False,
 ) -> None:
     """Run a solver here, and stop it once the rest is predictable."""
-    from steer.errors import SteerError
-    from steer.running import resuming
-    from steer.running.runner import Request
-    from steer.running.wrapper import Wrapper
-    from steer.serving.protocol import checked_address
-    from steer.study import points, spec_file
-    from steer.study.store import Store
+    from steer.running.custody import Keeper
 
-    spec, given = spec_file.load(study), points.settings(settings or ())
-    earlier = resuming.resumable(Store(study), spec, resume, given) if resume else None
-    point = earlier.record.parameters if earlier else points.checked(spec, given)
-    words = tuple(solver or (earlier.record.command if earlier else ()))
-    if not words:
-        raise SteerError(f"there is no command; write steer run {study} ... -- COMMAND")
-    address = checked_address(server) if server else None
-    request = Request(point, shadow, address, same_case, earlier, words)
-    run, code = Wrapper(study.absolute(), spec, request).run()
+    with contextlib.closing(Keeper()) as keeper:  # it starts while the rest is imported
+        from steer.errors import SteerError
+        from steer.running.request import Request
+        from steer.running.wrapper import Wrapper
+        from steer.serving.protocol import checked_address
+        from steer.study import points, spec_file
+
+        spec, given, earlier = spec_file.load(study), points.settings(settings or ()), None
+        if resume:
+            from steer.running.resuming import resumable
+
+            earlier = resumable(study, spec, resume, given)
+        point = earlier.record.parameters if earlier else points.checked(spec, given)
+        words = tuple(solver or (earlier.record.command if earlier else ()))
+        if not words:
+            raise SteerError(f"there is no command; write steer run {study} ... -- COMMAND")
+        address = checked_address(server) if server else None
+        request = Request(point, shadow, address, same_case, earlier, words)
+        run, code = Wrapper(study.absolute(), spec, request).run(keeper)
     if json:
         print()  # a solver that was stopped may have left half a line
         record = run.record if run else None

@@ -3,34 +3,42 @@ from typing import Annotated
 
 import typer
 
+from steer.cli.common import Device
+
 
 def command(
     studies: Annotated[list[Path], typer.Argument(metavar="STUDY...")],
     bind: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="ipc://PATH; by default a private one.")
+        str | None,
+        typer.Option(
+            metavar="ADDRESS", help="tcp://HOST:PORT or ipc://PATH; by default a private path."
+        ),
     ] = None,
+    device: Device = "auto",
 ) -> None:
-    """Serve forecasts to the runs on this host that name it with --server."""
+    """Serve forecasts to the runs that name this server with --server."""
+    import contextlib
     import logging
-    import os
     import signal
     import tempfile
     import threading
 
+    from steer.serving.listener import Listener
     from steer.serving.protocol import checked_address
     from steer.study import spec_file
 
     for study in studies:
         spec_file.load(study)
+    done = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: done.set())
     with tempfile.TemporaryDirectory(prefix="steer-", dir="/tmp") as private:
-        address = checked_address(bind or f"ipc://{private}/socket")
-        done = threading.Event()
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, lambda *_: done.set())
-        os.umask(0o077)  # the socket is its owner's alone
+        address = checked_address(bind or f"ipc://{private}/socket", binding=True)
+        with contextlib.closing(Listener([study.resolve() for study in studies], address)) as line:
+            from steer.learning import devices
+            from steer.serving.server import Server
 
-        from steer.serving.server import Server
-
-        server = Server(studies, address)
-        logging.getLogger("steer").info("serving; launch runs with --server %s", address)
-        server.serve(lambda: not done.is_set())
+            server = Server(line, chosen := devices.named(device))
+            message = "serving on the %s; launch runs with --server %s"
+            logging.getLogger("steer").info(message, chosen, line.address)
+            server.serve(lambda: not done.is_set())

@@ -53,6 +53,13 @@ class Shelf:
                 return Published(name, card)
         return None
 
+    def stamp(self, name: str) -> int:
+        """Tells a model from an earlier one of its name, before models/ was deleted."""
+        try:
+            return (self.folder / name / "card.json").stat().st_mtime_ns
+        except OSError:
+            raise self._damaged(name) from None
+
     def load(self, name: str) -> tuple[Card, Arrays]:
         label = self._label(name)
         path = self.folder / name / "arrays.safetensors"

@@ -1,11 +1,12 @@
 """Whether a run may be stopped, settled at its launch and before any of its rows."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from steer.learning import history as histories
 from steer.learning.history import History
 from steer.learning.shelf import Published
+from steer.running.request import Request
 from steer.series import Point
 from steer.stopping.decision import needs_runs
 from steer.study import cases, points
@@ -18,8 +19,11 @@ class Admission:
     role: Role
     why: str  # it goes to the end; empty for a free run
     model: Published | None  # to consult
-    history: History
-    same_as: int | None = None
+    case: int
+    same_as: int | None
+    block: int | None  # in which the case's finished runs ended
+    left_out: int
+    overshoot: bool  # finished runs go well past time.end
 
 
 def obstacle(spec: Spec, history: History, model: Published | None, point: Point) -> str:
@@ -45,31 +49,29 @@ def standing_obstacle(history: History, model: Published | None) -> str:
 def admit(
     spec: Spec,
     records: Sequence[Record],
+    review: Callable[[int], History],
     model: Published | None,
-    point: Point,
-    facts: cases.Facts,
-    *,
-    shadow: bool,
-    same_case: bool,
+    request: Request,
     coin: float,
 ) -> Admission:
-    """`coin` is uniform between 0 and 1."""
-    placed = cases.place(records, facts, point)
+    """`records` tell the cases apart, and `review` gives one's history. `coin` is from 0 to 1."""
+    placed = cases.place(records, request.facts, request.point)
     case, same_as = placed.case, None
-    if same_case and (main := model.card.case if model else histories.review(spec, records).case):
+    if request.same_case:
+        main = model.card.case if model else histories.review(spec, records).case
         case, same_as = main, case if case != main and case in cases.by_case(records) else None
-    history = histories.review_case(spec, records, case)
-    why = obstacle(spec, history, model, point)
-    if why and placed.change and not same_case:
-        why = (
-            f"the case has changed ({placed.change}), so {why}. If that does not bear on the "
-            "results, launch the next run with --same-case"
-        )
-    if why:
-        return Admission("history", why, None, history, same_as)
-    if shadow:
-        return Admission("shadow", "--shadow only says when it would stop", model, history, same_as)
-    if coin < spec.stopping.audit:
-        why = "it was drawn as an audit, to check the forecasts"
-        return Admission("audit", why, model, history, same_as)
-    return Admission("free", "", model, history, same_as)
+    history = review(case)
+    role: Role = "free"
+    if why := obstacle(spec, history, model, request.point):
+        role, model = "history", None
+        if placed.change and not request.same_case:
+            why = (
+                f"the case has changed ({placed.change}), so {why}. If that does not bear on the "
+                "results, launch the next run with --same-case"
+            )
+    elif request.shadow:
+        role, why = "shadow", "it is a shadow run, which only says when it would stop"
+    elif coin < spec.stopping.audit:
+        role, why = "audit", "it was drawn as an audit, to check the forecasts"
+    known = history.block, history.left_out, histories.overshoot(spec, history)
+    return Admission(role, why, model, case, same_as, *known)

@@ -4,10 +4,12 @@ import logging
 import time
 from pathlib import Path
 
+import zmq
+
 from steer.learning.card import FIRST_CHECKPOINT
 from steer.learning.shelf import Published
-from steer.series import Point, Series
-from steer.serving.client import Client
+from steer.series import Array, Point, Series
+from steer.serving.client import Client, Subject
 from steer.serving.embedded import Embedded
 from steer.serving.protocol import Checked, Foreseen, Refused
 from steer.stopping.forecast import Outlook
@@ -26,12 +28,15 @@ class Adviser:
         self._grid, self._end = model.card.grid, end
         self._server = None if address else Embedded(study, model.name)
         self._address = self._server.address if self._server else str(address)
-        self._client = Client(self._address, str(study.resolve()), model.name, point, end)
+        self._context: zmq.Context[zmq.Socket[bytes]] = zmq.Context()
+        subject = Subject(study.resolve(), model.name, point, end)
+        self._client = Client(self._context, self._address, subject)
+        self._warned = False
         self._stage = FIRST_CHECKPOINT - 1
 
-    def update(self, rows: Series, first: int, ask: bool) -> bool:
+    def update(self, rows: Series, first: int, mask: Array | None, ask: bool) -> bool:
         """Stream rows that are new from number `first` on. True if they passed a checkpoint."""
-        self._client.update(rows, first)
+        self._client.update(rows, first, mask)
         earlier = self._grid.stage(rows.times[:first], self._end)
         self._stage = min(self._stage, max(earlier, FIRST_CHECKPOINT - 1))
         stage = self._grid.stage(rows.times, self._end)
@@ -53,6 +58,7 @@ class Adviser:
 
     def close(self) -> None:
         self._client.close()
+        self._context.term()
         if self._server:
             self._server.close()
 
@@ -67,9 +73,11 @@ class Adviser:
                 return None
         if isinstance(reply, Refused):
             self._warn(reply.reason)
+        else:
+            self.trouble = ""
         return reply
 
     def _warn(self, trouble: str) -> None:
-        if not self.trouble:
+        if not self._warned:
             log.warning("no forecast, so the solver runs on: %s", trouble)
-        self.trouble = trouble
+        self.trouble, self._warned = trouble, True

@@ -12,7 +12,8 @@ from numpy.typing import ArrayLike
 
 from steer.errors import SteerError
 from steer.running.ending import Ending
-from steer.running.runner import Request, Runner
+from steer.running.request import Request
+from steer.running.runner import Runner
 from steer.series import Series
 from steer.stopping.forecast import Answer, Forecast
 from steer.study import sources

@@ -2,6 +2,7 @@
 
 import signal
 from dataclasses import dataclass
+from pathlib import Path
 
 from steer.study.record import Record, Status
 
@@ -10,11 +11,20 @@ from steer.study.record import Record, Status
 class Ending:
     exit_code: int = 0  # negative for a signal
     interruption: str = ""  # by what
-    error: str = ""  # what a Python solver raised
+    error: str = ""  # what a Python solver raised, or why steer ended one
     obeyed: bool = False  # it was asked to stop, and that is what its exit code comes from
+    log_tail: str = ""
 
 
 _CRASHES = signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGILL, signal.SIGSEGV
+
+
+def tail(log: Path) -> str:
+    """Its last lines."""
+    with log.open("rb") as file:
+        file.seek(max(log.stat().st_size - 4000, 0))
+        lines = file.read().decode(errors="replace").splitlines()
+    return "\n".join([line for line in lines if not line.startswith("steer: ")][-20:])
 
 
 def obeyed(code: int, sent: int | None, further: float) -> bool:

@@ -2,7 +2,7 @@
 
 Signalling a process group misses MPI ranks, and a parent-death signal misses a shell's children.
 As a subreaper this process inherits them all, and it ends them when its pipe from steer closes
-without a word.
+before they are released.
 """
 
 import contextlib
@@ -14,41 +14,93 @@ import signal
 import subprocess
 import sys
 import time
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 PASSED_ON = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2)
 QUIET_SECONDS = 3.0  # after TERM, a solver that has written nothing for this long is killed
 LONGEST_SECONDS = 600.0
 _PR_SET_CHILD_SUBREAPER = 36
+_APPEND = os.O_WRONLY | os.O_APPEND | os.O_CREAT | os.O_NOCTTY
+
+Report = Callable[..., None]
 
 
-def keep(orders: int, reports: int, command: list[str]) -> bool:
-    """Run the command and report on it. False if steer has died."""
+class Order(NamedTuple):
+    command: Sequence[str]
+    folder: str
+    environment: Mapping[str, str]
+    stdout: str | None = None  # a path; None for steer's own
+    stderr: str | None = None
+    cpus: Sequence[int] = ()
+    adapter: str = "table"  # and the trigger file: what to clear up after, if steer dies
+    trigger: str = ""
+
+
+def keep(orders: int, reports: int) -> None:
+    """Run one command after another, and report on each, until steer closes the pipe."""
 
     def report(*words: object) -> None:
         with contextlib.suppress(BrokenPipeError):
             os.write(reports, f"{json.dumps(words)}\n".encode())
 
     ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-    signals = _listen()
+    signals, unread, held, solver = _listen(), b"", None, None
+    while True:
+        ready = select.select([orders, signals], [], [])[0]
+        if signals in ready:
+            for number in set(os.read(signals, 256)) - {signal.SIGCHLD}:
+                report("signal", number)
+            _reap(solver, report)
+            continue
+        if not (data := os.read(orders, 1 << 16)):
+            break
+        *lines, unread = (unread + data).split(b"\n")
+        for word, order in map(json.loads, lines):
+            if word == "start":
+                solver = _start(held := Order(*order), report)
+            elif word == "end":
+                end_all()
+            else:
+                held = None
+    if held:
+        end_all()
+        _tidy(held)
+
+
+def _start(order: Order, report: Report) -> subprocess.Popen[bytes] | None:
     try:
-        solver = subprocess.Popen(command, close_fds=False)
+        with contextlib.ExitStack() as files:
+            paths = order.stdout, order.stderr
+            out, err = (os.open(path, _APPEND, 0o666) if path else None for path in paths)
+            for file in filter(None, (out, err)):
+                files.callback(os.close, file)
+            if order.cpus:
+                os.sched_setaffinity(0, order.cpus)
+            solver = subprocess.Popen(
+                order.command,
+                cwd=order.folder,
+                env=order.environment,
+                stdout=out,
+                stderr=err,
+                close_fds=False,
+            )
     except OSError as error:
         report("refused", error.strerror)
-        return True
+        return None
     report("started", solver.pid)
-    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # so that the output ends with the solver
-    while orders not in select.select([orders, signals], [], [])[0]:
-        for number in set(os.read(signals, 256)) - {signal.SIGCHLD}:
-            report("signal", number)
-        try:
-            while (ended := os.waitpid(-1, os.WNOHANG))[0]:
-                if ended[0] == solver.pid:
-                    solver.returncode = os.waitstatus_to_exitcode(ended[1])
-                    report("exited", solver.returncode)
-        except ChildProcessError:
-            report("empty", None)
-    return bool(os.read(orders, 1))
+    return solver
+
+
+def _reap(solver: subprocess.Popen[bytes] | None, report: Report) -> None:
+    try:
+        while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+            if solver and ended[0] == solver.pid:
+                solver.returncode = os.waitstatus_to_exitcode(ended[1])
+                report("exited", solver.returncode)
+    except ChildProcessError:
+        report("empty", None)
 
 
 def _listen() -> int:
@@ -82,19 +134,17 @@ def end_all() -> None:
         time.sleep(0.05)
 
 
-def _tidy(adapter: str, trigger: str, command: list[str]) -> None:
+def _tidy(order: Order) -> None:
     import adapters
 
-    launch = adapters.Launch(Path.cwd(), tuple(command))
-    if trigger:
-        adapters.stop_from_setting(launch, None, trigger, None).undo()
-    adapters.find_adapter(adapter, launch).tidy(launch)
+    launch = adapters.Launch(Path(order.folder), tuple(order.command))
+    if order.trigger:
+        adapters.stop_from_setting(launch, None, order.trigger, None).undo()
+    adapters.find_adapter(order.adapter, launch).tidy(launch)
 
 
 if __name__ == "__main__":
     pipes = int(sys.argv[1]), int(sys.argv[2])
     for pipe in pipes:
         os.set_inheritable(pipe, False)
-    if not keep(*pipes, sys.argv[5:]):
-        end_all()
-        _tidy(sys.argv[3], sys.argv[4], sys.argv[5:])
+    keep(*pipes)

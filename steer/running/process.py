@@ -1,20 +1,16 @@
 """The solver's processes, as steer sees them through the keeper."""
 
-import contextlib
-import json
 import logging
 import os
-import select
 import signal
-import subprocess
-import sys
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import psutil
 
 from steer.errors import SteerError
 from steer.running import keeper, tree
+from steer.running.custody import Keeper
 
 INTERRUPTS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _ECHO_SECONDS = 0.15  # by then the keeper has reported a signal that went to the whole group
@@ -24,14 +20,7 @@ log = logging.getLogger("steer")
 
 
 class SolverProcess:
-    def __init__(
-        self,
-        command: Sequence[str],
-        environment: Mapping[str, str],
-        stdout: int | None,
-        tidying: tuple[str, str],
-    ) -> None:
-        """`tidying` is the adapter and the trigger file, for the keeper to clear up after."""
+    def __init__(self, custody: Keeper, order: keeper.Order) -> None:
         self.exit_code: int | None = None
         self.interruption: signal.Signals | None = None
         self._empty = False
@@ -39,28 +28,16 @@ class SolverProcess:
         self._echoes: dict[int, float] = {}
         self._awaited: set[psutil.Process] = set()
         self._busy = 0.0, time.monotonic()
-        self._unread = b""
         self._handlers = {
             number: signal.signal(number, self._on_signal)
-            for number in keeper.PASSED_ON
+            for number in (() if custody.detached else keeper.PASSED_ON)
             if signal.getsignal(number) != signal.SIG_IGN
         }
-        (orders, self._orders), (self._reports, reports) = os.pipe(), os.pipe()
-        for pipe in (orders, reports):
-            os.set_inheritable(pipe, True)
-        program = sys.executable, "-P", "-m", keeper.__name__, str(orders), str(reports)
-        self._keeper = subprocess.Popen(
-            [*program, *tidying, *command],
-            stdout=stdout,
-            env={**os.environ, **environment},
-            close_fds=False,
-        )
-        for pipe in filter(None, (orders, reports, stdout)):
-            os.close(pipe)
-        self._root = psutil.Process(self._keeper.pid)
+        self._keeper, self._root = custody, psutil.Process(custody.process.pid)
         self._started = False
+        custody.tell("start", order)
         while not self._started and self.exit_code is None:
-            self._listen(1.0, command[0])
+            self._listen(1.0, order.command[0])
 
     def processes(self) -> list[psutil.Process]:
         return tree.descendants(self._root)
@@ -88,13 +65,15 @@ class SolverProcess:
     def left_nothing(self) -> bool:
         return self._empty
 
+    def end_all(self) -> None:
+        """TERM, then time for as long as anything is being written, then KILL."""
+        self._keeper.tell("end")
+        while not self._empty:
+            self._listen(1.0)
+
     def release(self) -> None:
-        """Let the keeper go, and with it anything that the command left idle."""
-        with contextlib.suppress(BrokenPipeError):
-            os.write(self._orders, b".")
-        self._keeper.wait()
-        os.close(self._orders)
-        os.close(self._reports)
+        """Whatever the command left idle no longer ends with steer."""
+        self._keeper.tell("release")
 
     def restore_signals(self) -> None:
         for number, handler in self._handlers.items():
@@ -122,14 +101,10 @@ class SolverProcess:
             tree.send(targets, number)
 
     def _listen(self, wait: float, program: str = "") -> None:
-        if not select.select([self._reports], [], [], wait)[0]:
-            return
-        data = os.read(self._reports, 4096)
-        if not data:  # the keeper was killed, and with it the means to follow the solver
-            self.exit_code = -signal.SIGKILL if self.exit_code is None else self.exit_code
-            self._empty = True
-        *lines, self._unread = (self._unread + data).split(b"\n")
-        for word, value in map(json.loads, lines):
+        for word, value in self._keeper.reports(wait):
+            if word == "gone":  # it was killed, and with it the means to follow the solver
+                self.exit_code = -signal.SIGKILL if self.exit_code is None else self.exit_code
+                self._empty = True
             if word == "refused":
                 self.release()
                 self.restore_signals()
@@ -140,7 +115,7 @@ class SolverProcess:
             elif word == "signal":
                 self._echoes[value] = time.monotonic()
             self._started |= word == "started"
-            self._empty |= word == "empty"
+            self._empty |= word == "empty" and self._started
 
 
 def _in_our_group(process: psutil.Process) -> bool:

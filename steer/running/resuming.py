@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping
+from pathlib import Path
 
 import numpy as np
 
@@ -16,7 +17,8 @@ from steer.study.store import Store
 log = logging.getLogger("steer")
 
 
-def resumable(store: Store, spec: Spec, name: str, given: Mapping[str, str]) -> Run:
+def resumable(study: Path, spec: Spec, name: str, given: Mapping[str, str]) -> Run:
+    store = Store(study)
     records = store.records()
     statuses = {record.run: record.status for record in records}
     open_ones = [

@@ -4,25 +4,21 @@
 """
 
 import logging
-import random
 import time
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from steer.learning import history as histories
-from steer.learning import upkeep
 from steer.learning.card import block_obstacle
-from steer.learning.shelf import Shelf
-from steer.running import admission, resuming, telling
+from steer.running import resuming, telling
 from steer.running.adviser import Adviser
 from steer.running.ending import Ending, conclude
+from steer.running.office import Office, OnItsOwn
 from steer.running.recorder import Recorder
-from steer.series import NO_ROWS, Array, Growing, Point, Series
+from steer.running.request import Request
+from steer.series import NO_ROWS, Array, Growing, Series
 from steer.stopping import forecast as forecasts
 from steer.stopping.forecast import Outlook
-from steer.study import cases
 from steer.study.journal import Arrived
 from steer.study.owner import Owner
 from steer.study.record import Record, Run, Source, describing, exact_answers, reached
@@ -32,26 +28,12 @@ from steer.study.store import Store
 log = logging.getLogger("steer")
 
 
-@dataclass(frozen=True)
-class Request:
-    """A run as the user asked for it."""
-
-    point: Point
-    shadow: bool = False
-    server: str | None = None
-    same_case: bool = False
-    resume: Run | None = None
-    command: tuple[str, ...] = ()
-    facts: cases.Facts = field(default_factory=dict)
-    cores: int = 1
-    last_block: int | None = None  # by the solver's input, for want of a finished run
-    wait: bool = False  # for the answer at each checkpoint
-
-
 class Runner:
-    def __init__(self, study: Path, spec: Spec, request: Request, began: float) -> None:
+    def __init__(
+        self, study: Path, spec: Spec, request: Request, began: float, office: Office | None = None
+    ) -> None:
         self._study, self._spec, self._request, self._began = study, spec, request, began
-        self._store = Store(study)
+        self._office = office or OnItsOwn(study, spec)
         self._rows, self._source = Growing(), Source()
         self._mask: Array | None = None
         self._splice = resuming.Splice(request.resume) if request.resume else None
@@ -61,7 +43,7 @@ class Runner:
         self._said = ""
         self._before = self._resumed(request.resume) if request.resume else self._launched()
         self._rows.add(self._before.rows)
-        self._recorder = Recorder(self._store, self._before)
+        self._recorder = Recorder(Store(study), self._before)
 
     @property
     def rows(self) -> Series:
@@ -92,7 +74,10 @@ class Runner:
             early = block_obstacle(source.block, self._last_block)
             if early:
                 self._say(f"continuing: {early}")
-            if self._adviser.update(self.rows, first, ask=not early) and self._request.wait:
+            if (
+                self._adviser.update(self.rows, first, self._mask, ask=not early)
+                and self._request.wait
+            ):
                 self._hear(self._adviser.outlook(wait=True))
 
     def may_stop(self) -> bool:
@@ -113,6 +98,15 @@ class Runner:
             self._asked_at = float(self.rows.times[-1])
             self._say(self._outlook.decision.reason)
 
+    def progress(self) -> float | None:
+        """The share of the run that is done; None once the solver has been asked to stop."""
+        if self._asked:
+            return None
+        times = self.rows.times
+        if len(times) < 2 or self.record.end <= times[0]:
+            return 0.0
+        return float((times[-1] - times[0]) / (self.record.end - times[0]))
+
     def since_asked(self) -> float | None:
         """The share of the run that the solver has done since it was asked to stop."""
         if self._asked_at is None:
@@ -128,32 +122,17 @@ class Runner:
                 self._adviser.close()
         self._recorder.seal(run)
         telling.ended(run)
-        try:
-            records = self._store.records()
-            telling.standing(histories.review_case(self._spec, records, run.record.case))
-            upkeep.start_if_due(self._study, self._spec, histories.review(self._spec, records))
-        except OSError as error:
-            log.warning("cannot start training: %s", error)
+        self._office.ended(run.record)
         return run
 
     def _launched(self) -> Run:
         spec, request = self._spec, self._request
-        records, end = self._store.records(), spec.end(request.point)
-        admitted = admission.admit(
-            spec,
-            records,
-            Shelf(self._study).current(spec),
-            request.point,
-            request.facts,
-            shadow=request.shadow,
-            same_case=request.same_case,
-            coin=random.SystemRandom().random(),  # a solver may have seeded the module's generator
-        )
-        model = admitted.model
-        self._last_block = admitted.history.block or request.last_block
+        name, admitted, server = self._office.admit(request)
+        model, end = admitted.model, spec.end(request.point)
+        self._last_block = admitted.block or request.last_block
         self._last_word = admitted.why or "no forecast came in time"
         record = Record(
-            run=self._store.claim(),
+            run=name,
             status="running",
             role=admitted.role,
             launched=time.time() - (time.monotonic() - self._began),
@@ -162,21 +141,21 @@ class Runner:
             end=end,
             command=request.command,
             folder=str(Path.cwd()),
-            case=admitted.history.case,
+            case=admitted.case,
             same_as=admitted.same_as,
             vouched=request.same_case,
             facts=dict(request.facts),
             owner=Owner.this_process(),
+            cores=request.cores or 1,
+            core_seconds=request.prepared * (request.cores or 1),
+            prepared=request.prepared,
+            campaign=request.campaign,
             model=model.name if model else None,
             goals=model.card.goals if model else (),
         )
         telling.launched(record.run, admitted)
-        if histories.overshoot(spec, admitted.history):
-            log.warning("finished runs go well past time.end, and nothing after it is forecast")
         if model:
-            self._adviser = Adviser(self._study, model, request.point, end, request.server)
-        else:
-            upkeep.start_if_due(self._study, spec, histories.review(spec, records))
+            self._adviser = Adviser(self._study, model, request.point, end, server)
         return Run(record, NO_ROWS)
 
     def _resumed(self, run: Run) -> Run:
@@ -215,7 +194,7 @@ class Runner:
             return False
         launched = time.time() - (time.monotonic() - self._began)
         record = replace(self.record, files=self._source.files, launched=launched)
-        return any(map(record.shares_a_file_with, self._store.records()))
+        return self._office.shares_a_file(record)
 
     def _say(self, reason: str) -> None:
         if reason != self._said:
@@ -225,7 +204,9 @@ class Runner:
             self._last_word = reason.removeprefix("continuing: ")
 
     def _core_seconds(self) -> float:
-        return self.record.core_seconds + (time.monotonic() - self._began) * self._request.cores
+        return self.record.core_seconds + (time.monotonic() - self._began) * (
+            self._request.cores or 1
+        )
 
     def _concluded(self, ending: Ending) -> Run:
         resume, rows, outlook = self._request.resume, self.rows, self._outlook
@@ -241,6 +222,7 @@ class Runner:
             status=status,
             reason=reason,
             exit_code=ending.exit_code,
+            log_tail=ending.log_tail if status == "failed" or not len(rows) else "",
             core_seconds=self._core_seconds(),
         )
         record = replace(record, final=exact_answers(self._spec, record, rows))

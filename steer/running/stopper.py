@@ -1,5 +1,9 @@
 """Asks the solver to stop, and no other program that the command runs."""
 
+import logging
+import re
+import socket
+import subprocess
 import time
 
 import psutil
@@ -10,6 +14,25 @@ from steer.running.process import SolverProcess
 
 _LOOK_SECONDS = 1.0  # a look reads all of /proc, so only a young run gets one before every poll
 _YOUNG_SECONDS = 5.0
+
+log = logging.getLogger("steer")
+
+
+_STATE = {
+    True: "it will save its state",
+    False: "it will NOT save its state",
+    None: "whether it saves its state is up to the solver",
+}
+
+
+def announce(stop: Stop) -> None:
+    log.info(
+        "if the solver can stop early, steer will stop it by %s; %s",
+        stop.how,
+        _STATE[stop.saves_state],
+    )
+    if stop.advice:
+        log.info("%s", stop.advice)
 
 
 class Stopper:
@@ -52,5 +75,17 @@ class Stopper:
         """Each gets the signal once. A driver that dies of it leaves its solver on top."""
         if self._stop.signal is not None:
             targets = set(tree.topmost(self._suspects)) - self._signalled
-            tree.send(targets, self._stop.signal)
+            steps = {target for target in targets if tree.is_srun(target)}
+            tree.send(targets - steps, self._stop.signal)
+            for step in steps:
+                _signal_step(step, self._stop.signal)
             self._signalled |= targets
+
+
+def _signal_step(srun: psutil.Process, number: int) -> None:
+    """Through Slurm, since srun itself answers TERM by killing its tasks."""
+    listing = subprocess.run(["scontrol", "-o", "show", "step"], capture_output=True, text=True)
+    host = re.escape(socket.gethostname().partition(".")[0])
+    its = rf"StepId=(\S+).* SrunHost:Pid={host}(?:\.\S+)?:{srun.pid}\b"
+    if steps := re.findall(its, listing.stdout):
+        subprocess.run(["scancel", f"--signal={int(number)}", *steps])

@@ -2,7 +2,6 @@
 
 import logging
 
-from adapters import Stop
 from steer.learning.card import Card
 from steer.learning.history import History
 from steer.running.admission import Admission
@@ -10,22 +9,6 @@ from steer.stopping.decision import needs_runs
 from steer.study.record import Record, Run
 
 log = logging.getLogger("steer")
-
-_STATE = {
-    True: "it will save its state",
-    False: "it will NOT save its state",
-    None: "whether it saves its state is up to the solver",
-}
-
-
-def plan(stop: Stop) -> None:
-    log.info(
-        "if the solver can stop early, steer will stop it by %s; %s",
-        stop.how,
-        _STATE[stop.saves_state],
-    )
-    if stop.advice:
-        log.info("%s", stop.advice)
 
 
 def launched(run: str, admitted: Admission) -> None:
@@ -36,8 +19,10 @@ def launched(run: str, admitted: Admission) -> None:
     if admitted.model:
         for line in promise(admitted.model.card):
             log.info("%s", line)
-    elif left_out := admitted.history.left_out:
+    elif left_out := admitted.left_out:
         log.info("%d earlier runs are of another case, or do not suit study.yaml", left_out)
+    if admitted.overshoot:
+        log.warning("finished runs go well past time.end, and nothing after it is forecast")
 
 
 def promise(card: Card) -> list[str]:

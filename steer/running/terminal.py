@@ -5,18 +5,27 @@ import os
 import termios
 import threading
 from collections.abc import Callable
+from pathlib import Path
 
 
 class Terminal:
     """A pseudo-terminal, since programs hold back what they write to a pipe until 4 kB are full."""
 
-    def __init__(self, feed: Callable[[bytes], None]) -> None:
-        self._ours, self.solvers_end = os.openpty()
-        modes = termios.tcgetattr(self.solvers_end)
+    def __init__(self, feed: Callable[[bytes], None], log: Path | None) -> None:
+        self._ours, self._solvers = os.openpty()
+        self.path = os.ttyname(self._solvers)
+        self._out = (
+            os.open(log, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o666) if log else os.dup(1)
+        )
+        modes = termios.tcgetattr(self._solvers)
         modes[1] &= ~termios.OPOST  # no CR before each newline
-        termios.tcsetattr(self.solvers_end, termios.TCSANOW, modes)
+        termios.tcsetattr(self._solvers, termios.TCSANOW, modes)
         self._thread = threading.Thread(target=self._pump, args=(feed,), daemon=True)
         self._thread.start()
+
+    def hand_over(self) -> None:
+        """The solver has opened `path`, so the output can end with it."""
+        os.close(self._solvers)
 
     def drain(self, seconds: float | None) -> None:
         """Wait for the end of the output."""
@@ -28,5 +37,6 @@ class Terminal:
                 feed(data)
                 with contextlib.suppress(OSError):  # the reader has gone; the solver runs on
                     while data:
-                        data = data[os.write(1, data) :]
+                        data = data[os.write(self._out, data) :]
         os.close(self._ours)
+        os.close(self._out)

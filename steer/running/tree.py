@@ -43,6 +43,10 @@ def _is(process: psutil.Process, *kinds: re.Pattern[str]) -> bool:
     return any(kind.fullmatch(program) for kind in kinds)
 
 
+def is_srun(process: psutil.Process) -> bool:
+    return _is(process, re.compile("srun"))
+
+
 def workers(processes: Processes) -> list[psutil.Process]:
     return [p for p in processes if not _is(p, SHELLS, LAUNCHERS, PREFIXES, FILTERS)]
 

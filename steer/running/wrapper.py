@@ -1,29 +1,40 @@
 """`steer run`: a solver's command, with a runner beside it."""
 
+from __future__ import annotations
+
 import logging
+import os
 import shutil
 import time
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import adapters
 from adapters import AdapterError, Launch, Rows
 from adapters.adapter import STDOUT
 from steer.errors import SteerError
-from steer.running import facts, telling
-from steer.running.ending import Ending, obeyed
+from steer.running import facts
+from steer.running.custody import Keeper
+from steer.running.ending import Ending, obeyed, tail
+from steer.running.keeper import Order
 from steer.running.process import SolverProcess
-from steer.running.runner import Request, Runner
-from steer.running.stopper import Stopper
+from steer.running.request import Request
+from steer.running.stopper import Stopper, announce
+from steer.running.supervision import Supervision
 from steer.running.terminal import Terminal
 from steer.study import sources
 from steer.study.record import Run
 from steer.study.spec import Spec
 
+if TYPE_CHECKING:
+    from steer.running.runner import Runner
+
 POLL_SECONDS = 0.05
 NO_ROWS_SECONDS = 30.0
 NO_COLUMN_SECONDS = 2.0
 SLOW_STOP_SECONDS = 20.0
+SLURM_SECONDS = 0.3  # Slurm ends a job by signalling each process, and steer may be the last
 
 log = logging.getLogger("steer")
 
@@ -31,8 +42,11 @@ log = logging.getLogger("steer")
 class Wrapper:
     """All that can be refused is refused here, before the solver starts."""
 
-    def __init__(self, study: Path, spec: Spec, request: Request) -> None:
-        self._study, self._spec = study, spec
+    def __init__(
+        self, study: Path, spec: Spec, request: Request, supervision: Supervision | None = None
+    ) -> None:
+        self._study, self._spec, self._supervision = study, spec, supervision
+        self._halted: Ending | None = None
         self._launch = launch = Launch(Path.cwd(), request.command)
         _check_program(request.command[0])
         self._adapter = adapter = adapters.find_adapter(spec.solver.adapter, launch)
@@ -45,37 +59,43 @@ class Wrapper:
         )
         self._stop.undo()
         self._steady = adapter.steady(launch)
+        cores = spec.solver.cores
         self._request = replace(
             request,
             facts=facts.of_case(study, spec, adapter, launch, request.point),
-            cores=facts.ranks(launch)
-            or (spec.solver.cores if isinstance(spec.solver.cores, int) else 1),
+            cores=request.cores or facts.ranks(launch) or (cores if isinstance(cores, int) else 1),
             last_block=adapter.last_block(launch),
         )
         self._patterns = spec.solver.watch or adapter.watch(launch)
         self._warned: set[str] = set()
         self._any_rows = False
 
-    def run(self) -> tuple[Run | None, int]:
+    def run(self, keeper: Keeper) -> tuple[Run | None, int]:
         """The run, unless steer could not record it, and the code to exit with."""
-        spec, stop = self._spec, self._stop
-        self._watch = sources.watch(spec, self._launch.folder, self._patterns)
-        terminal = Terminal(self._watch.feed) if STDOUT in self._patterns else None
+        stop, supervision = self._stop, self._supervision
+        self._watch = sources.watch(self._spec, self._launch.folder, self._patterns)
+        output = supervision.log if supervision else None
+        terminal = Terminal(self._watch.feed, output) if STDOUT in self._patterns else None
         if not self._request.resume:
-            telling.plan(stop)
-        trigger = (spec.solver.stop and spec.solver.stop.file) or ""
-        output, began = terminal.solvers_end if terminal else None, time.monotonic()
-        process = SolverProcess(
-            stop.command, stop.environment, output, (self._adapter.name, trigger)
-        )
-        runner = None
+            announce(stop)
+        began, runner = time.monotonic(), None
         try:
-            runner = Runner(self._study, spec, self._request, began)
+            process = SolverProcess(keeper, self._order(terminal))
+        finally:
+            if terminal:
+                terminal.hand_over()
+        try:
+            from steer.running.runner import Runner  # only now: the solver need not wait for it
+
+            office = supervision.office if supervision else None
+            runner = Runner(self._study, self._spec, self._request, began, office)
             self._follow(runner, process, began)
         except Exception as error:  # whatever it is, it must not cost the user the run
             log.warning("steer has stopped watching, and the solver runs on: %r", error)
-        while process.running(POLL_SECONDS):
+        while self._running(process, None):
             pass
+        if supervision and not process.left_nothing:
+            process.end_all()  # its cores go to the next run
         if terminal:
             terminal.drain(None if process.left_nothing else 1.0)
         self._tidy()
@@ -89,13 +109,34 @@ class Wrapper:
             return run, 0
         return run, code if code >= 0 else 128 - code
 
+    def _order(self, terminal: Terminal | None) -> Order:
+        stop, own, folder = self._stop, self._spec.solver.stop, self._launch.folder
+        order = Order(stop.command, str(folder), os.environ)
+        order = self._supervision.order(stop.command, folder) if self._supervision else order
+        return order._replace(
+            environment={**order.environment, **stop.environment},
+            stdout=terminal.path if terminal else order.stdout,
+            adapter=self._adapter.name,
+            trigger=(own and own.file) or "",
+        )
+
+    def _running(self, process: SolverProcess, runner: Runner | None) -> bool:
+        if not process.running(POLL_SECONDS):
+            return False
+        if self._supervision and not self._halted:
+            self._halted = self._supervision.halt(runner.progress() if runner else None)
+            if self._halted:
+                process.end_all()
+        return True
+
     def _obeyed(self, runner: Runner | None, process: SolverProcess) -> bool:
-        further = runner.since_asked() if runner and not process.interruption else None
+        cut_short = process.interruption or self._halted
+        further = runner.since_asked() if runner and not cut_short else None
         return further is not None and obeyed(process.exit_code or 0, self._stop.signal, further)
 
     def _follow(self, runner: Runner, process: SolverProcess, began: float) -> None:
         stopper = Stopper(self._stop, process)
-        while process.running(POLL_SECONDS):
+        while self._running(process, runner):
             if runner.record.role == "free":
                 stopper.look()
             for rows in self._poll():
@@ -110,7 +151,7 @@ class Wrapper:
                     self._warn(
                         "the solver has yet to end; steer waits for it, and will not kill it"
                     )
-            elif runner.may_stop() and not process.interruption:
+            elif runner.may_stop() and not (process.interruption or self._halted):
                 self._ask(stopper, runner)
 
     def _poll(self) -> list[Rows]:
@@ -152,14 +193,21 @@ class Wrapper:
                 self._add(runner, rows)
             if not self._any_rows:
                 log.warning("no rows arrived: %s", self._watch.why_no_rows())
-            interruption = process.interruption.name if process.interruption else ""
-            ending = Ending(
-                process.exit_code or 0, interruption, obeyed=self._obeyed(runner, process)
-            )
-            return runner.finish(ending)
+            return runner.finish(self._ending(runner, process))
         except Exception as error:  # the solver's own result and exit code still stand
             log.warning("steer could not close its record of the run: %r", error)
             return None
+
+    def _ending(self, runner: Runner, process: SolverProcess) -> Ending:
+        supervision, code, share = self._supervision, process.exit_code or 0, runner.progress()
+        if not self._halted and share is not None and (code or share < 1):
+            time.sleep(SLURM_SECONDS * ("SLURM_JOB_ID" in os.environ))
+            self._halted = supervision.halt(None) if supervision else None
+        by = process.interruption.name if process.interruption else ""
+        ending = self._halted or Ending(interruption=by, obeyed=self._obeyed(runner, process))
+        return replace(
+            ending, exit_code=code, log_tail=tail(supervision.log) if supervision else ""
+        )
 
     def _warn(self, message: str, topic: str | None = None) -> None:
         if (topic or message) not in self._warned:

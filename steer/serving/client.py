@@ -2,79 +2,129 @@
 
 import contextlib
 import time
+from dataclasses import dataclass
+from pathlib import Path
 
 import zmq
 
 from steer.packing import pack, unpack
-from steer.series import NO_ROWS, Point, Series
-from steer.serving import protocol
+from steer.series import NO_ROWS, Array, Point, Series
+from steer.serving import keys, protocol
 from steer.serving.protocol import Ask, Bye, Checked, Foreseen, Lost, Refused, Rows
+
+GATHER_SECONDS = 1.0  # rows wait this long for company, unless a question needs them
+REPEAT_SECONDS = 10.0  # a question dies with the server that held it
+
+
+@dataclass(frozen=True)
+class Subject:
+    """The run that the questions are about."""
+
+    study: Path  # resolved
+    model: str
+    point: Point
+    end: float
 
 
 class Client:
-    def __init__(self, address: str, study: str, model: str, point: Point, end: float) -> None:
-        self._context = zmq.Context()
-        self._socket = self._context.socket(zmq.DEALER)
-        self._socket.connect(address)
-        self._about = study, model, dict(point), end
+    def __init__(self, context: zmq.Context[zmq.Socket[bytes]], address: str, run: Subject) -> None:
+        self._context, self._address, self._run = context, address, run
+        self._keys = self._find_keys()
+        self.socket = self._connect()
         self._rows = NO_ROWS
-        self._sent = 0
+        self._mask: Array | None = None
+        self._sent, self._sent_at = 0, 0.0
         self._serial = 0
         self._void = 0  # answers up to this serial are about rows that have since been replaced
         self._question: tuple[bool, bool] = False, False
         self._unsent = False
         self._asked_at: float | None = None
+        self._repeat_at = 0.0
 
     @property
     def silence(self) -> float:
         """For how many seconds an answer has been owed."""
         return 0.0 if self._asked_at is None else time.monotonic() - self._asked_at
 
-    def update(self, rows: Series, first: int) -> None:
+    def update(self, rows: Series, first: int, mask: Array | None = None) -> None:
         """`rows` are all so far, and are new from number `first` on."""
         if first < len(self._rows):
             self._void = self._serial
-        self._rows, self._sent = rows, min(self._sent, first)
+        self._rows, self._mask, self._sent = rows, mask, min(self._sent, first)
         self._flush()
 
     def ask(self, check: bool = False, broke: bool = False) -> None:
         self._question, self._unsent = (check, broke), True
-        self._asked_at = self._asked_at or time.monotonic()
+        if self._asked_at is None:
+            self._asked_at = time.monotonic()
+            self._repeat_at = self._asked_at + REPEAT_SECONDS
         if check:
             self._void = self._serial
         self._flush()
 
     def receive(self, seconds: float = 0.0) -> Foreseen | Checked | Refused | None:
         deadline = time.monotonic() + seconds
-        self._flush()
-        while self._socket.poll(int(1000 * max(deadline - time.monotonic(), 0))):
-            reply: protocol.Reply = unpack(self._socket.recv(), protocol.Reply)
-            if isinstance(reply, Lost):
-                if reply.serial == self._serial:
-                    self._sent, self._unsent = 0, True
-                    self._flush()
-                continue
-            self._asked_at = None if reply.serial == self._serial else time.monotonic()
-            if reply.serial > self._void or isinstance(reply, Refused):
+        while True:
+            self._repeat_if_unanswered()
+            self._flush()
+            left = deadline - time.monotonic()
+            if not self.socket.poll(int(1000 * min(max(left, 0), 0.02))):
+                if left <= 0:
+                    return None
+            elif reply := self._heard(unpack(self.socket.recv(), protocol.Reply)):
                 return reply
-        return None
 
     def close(self) -> None:
         with contextlib.suppress(zmq.Again):
-            self._socket.send(pack(Bye()), zmq.NOBLOCK)
-        self._context.destroy(linger=50)
+            self.socket.send(pack(Bye()), zmq.NOBLOCK)
+        self.socket.close(linger=50)
+
+    def _heard(self, reply: protocol.Reply) -> Foreseen | Checked | Refused | None:
+        if isinstance(reply, Lost):
+            if reply.serial == self._serial:
+                self._sent, self._unsent = 0, True
+            return None
+        done = reply.serial == self._serial and not self._unsent
+        self._asked_at = None if done else time.monotonic()
+        return reply if reply.serial > self._void or isinstance(reply, Refused) else None
+
+    def _find_keys(self) -> tuple[bytes, bytes] | None:
+        return keys.for_run(self._run.study) if protocol.over_tcp(self._address) else None
+
+    def _connect(self) -> zmq.Socket[bytes]:
+        socket = self._context.socket(zmq.DEALER)
+        socket.linger, socket.immediate = 0, 1  # nothing piles up for a server that is away
+        socket.heartbeat_ivl = 1000 * protocol.HEARTBEAT_SECONDS
+        socket.heartbeat_timeout = 1000 * protocol.FROZEN_SECONDS
+        if self._keys:
+            socket.curve_secretkey, socket.curve_serverkey = self._keys
+            socket.curve_publickey = zmq.curve_public(self._keys[0])
+        if self._keys or not protocol.over_tcp(self._address):  # never in the clear
+            socket.connect(self._address)
+        return socket
+
+    def _repeat_if_unanswered(self) -> None:
+        if self._asked_at is None or time.monotonic() < self._repeat_at:
+            return
+        self._repeat_at, self._unsent = time.monotonic() + REPEAT_SECONDS, True
+        if (found := self._find_keys()) != self._keys:
+            self.socket.close()
+            self._keys = found
+            self.socket = self._connect()
 
     def _flush(self) -> None:
         """Send what the queue has room for; the rest waits for the next call."""
+        if not self._unsent and time.monotonic() < self._sent_at + GATHER_SECONDS:
+            return
+        self._sent_at, run = time.monotonic(), self._run
         row_bytes = 8 + sum(values[:1].nbytes for values in self._rows.values.values())
         with contextlib.suppress(zmq.Again):
             while self._sent < len(self._rows):
                 piece = self._rows[self._sent : self._sent + protocol.PIECE_BYTES // row_bytes + 1]
-                self._socket.send(pack(Rows(self._sent, piece)), zmq.NOBLOCK)
+                self.socket.send(pack(Rows(self._sent, piece)), zmq.NOBLOCK)
                 self._sent += len(piece)
             if self._unsent:
-                about = *self._about, len(self._rows), *self._question
-                self._socket.send(
-                    pack(Ask(protocol.VERSION, self._serial + 1, *about)), zmq.NOBLOCK
-                )
+                about = str(run.study), run.model, dict(run.point), run.end, len(self._rows)
+                ask = Ask(protocol.VERSION, self._serial + 1, *about, self._mask, *self._question)
+                self.socket.send(pack(ask), zmq.NOBLOCK)
                 self._serial, self._unsent = self._serial + 1, False

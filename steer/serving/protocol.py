@@ -1,15 +1,24 @@
 """One msgpack message a frame, from a DEALER for each run to the server's ROUTER."""
 
+import re
+from typing import Annotated
+
 import msgspec
+import numpy as np
 
 from steer.errors import SteerError
-from steer.series import Series
+from steer.series import Array, Series
 from steer.stopping.forecast import Outlook
 from steer.study.record import Check
 
 VERSION = 1
 MOST_BYTES = 256 << 20  # of one message to the server
+MOST_RUN_BYTES = 4 << 30  # of all the rows of one run
 PIECE_BYTES = 4 << 20  # rows are sent in pieces of about this size
+HEARTBEAT_SECONDS = 5
+FROZEN_SECONDS = 60  # without a heartbeat, after which a line is dropped
+
+Count = Annotated[int, msgspec.Meta(ge=0)]
 
 
 class Message(msgspec.Struct, tag=True, frozen=True):
@@ -19,8 +28,15 @@ class Message(msgspec.Struct, tag=True, frozen=True):
 class Rows(Message, frozen=True):
     """They take the place of row number `first` and all after it."""
 
-    first: int
+    first: Count
     rows: Series
+
+    def __post_init__(self) -> None:
+        times = self.rows.times
+        if times.ndim != 1 or not (np.isfinite(times).all() and (times[1:] > times[:-1]).all()):
+            raise ValueError("the times do not increase")
+        if any(values.shape[:1] != times.shape for values in self.rows.values.values()):
+            raise ValueError("a quantity lacks a value for each time")
 
 
 class Ask(Message, frozen=True):
@@ -32,7 +48,8 @@ class Ask(Message, frozen=True):
     model: str
     point: dict[str, float | str]
     end: float
-    count: int
+    count: Count
+    mask: Array | None = None
     check: bool = False
     broke: bool = False
 
@@ -66,10 +83,20 @@ Request = Rows | Ask | Bye
 Reply = Foreseen | Checked | Lost | Refused
 
 
-def checked_address(address: str) -> str:
-    if not address.startswith("ipc://") or not 0 < len(address.encode()) - len("ipc://") <= 107:
-        raise SteerError(
-            f"{address} is no address that steer can use; write ipc:// and a path of up to 107 "
-            "bytes, like ipc:///tmp/my-study.sock"
-        )
-    return address
+def over_tcp(address: str) -> bool:
+    return address.startswith("tcp://")
+
+
+def checked_address(address: str, binding: bool = False) -> str:
+    """A server may leave the host, or the port, open as *."""
+    local = address.startswith("ipc://") and 0 < len(address.encode()) - len("ipc://") <= 107
+    local &= not address.startswith("ipc://@")  # an abstract socket has no owner, and lets all in
+    remote = re.fullmatch(r"tcp://(?:\*|\w[\w.-]*):(\*|\d{1,5})", address)
+    if local or (
+        remote and (binding or "*" not in address) and int(remote[1].strip("*") or 0) < 2**16
+    ):
+        return address
+    raise SteerError(
+        f"{address} is no address that steer can use; write tcp://HOST:PORT, or ipc:// and a path "
+        "of up to 107 bytes, like ipc:///tmp/my-study.sock"
+    )

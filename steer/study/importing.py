@@ -1,6 +1,5 @@
 """Adding finished runs to a study. Nothing is written unless all of them can be read."""
 
-import itertools
 import logging
 import time
 from collections import Counter
@@ -19,7 +18,7 @@ from steer.study import points, scaffold, sources, spec_file
 from steer.study.record import Record, Run, describing, exact_answers
 from steer.study.scaffold import Draft
 from steer.study.spec import Spec, number
-from steer.study.store import Store
+from steer.study.store import Store, variants
 
 log = logging.getLogger("steer")
 
@@ -39,7 +38,7 @@ def import_runs(
     found = _match(sheet, paths)
     draft = None if (study / spec_file.NAME).exists() else _draft(sheet, found)
     spec = draft.spec(study) if draft else spec_file.load(study)
-    all_points = _points(spec, sheet)
+    all_points = points.of_sheet(spec, sheet)
     runs = []
     for row, path in found.items():
         runs.append(_read(spec, sheet.text(sheet.columns[0])[row], all_points[row], path))
@@ -120,15 +119,6 @@ def _usual_end(ends: Counter[float]) -> float:
     return end if 2 * count > ends.total() else max(ends)
 
 
-def _points(spec: Spec, sheet: Sheet) -> list[Point]:
-    columns: dict[str, Sequence[object]] = {
-        name: sheet.text(name) if parameter.choices else sheet.numbers(name).tolist()
-        for name, parameter in spec.parameters.items()
-    }
-    rows = range(len(sheet.text(sheet.columns[0])))
-    return [points.checked(spec, {n: cells[row] for n, cells in columns.items()}) for row in rows]
-
-
 def _read(spec: Spec, name: str, point: Point, path: Path) -> Run:
     columns, (rows, source, mask) = sources.read(spec, path)
     record = Record(
@@ -157,8 +147,7 @@ def _ended(spec: Spec, run: Run, header: tuple[str, ...]) -> Run:
 
 def _add(store: Store, run: Run) -> bool:
     """False if the study has this very run. Another of the same name gets a number."""
-    stem = run.record.run
-    for name in itertools.chain([stem], (f"{stem}-{n}" for n in itertools.count(2))):
+    for name in variants(run.record.run):
         if not any((store.folder / name / file).exists() for file in ("run.h5", "journal")):
             break
         old = store.load(name)

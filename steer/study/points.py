@@ -1,7 +1,8 @@
 """A run's parameter values, checked against the study."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
+from adapters import Sheet
 from steer.errors import SteerError
 from steer.series import Point
 from steer.study.spec import Parameter, Spec, number
@@ -51,3 +52,12 @@ def outside(spec: Spec, point: Point) -> str:
             allowed = list(parameter.range or parameter.choices or ())
             return f"{name}={point[name]} is outside its range in study.yaml, {allowed}"
     return ""
+
+
+def of_sheet(spec: Spec, sheet: Sheet) -> list[Point]:
+    columns: dict[str, Sequence[object]] = {
+        name: sheet.text(name) if parameter.choices else sheet.numbers(name).tolist()
+        for name, parameter in spec.parameters.items()
+    }
+    rows = range(len(sheet.text(sheet.columns[0])))
+    return [checked(spec, {n: cells[row] for n, cells in columns.items()}) for row in rows]

@@ -55,6 +55,14 @@ class Source(msgspec.Struct, frozen=True):
     files: tuple[str, ...] = ()
 
 
+class Placing(msgspec.Struct, frozen=True):
+    """A run's place in a campaign."""
+
+    recipe: str  # a digest of the command and the template
+    slots: tuple[int, ...]  # the campaign's cores that it had
+    seed: int
+
+
 class Record(msgspec.Struct, frozen=True, kw_only=True):
     run: str
     status: Status
@@ -86,7 +94,11 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
     owner: Owner | None = None
     resumed: bool = False
     exit_code: int | None = None
+    cores: int = 1
     core_seconds: float = 0.0
+    prepared: float = 0.0  # seconds before its launch, as for meshing; core_seconds has them
+    campaign: Placing | None = None
+    log_tail: str = ""  # of a campaign's run that failed
     model: str | None = None
     goals: tuple[Goal, ...] = ()  # that model's
     check: Check | None = None
@@ -101,6 +113,18 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def broke(self) -> bool:
         return self.status == "failed" or self.diverged
+
+    @property
+    def fruitful(self) -> bool:
+        """Whether it has ended with a result."""
+        return self.status in ("completed", "stopped") and self.start != self.simulated_until
+
+    @property
+    def share(self) -> float:
+        """Of its length, that was simulated."""
+        if self.start is None or self.simulated_until is None or self.end <= self.start:
+            return 0.0
+        return (self.simulated_until - self.start) / (self.end - self.start)
 
     @property
     def holds(self) -> bool:
@@ -126,9 +150,7 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def saved(self) -> float:
-        if self.status != "stopped" or self.start is None or self.simulated_until is None:
-            return 0.0
-        return (self.end - self.simulated_until) / (self.end - self.start)
+        return 1 - self.share if self.status == "stopped" else 0.0
 
 
 class Run(msgspec.Struct, frozen=True):

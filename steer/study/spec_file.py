@@ -17,6 +17,10 @@ Place = tuple[str | int, ...]
 
 
 def load(study: Path) -> Spec:
+    return parse(read(study), study / NAME)
+
+
+def read(study: Path) -> bytes:
     path = study / NAME
     try:
         with path.open("rb") as file:
@@ -25,7 +29,7 @@ def load(study: Path) -> Spec:
         raise SteerError(f"{path} does not exist; `steer init {study}` writes one") from None
     if len(data) > MOST_BYTES:
         raise SteerError(f"{path} is larger than {MOST_BYTES:,} bytes; is it the right file?")
-    return parse(data, path)
+    return data
 
 
 def parse(data: bytes, path: Path) -> Spec:

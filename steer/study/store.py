@@ -4,7 +4,7 @@ import contextlib
 import itertools
 import logging
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
@@ -22,16 +22,19 @@ class Store:
     def __init__(self, study: Path) -> None:
         self.folder = study / "runs"
         self._reported: set[str] = set()
+        self._sealed: dict[str, tuple[tuple[int, int], Record]] = {}
 
     def claim(self, names: Iterable[str] | None = None) -> str:
         """The first of `names` that no other run has, even one being launched just now."""
         self.folder.mkdir(exist_ok=True)
-        numbered = (f"run-{n:04}" for n in itertools.count(len(self._names()) + 1))
-        for name in names or numbered:
+        for name in names or self.numbered():
             with contextlib.suppress(FileExistsError):
                 (self.folder / name).mkdir()
                 return name
         raise SteerError(f"{self.folder} has no free name for a run")
+
+    def numbered(self) -> Iterator[str]:
+        return (f"run-{number:04}" for number in itertools.count(len(self._names()) + 1))
 
     def begin(self, run: Run) -> journal.Journal:
         return journal.Journal(self.folder / run.record.run / "journal", run)
@@ -45,8 +48,11 @@ class Store:
 
     def records(self) -> list[Record]:
         """In launch order."""
-        found = (self._reporting(self._record, name) for name in self._names())
+        found = map(self.record, self._names())
         return sorted(filter(None, found), key=lambda record: (record.launched, record.run))
+
+    def record(self, name: str) -> Record | None:
+        return self._reporting(self._record, name)
 
     def load(self, name: str) -> Run | None:
         """None, after a warning, for a run that cannot be read."""
@@ -55,12 +61,20 @@ class Store:
     def _names(self) -> list[str]:
         if not self.folder.is_dir():
             return []
-        return [path.name for path in self.folder.iterdir() if path.is_dir()]
+        with os.scandir(self.folder) as entries:
+            return [entry.name for entry in entries if entry.is_dir()]
 
     def _reporting(self, read: Callable[[str], T | None], name: str) -> T | None:
         try:
             return read(name)
-        except (OSError, KeyError, RuntimeError, msgspec.DecodeError, SteerError) as error:
+        except (
+            OSError,
+            KeyError,
+            RuntimeError,
+            TypeError,
+            msgspec.DecodeError,
+            SteerError,
+        ) as error:
             if name not in self._reported:
                 log.warning("skipping %s, which cannot be read: %s", self.folder / name, error)
             self._reported.add(name)
@@ -70,7 +84,13 @@ class Store:
         if live := self._from_journal(name):
             return live.record
         path = self.folder / name / "run.h5"
-        return _named(run_file.read_record(path), name) if path.exists() else None
+        try:
+            stamp = (status := path.stat()).st_ino, status.st_mtime_ns
+        except FileNotFoundError:
+            return None
+        if name not in self._sealed or self._sealed[name][0] != stamp:
+            self._sealed[name] = stamp, _named(run_file.read_record(path), name)
+        return self._sealed[name][1]
 
     def _run(self, name: str) -> Run | None:
         if live := self._from_journal(name):
@@ -100,6 +120,11 @@ class Store:
         with contextlib.suppress(OSError):  # a reader may have no right to write
             self.seal(run)
         return run
+
+
+def variants(stem: str) -> Iterator[str]:
+    """A name, and those to fall back on if it is taken."""
+    return itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
 
 
 def _named(record: Record, name: str) -> Record:

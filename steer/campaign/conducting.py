@@ -1,0 +1,90 @@
+"""A campaign from start to end, wherever it finds itself."""
+
+import contextlib
+import os
+import signal
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from steer.campaign import plan as plans
+from steer.campaign import slurm, view
+from steer.campaign.agenda import Agenda
+from steer.campaign.books import Books
+from steer.campaign.conductor import Conductor
+from steer.campaign.local import LocalCrew
+from steer.campaign.messages import Crew
+from steer.campaign.plan import Plan
+from steer.errors import SteerError
+from steer.series import Point
+from steer.study.lease import Lease
+from steer.study.record import Record
+from steer.study.spec import Spec
+
+
+def crew_here(spec: Spec, cores: int | None) -> Crew:
+    if slurm.in_allocation():
+        return slurm.SlurmCrew(cores, spec.solver.command or "")
+    return LocalCrew(cores or len(os.sched_getaffinity(0)))
+
+
+def conduct(study: Path, spec: Spec, plan: Plan, crew: Crew) -> Conductor:
+    with _sole_scheduler(study := study.absolute()):
+        books = Books(study, spec)
+        conductor = Conductor(
+            study, spec, books, Agenda(study, spec, plan, books, crew.hosts), crew
+        )
+        with view.showing() as show:
+            conductor.conduct(show)
+            show(conductor)
+    return conductor
+
+
+def shortfall(conductor: Conductor) -> str:
+    """Why the campaign ended before it had done what was asked, if it did."""
+    barren = [record for record in conductor.ended if record.status != "interrupted"]
+    if barren and not conductor.scheduler.alive:
+        last = barren[-1]
+        output = f"\n{last.log_tail}" if last.log_tail else ""
+        return (
+            f"the first {len(barren)} runs all failed, so no more were launched. Mend the cause, "
+            f"and give the same command again. {last.run}: {last.reason}. Its log, "
+            f"{Path(last.folder).with_name('log')}, ends:{output}"
+        )
+    if conductor.scheduler.draining and not conductor.scheduler.complete:
+        cause = conductor.signal.name if conductor.signal else "the loss of a worker"
+        return f"{cause} ended the campaign early; the same command goes on from here"
+    return ""
+
+
+def exit_code(conductor: Conductor) -> int:
+    """A drain is an orderly end."""
+    if not shortfall(conductor) or conductor.signal == signal.SIGUSR1:
+        return 0
+    return 128 + conductor.signal if conductor.signal else 1
+
+
+def run_points(
+    study: Path, spec: Spec, points: Sequence[Point], cores: int | None, to_the_end: bool
+) -> list[Record]:
+    sweep = plans.listed(spec, points)
+    with contextlib.closing(crew_here(spec, cores)) as crew:
+        conductor = conduct(study, spec, Plan(sweep, to_the_end=to_the_end), crew)
+    if problem := shortfall(conductor):
+        raise SteerError(problem)
+    fresh = [record for record in conductor.ended if record.status != "interrupted"]
+    found = plans.matched(spec, sweep, [*fresh, *conductor.agenda.finished(conductor.books)])
+    return list(filter(None, found))
+
+
+@contextlib.contextmanager
+def _sole_scheduler(study: Path) -> Iterator[None]:
+    lease = Lease(study / ".campaign")
+    if not lease.acquire():
+        raise SteerError(
+            f"{study} has a live campaign already; wait for it or end it. One that died on "
+            "another host counts as live for 10 minutes"
+        )
+    try:
+        yield
+    finally:
+        lease.release()

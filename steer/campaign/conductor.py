@@ -1,0 +1,171 @@
+"""Joins the scheduler to real workers, the store and the surrogate server."""
+
+import logging
+import signal
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from steer.campaign import messages
+from steer.campaign.agenda import Agenda
+from steer.campaign.books import Books
+from steer.campaign.messages import Admitted, Briefing, Crew, Dismissed, FromWorker, Order
+from steer.campaign.scheduler import Advanced, Drain, Ended, Event, Launch, Offered, Spent
+from steer.running.process import INTERRUPTS
+from steer.running.request import Request
+from steer.serving.embedded import Embedded
+from steer.study import spec_file
+from steer.study.record import Placing, Record
+from steer.study.spec import Spec
+from steer.study.store import Store, variants
+
+ATTEMPTS = 2  # at a point whose worker dies under it
+_SERVER_REST = 30.0  # seconds, before a dead server is started again
+
+log = logging.getLogger("steer")
+
+
+@dataclass
+class Flight:
+    launch: Launch
+    run: str
+    launched: float
+    share: float = 0.0
+    role: str = "starting"
+
+
+class Conductor:
+    def __init__(self, study: Path, spec: Spec, books: Books, agenda: Agenda, crew: Crew) -> None:
+        self.books, self.agenda, self.scheduler = books, agenda, agenda.scheduler
+        self.flights: dict[int, Flight] = {}  # by first slot
+        self.ended: list[Record] = []
+        self.signal: signal.Signals | None = None
+        self._study, self._spec, self._crew, self._store = study, spec, crew, Store(study)
+        self._briefing = Briefing(str(study), spec_file.read(study))
+        self._names = self._store.numbered()
+        self._attempts: dict[int, int] = {}
+        self._server: Embedded | None = None
+        self._server_began = 0.0
+        self._training = books.shelf.training_seconds()
+        self._dismissed = False
+
+    def conduct(self, show: Callable[["Conductor"], None]) -> None:
+        numbers = *INTERRUPTS, signal.SIGUSR1
+        wanted = (n for n in numbers if n != signal.SIGHUP or signal.getsignal(n) != signal.SIG_IGN)
+        before = {number: signal.signal(number, self._on_signal) for number in wanted}
+        try:
+            while self._turn():
+                show(self)
+        finally:
+            self._dismiss("an error in the scheduler")
+            while self.flights:
+                self._listen()
+            self.agenda.close()
+            if self._server:
+                self._server.close()
+            for number, handler in before.items():
+                signal.signal(number, handler)
+
+    def _on_signal(self, number: int, _: object) -> None:
+        if self.signal in (None, signal.SIGUSR1):
+            self.signal = signal.Signals(number)
+
+    def _turn(self) -> bool:
+        if self.signal:
+            self._step(Drain())
+        if self.signal in INTERRUPTS:
+            self._dismiss(self.signal.name)
+        if jobs := self.agenda.more(
+            self.books, (f.launch.job.point for f in self.flights.values())
+        ):
+            self._step(Offered(jobs))
+        if not self.flights and (self.scheduler.spent or self.agenda.exhausted):
+            return False
+        self._listen()
+        self.books.refresh()
+        if (training := self.books.shelf.training_seconds()) > self._training:
+            self._step(Spent(training - self._training))
+            self._training = training
+        return True
+
+    def _dismiss(self, reason: str) -> None:
+        self.scheduler.step(Drain())
+        for slot in () if self._dismissed else self.flights:
+            self._crew.send(slot, Dismissed(reason))
+        self._dismissed = True
+
+    def _listen(self) -> None:
+        for slot, message in self._crew.receive(0.02 if self.agenda.thinking else 0.2):
+            if slot in self.flights:
+                self._hear(slot, self.flights[slot], message)
+
+    def _step(self, event: Event) -> None:
+        for launch in self.scheduler.step(event):
+            job = launch.job
+            run = self._store.claim(variants(job.name) if job.name else self._names)
+            self.flights[launch.slots[0]] = Flight(launch, run, time.time())
+            placing = Placing(self.agenda.recipe, launch.slots, job.seed)
+            self._crew.order(launch.slots, self._briefing, Order(run, dict(job.point), placing))
+
+    def _hear(self, slot: int, flight: Flight, message: FromWorker) -> None:
+        if isinstance(message, messages.Started):
+            self._crew.send(slot, self._admit(flight, message))
+        elif isinstance(message, messages.Progress):
+            flight.share = message.share
+            self._step(Advanced(message.share))
+        else:
+            del self.flights[slot]
+            told = message.record if isinstance(message, messages.Done) else None
+            self._land(flight, told or self._store.record(flight.run))
+
+    def _admit(self, flight: Flight, started: messages.Started) -> Admitted:
+        plan, point = self.agenda.plan, flight.launch.job.point
+        request = Request(point, plan.to_the_end, same_case=plan.same_case, facts=started.facts)
+        admitted = self.books.admit(request)
+        flight.role = admitted.role
+        record = Record(
+            run=flight.run,
+            status="running",
+            role=admitted.role,
+            launched=flight.launched,
+            parameters=dict(point),
+            columns=self._spec.columns,
+            end=self._spec.end(point),
+            case=admitted.case,
+            same_as=admitted.same_as,
+            facts=started.facts,
+        )
+        self.books.enter(record)
+        return Admitted(admitted, self._address(admitted.model.name) if admitted.model else None)
+
+    def _address(self, model: str) -> str:
+        if given := self.agenda.plan.server:
+            return given
+        if self._server is None:
+            self._server = Embedded(self._study, model, self._crew.remote)
+        elif not self._server.alive() and time.monotonic() > self._server_began + _SERVER_REST:
+            log.warning("the surrogate server has died, and is started again")
+            self._server.start()
+            self._server_began = time.monotonic()
+        return self._server.address
+
+    def _land(self, flight: Flight, record: Record | None) -> None:
+        job = flight.launch.job
+        if record is None or record.status == "running":  # its worker died on another host
+            known = record or self.books.records.get(flight.run)
+            record = known and replace(known, status="interrupted", reason="its worker was lost")
+        if record:
+            self.books.enter(record)
+            self.ended.append(record)
+        if record and record.status != "interrupted":
+            self._step(Ended(job.number, record.core_seconds, record.fruitful, record.share))
+            return
+        self._attempts[job.number] = attempts = self._attempts.get(job.number, 0) + 1
+        if attempts >= ATTEMPTS and not self.scheduler.draining:
+            log.warning("%s was lost again, so no more runs are launched", flight.run)
+            self._step(Drain())
+        self._step(Ended(job.number, record.core_seconds if record else 0.0, None))
+        self._step(Offered([job]))

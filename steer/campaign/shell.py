@@ -1,0 +1,52 @@
+"""Text put into a shell's line so that it stays text, whatever quotes are around it."""
+
+import re
+import shlex
+from collections.abc import Sequence
+
+from steer.errors import SteerError
+
+HOLE = "\0"  # where a text goes; no shell line has one
+
+# Each of these has a line read twice, or by rules of its own.
+_REREAD = re.compile(
+    r"\beval\b|sh\s+(-\S+\s+)*-\w*c\b|\b(ssh|trap|let|su)\b|`|<<|\$[(']|\$\{[^}]*\0|\(\("
+)
+_TOKEN = re.compile(r"\\.|\$\0|.", re.DOTALL)
+_COMMENT = re.compile(r"(?<![^\s;&|(])#[^\n]*")
+
+
+def plain(text: str) -> bool:
+    return bool(re.fullmatch(r"[\w@%+=:,./-]+", text))
+
+
+def filled(line: str, texts: Sequence[str]) -> str:
+    """Each hole gets the next of the texts."""
+    if not texts:
+        return line
+    quotes = _quotes_at_holes(line)
+    if _REREAD.search(line) or len(quotes) != len(texts) or not "".join(texts).isprintable():
+        raise SteerError(
+            f"the value {texts[0]!r} could be taken for shell code here; use only letters, digits "
+            "and _@%+=:,./- in it, or pass it as a plain argument"
+        )
+    first, *rest = line.split(HOLE)
+    words = (q + shlex.quote(text) + q for q, text in zip(quotes, texts, strict=True))
+    return first + "".join(word + after for word, after in zip(words, rest, strict=True))
+
+
+def _quotes_at_holes(line: str) -> list[str]:
+    """The quote that is open at each. One after a backslash or a dollar is left out."""
+    found: list[str] = []
+    quote, at = "", 0
+    while at < len(line):
+        if not quote and (comment := _COMMENT.match(line, at)):
+            found, at = found + [""] * comment[0].count(HOLE), comment.end()
+            continue
+        token = line[at] if quote == "'" else next(_TOKEN.finditer(line, at))[0]
+        at += len(token)
+        if token == HOLE:
+            found.append(quote)
+        elif token in ("'", '"') and quote in ("", token):
+            quote = "" if quote else token
+    return found

@@ -1,0 +1,57 @@
+"""All that a run needs to know of the study's other runs."""
+
+import logging
+import random
+from functools import partial
+from pathlib import Path
+from typing import Protocol
+
+from steer.learning import history as histories
+from steer.learning import upkeep
+from steer.learning.shelf import Shelf
+from steer.running import admission, telling
+from steer.running.admission import Admission
+from steer.running.request import Request
+from steer.study.record import Record
+from steer.study.spec import Spec
+from steer.study.store import Store
+
+log = logging.getLogger("steer")
+
+
+class Office(Protocol):
+    def admit(self, request: Request) -> tuple[str, Admission, str | None]:
+        """The new run's name, whether it may be stopped, and any server that it is to use."""
+
+    def shares_a_file(self, record: Record) -> bool: ...
+
+    def ended(self, record: Record) -> None: ...
+
+
+class OnItsOwn:
+    """For a run that no campaign looks after, and so reads the store itself."""
+
+    def __init__(self, study: Path, spec: Spec) -> None:
+        self._study, self._spec, self._store = study, spec, Store(study)
+
+    def admit(self, request: Request) -> tuple[str, Admission, str | None]:
+        spec, records = self._spec, self._store.records()
+        review = partial(histories.review_case, spec, records)
+        coin = random.SystemRandom().random()  # a solver may have seeded the module's generator
+        model = Shelf(self._study).current(spec)
+        admitted = admission.admit(spec, records, review, model, request, coin)
+        name = self._store.claim()
+        if not admitted.model:
+            upkeep.start_if_due(self._study, spec, histories.review(spec, records))
+        return name, admitted, request.server
+
+    def shares_a_file(self, record: Record) -> bool:
+        return any(map(record.shares_a_file_with, self._store.records()))
+
+    def ended(self, record: Record) -> None:
+        try:
+            spec, records = self._spec, self._store.records()
+            telling.standing(histories.review_case(spec, records, record.case))
+            upkeep.start_if_due(self._study, spec, histories.review(spec, records))
+        except OSError as error:
+            log.warning("cannot start training: %s", error)
