@@ -4,8 +4,8 @@ set -e
 mkdir -p jobs
 cp -r case "jobs/$1"
 cd "jobs/$1"
-sed -i "s/@T_heater@/$2/" 0/T
-sed -i "s/@nu@/$3/" constant/transportProperties
+sed -i "s/{{ T_heater }}/$2/" 0/T
+sed -i "s/{{ nu }}/$3/" constant/transportProperties
 blockMesh > log.blockMesh
 
 # The case takes seconds. Function objects that nothing uses slow it down and change no result.

@@ -42,7 +42,7 @@ def choose(evidence: Evidence, pending: Array, candidates: Array, count: int) ->
     surprise = missed * inverse.diagonal() + 1e-12  # over the variance that the process expected
     scales = kernel.k1.k2.length_scale
     weight = _nearby(surprise, places / scales, candidates / scales, 4) ** FOCUS
-    hope = _nearby(good.astype(np.float64), evidence.places, candidates, 3)
+    hope = _nearby(np.where(good, 1.0, 0.0), evidence.places, candidates, 3)
     cost = np.exp(
         _nearby(np.log(evidence.costs[good] + 1e-9), evidence.places[good], candidates, 5)
     )

@@ -13,7 +13,6 @@ from steer.serving.client import Client, Subject
 from steer.serving.embedded import Embedded
 from steer.serving.protocol import Checked, Foreseen, Refused
 from steer.stopping.forecast import Outlook
-from steer.study.record import Check
 
 PATIENCE = 30.0  # seconds; a server imports torch and loads a model before its first answer
 
@@ -50,11 +49,11 @@ class Adviser:
         reply = self._receive(wait)
         return reply.outlook if isinstance(reply, Foreseen) else None
 
-    def check(self, broke: bool) -> Check | None:
+    def check(self, broke: bool) -> Checked | None:
         """What stopping would have done, now that the run is over."""
         self._client.ask(check=True, broke=broke)
         reply = self._receive(wait=True)
-        return reply.check if isinstance(reply, Checked) else None
+        return reply if isinstance(reply, Checked) else None
 
     def close(self) -> None:
         self._client.close()

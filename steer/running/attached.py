@@ -88,7 +88,7 @@ class AttachedRun:
     @property
     def forecast(self) -> Forecast | None:
         """Of a stopped run."""
-        return self._run.forecast if self._run else None
+        return self._run.forecast if self._run and self.status == "stopped" else None
 
     def _give_up(self, error: Exception) -> None:
         self._watching = False

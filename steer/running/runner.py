@@ -243,5 +243,9 @@ class Runner:
             eligible = len(rows.numbers()) > 1 and not block_obstacle(
                 record.block, self._last_block
             )
-            record = replace(record, check=self._adviser.check(not whole) if eligible else None)
+            if eligible and (checked := self._adviser.check(not whole)):
+                record = replace(record, check=checked.check)
+                if checked.outlook:
+                    seen = rows[rows.times <= checked.check.stop_at].numbers()
+                    forecast = forecasts.continued(checked.outlook, seen)
         return Run(record, rows, forecast, self._before.mask if self._mask is None else self._mask)

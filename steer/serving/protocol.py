@@ -66,6 +66,7 @@ class Foreseen(Message, frozen=True):
 class Checked(Message, frozen=True):
     serial: int
     check: Check
+    outlook: Outlook | None = None  # that it would have been stopped on
 
 
 class Lost(Message, frozen=True):

@@ -5,7 +5,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import msgspec
@@ -179,7 +179,10 @@ def _foreseen(model: Model, batch: Sequence[tuple[Ask, Question]]) -> list[Reply
 
 def _checked(model: Model, ask: Ask, question: Question) -> Reply:
     try:
-        return Checked(ask.serial, model.check(question, ask.broke))
+        if (check := model.check(question, ask.broke)).stop_at is None:
+            return Checked(ask.serial, check)
+        then = replace(question, rows=question.rows[question.rows.times <= check.stop_at], memo={})
+        return Checked(ask.serial, check, model.outlooks([then])[0])
     except Exception as error:
         return _refusal(ask, error)
 

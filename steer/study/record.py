@@ -156,7 +156,7 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
 class Run(msgspec.Struct, frozen=True):
     record: Record
     rows: Series
-    forecast: Forecast | None = None  # made when it was stopped
+    forecast: Forecast | None = None  # made when it was stopped or, in an audit, would have been
     mask: Array | None = None
 
 
