@@ -59,6 +59,19 @@ def steer(*words, cwd=None, code=0, stdin="", **environment):
     return Result(done.returncode, done.stdout, done.stderr)
 
 
+def shell(folder, commands):
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    done = subprocess.run(
+        ["bash", "-ec", commands],
+        cwd=folder,
+        env={**os.environ, "PATH": path},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stderr
+
+
 def toy_run(study, *options, power=75, rate=0.4, command=None):
     """The words after `steer`."""
     point = "--set", f"power={power}", "--set", f"rate={rate}"
@@ -81,8 +94,11 @@ class Live:
                 start_new_session=True,
             )
 
+    def said(self):
+        return self._err.read_text()
+
     def hear(self, text):
-        eventually(lambda: text in self._err.read_text(), self._err.read_text)
+        eventually(lambda: text in self.said(), self.said)
 
     def result(self):
         code = self.process.wait(120)

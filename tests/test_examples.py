@@ -1,10 +1,8 @@
 """The examples' READMEs, command by command, on the real solvers."""
 
-import os
 import re
 import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -15,20 +13,7 @@ from steer.series import Series
 from steer.stopping.forecast import errors
 from steer.study import sources, spec_file
 from steer.study.store import Store
-from tests.support import ROOT
-
-
-def shell(folder, commands):
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    done = subprocess.run(
-        ["bash", "-ec", commands],
-        cwd=folder,
-        env={**os.environ, "PATH": path},
-        capture_output=True,
-        text=True,
-    )
-    assert done.returncode == 0, done.stderr
-    return done.stderr
+from tests.support import ROOT, shell
 
 
 def until_stopped(name, tmp_path):

@@ -41,19 +41,18 @@ def conduct(study: Path, spec: Spec, plan: Plan, crew: Crew) -> Conductor:
 
 def shortfall(conductor: Conductor) -> str:
     """Why the campaign ended before it had done what was asked, if it did."""
-    barren = [record for record in conductor.ended if record.status != "interrupted"]
-    if barren and not conductor.scheduler.alive:
-        last = barren[-1]
-        output = f"\n{last.log_tail}" if last.log_tail else ""
-        return (
-            f"the first {len(barren)} runs all failed, so no more were launched. Mend the cause, "
-            f"and give the same command again. {last.run}: {last.reason}. Its log, "
-            f"{Path(last.folder).with_name('log')}, ends:{output}"
-        )
-    if conductor.scheduler.draining and not conductor.scheduler.complete:
-        cause = conductor.signal.name if conductor.signal else "the loss of a worker"
+    cause = conductor.signal.name if conductor.signal else ""
+    if cause := cause or "the loss of a worker" * conductor.lost_workers:
         return f"{cause} ended the campaign early; the same command goes on from here"
-    return ""
+    barren = [record for record in conductor.ended if record.status != "interrupted"]
+    if not barren or conductor.scheduler.alive:
+        return ""
+    last = barren[-1]
+    return (
+        f"the first {len(barren)} runs all gave no result, so no more were launched. Mend the "
+        f"cause, and give the same command again. {last.run}: {last.reason}; see "
+        f"{Path(last.folder).with_name('log')}\n{last.log_tail}".strip()
+    )
 
 
 def exit_code(conductor: Conductor) -> int:

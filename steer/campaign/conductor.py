@@ -51,6 +51,7 @@ class Conductor:
         self._server_began = 0.0
         self._training = books.shelf.training_seconds()
         self._dismissed = False
+        self.lost_workers = False
 
     def conduct(self, show: Callable[["Conductor"], None]) -> None:
         numbers = *INTERRUPTS, signal.SIGUSR1
@@ -74,7 +75,8 @@ class Conductor:
             self.signal = signal.Signals(number)
 
     def _turn(self) -> bool:
-        if self.signal:
+        if self.signal and not self.scheduler.draining:
+            log.info("%s: no more runs are launched", self.signal.name)
             self._step(Drain())
         if self.signal in INTERRUPTS:
             self._dismiss(self.signal.name)
@@ -166,6 +168,7 @@ class Conductor:
         self._attempts[job.number] = attempts = self._attempts.get(job.number, 0) + 1
         if attempts >= ATTEMPTS and not self.scheduler.draining:
             log.warning("%s was lost again, so no more runs are launched", flight.run)
+            self.lost_workers = True
             self._step(Drain())
         self._step(Ended(job.number, record.core_seconds if record else 0.0, None))
         self._step(Offered([job]))

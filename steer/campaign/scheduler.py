@@ -125,10 +125,6 @@ class Scheduler:
         return int(min(self._slots.free + self.size // 8 + 1, self._affordable())) - len(self.queue)
 
     @property
-    def complete(self) -> bool:
-        return self._runs_left <= 0 or self._seconds_left <= 0
-
-    @property
     def halted(self) -> bool:
         """The first runs all failed. It waits for the others, in case one gets further."""
         return not self.alive and self._failures >= FIRST_FAILURES

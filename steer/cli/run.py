@@ -55,6 +55,7 @@ def command(
             saved=record.saved if record else 0.0,
             final=record.final if record else {},
             role=record and record.role,
+            model=record and record.model,
             check=record and record.check,
         )
     raise typer.Exit(code)

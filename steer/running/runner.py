@@ -245,7 +245,7 @@ class Runner:
             )
             if eligible and (checked := self._adviser.check(not whole)):
                 record = replace(record, check=checked.check)
-                if checked.outlook:
-                    seen = rows[rows.times <= checked.check.stop_at].numbers()
+                if checked.outlook and (stop_at := checked.check.stop_at) is not None:
+                    seen = rows[rows.times <= stop_at].numbers()
                     forecast = forecasts.continued(checked.outlook, seen)
         return Run(record, rows, forecast, self._before.mask if self._mask is None else self._mask)

@@ -1,0 +1,38 @@
+import numpy as np
+
+from steer.campaign.exploration import Explorer
+from tests.support import made_run, spec_of
+
+TIMES = np.linspace(0, 1, 20)
+SPEC = spec_of({"a": [0, 1], "b": [0, 1]}, 1, {"y": {}})
+
+
+def explored(solve, runs=56):
+    """The points after the warm-up, four in flight at a time."""
+    explorer, points = Explorer(SPEC, "adaptive"), []
+    while len(points) < runs:
+        for point in explorer.choose([], 4):
+            value = solve(**point)
+            status = "failed" if value is None else "completed"
+            rows = {"y": (value or 0) * TIMES}
+            explorer.learn(made_run(len(points), point, TIMES, rows, status=status))
+            points.append(list(point.values()))
+    return np.array(points[20:])
+
+
+def test_runs_go_where_the_answer_changes_fast():
+    a, _ = explored(lambda a, b: np.tanh(25 * (a - 0.7)) + 0.3 * b).T
+
+    assert (np.abs(a - 0.7) < 0.15).mean() > 0.5  # Sobol puts 0.3 there
+
+
+def test_runs_avoid_where_the_solver_fails():
+    a, _ = explored(lambda a, b: None if a > 0.6 else np.sin(5 * a * b)).T
+
+    assert (a > 0.6).mean() < 0.15  # Sobol puts 0.4 there
+
+
+def test_choices_alone_run_out():
+    spec = spec_of({"m": {"choices": ["x", "y", "z"]}}, 1, {"y": {}})
+
+    assert len(Explorer(spec, "adaptive").choose([{"m": "x"}], 10)) == 2
