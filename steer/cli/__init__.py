@@ -10,6 +10,7 @@ import typer
 
 from steer.cli import (
     campaign,
+    converge,
     demo,
     export,
     forecast,
@@ -43,6 +44,7 @@ for _module in (
     forecast,
     status,
     export,
+    converge,
     serve,
     solve,
 ):
