@@ -1,0 +1,77 @@
+"""Seeded ladders with known limits: how often the error bar holds, and how wide it is."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from steer.convergence import ladder
+from steer.convergence.estimate import Estimate
+from steer.series import Array
+
+FAMILIES = ("higher terms", "mixed orders", "noise", "all three")
+SEEDS = range(100_000, 102_000)  # the rules were chosen on seeds below 10,000
+
+
+@dataclass(frozen=True)
+class Ladder:
+    family: str
+    steps: Array
+    values: Array
+    limit: float
+
+
+def made(seed: int) -> Ladder:
+    """3 to 6 grids, with ratios from 1.3 to 2.2 and an order from 1 to 4."""
+    random, family = np.random.default_rng(seed), FAMILIES[seed % len(FAMILIES)]
+    count = random.integers(3, 7)
+    ratios = random.uniform(1.3, 2.2, count - 1 if random.random() < 0.5 else 1)
+    steps = np.cumprod([1, *np.broadcast_to(ratios, count - 1)])
+    steps /= steps[-1]
+    order = random.choice([1, 1, 2, 2, 2, 3, 4, random.uniform(1, 3)])
+    error = steps**order
+    if family in ("higher terms", "all three"):  # up to half the leading one, on the coarsest grid
+        error *= 1 + random.uniform(-0.5, 0.5) * steps + random.uniform(-0.2, 0.2) * steps**2
+    if family in ("mixed orders", "all three"):  # as from a limiter: up to half, on the finest grid
+        lower = max(order - 1, 0.5)
+        error += random.uniform(-0.5, 0.5) * error[0] * (steps / steps[0]) ** lower
+    if family in ("noise", "all three"):  # 0.1% to 20% of the finest grid's error
+        error += abs(error[0]) * 10 ** random.uniform(-3, -0.7) * random.normal(size=count)
+    limit = random.normal()
+    size = random.choice([-1, 1]) * 10 ** random.uniform(-3, 0)
+    return Ladder(family, steps, limit + size * error, limit)
+
+
+def scores(pairs: Iterable[tuple[Ladder, Estimate | None]]) -> dict[str, float]:
+    """A ladder that gets no limit counts as not covered."""
+    rows = []
+    for case, found in pairs:
+        if found and found.limit is not None and found.uncertainty is not None:
+            rows.append([found.uncertainty, found.limit - case.limit, case.values[0] - case.limit])
+        else:
+            rows.append([np.nan] * 3)
+    bar, of_limit, of_finest = np.abs(rows).T
+    return {
+        "ladders": len(bar),
+        "no limit": float(np.isnan(bar).mean()),
+        "limit covered": float((of_limit <= bar).mean()),
+        "finest covered": float((of_finest <= bar).mean()),
+        "bar / finest's error": float(np.nanmedian(bar / of_finest)),
+        "bar / limit's error": float(np.nanmedian(bar / of_limit)),
+    }
+
+
+def main(seeds: range = SEEDS) -> None:
+    judged = [(case, ladder.judge(case.steps, case.values)) for case in map(made, seeds)]
+    best = [(case, verdict.best) for case, verdict in judged]
+    groups: dict[str, list[tuple[Ladder, Estimate | None]]] = {
+        "all": [*best],
+        **{name: [pair for pair in best if pair[0].family == name] for name in FAMILIES},
+        "3 grids": [pair for pair in best if len(pair[0].steps) == 3],
+        "3 grids, Celik alone": [(c, v.celik) for c, v in judged if len(c.steps) == 3],
+        "4 to 6 grids": [pair for pair in best if len(pair[0].steps) > 3],
+        "4 to 6, the fit alone": [(c, v.least_squares) for c, v in judged if len(c.steps) > 3],
+    }
+    print("| |", " | ".join(scores(best)), "|")
+    for name, pairs in groups.items():
+        print(f"| {name} |", " | ".join(f"{x:.4g}" for x in scores(pairs).values()), "|")
