@@ -136,12 +136,14 @@ def _of_three(steps: Array, values: Array, celik: Estimate, formal: float | None
     expected = formal or float(np.clip(round(celik.order), USUAL_ORDER, 4))
     if abs(celik.order - expected) <= _SAME_ORDER * expected:
         return celik
-    rival = _two_terms(steps, values, formal or (1.0 if celik.order < 3 else USUAL_ORDER))
+    # A high order is more often a first and a second that nearly cancel than the scheme's own.
+    rival = _two_terms(steps, values, formal or 1.0)
     found = _at_least(celik, celik.uncertainty + SAFETY * abs(rival - celik.limit))
-    if formal or not LOWEST_PLAUSIBLE <= celik.order <= expected:
+    if formal or not LOWEST_PLAUSIBLE <= celik.order <= USUAL_ORDER:
         return found.noting(
             f"the order {celik.order:.3g} is not {f'{formal:g}' if formal else 'a usual one'}: "
-            "the grids may be too coarse to extrapolate from; add a finer one"
+            "the grids may be too coarse, so the uncertainty is widened; add a finer one"
+            + ("" if formal else ", or state the scheme's --order")
         )
     return found
 

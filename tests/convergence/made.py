@@ -1,0 +1,34 @@
+"""Studies of a made-up solver whose limit and order are known."""
+
+import numpy as np
+
+from tests import support
+
+TIMES = np.linspace(0, 10, 101)
+STUDY = """\
+parameters:
+  a: [1, 2]
+  dx: [0.01, 1]
+time: {end: 10}
+quantities:
+  y: {tolerance: 0.001}
+training: {automatic: false}
+"""
+
+
+def limit(a, times=TIMES):
+    return a * (1 - np.exp(-times / a))
+
+
+def solved(a, dx, times=TIMES):
+    """Its error changes sign along the run."""
+    return limit(a, times) + np.cos(times) * dx**2 + 0.3 * np.sin(times) * dx**3
+
+
+def run(name, a, dx, times=TIMES, **fields):
+    values = {"y": solved(a, dx, times)}
+    return support.made_run(name, {"a": a, "dx": dx}, times, values, end=10, **fields)
+
+
+def ladder(a=1.5):
+    return [run(int(100 * a) + number, a, dx) for number, dx in enumerate([0.1, 0.4, 0.2])]
