@@ -58,6 +58,10 @@ def scores(pairs: Iterable[tuple[Ladder, Estimate | None]]) -> dict[str, float]:
         "finest covered": float((of_finest <= bar).mean()),
         "bar / finest's error": float(np.nanmedian(bar / of_finest)),
         "bar / limit's error": float(np.nanmedian(bar / of_limit)),
+        # With hindsight: all bars scaled alike, so that 95% of the limits are just covered.
+        "the same, narrowed": float(
+            np.nanmedian(bar / of_limit) * np.nanquantile(of_limit / bar, 0.95)
+        ),
     }
 
 
@@ -70,7 +74,7 @@ def main(seeds: range = SEEDS) -> None:
         "3 grids": [pair for pair in best if len(pair[0].steps) == 3],
         "3 grids, Celik alone": [(c, v.celik) for c, v in judged if len(c.steps) == 3],
         "4 to 6 grids": [pair for pair in best if len(pair[0].steps) > 3],
-        "4 to 6, the fit alone": [(c, v.least_squares) for c, v in judged if len(c.steps) > 3],
+        "4 to 6, the fit alone": [(c, v.fitted) for c, v in judged if len(c.steps) > 3],
     }
     print("| |", " | ".join(scores(best)), "|")
     for name, pairs in groups.items():

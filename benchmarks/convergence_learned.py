@@ -10,7 +10,7 @@ from steer.series import Array
 from surrogates.limit import Places
 
 SEEDS = range(100, 104)  # the model was developed on seeds below 100
-FAMILY_SEEDS = range(100, 130)
+FAMILY_SEEDS = range(200, 260)
 UNSEEN = 25
 
 
@@ -71,6 +71,6 @@ def main() -> None:
         on_diffusion(seed)
     off, band, finest = np.hstack([on_a_family(seed) for seed in FAMILY_SEEDS])
     print(
-        f"made-up families: covered {np.mean(off <= band):.1%}; median error over the finest "
-        f"grid's {np.median(off / finest):.2g}; median band over error {np.median(band / off):.2g}"
+        f"made-up families: covered {np.mean(off <= band):.1%}; no limit {np.isinf(off).mean():.1%}; "
+        f"median error over the finest grid's {np.median(off / finest):.2g}"
     )

@@ -30,9 +30,9 @@ _BY_STEP = {
     "roughness": (1e-3, 1e-9, 10.0),
     "growth": (2.0, 0.5, 8.0),
 }
-_ORDERS = (-2.0, 8.0)  # a negative one fits runs that diverge
-_FIRST_ORDERS = (2.0, 1.0, -0.5)
-_EVIDENCE = 8.0  # in log likelihood, before a step is said to have an effect
+LOWEST_ORDER = 0.25  # runs that fit a lower one diverge, as far as anyone can tell
+_CONVERGING, _ANY = (LOWEST_ORDER, 8.0), (-2.0, 8.0)
+_EVIDENCE = 8.0  # in log likelihood, before a step is said to have an effect or to diverge
 _ORDER_DOUBT = 0.5  # the spread of the order, before the data narrow it
 _DEVIATIONS = 3.0
 
@@ -68,14 +68,18 @@ class Limit:
 
 def fit(known: Places, values: Array) -> Limit:
     """values: run, column. The columns share their settings, and each has its own scale."""
-    starts = [_start(known, order) for order in _FIRST_ORDERS]
-    best = min((_optimised(start, known, values) for start in starts), key=lambda f: f.loss)
+    fits = [_optimised(_start(known, order), known, values) for order in (2.0, 1.0)]
+    best = min(fits, key=lambda found: found.loss)
+    # Without the rest, which at an order near zero would pass for a first-order error.
+    start = {**_start(known, -0.5), "rest": torch.zeros_like(best.settings["rest"])}
+    diverging = _optimised(start, known, values, fixed=("rest",), orders=_ANY)
+    best = diverging if best.loss - diverging.loss > _EVIDENCE else best
     for step in range(known.steps.shape[1]):
         # With no size, the first order is what the band allows to hide in the noise.
         order, size = best.settings["order"].clone(), best.settings["size"].clone()
         order[step], size[step] = 1.0, 0.0
         without = {**best.settings, "order": order, "size": size}
-        plain = _optimised(without, known, values, fixed=("order", "size"))
+        plain = _optimised(without, known, values, fixed=("order", "size", "rest"))
         best = best if plain.loss - best.loss > _EVIDENCE else plain
     return best
 
@@ -96,7 +100,13 @@ def _start(known: Places, order: float) -> Settings:
     return {**settings, "order": torch.full((counts[2],), order, dtype=torch.float64)}
 
 
-def _optimised(start: Settings, known: Places, values: Array, fixed: tuple[str, ...] = ()) -> Limit:
+def _optimised(
+    start: Settings,
+    known: Places,
+    values: Array,
+    fixed: tuple[str, ...] = (),
+    orders: tuple[float, float] = _CONVERGING,
+) -> Limit:
     """L-BFGS over the order and the logarithms of the other settings."""
     targets = torch.tensor((values - values.mean(0)) / _scale(values))
     free = [name for name in start if name not in fixed]
@@ -112,7 +122,7 @@ def _optimised(start: Settings, known: Places, values: Array, fixed: tuple[str, 
         return loss.item(), torch.autograd.grad(loss, vector)[0].numpy()
 
     first = torch.cat([start[n] if n == "order" else start[n].log() for n in free]).numpy()
-    bounds = [ranges.get(name, _ORDERS) for name in free for _ in start[name]]
+    bounds = [ranges.get(name, orders) for name in free for _ in start[name]]
     options = {"maxfun": 120, "ftol": 1e-6, "maxls": 8}
     found = minimize(objective, first, jac=True, bounds=bounds, options=options)
     return Limit(unpacked(torch.tensor(found.x)), float(found.fun) * len(targets))

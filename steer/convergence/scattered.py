@@ -9,7 +9,6 @@ from msgspec.structs import asdict, replace
 
 from steer.convergence import ladder
 from steer.convergence.estimate import SAFETY, Estimate, share
-from steer.convergence.least_squares import LOWEST_PLAUSIBLE
 from steer.convergence.result import Along, Outcome, Trajectory
 from steer.series import Array
 from surrogates import limit as limits
@@ -55,8 +54,8 @@ def outcome(scatter: Scatter, answers: Array) -> tuple[Outcome, Limit | None]:
     fit, column = limits.fit(scatter.known, answers[:, None]), answers[:, None]
     values = fit.forecast(scatter.known, column, scatter.at(scatter.shown))[0][:, 0].tolist()
     orders = fit.orders
-    if min(filter(None, orders), default=1) < LOWEST_PLAUSIBLE / 2:
-        notes = (ladder.NO_LIMIT,)
+    if min(filter(None, orders), default=1) <= limits.LOWEST_ORDER:
+        notes = ("the runs do not approach a limit at any usable order; run a ladder",)
         return Outcome(kind="divergent", method="learned", notes=notes, values=values), None
     mean, band = fit.forecast(scatter.known, column, scatter.ends)
     found = Estimate(
