@@ -155,6 +155,7 @@ def _cautions(request: Request, scatter: Scatter, varying: Sequence[str]) -> lis
         f"learned from {len(scatter.points)} runs; a ladder of grids at this point would check it",
         *(f"{name} is outside the runs' range, so do not rely on this limit" for name in outside),
         *(f"--set {name} has no effect here" for name in request.names if name in request.settings),
+        *(["--order has no effect here, since the order is learned"] if request.orders else []),
     ]
 
 

@@ -14,7 +14,9 @@ from steer.series import Array
 
 
 def added(result: Result, design: Design, ratio: float) -> Result:
-    result = result.noting(*_mistaken(result), *_needed(result), remainder(result.over))
+    result = result.noting(
+        *_ignored(result), *_mistaken(result), *_needed(result), remainder(result.over)
+    )
     if not design.lines:
         return result
     step = neediest(result, design)
@@ -45,6 +47,18 @@ def remainder(over: Sequence[Step]) -> str:
         f"the limit is in {names} alone: the error of any step that was held, such as the time "
         "step, remains and is not in the uncertainty; --over takes several steps, like dx,dt"
     )
+
+
+def _ignored(result: Result) -> list[str]:
+    """A solver that is never given the step seems to have converged."""
+    return [
+        f"every grid gave the very same values; check that {step.name} reaches the solver"
+        for step in result.over
+        for lines in [
+            [o.along[step.name] for o in result.quantities.values() if step.name in o.along]
+        ]
+        if lines and all(len(set(line.values)) == 1 for line in lines)
+    ]
 
 
 def _mistaken(result: Result) -> list[str]:

@@ -67,7 +67,9 @@ _BY_STEP: dict[str, Callable[[Along], str]] = {
     "approximate relative error": lambda line: percent(
         share(abs(line.values[1] - line.values[0]), line.values[0])
     ),
-    "observed order": lambda line: telling.order_of(line.estimate.order),
+    "observed order": lambda line: (
+        telling.order_of(line.estimate.order) + " (stated)" * (len(line.steps) == 2)
+    ),
 }
 
 

@@ -168,6 +168,8 @@ class Refiner:
     def _run(self, grids: Sequence[GridValues], to_the_end: bool) -> None:
         have = {samples.grid_of(record, self.request) for record in self.runs}
         new = [dict(zip(self.request.names, g, strict=True)) for g in grids if g not in have]
+        if not new:
+            return
         log.info("running %s", "; ".join(map(phrase, new)))
         wanted = [points.checked(self.spec, {**self.place.point, **grid}) for grid in new]
         records = run_points(

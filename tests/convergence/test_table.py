@@ -112,6 +112,11 @@ def test_cell_counts_taken_for_steps_get_a_hint(converge):
     assert result.quantities["f"].limit is None and "--cells n" in result.notes[0]
 
 
+def test_grids_that_change_nothing_are_doubted(converge):
+    assert "dx reaches the solver" in converge("dx,f\n1,2.5\n2,2.5\n4,2.5\n").notes[0]
+    assert "reaches" not in converge("dx,f,g\n1,2.5,1\n2,2.5,4\n4,2.5,16\n").notes[0]
+
+
 def test_missed_target_says_which_step_would_meet_it(converge):
     text = "dx,a,b\n1,1.01,1.01\n2,1.04,1.04\n4,1.16,1.16\n"
     result = converge(text, targets=stated_targets(["2%", "b=0.000125"]))
