@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodFormatter
+from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator, StrMethodFormatter
 
 from steer.convergence.result import Along, Outcome, Result
 from steer.convergence.steps import Step
@@ -60,7 +60,7 @@ def _panel(axes: Axes, name: str, found: Outcome, step: Step) -> None:
         decades = LogLocator(subs=(1,) if high > 100 * low else (1, 2, 5))
         axis.set_major_locator(decades if high > 10 * low else MaxNLocator(4))
         axis.set_major_formatter(StrMethodFormatter("{x:.3g}"))
-        axis.set_minor_formatter(NullFormatter())
+        axis.set_minor_locator(NullLocator())
     axes.grid(alpha=0.3)
 
 

@@ -33,8 +33,9 @@ class Scatter:
 
     @property
     def shown(self) -> Array:
-        """As grid, step; fine to coarse."""
-        return np.geomspace(self.sizes.min(0), self.sizes.max(0), SHOWN)
+        """As grid, step; fine to coarse, to three digits."""
+        sizes = np.geomspace(self.sizes.min(0), self.sizes.max(0), SHOWN)
+        return np.array([[float(f"{size:.3g}") for size in grid] for grid in sizes])
 
     def at(self, sizes: Array) -> Places:
         """The wanted point, on each of these grids."""

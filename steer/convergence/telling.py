@@ -52,8 +52,10 @@ def cost_phrase(grid: NextGrid) -> str:
 
 def heading(result: Result) -> str:
     where = f" at {phrase(result.parameters)}" if result.parameters else ""
-    how = "Learned limit" if result.learned else f"Limit from {len(result.grids)} grids"
-    return f"{how}{where}; the finest has {phrase(result.grids[0].steps)}."
+    finest = phrase(result.grids[0].steps)
+    if result.learned:
+        return f"Learned limit{where}; the finest grid's value is a forecast for {finest}."
+    return f"Limit from {len(result.grids)} grids{where}; the finest has {finest}."
 
 
 def summary(result: Result) -> list[tuple[str, ...]]:
