@@ -12,6 +12,8 @@ from steer.convergence.result import Grid, NextGrid, Outcome, Result
 from steer.convergence.steps import Step
 from steer.series import Array
 
+_USUAL_POWER = 4.0  # of the step, in a run's cost at most: three axes and time
+
 
 def added(result: Result, design: Design, ratio: float) -> Result:
     result = result.noting(
@@ -122,11 +124,9 @@ def predicted_cost(steps: Array, grids: Sequence[Grid], finer: float) -> float |
         return None
     h, cost = np.array(timed).T
     power = float(np.clip(np.log(cost[0] / cost[1]) / np.log(h[1] / h[0]), 0, 5))
-    plain = float(cost[0] * (h[0] / finer) ** power)
-    # Differences that are small beside the start-up are the clock's noise.
-    if len(cost) < 3 or not cost[0] > cost[1] > 1.1 * cost[2]:
-        return plain
-    growth = float((cost[0] - cost[1]) / (cost[1] - cost[2]))
-    power = min(richardson.observed_order(1 / h[::-1], growth) or power, 5)
+    if len(cost) < 3 or cost[0] < 1.5 * cost[1]:  # smaller differences may be the clock's noise
+        return float(cost[0] * (h[0] / finer) ** power)
+    growth = float((cost[0] - cost[1]) / max(cost[1] - cost[2], 1e-3 * cost[1]))
+    power = max(min(richardson.observed_order(1 / h[::-1], growth) or 0.0, _USUAL_POWER), power)
     work = (cost[0] - cost[1]) / (1 - (h[0] / h[1]) ** power)
     return float(cost[0] + work * ((h[0] / finer) ** power - 1))

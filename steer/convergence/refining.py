@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from steer.campaign import run_points
+from steer.campaign.recipe import Recipe
 from steer.convergence import ladder, outlook, place, planning, samples
 from steer.convergence import result as results
 from steer.convergence.estimate import Unfit
@@ -18,6 +19,7 @@ from steer.errors import SteerError
 from steer.learning.shelf import Shelf
 from steer.study import points, spec_file
 from steer.study.record import Record
+from steer.study.store import Store
 
 log = logging.getLogger("steer")
 
@@ -40,7 +42,8 @@ def converge(study: Path, request: Request) -> Result:
             current = refiner.refined(current, result)
         except (Unfit, RunFailed) as fault:
             log.warning("the target is not met: %s", fault)
-            return refiner.kept(current, f"refining ended because {fault}")
+            cause = "a run failed" if isinstance(fault, RunFailed) else fault
+            return refiner.kept(current, f"refining ended because {cause}")
         result = refiner.kept(current)
         stalls = 0 if _excess(result) < least else stalls + 1
         least = min(least, _excess(result))
@@ -69,7 +72,8 @@ class Refiner:
             for step, order in zip(request.over, request.formal, strict=True)
             for start in [_start(step.name, given.pop(step.name, None))]
         ]
-        self.known = samples.records(study, self.spec, request)
+        recipe = Recipe(study, self.spec).digest() if self.spec.solver.command else ""
+        self.known = samples.records(study, self.spec, request, recipe)
         self.place = place.located(study, self.spec, request, given, self.known)
         self.runs = [record for record in self.known if self._belongs(record)]
         self.notes = [f"{name} changes with the grid" for name in self.place.followers]
@@ -172,9 +176,13 @@ class Refiner:
             return
         log.info("running %s", "; ".join(map(phrase, new)))
         wanted = [points.checked(self.spec, {**self.place.point, **grid}) for grid in new]
-        records = run_points(
-            self.study, self.spec, wanted, cores=self.request.cores, to_the_end=to_the_end
-        )
+        store, cores = Store(self.study), self.request.cores
+        before = {record.run for record in store.records()}
+        try:
+            records = run_points(self.study, self.spec, wanted, cores=cores, to_the_end=to_the_end)
+        except SteerError as error:  # also for a signal, which must end the command
+            fresh = {record.status for record in store.records() if record.run not in before}
+            raise (RunFailed(str(error)) if fresh == {"failed"} else error) from None
         for grid, record in zip(new, records, strict=True):
             stopped = samples.stopped(self.spec, record)
             if not samples.usable(self.spec, record) or (stopped and to_the_end):
@@ -190,7 +198,7 @@ class Refiner:
             )
         return (
             f"{folder}, at {phrase(grid)}, is {record.status} and gives no result "
-            f"({record.reason}); see the solver's output there, mend the case, and run this again"
+            f"({record.reason}); see its log, and mend the case or remove that folder to try again"
         )
 
     def kept(self, current: Ladder, *notes: str) -> Result:

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from adapters.cells import counts_iterations
+from steer.campaign.agenda import _same_recipes
 from steer.convergence import trajectories
 from steer.convergence.request import Request
 from steer.errors import SteerError
@@ -58,9 +59,16 @@ def settings(spec: Spec, request: Request) -> dict[str, float | str]:
     return points.checked(spec.model_copy(update={"parameters": some}) if every else spec, given)
 
 
-def records(study: Path, spec: Spec, request: Request) -> list[Record]:
-    """The latest case's runs that are known to their end, by simulation or by forecast."""
+def records(study: Path, spec: Spec, request: Request, recipe: str = "") -> list[Record]:
+    """The latest case's runs that are known to their end, by simulation or by forecast.
+
+    Of the runs that steer launched, only those of one command and template: `recipe`, or else
+    the latest run's. A ladder must not mix the results from before and after an edit.
+    """
     everything = Store(study).records()
+    used = [record.campaign.recipe for record in everything if record.campaign and record.fruitful]
+    same = _same_recipes(study, recipe or "".join(used[-1:]), everything, vouched=False)
+    everything = [r for r in everything if not r.campaign or r.campaign.recipe in same]
     case = next(iter(cases.by_case(everything)), 1)
     return [
         record

@@ -194,13 +194,22 @@ def test_refining_goes_on_until_the_target_is_met_and_no_further(tmp_path):
     assert abs(result.quantities["y"].limit - TRUTH) < result.quantities["y"].uncertainty <= 1e-3
 
 
-@pytest.mark.parametrize(("lowest", "said"), [("0.025", "widen its range"), ("0.01", "is failed")])
+@pytest.mark.parametrize(
+    ("lowest", "said"), [("0.025", "widen its range"), ("0.01", "a run failed")]
+)
 def test_target_out_of_reach_keeps_the_result_so_far(tmp_path, lowest, said):
     text = made.STUDY.replace("[0.01,", f"[{lowest},") + SOLVER
     runs = [made.run(n, 1.5, dx) for n, dx in enumerate([0.1, 0.05, 0.025])]
     result = converge(support.stored(tmp_path, text, runs), target="1e-9")
     assert result.target_met is False and grids(result) == [0.025, 0.05, 0.1]
     assert said in result.notes[-1]
+
+
+def test_runs_from_before_an_edit_of_the_command_are_not_used(tmp_path):
+    study = support.stored(tmp_path, made.STUDY + SOLVER, [])
+    before = converge(study, a="1.5").quantities["y"].limit
+    support.edit(study / "study.yaml", "default(0)", "default(1)")
+    assert converge(study, a="1.5").quantities["y"].limit == pytest.approx(before + 1)
 
 
 def test_two_steps_are_refined_where_the_error_is(tmp_path):
