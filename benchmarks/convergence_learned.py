@@ -71,6 +71,7 @@ def main() -> None:
         on_diffusion(seed)
     off, band, finest = np.hstack([on_a_family(seed) for seed in FAMILY_SEEDS])
     print(
-        f"made-up families: covered {np.mean(off <= band):.1%}; no limit {np.isinf(off).mean():.1%}; "
+        f"made-up families: covered {np.mean(off <= band):.1%}; "
+        f"no limit {np.isinf(off).mean():.1%}; "
         f"median error over the finest grid's {np.median(off / finest):.2g}"
     )

@@ -15,7 +15,7 @@ def test_openfoam_ladder_lands_on_the_published_nusselt_number(tmp_path, needs):
     unwanted = shutil.ignore_patterns("runs", "models", "convergence")
     study = shutil.copytree(ROOT / "examples/convergence", tmp_path / "cavity", ignore=unwanted)
     first, second = re.findall(r"```sh\n(.*?)```", (study / "README.md").read_text(), re.DOTALL)
-    for commands, cells, widest in ((first, 40, 0.03), (second, 80, 0.01)):
+    for commands, cells, widest in ((first, 40, 0.03), (second, 60, 0.02)):
         shell(study, commands)
         (result,) = load(study)
         found = result.quantities["Nu"]

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from adapters import AdapterError
-from steer.convergence import paper_table, plot, steps, table
+from steer.convergence import outlook, paper_table, plot, steps, table
 from steer.convergence.files import Files
 from steer.convergence.request import Request, stated_orders, stated_targets
 from steer.errors import SteerError
@@ -123,6 +123,7 @@ def test_missed_target_says_which_step_would_meet_it(converge):
     assert [found.target_met for found in result.quantities.values()] == [True, False]
     assert result.target_met is False and "dx = 0.1" in result.notes[0]
     assert result.next_grid.uncertainty["b"] == pytest.approx(0.0125 / 4)
+    assert outlook.next_changes(result.quantities["b"], 2.0) == pytest.approx([0.01 - 0.0025])
 
 
 @pytest.mark.parametrize(
@@ -198,10 +199,10 @@ def test_plot_shows_each_grids_error_on_logarithmic_axes(converge):
 
 def test_command_writes_only_what_is_asked_and_never_over_its_input(tmp_path):
     (tmp_path / "grids.csv").write_text(NASA)
-    done = steer("converge", "grids.csv", "--json", "--plot", "p.png", cwd=tmp_path)
+    done = steer("converge", "grids.csv", "--json", "--table", "t.md", cwd=tmp_path)
     found = done.json["quantities"]["f"]
     assert found.keys() >= {"kind", "order", "limit", "uncertainty", "gci"}
     assert found["limit"] == pytest.approx(0.97130, abs=5e-6) and "time step" in done.out
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["grids.csv", "p.png"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["grids.csv", "t.md"]
     refused = steer("converge", "grids.csv", "--table", "./grids.csv", cwd=tmp_path, code=2)
     assert "overwrite the input" in refused.err and (tmp_path / "grids.csv").read_text() == NASA
