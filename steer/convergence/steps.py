@@ -29,6 +29,8 @@ class Step(msgspec.Struct, frozen=True):
 
     @property
     def label(self) -> str:
+        if self.dim == 1:
+            return f"1 / {self.name}"
         return f"{self.name}^(-1/{self.dim})" if self.dim else self.name
 
 

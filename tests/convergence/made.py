@@ -1,7 +1,11 @@
 """Studies of a made-up solver whose limit and order are known."""
 
-import numpy as np
+import json
 
+import numpy as np
+from typer.testing import CliRunner
+
+from steer.cli import app
 from tests import support
 
 TIMES = np.linspace(0, 10, 101)
@@ -14,6 +18,12 @@ quantities:
   y: {tolerance: 0.001}
 training: {automatic: false}
 """
+
+
+def command(*words):
+    """`steer converge` in this process, which saves its imports. Gives the text and the JSON."""
+    done = CliRunner().invoke(app, ["converge", *map(str, words), "--json"], catch_exceptions=False)
+    return done.stdout, json.loads(done.stdout.splitlines()[-1])
 
 
 def limit(a, times=TIMES):

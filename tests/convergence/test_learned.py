@@ -1,11 +1,7 @@
-import json
-
 import numpy as np
 import pytest
-from typer.testing import CliRunner
 
 from benchmarks.convergence_diffusion import limit_in_dx, solved
-from steer.cli import app
 from steer.convergence import learned, scattered
 from steer.convergence.request import Request
 from steer.convergence.result import load
@@ -33,8 +29,7 @@ def test_imported_diffusion_runs_give_a_limit_ten_times_nearer_than_the_finest_r
     ]
     text = "parameters: {D: [1, 3], dx: [1e-3, 1e-2]}\ntime: {end: 1e-3}\nquantities: {total: {}}\n"
     study = support.stored(tmp_path, text + "solver: {command: touch ran}", runs)
-    done = CliRunner().invoke(app, ["converge", str(study), "--learned", "--set=D=1.34", "--json"])
-    found = json.loads(done.stdout.splitlines()[-1])["quantities"]["total"]
+    found = made.command(study, "--learned", "--set", "D=1.34")[1]["quantities"]["total"]
     truth = limit_in_dx(1.34)[::50]
     finest = abs(solved(1.34, 1e-3)[-1] - truth[-1])
     assert abs(found["limit"] - truth[-1]) <= found["uncertainty"] <= 0.1 * finest

@@ -176,11 +176,11 @@ def test_forecast_with_a_coarse_tolerance_is_run_to_the_end_or_left_out(tmp_path
 
 def test_empty_study_runs_its_ladder_once(tmp_path):
     study, out = support.stored(tmp_path, DIFFUSION, []), tmp_path / "limit.csv"
-    done = support.steer("converge", study, "--set", "D=1.34", "--json", "--trajectory", out)
-    found = done.json["quantities"]["total"]
+    said, result = made.command(study, "--set", "D=1.34", "--trajectory", out)
+    found = result["quantities"]["total"]
     assert found["order"] == pytest.approx(2, abs=5e-4)
     assert found["limit"] == pytest.approx(0.04130029670632, abs=1e-10)
-    assert done.json["next_grid"]["steps"] == {"dx": 1.25e-4} and "core seconds" in done.out
+    assert result["next_grid"]["steps"] == {"dx": 1.25e-4} and "core seconds" in said
     rows = list(csv.DictReader(out.read_text().splitlines()))
     assert len(rows) == 1001 and float(rows[-1]["limit"]) == pytest.approx(found["limit"], 1e-12)
     assert converge(study).quantities["total"].limit == found["limit"]
@@ -206,10 +206,11 @@ def test_target_out_of_reach_keeps_the_result_so_far(tmp_path, lowest, said):
 
 
 def test_runs_from_before_an_edit_of_the_command_are_not_used(tmp_path):
-    study = support.stored(tmp_path, made.STUDY + SOLVER, [])
-    before = converge(study, a="1.5").quantities["y"].limit
+    study = support.stored(tmp_path, made.STUDY + SOLVER, made.ladder()[1:])
+    before = converge(study).quantities["y"].values
     support.edit(study / "study.yaml", "default(0)", "default(1)")
-    assert converge(study, a="1.5").quantities["y"].limit == pytest.approx(before + 1)
+    after = converge(study).quantities["y"].values
+    assert np.subtract(after, before) == pytest.approx([0, 0, 1])  # imported runs stay
 
 
 def test_two_steps_are_refined_where_the_error_is(tmp_path):

@@ -10,7 +10,7 @@ from steer.convergence import outlook, paper_table, plot, steps, table
 from steer.convergence.files import Files
 from steer.convergence.request import Request, stated_orders, stated_targets
 from steer.errors import SteerError
-from tests.support import steer
+from tests.convergence import made
 
 NASA = "dx,f\n1,0.97050\n2,0.96854\n4,0.96178\n"
 
@@ -198,11 +198,12 @@ def test_plot_shows_each_grids_error_on_logarithmic_axes(converge):
 
 
 def test_command_writes_only_what_is_asked_and_never_over_its_input(tmp_path):
-    (tmp_path / "grids.csv").write_text(NASA)
-    done = steer("converge", "grids.csv", "--json", "--table", "t.md", cwd=tmp_path)
-    found = done.json["quantities"]["f"]
+    (grids := tmp_path / "grids.csv").write_text(NASA)
+    said, result = made.command(grids, "--table", tmp_path / "t.md")
+    found = result["quantities"]["f"]
     assert found.keys() >= {"kind", "order", "limit", "uncertainty", "gci"}
-    assert found["limit"] == pytest.approx(0.97130, abs=5e-6) and "time step" in done.out
+    assert found["limit"] == pytest.approx(0.97130, abs=5e-6) and "time step" in said
     assert sorted(path.name for path in tmp_path.iterdir()) == ["grids.csv", "t.md"]
-    refused = steer("converge", "grids.csv", "--table", "./grids.csv", cwd=tmp_path, code=2)
-    assert "overwrite the input" in refused.err and (tmp_path / "grids.csv").read_text() == NASA
+    with pytest.raises(SteerError, match="overwrite the input"):
+        made.command(grids, "--table", tmp_path / ".." / tmp_path.name / "grids.csv")
+    assert grids.read_text() == NASA
