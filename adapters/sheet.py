@@ -26,6 +26,9 @@ from adapters.dialect import (
 from adapters.formats import BadLine
 from adapters.rows import AdapterError, Array, MissingColumn
 
+# Not a spreadsheet's error, such as #DIV/0! or #N/A, nor a run's number, such as #12
+_COMMENT = re.compile(r"#(?!(N/?A|NV|[A-Z/0]+[!?]|\d+|#{3,})\s*[,;\t])")
+
 Lines = dict[int, str]  # by line number
 Cells = dict[int, list[str]]
 
@@ -106,7 +109,7 @@ def _lines(path: Path) -> Lines:
 
 def _header_line(lines: Lines, rows: Cells, delimiter: str) -> int | None:
     """The first line of names as wide as the rows, unless it is a title set off by a gap."""
-    body = [cells for n, cells in rows.items() if not lines[n].startswith("#")]
+    body = [cells for n, cells in rows.items() if not _COMMENT.match(lines[n])]
     if not body:
         return None
     widths = Counter(len(trimmed(cells)) for cells in reversed(body))
@@ -114,12 +117,13 @@ def _header_line(lines: Lines, rows: Cells, delimiter: str) -> int | None:
     if delimiter != BLANKS and 2 * sum(len(cells) > 1 for cells in body) <= len(body):
         return None
     first_data = next(
-        (n for n, cells in rows.items() if _is_data(cells, width) and lines[n][0] != "#"), None
+        (n for n, cells in rows.items() if _is_data(cells, width) and not _COMMENT.match(lines[n])),
+        None,
     )
     above = [n for n in rows if first_data is None or n < first_data]
     named = [n for n in above if len(names_in(lines[n], delimiter)) >= width]
     named = [n for n in named if not are_units(rows[n])]
-    named = [n for n in named if lines[n][0] != "#"] or named[-1:]
+    named = [n for n in named if not _COMMENT.match(lines[n])] or named[-1:]
     if not named:
         return next((n for n in above[-1:] if delimiter in lines[n]), None)
     if first_data is not None and len(named) > 1 and named[0] + 1 not in rows:
@@ -136,7 +140,10 @@ def _sheet(path: Path, lines: Lines, rows: Cells, top: int, delimiter: str) -> S
     body = {
         n: cells
         for n, cells in rows.items()
-        if n > top and lines[n][0] != "#" and not are_units(cells) and trimmed(cells) != names
+        if n > top
+        and not _COMMENT.match(lines[n])
+        and not are_units(cells)
+        and trimmed(cells) != names
     }
     if not body:
         raise AdapterError(f"{path}: there are no rows under the header on line {top}; add some")

@@ -1,7 +1,6 @@
 """Table 1 and Figure 4 of "Predicting the time-evolution of multi-physics systems with
 sequence-to-sequence models", on the bundled solvers."""
 
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -11,9 +10,7 @@ import torch
 from paper_gru import PlainGru
 from scipy.spatial.distance import cdist
 from scipy.stats import qmc
-from sklearn.gaussian_process import GaussianProcessRegressor
-from sklearn.gaussian_process.kernels import ConstantKernel, Matern, WhiteKernel
-from studies import IMAGES, as_lessons, card_for
+from studies import IMAGES, as_lessons, card_for, plain_process
 
 from adapters import solvers
 from steer.learning import fitting, training
@@ -88,18 +85,8 @@ def by_transitions(data: Data, quantities: dict[str, dict[str, object]]) -> Arra
 
 
 def by_plain_process(data: Data) -> Array:
-    """scikit-learn's, from the parameters. Its kernel is fitted on the runs' leading modes."""
-    known = data.values[: data.known, 1:].reshape(data.known, -1)
-    centred, points = known - known.mean(0), data.points[: data.known]
-    sizes, modes = np.linalg.eigh(centred @ centred.T)
-    leading = modes[:, -8:] * np.sqrt(np.abs(sizes[-8:]) / sizes[-1] * data.known)
-    kernel = ConstantKernel() * Matern(np.ones(points.shape[1]), nu=2.5) + WhiteKernel(
-        1e-4, (1e-10, 1)
-    )
-    with warnings.catch_warnings(action="ignore"):
-        kernel = GaussianProcessRegressor(kernel).fit(points[:400], leading[:400]).kernel_
-    weights = np.linalg.solve(kernel(points), kernel(points, data.points[data.known :])).T
-    return (known.mean(0) + weights @ centred).reshape(len(weights), -1, data.values.shape[2])
+    known = data.values[: data.known, 1:]
+    return plain_process(data.points[: data.known], known, data.points[data.known :])
 
 
 def plain_gru(data: Data, units: int, batch: int, prefixes: range) -> PlainGru:

@@ -1,9 +1,12 @@
 """Studies of runs that are in memory, trained by the product's own steps and defaults."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
+from sklearn.gaussian_process import GaussianProcessRegressor
+from sklearn.gaussian_process.kernels import ConstantKernel, Matern, WhiteKernel
 
 from steer.learning import lessons
 from steer.learning.card import Card
@@ -45,3 +48,16 @@ def card_for(
     spec = spec.model_copy(update={"quantities": chosen, "surrogate": surrogate})
     history = History(float(first.rows.times[0]), (), frozenset(), frozenset(), None, 0, 0)
     return lessons.draft_card(spec, history, known)
+
+
+def plain_process(points: Array, values: Array, new: Array) -> Array:
+    """scikit-learn's, from the parameters. Its kernel is fitted on the runs' leading modes."""
+    centred = (values - values.mean(0)).reshape(len(values), -1)
+    sizes, modes = np.linalg.eigh(centred @ centred.T)
+    leading = modes[:, -8:] * np.sqrt(np.abs(sizes[-8:]) / sizes[-1] * len(values))
+    noise = WhiteKernel(1e-4, (1e-10, 1))
+    kernel = ConstantKernel() * Matern(np.ones(points.shape[1]), nu=2.5) + noise
+    with warnings.catch_warnings(action="ignore"):
+        kernel = GaussianProcessRegressor(kernel).fit(points[:400], leading[:400]).kernel_
+    weights = np.linalg.solve(kernel(points), kernel(points, new)).T
+    return values.mean(0) + (weights @ centred).reshape(len(new), *values.shape[1:])

@@ -66,7 +66,7 @@ class Gaussian(Surrogate):
 
     def fit(self, points: Array, values: Array, budget: Budget, seed: int) -> None:
         self.absorb(points, values, seed)
-        self._tune(budget, np.random.default_rng(seed))
+        self.tune(budget, np.random.default_rng(seed))
 
     def absorb(self, points: Array, values: Array, seed: int) -> None:
         whole = np.flatnonzero(np.isfinite(values[:, -1, 0]))
@@ -112,13 +112,15 @@ class Gaussian(Surrogate):
         # The process is centred on the known runs' mean.
         return weights + (1 - weights.sum(-1, keepdim=True)) / len(self.points), unexplained
 
-    def _tune(self, budget: Budget, random: np.random.Generator) -> None:
+    def tune(self, budget: Budget, random: np.random.Generator, blind: bool = False) -> None:
+        """A `blind` process is only for forecasts from the parameters."""
         times, runs = self.layout.times, min(len(self.points), TUNING_RUNS)
         lengths = np.unique(np.r_[0, np.linspace(1, times - 1, 41).astype(int)])
+        lengths, at_once = (lengths[:1], 1) if blind else (lengths, _LENGTHS_A_STEP)
         inputs = torch.stack([self._known_inputs(length)[2] for length in lengths])
         optimiser = torch.optim.Adam(self.parameters(), RATE, betas=(0.8, 0.95))
         for done in budget.steps(STEPS):
-            spread = (np.arange(_LENGTHS_A_STEP) + random.random(_LENGTHS_A_STEP)) / _LENGTHS_A_STEP
+            spread = (np.arange(at_once) + random.random(at_once)) / at_once
             picked = (spread**1.5 * len(lengths)).astype(int)
             some = torch.tensor(random.permutation(len(self.points))[:runs])
             optimiser.zero_grad()

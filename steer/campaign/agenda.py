@@ -15,7 +15,6 @@ from steer.campaign.recipe import Recipe
 from steer.campaign.scheduler import Job, Limits, Scheduler
 from steer.errors import SteerError
 from steer.series import Point
-from steer.study.atomic import replacing
 from steer.study.record import Record
 from steer.study.spec import Spec
 
@@ -32,7 +31,7 @@ class Agenda:
         self._largest = max(len(list(same)) for _, same in itertools.groupby(sorted(hosts)))
         self._numbers = itertools.count()
         records, self.recipe = list(books.records.values()), self._recipe.digest()
-        self._recipes = _same_recipes(study, self.recipe, records, plan.same_case)
+        self._recipes = plans.same_recipes(study, self.recipe, records, plan.same_case)
         ours = [r for r in records if r.campaign and r.campaign.recipe in self._recipes]
         done = plans.finished(spec, plan, records, self._recipes)
         self._exploration = None
@@ -119,17 +118,3 @@ def _unfinished(spec: Spec, ours: Sequence[Record], done: Sequence[Record]) -> l
     settled = {plans.key(spec, record.parameters) for record in done}
     left = (point for key, point in begun.items() if key not in settled and None not in key)
     return [Wanted({name: point[name] for name in spec.parameters}) for point in left]
-
-
-def _same_recipes(study: Path, recipe: str, records: Sequence[Record], vouched: bool) -> set[str]:
-    """This one, and those that the user has said give the same results."""
-    path = study / ".same-recipes"
-    groups = [set(line.split()) for line in path.read_text().splitlines()] if path.exists() else []
-    same = {recipe}.union(*(group for group in groups if recipe in group))
-    latest = [record.campaign.recipe for record in records if record.campaign and record.fruitful]
-    if vouched and (other := next((one for one in reversed(latest) if one not in same), None)):
-        same = same.union({other}, *(group for group in groups if other in group))
-        lines = [group for group in groups if not group <= same] + [same]
-        with replacing(path) as draft:
-            draft.write_text("".join(" ".join(sorted(line)) + "\n" for line in lines))
-    return same

@@ -68,10 +68,12 @@ def run_points(
     sweep = plans.listed(spec, points)
     with contextlib.closing(crew_here(spec, cores)) as crew:
         conductor = conduct(study, spec, Plan(sweep, to_the_end=to_the_end), crew)
-    if problem := shortfall(conductor):
-        raise SteerError(problem)
+    if conductor.signal or conductor.lost_workers:
+        raise SteerError(shortfall(conductor))
     fresh = [record for record in conductor.ended if record.status != "interrupted"]
     found = plans.matched(spec, sweep, [*fresh, *conductor.agenda.finished(conductor.books)])
+    if None in found:
+        raise SteerError(shortfall(conductor))
     return list(filter(None, found))
 
 

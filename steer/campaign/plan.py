@@ -13,6 +13,7 @@ import adapters
 from steer.errors import SteerError
 from steer.series import Point
 from steer.study import points
+from steer.study.atomic import replacing
 from steer.study.record import Record
 from steer.study.spec import Spec
 
@@ -113,3 +114,17 @@ def matched(spec: Spec, sweep: Sequence[Wanted], done: Iterable[Record]) -> list
 def shuffled(sweep: Sequence[Wanted]) -> list[Wanted]:
     """The runs so far are then a fair sample of those to come, as calibration needs."""
     return random.Random(0).sample(sweep, len(sweep))
+
+
+def same_recipes(study: Path, recipe: str, records: Sequence[Record], vouched: bool) -> set[str]:
+    """This one, and those that the user has said give the same results."""
+    path = study / ".same-recipes"
+    groups = [set(line.split()) for line in path.read_text().splitlines()] if path.exists() else []
+    same = {recipe}.union(*(group for group in groups if recipe in group))
+    latest = [record.campaign.recipe for record in records if record.campaign and record.fruitful]
+    if vouched and (other := next((one for one in reversed(latest) if one not in same), None)):
+        same = same.union({other}, *(group for group in groups if other in group))
+        lines = [group for group in groups if not group <= same] + [same]
+        with replacing(path) as draft:
+            draft.write_text("".join(" ".join(sorted(line)) + "\n" for line in lines))
+    return same

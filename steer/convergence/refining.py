@@ -19,7 +19,6 @@ from steer.errors import SteerError
 from steer.learning.shelf import Shelf
 from steer.study import points, spec_file
 from steer.study.record import Record
-from steer.study.store import Store
 
 log = logging.getLogger("steer")
 
@@ -176,13 +175,8 @@ class Refiner:
             return
         log.info("running %s", "; ".join(map(phrase, new)))
         wanted = [points.checked(self.spec, {**self.place.point, **grid}) for grid in new]
-        store, cores = Store(self.study), self.request.cores
-        before = {record.run for record in store.records()}
-        try:
-            records = run_points(self.study, self.spec, wanted, cores=cores, to_the_end=to_the_end)
-        except SteerError as error:  # also for a signal, which must end the command
-            fresh = {record.status for record in store.records() if record.run not in before}
-            raise (RunFailed(str(error)) if fresh == {"failed"} else error) from None
+        cores = self.request.cores
+        records = run_points(self.study, self.spec, wanted, cores=cores, to_the_end=to_the_end)
         for grid, record in zip(new, records, strict=True):
             stopped = samples.stopped(self.spec, record)
             if not samples.usable(self.spec, record) or (stopped and to_the_end):

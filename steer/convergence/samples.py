@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from adapters.cells import counts_iterations
-from steer.campaign.agenda import _same_recipes
+from steer.campaign.plan import same_recipes
 from steer.convergence import trajectories
 from steer.convergence.request import Request
 from steer.errors import SteerError
@@ -67,7 +67,7 @@ def records(study: Path, spec: Spec, request: Request, recipe: str = "") -> list
     """
     everything = Store(study).records()
     used = [record.campaign.recipe for record in everything if record.campaign and record.fruitful]
-    same = _same_recipes(study, recipe or "".join(used[-1:]), everything, vouched=False)
+    same = same_recipes(study, recipe or "".join(used[-1:]), everything, vouched=False)
     everything = [r for r in everything if not r.campaign or r.campaign.recipe in same]
     case = next(iter(cases.by_case(everything)), 1)
     return [

@@ -14,13 +14,13 @@ from steer.learning.examples import Example, Memo, stacked, tracked
 from steer.series import Array
 from steer.stopping.measures import Goal
 from surrogates.base import Layout, Lengths, Surrogate
-from surrogates.gaussian import Gaussian
+from surrogates.completing import Completing
 from surrogates.seq2seq import Seq2Seq
 from surrogates.transition import Transition
 
 EXPERTS: dict[str, type[Surrogate]] = {
     "seq2seq": Seq2Seq,
-    "gaussian": Gaussian,
+    "gaussian": Completing,
     "transition": Transition,
 }
 _STAGES_BACK = 2  # to the earlier forecast that is held against the rows since

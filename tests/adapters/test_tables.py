@@ -183,3 +183,10 @@ def test_row_with_a_mistyped_time_is_refused_rather_than_dropped(saved):
 def test_cell_over_two_lines_is_named(saved):
     with pytest.raises(AdapterError, match="line 2: a quote is left open"):
         read_sheet(saved('run,note,dx\na,"one\ntwo",1\nb,,2\nc,,3\n'))
+
+
+def test_row_that_begins_with_a_spreadsheets_error_is_no_comment(tmp_path):
+    (path := tmp_path / "points.csv").write_text("a,b\n1,2\n# a note\n#DIV/0!,3\n4,5\n")
+
+    with pytest.raises(AdapterError, match="line 4: a is '#DIV/0!'"):
+        read_sheet(path).numbers("a")

@@ -30,6 +30,7 @@ def address(tmp_path_factory):
 @pytest.fixture
 def context():
     made = zmq.Context()
+    made.linger = 0
     yield made
     made.destroy(linger=0)
 

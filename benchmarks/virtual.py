@@ -1,0 +1,124 @@
+"""A campaign on a virtual clock: the real scheduler, admission, training and stop rule.
+
+A whole run takes an hour. A training takes the core time that it really took, on one core.
+"""
+
+import heapq
+import itertools
+import random
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+
+from msgspec.structs import replace
+
+from steer.campaign.scheduler import Ended, Event, Job, Limits, Offered, Scheduler, Spent
+from steer.learning import history, lessons, training, upkeep
+from steer.learning.examples import Question
+from steer.learning.model import Model
+from steer.learning.shelf import Published
+from steer.running.admission import admit
+from steer.running.request import Request
+from steer.series import Point, Series
+from steer.stopping.forecast import continued
+from steer.study.record import Record, Run, Source, describing
+from steer.study.spec import Spec
+
+HOUR = 3600.0
+WORKERS = 8
+
+
+@dataclass
+class Campaign:
+    spec: Spec
+    solve: Callable[[Point], Series]
+    choose: Callable[[Sequence[Point], int], Sequence[Point]]  # from those in flight, and how many
+    learn: Callable[[Run], None] = lambda run: None
+    seed: int = 0
+    stopping: bool = True
+    runs: dict[int, Run] = field(default_factory=dict)
+    training: float = 0.0
+    wrong: int = 0
+
+    def conduct(self, limits: Limits) -> "Campaign":
+        self._scheduler = scheduler = Scheduler(["host"] * WORKERS, limits)
+        self._now, self._order, self._coin = 0.0, itertools.count(), random.Random(self.seed)
+        self._due: list[tuple[float, int, Run | Model]] = []
+        self._model: Model | None = None
+        self._busy = False
+        while True:
+            if (count := scheduler.wanted) > 0:
+                jobs = [*scheduler.queue, *(launch.job for launch in scheduler.running.values())]
+                points = self.choose([job.point for job in jobs], count)
+                self._step(Offered([Job(next(self._order), point, 1) for point in points]))
+            if not scheduler.running:
+                return self
+            self._now, number, what = heapq.heappop(self._due)
+            if isinstance(what, Model):
+                self._model, self._busy = what, False
+            else:
+                self.runs[number] = what
+                self.learn(what)
+                self._step(Ended(number, what.record.core_seconds, True))
+            if self._due and self._due[0][0] > self._now:
+                self._train_if_due()
+
+    @property
+    def core_seconds(self) -> float:
+        return self.training + sum(run.record.core_seconds for run in self.runs.values())
+
+    def trained(self) -> Model:
+        reviewed = history.review(self.spec, self._records())
+        usable = [self.runs[int(record.run)] for record in reviewed.usable]
+        material = lessons.of_runs(self.spec, reviewed, usable)
+        return training.train(lessons.draft_card(self.spec, reviewed, material), material)[0]
+
+    def _records(self) -> list[Record]:
+        return [run.record for run in self.runs.values()]
+
+    def _published(self) -> Published | None:
+        return Published("1", self._model.card) if self._model else None
+
+    def _train_if_due(self) -> None:
+        if self._busy or not self.stopping:
+            return
+        if upkeep.due(history.review(self.spec, self._records()), self._published()):
+            began, model, self._busy = time.process_time(), self.trained(), True
+            self.training += (took := time.process_time() - began)
+            heapq.heappush(self._due, (self._now + took, next(self._order), model))
+            self._step(Spent(took))
+
+    def _step(self, event: Event) -> None:
+        for launch in self._scheduler.step(event):
+            run = self._run(launch.job)
+            heapq.heappush(self._due, (self._now + run.record.core_seconds, launch.job.number, run))
+
+    def _run(self, job: Job) -> Run:
+        """As it will have ended. Until then the books have it as running."""
+        spec, records, rows = self.spec, self._records(), self.solve(job.point)
+        review, end = partial(history.review_case, spec, records), spec.end(job.point)
+        role = admit(
+            spec, [], review, self._published(), Request(job.point), self._coin.random()
+        ).role
+        record = Record(
+            run=str(job.number),
+            status="running",
+            role=role,
+            launched=self._now + 1e-6 * len(records),
+            parameters=dict(job.point),
+            columns=spec.columns,
+            end=end,
+        )
+        self.runs[job.number] = Run(record, rows[:0])
+        record, forecast = replace(record, status="completed"), None
+        if self._model and role != "history":
+            check = self._model.check(Question(job.point, rows, end), False)
+            if role == "audit":
+                record = replace(record, check=check)
+            elif check.stop_at is not None:
+                rows, record = rows[rows.times <= check.stop_at], replace(record, status="stopped")
+                forecast = continued(self._model.outlook(job.point, rows, end), rows)
+                self.wrong += check.wrong
+        record = describing(record, rows, Source())
+        return Run(replace(record, core_seconds=HOUR * record.share), rows, forecast)
