@@ -11,18 +11,20 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
+import numpy as np
 from msgspec.structs import replace
 
 from steer.campaign.scheduler import Ended, Event, Job, Limits, Offered, Scheduler, Spent
 from steer.learning import history, lessons, training, upkeep
+from steer.learning.card import FIRST_CHECKPOINT
 from steer.learning.examples import Question
 from steer.learning.model import Model
 from steer.learning.shelf import Published
 from steer.running.admission import admit
 from steer.running.request import Request
 from steer.series import Point, Series
-from steer.stopping.forecast import continued
-from steer.study.record import Record, Run, Source, describing
+from steer.stopping.forecast import Outlook, continued, errors
+from steer.study.record import Check, Record, Run, Source, describing
 from steer.study.spec import Spec
 
 HOUR = 3600.0
@@ -113,12 +115,26 @@ class Campaign:
         self.runs[job.number] = Run(record, rows[:0])
         record, forecast = replace(record, status="completed"), None
         if self._model and role != "history":
-            check = self._model.check(Question(job.point, rows, end), False)
+            check, outlook = _first_stop(self._model, job.point, rows, end)
             if role == "audit":
                 record = replace(record, check=check)
-            elif check.stop_at is not None:
+            elif outlook:
                 rows, record = rows[rows.times <= check.stop_at], replace(record, status="stopped")
-                forecast = continued(self._model.outlook(job.point, rows, end), rows)
+                forecast = continued(outlook, rows)
                 self.wrong += check.wrong
         record = describing(record, rows, Source())
         return Run(replace(record, core_seconds=HOUR * record.share), rows, forecast)
+
+
+def _first_stop(
+    model: Model, point: Point, rows: Series, end: float
+) -> tuple[Check, Outlook | None]:
+    """Asks at each checkpoint as a live run does, but about several at a time."""
+    checkpoints = model.card.grid.rows_seen(rows.times, end)[FIRST_CHECKPOINT:].tolist()
+    for some in np.array_split(checkpoints, 5):
+        outlooks = model.outlooks([Question(point, rows[:seen], end) for seen in some])
+        for seen, outlook in zip(some, outlooks, strict=True):
+            if outlook.decision.stop:
+                missed = errors(outlook.goals, outlook.rest, rows, seen)
+                return Check.of(float(rows.times[seen - 1]), outlook.goals, missed), outlook
+    return Check(), None

@@ -47,7 +47,8 @@ def choose(evidence: Evidence, pending: Array, candidates: Array, count: int) ->
         _nearby(np.log(evidence.costs[good] + 1e-9), evidence.places[good], candidates, 5)
     )
 
-    known = np.concatenate([places, pending[-MOST_RUNS:]])
+    # Where a run has failed or is in flight, another would add nothing.
+    known = np.concatenate([places, np.concatenate([evidence.places[~good], pending])[-MOST_RUNS:]])
     cross = kernel(known, candidates)
     covariance = kernel.k1(candidates) - cross.T @ np.linalg.solve(kernel(known), cross)
     chosen: list[int] = []
