@@ -1,7 +1,8 @@
 """Studies of runs that are in memory, trained by the product's own steps and defaults."""
 
+import time
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -12,9 +13,11 @@ from steer.learning import lessons
 from steer.learning.card import Card
 from steer.learning.history import History
 from steer.learning.lessons import Lesson
-from steer.series import Array, Series
+from steer.series import Array, Point, Series
+from steer.study.record import Record, Run, Source, describing
 from steer.study.scaffold import Draft, range_of
 from steer.study.spec import Quantity
+from steer.study.store import Store
 
 IMAGES = Path(__file__).parents[1] / "docs/images"
 
@@ -61,3 +64,22 @@ def plain_process(points: Array, values: Array, new: Array) -> Array:
         kernel = GaussianProcessRegressor(kernel).fit(points[:400], leading[:400]).kernel_
     weights = np.linalg.solve(kernel(points), kernel(points, new)).T
     return values.mean(0) + (weights @ centred).reshape(len(new), *values.shape[1:])
+
+
+def imported(study: Path, text: str, runs: Iterable[tuple[Point, Series]]) -> Path:
+    """A study on disk, with this study.yaml and these whole runs."""
+    study.mkdir(exist_ok=True)
+    (study / "study.yaml").write_text(text)
+    store = Store(study)
+    for point, rows in runs:
+        record = Record(
+            run=store.claim(),
+            status="completed",
+            role="imported",
+            launched=time.time(),
+            parameters=dict(point),
+            columns={name: name for name in rows.values},
+            end=float(rows.times[-1]),
+        )
+        store.seal(Run(describing(record, rows, Source()), rows))
+    return study

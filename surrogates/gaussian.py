@@ -36,7 +36,7 @@ class _Solved:
     deviation: Array
     inputs: Tensor  # run, input
     settings: Tensor  # signal, setting
-    inverse: Tensor  # signal, run, run
+    whitening: Tensor  # signal, run, run: the inverse of the kernel's Cholesky factor
     anchors: Tensor  # run, channel
     variance: Tensor  # time, channel: the process's scale
 
@@ -107,8 +107,10 @@ class Gaussian(Surrogate):
         """Of the known runs (length, signal, slot, run), and the variance that they leave."""
         cross = self._kernel(settings, inputs, torch.stack([one.inputs for one in solved]))
         own = self._kernel(settings, inputs, inputs).diagonal(0, -2, -1)
-        weights = torch.stack([part @ one.inverse for part, one in zip(cross, solved, strict=True)])
-        unexplained = own + self._noise(settings, inputs) - (weights * cross).sum(-1)
+        # Through the factor: with the kernel's own inverse, a small variance drowns in rounding.
+        white = [part @ one.whitening.mT for part, one in zip(cross, solved, strict=True)]
+        weights = torch.stack([w @ one.whitening for w, one in zip(white, solved, strict=True)])
+        unexplained = own + self._noise(settings, inputs) - torch.stack(white).square().sum(-1)
         # The process is centred on the known runs' mean.
         return weights + (1 - weights.sum(-1, keepdim=True)) / len(self.points), unexplained
 
@@ -171,18 +173,18 @@ class Gaussian(Surrogate):
             return solved
         centre, deviation, inputs = self._known_inputs(length)
         settings = self._settings(length)
-        inverse = torch.cholesky_inverse(self._factor(settings, inputs))
+        factor, unit = self._factor(settings, inputs), torch.eye(len(inputs), dtype=torch.float64)
+        whitening = torch.linalg.solve_triangular(factor, unit, upper=False)
         anchors, variance = [], []
-        for group, setting, solver in zip(self.layout.slices, settings, inverse, strict=True):
+        for group, setting, solver in zip(self.layout.slices, settings, whitening, strict=True):
             known = self.values[..., group].double()
             anchors.append(self._anchor(setting, *self._last_and_recent(known[:, :length])))
             rest = known[:, length:] - anchors[-1]
-            rest = rest - rest.mean(0)
-            scale = (rest * torch.tensordot(solver, rest, 1)).mean(0)
+            scale = torch.tensordot(solver, rest - rest.mean(0), 1).square().mean(0)
             variance.append(nn.functional.pad(scale, (0, 0, length, 0)))
         parts = torch.cat(anchors, -1)[:, 0], torch.cat(variance, -1)
-        solved = _Solved(centre, deviation, inputs, settings, inverse, *parts)
-        if len(self._solved) * inverse.numel() < _KEPT_NUMBERS:
+        solved = _Solved(centre, deviation, inputs, settings, whitening, *parts)
+        if len(self._solved) * whitening.numel() < _KEPT_NUMBERS:
             self._solved[length] = solved
         return solved
 

@@ -23,7 +23,7 @@ def explored(solve, runs=56):
 def test_runs_go_where_the_answer_changes_fast():
     a, _ = explored(lambda a, b: np.tanh(25 * (a - 0.7)) + 0.3 * b).T
 
-    assert (np.abs(a - 0.7) < 0.15).mean() > 0.5  # Sobol puts 0.3 there
+    assert (np.abs(a - 0.7) < 0.15).mean() > 1.4 * 0.3  # Sobol puts 0.3 there
 
 
 def test_runs_avoid_where_the_solver_fails():

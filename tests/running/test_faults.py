@@ -29,11 +29,11 @@ def test_wrapper_killed_at_any_moment_leaves_no_process_and_a_study_that_opens(
     empty, tmp_path, live
 ):
     moments, recorded = random.Random(0), {}
-    for folder in folders(tmp_path, 6):
-        run = live(toy_run(empty), folder, TOY_PACE="0.01")
+    for number, folder in enumerate(folders(tmp_path, 6)):
+        run = live(toy_run(empty), folder, TOY_PACE="0.012")
         wrapper = psutil.Process(run.process.pid)
-        eventually(wrapper.children)
-        time.sleep(moments.uniform(0, 1.6))
+        run.hear("is recorded") if number % 2 else eventually(wrapper.children)
+        time.sleep(moments.uniform(0, 1))
         run.process.send_signal(signal.SIGSTOP)
         recorded |= {r.run: r.simulated_until for r in Store(empty).records()}
         family = tree.descendants(wrapper)

@@ -1,0 +1,131 @@
+"""What a campaign itself costs, beside libEnsemble with as many workers.
+
+usage: python benchmarks/scheduling.py
+"""
+
+import heapq
+import os
+import random
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import psutil
+
+from steer.campaign.scheduler import Ended, Job, Limits, Offered, Scheduler
+from steer.study.record import Record
+from steer.study.store import Store
+
+STEER = sys.executable, "-P", "-m", "steer"
+TRIVIAL, KILLS = 300, 12
+STUDY = """\
+parameters: {{a: [0, 1]}}
+time: {{end: 40}}
+quantities: {{y: {{tolerance: 0.1}}}}
+stopping: {{audit: 0}}
+surrogate: gaussian
+training: {{automatic: false}}
+solver: {{watch: out.csv, command: '{command}'}}
+"""
+HEADER = "echo time,y > out.csv"
+ROWS = "for t in {0..40}; do echo $t,{{ a }} >> out.csv; done"
+
+
+def study_of(folder: Path, command: str) -> Path:
+    folder.mkdir(exist_ok=True)
+    (folder / "study.yaml").write_text(STUDY.format(command=command))
+    return folder
+
+
+def campaign(study: Path, *options: object, launcher: tuple[str, ...] = ()) -> psutil.Popen:
+    words = [*launcher, *STEER, "campaign", study, "--sampler=sobol", *map(str, options)]
+    return psutil.Popen(words, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+
+
+def records(study: Path, *options: object) -> list[Record]:
+    assert campaign(study, "--cores=2", *options).wait() == 0
+    return Store(study).records()
+
+
+def trivial_rate(folder: Path) -> float:
+    runs = records(study_of(folder, f"{HEADER}; {ROWS}"), "--runs", TRIVIAL)
+    return len(runs) / (max(run.ended for run in runs) - runs[0].launched)
+
+
+def stop_delay(folder: Path) -> float:
+    """From the line that tells of the decision until the solver's process is gone."""
+    paced = ROWS.replace("done", "test $t -lt 8 || sleep $PACE; done")
+    study = study_of(folder, f"echo $$ > pid; {HEADER}; {paced}")
+    os.environ["PACE"] = "0"
+    records(study, "--runs", 24)
+    subprocess.run([*STEER, "train", study], check=True, capture_output=True)
+    os.environ["PACE"] = "0.5"
+    process, delays = campaign(study, "--cores=1", "--runs", 24 + KILLS), []
+    for number in range(25, 25 + KILLS):
+        log = study / f"runs/run-{number:04}/log"
+        while not log.exists() or "stopping:" not in log.read_text():
+            if log.with_name("run.h5").exists():
+                break
+            time.sleep(0.001)
+        else:
+            decided, pid = log.stat().st_mtime, int((log.parent / "work/pid").read_text())
+            while psutil.pid_exists(pid):
+                time.sleep(0.001)
+            delays.append(time.time() - decided)
+    process.wait()
+    return float(np.median(delays))
+
+
+def busy_share(folder: Path) -> float:
+    """By the solvers' own clocks, from the first one's start to the last one's end."""
+    now = "date +%s.%N >> clock"
+    study = study_of(folder, f"{now}; sleep 10; {HEADER}; {ROWS}; {now}")
+    records(study, "--runs", 8)
+    clocks = np.array([np.loadtxt(path) for path in study.glob("runs/*/work/clock")])
+    return float(np.diff(clocks).sum() / (2 * np.ptp(clocks)))
+
+
+def idle_rank(folder: Path) -> float:
+    launcher = "mpiexec", "--oversubscribe", "-n", "3"
+    process = campaign(
+        study_of(folder, f"sleep 14; {HEADER}; {ROWS}"), "--runs=1", launcher=launcher
+    )
+    time.sleep(6)
+    ranks = {rank.environ()["OMPI_COMM_WORLD_RANK"]: rank for rank in process.children()}
+    share = ranks["2"].cpu_percent(8) / 100
+    process.wait()
+    return share
+
+
+def event_seconds(workers: int = 10_000, runs: int = 100_000) -> float:
+    draw, now, ends = random.Random(0), 0.0, []
+    scheduler = Scheduler([f"node{slot // 100}" for slot in range(workers)], Limits())
+    jobs = [Job(number, {}, 1, draw.choice([1, 1, 2, 8])) for number in range(runs)]
+    began, launches = time.process_time(), scheduler.step(Offered(jobs))
+    for _ in range(runs):
+        for launch in launches:
+            heapq.heappush(ends, (now + draw.uniform(0.1, 1), launch.job.number))
+        now, number = heapq.heappop(ends)
+        launches = scheduler.step(Ended(number, 1.0, True))
+    return (time.process_time() - began) / runs
+
+
+def peer(folder: Path) -> list[float]:
+    script = Path(__file__).with_name("scheduling_peer.py")
+    words = [sys.executable, script, str(TRIVIAL // 3), str(KILLS)]
+    return list(map(float, subprocess.check_output(words, cwd=folder).split()[-2:]))
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as name:
+        root = Path(name)
+        rate, delay = peer(root)
+        print(f"trivial runs a second: {trivial_rate(root / 'a'):.0f}; libEnsemble {rate:.1f}")
+        ours = stop_delay(root / "b")
+        print(f"decision to dead solver: {1e3 * ours:.0f} ms; libEnsemble {1e3 * delay:.0f} ms")
+        print(f"cores busy with 10 s runs: {busy_share(root / 'c'):.1%}")
+        print(f"an idle rank: {idle_rank(root / 'd'):.1%} of a core")
+        print(f"scheduling, 10,000 cores: {1e6 * event_seconds():.0f} µs an event")
