@@ -84,14 +84,15 @@ class Gaussian(Surrogate):
         slot = np.cumsum(kind[:, None] == np.arange(len(distinct)), 0)[range(len(kind)), kind] - 1
         solved = [self._solve(length) for length in distinct.tolist()]
         centre, deviation = np.array([(s.centre, s.deviation) for s in solved])[kind].swapaxes(0, 1)
-        summary = self._summary(points, prefix[..., self.used], lengths)
+        all_levels = self._levels(prefix, lengths)
+        summary = self._summary(points, all_levels[..., self.used])
         inputs = np.zeros((len(distinct), slot.max() + 1, self.inputs))
         inputs[kind, slot] = (summary - centre) / deviation
         settings = torch.stack([one.settings for one in solved])
         weights, unexplained = self._weights(solved, settings, torch.from_numpy(inputs))
         anchors = torch.stack([one.anchors for one in solved])
         variance = torch.stack([one.variance for one in solved])[kind]
-        levels = torch.from_numpy(self._levels(prefix, lengths)[:, :2])
+        levels = torch.from_numpy(all_levels[:, :2])
         means, spreads = [], []
         for signal, group in enumerate(self.layout.slices):
             start = self._anchor(settings[kind, signal, None], *levels[..., group].unbind(1))
@@ -229,13 +230,14 @@ class Gaussian(Surrogate):
         return prefix[:, -1:].sum(1, True), recent.sum(1, True) / max(recent.shape[1], 1)
 
     def _known_inputs(self, length: int) -> tuple[Array, Array, Tensor]:
-        summary = self._summary(self.points.numpy(), self.strongest.numpy(), np.array([length]))
+        levels = self._levels(self.strongest.numpy(), np.array([length]))
+        summary = self._summary(self.points.numpy(), levels)
         centre, deviation = summary.mean(0), summary.std(0)
         deviation = np.where(deviation > 1e-12, deviation, np.inf)
         return centre, deviation, torch.tensor((summary - centre) / deviation)
 
-    def _summary(self, points: Array, values: Array, lengths: Lengths) -> Array:
-        last, recent, first, earlier, mean, before = self._levels(values, lengths).swapaxes(0, 1)
+    def _summary(self, points: Array, means: Array) -> Array:
+        last, recent, first, earlier, mean, before = means.swapaxes(0, 1)
         creep = np.arcsinh((last - before) / self.finest.numpy())
         levels = last, recent, first, recent - earlier, mean - recent
         return np.concatenate([points, *levels, last - before, creep], 1)
@@ -245,6 +247,8 @@ class Gaussian(Surrogate):
         end, span = lengths[:, None], self.span
         starts = np.hstack([end - 1, end - span, 0 * end, end - 3 * span, 0 * end, end - 2])
         stops = np.hstack([end, end, 0 * end, end - span, end, end - 1]).clip(1).clip(None, end)
-        times = np.arange(lengths.max())
-        inside = (starts[..., None] <= times) & (times < stops[..., None])
-        return np.asarray(inside @ values[:, times] / inside.sum(-1, keepdims=True).clip(1))
+        starts, first = starts.clip(0), values.shape[1] * np.arange(len(values))[:, None, None]
+        bounds = (np.stack([starts, stops], -1) + first).ravel()
+        sums = np.add.reduceat(values.reshape(-1, values.shape[2]), bounds)[::2]
+        weights = ((stops > starts) / (stops - starts).clip(1))[..., None]
+        return np.asarray(sums.reshape(len(values), 6, -1) * weights)

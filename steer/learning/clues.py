@@ -17,12 +17,14 @@ _TINY = 1e-12
 
 def _size(values: Array) -> Array:
     """Over the channels."""
+    if values.shape[-1] == 1:
+        return np.abs(values[..., 0])
     return np.asarray(np.sqrt(np.einsum("...c,...c->...", values, values)))
 
 
 def _largest(values: Array, where: NDArray[np.bool_] | bool = True) -> Array:
     """Over the channels, and the times that count."""
-    return np.asarray((_size(values) * where).max(-1))
+    return np.asarray(_size(values).max(-1, initial=0, where=where))
 
 
 def doubt(mean: Array, spread: Array) -> Array:

@@ -163,7 +163,9 @@ class Runner:
         log.info("%s is resumed, and goes to the end", run.record.run)
         return replace(
             run,
-            record=replace(run.record, status="running", owner=Owner.this_process(), resumed=True),
+            record=replace(
+                run.record, status="running", owner=Owner.this_process(), resumed=True, final={}
+            ),
         )
 
     def _hear(self, outlook: Outlook | None) -> None:
