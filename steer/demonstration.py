@@ -3,7 +3,7 @@
 import contextlib
 import logging
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 from scipy.stats import qmc
@@ -43,34 +43,53 @@ def prepare(folder: Path) -> Study:
 
 
 def record_history(study: Study, report: Callable[[float], None]) -> None:
-    solver, had = solvers.load("diffusion"), len(study.history().whole)
-    training = study.spec.training.model_copy(update={"automatic": False})
-    recording = Study(study.folder, study.spec.model_copy(update={"training": training}))
-    logging.disable(logging.INFO)
-    for done, (d, dx) in enumerate(qmc.Sobol(2, rng=0).random(RUNS)[had:], had + 1):
-        point = {"D": 1 + 2 * d, "dx": 2e-6 * 500**dx}
-        with recording.attach(point, shadow=True) as run:
-            for time, state in solver.run(point):
-                run.report(time, **state)
-        report(done / RUNS)
-    logging.disable(logging.NOTSET)
+    had = len(study.history().whole)
+    with _quietly():
+        for done, (d, dx) in enumerate(qmc.Sobol(2, rng=0).random(RUNS)[had:], had + 1):
+            _shadow_run(study, {"D": 1 + 2 * d, "dx": 2e-6 * 500**dx})
+            report(done / RUNS)
 
 
-def live_run(study: Study) -> Run:
-    """The run lasts seconds and not hours, so its server gets a head start."""
+@contextlib.contextmanager
+def serving(study: Study) -> Iterator[str]:
+    """Gives its address. The runs last seconds and not hours, so the server gets a head start."""
+    with contextlib.closing(Embedded(study.folder, study.model().name)) as server:
+        server.wait_until_ready()
+        yield server.address
+
+
+def live_run(study: Study, server: str) -> Run:
     settings = [word for name, value in POINT.items() for word in ("--set", f"{name}={value}")]
     command = sys.executable, "-P", "-m", "steer", "solve", "diffusion", *settings
     (work := study.folder / "work").mkdir(exist_ok=True)
-    with contextlib.closing(Embedded(study.folder, study.model().name)) as server:
-        server.wait_until_ready()
-        request = Request(POINT, server=server.address, command=(*command, "--out", "total.csv"))
-        with contextlib.chdir(work), contextlib.closing(Keeper()) as keeper:
-            run, code = Wrapper(study.folder, study.spec, request).run(keeper)
+    request = Request(POINT, server=server, command=(*command, "--out", "total.csv"))
+    with contextlib.chdir(work), contextlib.closing(Keeper()) as keeper:
+        run, code = Wrapper(study.folder, study.spec, request).run(keeper)
     if run is None or code:
         raise SteerError(f"the demo's solver ended with code {code}; see the messages above")
     return run
 
 
-def true_result() -> float:
-    *_, (_, state) = solvers.load("diffusion").run(POINT)
+def true_result(study: Study, server: str) -> float:
+    """From a shadow run, so that the report shows the truth over its forecast."""
+    with _quietly():
+        return _shadow_run(study, POINT, server)
+
+
+def _shadow_run(study: Study, point: Mapping[str, float], server: str | None = None) -> float:
+    """Gives the total at its end. No trainer starts, as the demo leaves no process behind."""
+    training = study.spec.training.model_copy(update={"automatic": False})
+    recording = Study(study.folder, study.spec.model_copy(update={"training": training}))
+    with recording.attach(point, shadow=True, server=server) as run:
+        for time, state in solvers.load("diffusion").run(point):
+            run.report(time, **state)
     return float(state["total"])
+
+
+@contextlib.contextmanager
+def _quietly() -> Iterator[None]:
+    logging.disable(logging.INFO)
+    try:
+        yield
+    finally:
+        logging.disable(logging.NOTSET)

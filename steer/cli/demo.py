@@ -12,6 +12,7 @@ def command(
 ) -> None:
     """The whole story on a bundled solver, in about a minute."""
     from steer import demonstration
+    from steer.report import file
 
     study = demonstration.prepare(folder)
     print(f"1. Recording {demonstration.RUNS} whole runs of the diffusion solver in {folder}")
@@ -21,9 +22,10 @@ def command(
     with progress("training") as report:
         study.model(report)
     print("3. Launching a new run under steer", flush=True)
-    record = demonstration.live_run(study).record
-    print("4. Running the same case to its end, to compare", flush=True)
-    true = demonstration.true_result()
+    with demonstration.serving(study) as server:
+        record = demonstration.live_run(study, server).record
+        print("4. Running the same case to its end, to compare", flush=True)
+        true = demonstration.true_result(study, server)
     answer, (goal,) = record.final["total"], record.goals
     miss = abs((answer.value or 0) - true)
     summary = (
@@ -33,8 +35,9 @@ def command(
         f"off by    {miss:.2g}, with a tolerance of {goal.tolerance:.2g}\n"
         f"saved     {record.saved:.0%} of the run\n"
     )
-    (path := study.folder / "report.txt").write_text(summary, encoding="utf-8")
-    print(f"\n{summary}\nNow try `steer status {folder}` and `steer replay {folder}`.")
+    path = file.write(study.folder, first=[record.run])
+    print(f"\n{summary}\nOpen {path} in a browser to see every run.")
+    print(f"Then try `steer status {folder}` and `steer replay {folder}`.")
     if json:
         print_json(
             saved=record.saved, report=path, final=record.final, true=true, tolerance=goal.tolerance

@@ -1,0 +1,1 @@
+"""A study as one HTML page. It reads what is stored, and never trains or forecasts."""

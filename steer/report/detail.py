@@ -1,0 +1,110 @@
+"""All that the page shows of the run that the reader has picked."""
+
+import base64
+import zlib
+
+import msgspec
+import numpy as np
+from msgspec import Struct
+
+from steer.report import curves, frames
+from steer.report.curves import Curves
+from steer.stopping.forecast import Answer
+from steer.stopping.measures import Goal
+from steer.study.record import Record, Run
+from steer.study.spec import Spec
+
+_BYTES_A_POINT = 11  # once it is packed, with its share of the forecast
+_FEWEST, _MOST = 36, 3000  # points of a curve
+
+
+class Quantity(Struct, omit_defaults=True):
+    name: str
+    measure: str
+    unit: str = ""
+    tolerance: float | None = None  # as it was for this run; None if it had no model
+    window: float | None = None
+    level: float | None = None
+    field: bool = False
+    answer: Answer | None = None
+    off: float | str | None = None  # how far the forecast proved to be off; "far" beyond numbers
+    curves: Curves | None = None
+
+
+class Detail(Struct, omit_defaults=True):
+    """The command, its folder and its host stay out: a page gets passed around."""
+
+    reason: str
+    parameters: dict[str, float | str]
+    axis: str
+    end: float
+    rows: int
+    quantities: list[Quantity]
+    stop: float | None = None  # where it was stopped, or would have been
+    holds: bool = False
+    resumed: bool = False
+    log_tail: str = ""
+
+
+def packed(content: object) -> str:
+    """Each run is packed by itself, so that the browser unpacks only what it shows."""
+    return base64.b64encode(zlib.compress(msgspec.json.encode(content))).decode()
+
+
+@np.errstate(all="ignore")  # a run that diverged has values that overflow
+def described(spec: Spec, run: Run, room: float) -> str:
+    """In about `room` bytes, unless that would leave too little of the curves."""
+    record, names = run.record, list(dict.fromkeys([*run.record.columns, *run.rows.values]))
+    count = min(max(int(room / _BYTES_A_POINT / max(len(names), 1)), _FEWEST), _MOST)
+    return packed(
+        Detail(
+            reason=record.reason,
+            parameters=record.parameters,
+            axis=record.time_column or "time",
+            end=record.end,
+            rows=len(run.rows),
+            quantities=[_quantity(spec, run, name, count) for name in names],
+            stop=_stop(run),
+            holds=record.holds,
+            resumed=record.resumed,
+            log_tail=record.log_tail,
+        )
+    )
+
+
+@np.errstate(all="ignore")
+def filmed(run: Run, room: float) -> str:
+    names = frames.fields(run)
+    return packed([(name, frames.of(run, name, room / len(names))) for name in names])
+
+
+def _stop(run: Run) -> float | None:
+    if run.record.status == "stopped":
+        return run.record.simulated_until
+    if run.record.check:
+        return run.record.check.stop_at
+    return float(run.forecast.times[0]) if run.forecast else None
+
+
+def _goal(spec: Spec, record: Record, name: str) -> Goal:
+    """A tolerance of zero is none: the run had no model."""
+    today = spec.quantities[name].goal(name, 0.0) if name in spec.quantities else Goal(name, 0.0)
+    return next((goal for goal in record.goals if goal.name == name), today)
+
+
+def _quantity(spec: Spec, run: Run, name: str, count: int) -> Quantity:
+    record, goal = run.record, _goal(spec, run.record, name)
+    shown = Quantity(name, goal.measure, goal.unit, goal.tolerance or None)
+    # A resumed run's record keeps the forecast's answers until the run has ended.
+    shown.answer = record.final.get(name) if record.status in ("completed", "stopped") else None
+    shown.measure = shown.answer.measure if shown.answer else goal.measure
+    shown.window = goal.window if goal.measure in ("average", "peak", "amplitude") else None
+    shown.level = goal.level if goal.measure == "crossing" else None
+    if record.check and name in record.check.errors:
+        error = record.check.errors[name]
+        shown.off = "far" if error is None else error
+    if len(run.rows) and name in run.rows.values:
+        shown.field = run.rows.values[name].ndim > 1
+        fineness = None if goal.measure == "crossing" else shown.tolerance
+        shown.curves = curves.of(run, name, fineness, count)
+    return shown

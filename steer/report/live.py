@@ -1,0 +1,93 @@
+"""Serves the page on loopback, and the study as it is now whenever the page asks."""
+
+import contextlib
+import hashlib
+import re
+import threading
+from http import HTTPStatus
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from urllib.parse import parse_qs
+
+import msgspec
+
+from steer.errors import SteerError
+from steer.report import file, markup, room
+from steer.report.survey import Surveyor
+
+# A site that points its own name at 127.0.0.1 still sends that name. A tunnel may change the port.
+_OUR_NAMES = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:\d+)?", re.IGNORECASE)
+_HTML, _JSON, _TEXT = "text/html", "application/json", "text/plain"
+
+
+class Server(ThreadingHTTPServer):
+    def __init__(self, study: Path, port: int = 0, first: str = "") -> None:
+        self._surveyor, self._first, self._reading = Surveyor(study), first, threading.Lock()
+        self._survey = self._surveyor.survey()
+        file.check_runs(self._survey, [first] if first else [])
+        try:
+            super().__init__(("127.0.0.1", port), _Handler)
+        except OSError as error:
+            raise SteerError(
+                f"port {port} cannot be used ({error.strerror}); name another, or leave --port out"
+            ) from None
+
+    @property
+    def address(self) -> str:
+        return f"http://127.0.0.1:{self.server_port}/"
+
+    def answer(self, path: str, query: str) -> tuple[str, str] | None:
+        """The kind of content, and the content. No part of a request ever becomes a path."""
+        with self._reading:
+            if path == "/run":
+                name = "".join(parse_qs(query).get("name", ()))
+                if not any(record.run == name for record in self._survey.records):
+                    return None
+                packed = room.whole(self._survey.spec, self._surveyor.store.load(name))
+                return _JSON, msgspec.json.encode(packed).decode()
+            if path not in ("/", "/content"):
+                return None
+            self._survey = survey = self._surveyor.survey()
+            if path == "/":
+                return _HTML, markup.page(survey, {}, self._first, live=True)
+            return _HTML, markup.content(survey)
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: Server
+    timeout = 60
+
+    def do_GET(self) -> None:
+        if not _OUR_NAMES.fullmatch(self.headers.get("Host", "")):
+            return self._send(HTTPStatus.FORBIDDEN, _TEXT, f"open {self.server.address}")
+        path, _, query = self.path.partition("?")
+        try:
+            found = self.server.answer(path, query)
+        except (SteerError, OSError) as error:  # such as study.yaml, half edited
+            return self._send(HTTPStatus.SERVICE_UNAVAILABLE, _TEXT, str(error))
+        if found is None:
+            return self._send(HTTPStatus.NOT_FOUND, _TEXT, f"the report is {self.server.address}")
+        return self._send(HTTPStatus.OK, *found)
+
+    def _send(self, status: HTTPStatus, kind: str, text: str) -> None:
+        body = text.encode()
+        tag = f'"{hashlib.sha256(body).hexdigest()[:32]}"'
+        if status == HTTPStatus.OK and self.headers.get("If-None-Match") == tag:
+            status, body = HTTPStatus.NOT_MODIFIED, b""
+        headers = {
+            "Content-Type": f"{kind}; charset=utf-8",
+            "Content-Length": str(len(body)),
+            "ETag": tag,
+            "Cache-Control": "no-store",
+            "X-Content-Type-Options": "nosniff",
+            "X-Frame-Options": "DENY",
+        }
+        with contextlib.suppress(ConnectionError):  # the reader has closed the tab
+            self.send_response(status)
+            for name, value in headers.items():
+                self.send_header(name, value)
+            self.end_headers()
+            self.wfile.write(body)
+
+    def log_message(self, format: str, *args: object) -> None:
+        """The page asks every few seconds."""

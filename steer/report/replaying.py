@@ -1,0 +1,97 @@
+"""What the current model's ledger says: the replay, and when each quantity becomes predictable."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from msgspec import Struct
+from numpy.typing import NDArray
+
+from steer.learning.card import Card
+from steer.learning.shelf import Shelf, under
+from steer.report.curves import Numbers, to_digits
+from steer.series import Array
+from steer.stopping import replay
+from steer.stopping.calibration import runs_needed
+from steer.stopping.measures import Goal
+from steer.stopping.replay import Ledger, Outcome
+
+_FACTORS = {0.5: "half", 2.0: "twice", 4.0: "four times"}  # of every tolerance
+
+
+class Errors(Struct):
+    """Of one quantity's forecasts, in tolerances, by the share of the run that they had seen."""
+
+    name: str
+    shares: Numbers
+    median: Numbers
+    high: Numbers  # that all but the risk's share of runs stay below
+
+
+@dataclass(frozen=True)
+class Brake:
+    goal: Goal
+    ready: float  # the mean share of a run from which its forecasts stayed within the tolerance
+    noise: float  # in the tolerance's unit
+
+
+@dataclass(frozen=True)
+class Replay:
+    card: Card
+    steer: Outcome
+    doubled: Outcome  # with twice every tolerance
+    rules: dict[str, Outcome]
+    hindsight: float  # the share saved by stopping each run as soon as that would have been right
+    brakes: list[Brake]  # the quantity that is ready last comes first
+    errors: list[Errors]
+
+    @classmethod
+    def of(cls, card: Card, ledger: Ledger) -> Self:
+        scaled = {size: replay.by_steer(ledger, card.risk, size) for size in (1.0, *_FACTORS)}
+        rules = {
+            "steer": scaled[1.0],
+            **{f"steer, {word} the tolerance": scaled[size] for size, word in _FACTORS.items()},
+            "stop on a plateau": replay.by_plateau(ledger),
+            "parameters alone, no run": replay.by_parameters(ledger),
+        }
+        wrong = ~(ledger.errors <= 1) & (ledger.left > 0)[..., None]
+        brakes = [
+            Brake(goal, 1 - _savable(wrong[..., n], ledger.left), ledger.noise[n] * goal.tolerance)
+            for n, goal in enumerate(card.goals)
+        ]
+        order = sorted(range(len(brakes)), key=lambda n: -brakes[n].ready)
+        errors = [_errors(card, ledger, n) for n in order]
+        hindsight = _savable(np.asarray(wrong.any(2)), ledger.left)
+        ranked = [brakes[n] for n in order]
+        return cls(card, scaled[1.0], scaled[2.0], rules, hindsight, ranked, errors)
+
+    @property
+    def too_few(self) -> bool:
+        """Each run is judged by the others, so a replay needs one more run than stopping does."""
+        return self.steer.runs <= runs_needed(self.card.risk)
+
+
+def stored(shelf: Shelf, name: str) -> Replay | None:
+    """None for a model that no run calibrates."""
+    card, arrays = shelf.load(name)
+    ledger = Ledger(**under("ledger", arrays))
+    return Replay.of(card, ledger) if len(ledger.scores) else None
+
+
+def _savable(wrong: NDArray[np.bool_], left: Array) -> float:
+    """By stopping after each run's last wrong forecast. Both are run, checkpoint."""
+    wrong_later = np.logical_or.accumulate(wrong[:, ::-1], axis=1)[:, ::-1]
+    return float(np.where(wrong_later, 0, left).max(1, initial=0).mean())
+
+
+def _errors(card: Card, ledger: Ledger, goal: int) -> Errors:
+    table = [
+        (
+            1 - np.median(left[left > 0]),
+            *np.quantile(errors[left > 0], [0.5, 1 - card.risk], method="higher"),
+        )
+        for left, errors in zip(ledger.left.T, ledger.errors[..., goal].T, strict=True)
+        if (left > 0).any()
+    ]
+    columns = np.array(table).reshape(-1, 3).T
+    return Errors(card.goals[goal].name, *(to_digits(column, 3) for column in columns))

@@ -1,0 +1,85 @@
+// What all parts share. Users' text enters the page only through `element` and `plain`.
+
+const byId = (id) => document.getElementById(id);
+const embedded = (id, root = document) => JSON.parse(root.getElementById(id).textContent);
+
+const carried = embedded("carried");
+let study = embedded("plotted");
+
+// The reader's choices, which outlast a live page's refresh.
+const chosen = { run: null, filter: "All", search: "", group: 0, times: new Map(), map: {} };
+
+const OUTCOMES = {
+  completed: "completed",
+  stopped: "stopped",
+  audit: "audit",
+  wrong: "wrong forecast",
+  running: "running",
+  interrupted: "interrupted",
+  failed: "failed",
+};
+
+/** Children that are strings become text nodes; null, false and "" are left out. */
+function element(tag, properties, ...children) {
+  const made = Object.assign(document.createElement(tag), properties);
+  made.append(...children.flat().filter(Boolean));
+  return made;
+}
+
+const box = (className, ...children) => element("div", { className }, ...children);
+const note = (...children) => element("p", { className: "note" }, ...children);
+
+/** Plotly reads its labels and hover text as a kind of HTML. */
+function plain(text) {
+  return String(text).replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
+}
+
+function clipped(text, length) {
+  const letters = [...text];
+  return letters.length > length ? `${letters.slice(0, length - 1).join("")}…` : text;
+}
+
+function number(value, digits = 6) {
+  if (typeof value !== "number") return value ?? "–";
+  const short = Number(value.toPrecision(digits));
+  const size = Math.abs(short);
+  return size && (size < 1e-3 || size >= 1e7) ? short.toExponential() : String(short);
+}
+
+const percent = (share) => `${Math.round(100 * share)}%`;
+
+function span(seconds) {
+  if (seconds < 120) return `${number(seconds, seconds < 100 ? 2 : 3)} s`;
+  return seconds < 7200 ? `${Math.round(seconds / 60)} min` : `${(seconds / 3600).toFixed(1)} h`;
+}
+
+function extent(values) {
+  let [low, high] = [Infinity, -Infinity];
+  for (const value of values) {
+    if (Number.isFinite(value)) [low, high] = [Math.min(low, value), Math.max(high, value)];
+  }
+  return [low, high];
+}
+
+function chips(labels, current, pick) {
+  return labels.map(([value, label]) =>
+    element("button", { ariaPressed: String(value === current), onclick: () => pick(value) }, label),
+  );
+}
+
+function menu(label, options, current, pick) {
+  const items = options.map((text, n) => element("option", { selected: n === current }, text));
+  const onchange = (event) => pick(event.target.selectedIndex);
+  return element("label", {}, label, element("select", { onchange, ariaLabel: label }, items));
+}
+
+function reveal(id, shown) {
+  byId(id).hidden = document.querySelector(`nav a[href="#${id}"]`).hidden = !shown;
+  return shown;
+}
+
+async function unpacked(text) {
+  const bytes = Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0));
+  const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"));
+  return new Response(stream).json();
+}

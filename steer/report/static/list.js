@@ -1,0 +1,83 @@
+// The list of runs. Rows are made a batch at a time, as the reader scrolls.
+
+const BATCH = 100;
+const FILTERS = {
+  All: () => true,
+  Stopped: (entry) => entry.status === "stopped",
+  Audits: (entry) => entry.role === "audit" || entry.role === "shadow",
+  Wrong: (entry) => entry.outcome === "wrong",
+  Failed: (entry) => entry.status === "failed",
+  Interrupted: (entry) => entry.status === "interrupted",
+  Running: (entry) => entry.status === "running",
+};
+let listed = [];
+let rowsMade = BATCH;
+
+function standing(entry) {
+  if (entry.status === "stopped") return `stopped, ${percent(entry.saved ?? 0)} saved`;
+  if (entry.status === "running") return `running, at ${percent(entry.share)}`;
+  if (entry.outcome === "audit" || entry.role === "imported") return entry.role;
+  const failedToo = entry.outcome === "wrong" && entry.status === "failed";
+  return failedToo ? "failed, unforeseen" : OUTCOMES[entry.outcome];
+}
+
+function row(entry) {
+  const bar = element("span");
+  bar.style.width = percent(Math.min(entry.share, 1));
+  const properties = {
+    className: `row ${entry.outcome}`,
+    role: "option",
+    ariaSelected: String(entry.run === chosen.run),
+    title: entry.reason,
+    onclick: () => select(entry.run),
+  };
+  const texts = [element("b", {}, entry.run), element("small", {}, standing(entry))];
+  return element("div", properties, texts, box("track", bar));
+}
+
+function drawList() {
+  const words = chosen.search.toLowerCase();
+  const found = (entry) => `${entry.run} ${entry.reason}`.toLowerCase().includes(words);
+  listed = study.runs.filter(FILTERS[chosen.filter]).filter(found).reverse();
+  const labels = Object.entries(FILTERS)
+    .map(([name, test]) => [name, study.runs.filter(test).length])
+    .filter(([name, count]) => count || name === chosen.filter)
+    .map(([name, count]) => [name, `${name} ${count}`]);
+  byId("filters").replaceChildren(...chips(labels, chosen.filter, (filter) => narrow({ filter })));
+  const rows = listed.slice(0, rowsMade).map(row);
+  byId("list").replaceChildren(...(rows.length ? rows : [note("No run matches.")]));
+}
+
+function narrow(choice) {
+  Object.assign(chosen, choice);
+  rowsMade = BATCH;
+  drawList();
+  byId("list").scrollTop = 0;
+}
+
+/** Scrolls the list, and not the page, to the chosen run. */
+function showInList() {
+  const place = listed.findIndex((entry) => entry.run === chosen.run);
+  rowsMade = Math.max(rowsMade, place + BATCH);
+  drawList();
+  const list = byId("list");
+  if (place < 0) return;
+  const [frame, shown] = [list, list.children[place]].map((one) => one.getBoundingClientRect());
+  list.scrollTop += Math.min(shown.top - frame.top, 0) + Math.max(shown.bottom - frame.bottom, 0);
+}
+
+byId("search").oninput = (event) => narrow({ search: event.target.value });
+
+byId("list").onscroll = ({ target: list }) => {
+  if (rowsMade < listed.length && list.scrollTop + 2 * list.clientHeight > list.scrollHeight) {
+    list.append(...listed.slice(rowsMade, (rowsMade += BATCH)).map(row));
+  }
+};
+
+byId("list").onkeydown = (event) => {
+  const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+  if (!step) return;
+  event.preventDefault();
+  const next = listed[listed.findIndex((entry) => entry.run === chosen.run) + step];
+  if (next) select(next.run);
+};

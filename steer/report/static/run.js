@@ -1,0 +1,166 @@
+// The chosen run: why it ended, its answers, and its plots.
+
+const GROUP = 4; // quantities that are plotted at once
+const packedRuns = new Map(carried.runs);
+let latestAsked = 0;
+let shownAs = "";
+
+function select(name) {
+  chosen.run = name;
+  history.replaceState(null, "", `#run=${encodeURIComponent(name)}`);
+  showInList();
+  markOnMap();
+  return drawRun();
+}
+
+async function packedRun(name) {
+  if (!carried.live) return packedRuns.get(name);
+  const response = await fetch(`/run?name=${encodeURIComponent(name)}`).catch(() => null);
+  return response?.ok ? response.json() : undefined;
+}
+
+async function drawRun() {
+  const asked = ++latestAsked;
+  const entry = study.runs.find((one) => one.run === chosen.run);
+  const packed = await packedRun(entry.run);
+  const [detail, films] = await Promise.all([packed?.detail, packed?.films].map((text) => text && unpacked(text)));
+  const content = JSON.stringify([entry, packed, chosen.group]);
+  if (asked !== latestAsked || content === shownAs) return;
+  shownAs = content;
+  const article = byId("run");
+  const [blocks, fills] = detail ? plotBlocks(entry, detail, new Map(films || [])) : [[], []];
+  const body = detail ? [answers(entry, detail), logTail(detail), ...blocks] : [absence(entry, packed)];
+  article.style.minHeight = `${article.offsetHeight}px`; // so that the page does not jump meanwhile
+  refill(article, heading(entry, detail), body);
+  fills.forEach((fill) => fill());
+  article.style.minHeight = "";
+  article.dataset.run = entry.run;
+}
+
+function absence(entry, packed) {
+  if (packed) return element("p", { className: "notice" }, "This run's rows cannot be read: its file is damaged.");
+  if (carried.live) return element("p", { className: "notice" }, "The server does not answer.");
+  return leftOut("rows", entry);
+}
+
+function leftOut(what, entry) {
+  const options = [element("code", {}, `--run ${entry.run}`), " or ", element("code", {}, "--live")];
+  const text = `This run's ${what} are left out, to keep the page small. To see them, make the report with `;
+  return element("p", { className: "notice" }, text, options, ".");
+}
+
+function heading(entry, detail) {
+  const badge = (tone, text) => element("span", { className: `badge ${tone}` }, text);
+  const tested = entry.role === "audit" || entry.role === "shadow";
+  const cores = entry.cores ? ` on ${entry.cores} cores` : "";
+  const facts = [
+    entry.saved && `${percent(entry.saved)} saved`,
+    entry.cost && `${span(entry.cost)} of core time${cores}`,
+    entry.role === "imported" && "imported",
+    detail?.resumed && "resumed",
+  ];
+  const point = detail ? Object.entries(detail.parameters) : study.axes.map((one, n) => [one.name, entry.point[n]]);
+  const reason = detail?.reason ?? entry.reason;
+  const sentences = [reason.charAt(0).toUpperCase() + reason.slice(1), detail && hindsight(entry, detail)];
+  return [
+    box(
+      "title",
+      element("h3", {}, entry.run),
+      badge(entry.status, entry.status),
+      tested && badge("audit", entry.role),
+      entry.outcome === "wrong" && badge("wrong", OUTCOMES.wrong),
+      note(facts.filter(Boolean).join(" · ")),
+    ),
+    box("point", point.map(([name, value]) => element("span", {}, `${name} `, element("b", {}, number(value))))),
+    sentences.some(Boolean) && box(`reason ${entry.outcome}`, sentences.map((text) => text && element("p", {}, text))),
+  ];
+}
+
+function hindsight(entry, detail) {
+  if (!detail.quantities.some((quantity) => quantity.off !== undefined)) return "";
+  const stop = `${detail.resumed ? "The" : "A"} stop at ${number(detail.stop)} of ${number(detail.end)}`;
+  if (entry.outcome !== "wrong") return `${stop} proves right: every quantity is within its tolerance.`;
+  return `${stop} proves wrong${entry.status === "failed" ? ": it would have hidden the failure" : ""}.`;
+}
+
+function measured(quantity) {
+  const window = quantity.window < 1 ? ` of the last ${percent(quantity.window)}` : "";
+  if (quantity.measure === "crossing") return `time of crossing ${number(quantity.level)}`;
+  const what = quantity.window === undefined ? "at the end" : `${quantity.measure}${window}`;
+  return quantity.field ? `${what}, mean over the grid` : what;
+}
+
+const JUDGED = { max: " at every row", mean: " on average" };
+
+function answerRow(entry, quantity) {
+  const unit = quantity.unit && quantity.measure !== "crossing" ? ` ${quantity.unit}` : "";
+  const { answer, tolerance, off } = quantity;
+  const fine = (value) => {
+    if (value === null) return "never";
+    const needed = tolerance && value ? Math.ceil(Math.log10(Math.abs(value) / tolerance)) + 2 : 6;
+    return number(value, Math.min(Math.max(needed, 4), 16));
+  };
+  const forecast = entry.status === "stopped";
+  const over = off === "far" || off > tolerance;
+  const cells = {
+    quantity: quantity.name,
+    answer: answer && measured(quantity),
+    [forecast ? "forecast" : "simulated"]: answer && element("b", {}, fine(answer.value) + unit),
+    "its bounds": forecast && answer && `${fine(answer.lower)} to ${fine(answer.upper)}`,
+    "the forecast was off by":
+      off !== undefined &&
+      element("b", { className: over ? "bad" : "" }, off === "far" ? "far" : number(off, 3) + unit),
+    tolerance: tolerance && `${number(tolerance, 3)}${unit}${JUDGED[quantity.measure] ?? ""}`,
+  };
+  return Object.entries(cells);
+}
+
+function answers(entry, detail) {
+  if (!detail.quantities.some(({ answer, off }) => answer || off !== undefined)) return null;
+  const rows = detail.quantities.map((quantity) => answerRow(entry, quantity));
+  const used = (_, column) => rows.some((cells) => cells[column][1]);
+  const line = (tag, cells, part) => element("tr", {}, cells.filter(used).map((cell) => element(tag, {}, cell[part])));
+  return box("scrolls", element("table", {}, line("th", rows[0], 0), rows.map((cells) => line("td", cells, 1))));
+}
+
+function logTail(detail) {
+  if (!detail.log_tail) return null;
+  return box("quantity", element("h4", {}, "The end of the solver's log"), element("pre", {}, detail.log_tail));
+}
+
+function legend(detail, quantities) {
+  const ahead = quantities.filter((quantity) => quantity.curves.forecast);
+  const items = [
+    ["solid", "simulated"],
+    ahead.length && ["dashed", detail.stop === undefined ? "forecast" : `forecast, made at ${number(detail.stop)}`],
+    ahead.length && ["shaded", "its band"],
+    ahead.some(boundsEachRow) && ["dotted", "tolerance"],
+    detail.holds && ["dotted", "last value, held"],
+  ];
+  return box("legend", items.filter(Boolean).map(([className, text]) => element("span", {}, element("i", { className }), text)));
+}
+
+function groupMenu(quantities, group) {
+  const names = quantities.map((quantity) => clipped(quantity.name, 20));
+  const labels = names.flatMap((_, n) => (n % GROUP ? [] : [names.slice(n, n + GROUP).join(", ")]));
+  const pick = (n) => {
+    chosen.group = n;
+    drawRun();
+  };
+  return labels.length > 1 && box("controls", menu("Quantities", labels, group, pick));
+}
+
+function plotBlocks(entry, detail, films) {
+  const quantities = detail.quantities.filter((quantity) => quantity.curves);
+  if (!quantities.length) return [[note(entry.status === "running" ? "No row has come yet." : "The solver wrote no rows.")], []];
+  const group = Math.min(chosen.group, Math.ceil(quantities.length / GROUP) - 1);
+  const shown = quantities.slice(group * GROUP, (group + 1) * GROUP);
+  const height = shown.length === 1 && !films.size ? 320 : 200;
+  const parts = shown.map((quantity) => [
+    curvesBlock(entry, detail, quantity, height),
+    ...(films.has(quantity.name) ? [filmBlock(detail, quantity, films.get(quantity.name))] : []),
+  ]);
+  const lacking = !films.size && shown.some((quantity) => quantity.field) && leftOut("frames", entry);
+  const blocks = parts.map((pairs) => box("quantity", pairs.map(([block]) => block)));
+  return [[groupMenu(quantities, group), legend(detail, shown), ...blocks, lacking], parts.flat().map(([, fill]) => fill)];
+}

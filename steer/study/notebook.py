@@ -1,0 +1,67 @@
+"""A study as a pandas table."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from steer.study.exporting import _names
+from steer.study.record import Record
+from steer.study.spec import Spec
+from steer.study.store import Store
+
+
+def to_pandas(study: Path, spec: Spec) -> pd.DataFrame:
+    """A row for each run, in launch order. Parameters and quantities are named as in an export."""
+    records, names = Store(study).records(), _names(spec)
+    given = [[*map(r.parameters.get, spec.parameters), *_answers(spec, r)] for r in records]
+    theirs = pd.DataFrame(given, columns=names)
+    theirs = theirs.astype(dict.fromkeys(names[len(spec.parameters) :], float))
+    ours = pd.DataFrame(
+        {
+            "run": [r.run for r in records],
+            "status": [r.status for r in records],
+            "source": [_source(r) for r in records],
+            "reason": [r.reason for r in records],
+            "role": [r.role for r in records],
+            "simulated_until": np.array([r.simulated_until for r in records], float),
+            "saved": np.array([r.saved for r in records], float),
+            "core_seconds": np.array([_cost(r) for r in records], float),
+            "cores": np.array([r.cores for r in records], int),
+            "launched": pd.to_datetime([r.launched for r in records], unit="s", utc=True),
+            "checked_stop": np.array([r.check and r.check.stop_at for r in records], float),
+            "wrong": pd.array([r.check and r.check.wrong for r in records], "boolean"),
+        }
+    )
+    theirs.columns = apart(names, list(ours.columns))
+    return pd.concat([ours.iloc[:, :3], theirs, ours.iloc[:, 3:]], axis=1)
+
+
+def _answers(spec: Spec, record: Record) -> list[float | None]:
+    found = []
+    for name, column in spec.columns.items():
+        answer = _source(record) and record.final.get(record.stored_as(name, column) or "")
+        found += [answer.value, answer.lower, answer.upper] if answer else [None] * 3
+    return found
+
+
+def _source(record: Record) -> str | None:
+    """Of its answers. A resumed run's record keeps the forecast's until the run has ended."""
+    sources = {"stopped": "forecast", "completed": "simulated"}
+    return sources.get(record.status) if record.final else None
+
+
+def _cost(record: Record) -> float | None:
+    return None if record.role == "imported" else record.core_seconds
+
+
+def apart(names: Sequence[str], taken: Sequence[str]) -> list[str]:
+    """A name that is one of ours gets underscores."""
+    found: list[str] = []
+    for name in names:
+        free = name
+        while free in taken or free in found or (free != name and free in names):
+            free += "_"
+        found.append(free)
+    return found
