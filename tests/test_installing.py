@@ -39,5 +39,6 @@ def test_demo_runs_from_a_wheel_and_from_a_git_url(tmp_path, needs):
         out = run(installed(tmp_path / name, requirement), "demo", "--json", cwd=work)
 
         result = json.loads(out.splitlines()[-1])
-        assert result["saved"] > 0 and "forecast" in Path(result["report"]).read_text()
+        page = Path(result["report"]).read_text()
+        assert result["saved"] > 0 and page.startswith("<!DOCTYPE html>") and "stopped at" in page
         assert abs(result["final"]["total"]["value"] - result["true"]) < result["tolerance"]

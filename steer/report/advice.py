@@ -47,8 +47,7 @@ def _tuning(replay: Replay) -> Iterator[Advice]:
         if replay.card.can_stop:
             yield Advice("More runs", "The model has the fewest runs that it can stop any with.")
         return
-    wider, caution = _wider(replay), _more_runs(replay)
-    gains = sorted([wider, caution], key=lambda pair: -pair[0])
+    gains = _wider(replay), _more_runs(replay)  # the first is measured, the second only a limit
     worthwhile = [advice for gain, advice in gains if gain >= _WORTH_SAYING]
     yield from worthwhile or [gains[0][1]]
 

@@ -88,9 +88,10 @@ def rounded(values: Array, tolerance: float | None = None) -> Numbers:
     finite = values[np.isfinite(values)].tolist() or [0.0]
     low, high = min(finite), max(finite)
     steps = (step for step in ((high - low) / 5000, (tolerance or 0) / 100) if 0 < step < math.inf)
-    size = max(-low, high) or 1.0
-    needed = math.log10(size) - math.log10(min(steps, default=size * 1e-11))
-    return to_digits(values, min(max(math.ceil(needed), 5), 16))
+    if not (finest := min(steps, default=0.0)) or low == high == 0:
+        return to_digits(values, 12)
+    first, last = (math.floor(math.log10(size)) for size in (max(-low, high), 2 * finest))
+    return to_digits(values, min(max(first - last + 1, 5), 16))
 
 
 def to_digits(values: Array, digits: int) -> Numbers:

@@ -11,6 +11,7 @@ from steer.report import curves, frames
 from steer.report.curves import Curves
 from steer.stopping.forecast import Answer
 from steer.stopping.measures import Goal
+from steer.study import answers
 from steer.study.record import Record, Run
 from steer.study.spec import Spec
 
@@ -95,9 +96,7 @@ def _goal(spec: Spec, record: Record, name: str) -> Goal:
 def _quantity(spec: Spec, run: Run, name: str, count: int) -> Quantity:
     record, goal = run.record, _goal(spec, run.record, name)
     shown = Quantity(name, goal.measure, goal.unit, goal.tolerance or None)
-    # A resumed run's record keeps the forecast's answers until the run has ended.
-    shown.answer = record.final.get(name) if record.status in ("completed", "stopped") else None
-    shown.measure = shown.answer.measure if shown.answer else goal.measure
+    shown.answer = answers.of(record, name, goal, lambda: run)
     shown.window = goal.window if goal.measure in ("average", "peak", "amplitude") else None
     shown.level = goal.level if goal.measure == "crossing" else None
     if record.check and name in record.check.errors:

@@ -27,7 +27,7 @@ class Entry(Struct, omit_defaults=True):
     point: list[float | str | None]  # along the axes
     reason: str
     share: float  # of its length, that was simulated
-    cost: float = 0.0  # core seconds; an imported run's are not known
+    cost: float | None = None  # core seconds; an imported run's are not known
     cores: int = 1
     saved: float = 0.0
     uncertainty: float | None = None
@@ -55,7 +55,7 @@ def entry(spec: Spec, record: Record) -> Entry:
         point=[_short(value) if isinstance(value, float) else value for value in values],
         reason=reason if len(reason) <= _LONGEST_REASON else reason[:_LONGEST_REASON] + "…",
         share=round(record.share, 4),
-        cost=_short(record.core_seconds),
+        cost=_short(record.core_seconds) or None,
         cores=record.cores,
         saved=round(record.saved, 4),
         uncertainty=uncertainty(record),

@@ -16,7 +16,11 @@ from steer.report.room import Packed
 from steer.report.survey import Survey
 from steer.study.totals import span
 
-_SCRIPTS = "base", "plots", "list", "curves", "film", "run", "map", "timeline", "study", "main"
+_STYLES = "style.css chart.css"
+_SCRIPTS = (
+    "base.js scales.js layers.js chart.js list.js curves.js film.js run.js map.js timeline.js "
+    "study.js main.js"
+)
 _UNITS = {"s": "core-seconds", "min": "core-minutes", "h": "core-hours"}
 
 
@@ -24,16 +28,16 @@ def page(
     survey: Survey, packed: Mapping[str, Packed], first: str = "", *, live: bool = False
 ) -> str:
     """`first` is the run that it opens on. A live page asks its server for each run."""
-    scripts = _scripts() if live or survey.records or survey.findings else ()
-    return _templates().get_template("page.html").render(
+    template, script = _templates().get_template("page.html"), _joined(_SCRIPTS)
+    return template.render(
         study=survey,
         live=live,
         made=datetime.now().astimezone().strftime("%Y-%m-%d %H:%M %Z"),
-        policy=_policy(scripts, live),
-        style=Markup(_static("style.css")),
-        scripts=map(Markup, scripts),
+        policy=_policy(script, live),
+        style=_joined(_STYLES),
+        script=script,
         carried={"live": live, "first": first, "runs": list(packed.items())},
-    )  # fmt: skip
+    )
 
 
 def content(survey: Survey) -> str:
@@ -51,29 +55,31 @@ def _templates() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     templates.filters.update(
-        json=_json, percent=_percent, span=span, core_time=_core_time, code=_code, word=shlex.quote
+        json=_json,
+        percent=_percent,
+        stated=lambda share: f"{100 * share:g}%",
+        span=span,
+        core_time=_core_time,
+        code=_code,
+        word=shlex.quote,
     )
     return templates
 
 
-def _static(name: str) -> str:
-    return (files("steer.report") / "static" / name).read_text(encoding="utf-8")
+def _joined(names: str) -> Markup:
+    paths = (files("steer.report") / "static" / name for name in names.split())
+    return Markup("\n".join(path.read_text(encoding="utf-8") for path in paths))
 
 
-@cache
-def _scripts() -> tuple[str, str]:
-    from plotly.offline import get_plotlyjs
+def _policy(script: str, live: bool) -> str:
+    """The browser itself then refuses any other script, and any request but to a live server.
 
-    return get_plotlyjs(), "\n".join(['"use strict";', *(_static(f"{n}.js") for n in _SCRIPTS)])
-
-
-def _policy(scripts: tuple[str, ...], live: bool) -> str:
-    """The browser itself then refuses any other script, and any request but to a live server."""
-    digests = (base64.b64encode(hashlib.sha256(s.encode()).digest()).decode() for s in scripts)
-    allowed = " ".join(f"'sha256-{digest}'" for digest in digests) or "'none'"
+    The page has no eval. It is allowed for tools that drive a browser, which wait by means of it.
+    """
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     return (
-        f"default-src 'none'; script-src {allowed}; style-src 'unsafe-inline'; "
-        f"img-src data: blob:; connect-src '{'self' if live else 'none'}'; base-uri 'none'"
+        f"default-src 'none'; script-src 'sha256-{digest}' 'unsafe-eval'; base-uri 'none'; "
+        f"style-src 'unsafe-inline'; img-src data:; connect-src '{'self' if live else 'none'}'"
     )
 
 

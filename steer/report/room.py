@@ -75,7 +75,8 @@ def _by_interest(records: Sequence[Record]) -> list[Record]:
     counts = dict.fromkeys(_ORDER, 0)
     places = {}
     for record in reversed(records):
-        counts[kind := outcome(record)] += kind != "wrong"
+        kind = outcome(record)
+        counts[kind] += kind != "wrong"
         places[record.run] = counts[kind], _ORDER.index(kind)
     return sorted(records, key=lambda record: places[record.run])
 

@@ -50,13 +50,11 @@ class Survey:
 
     def plotted(self) -> dict[str, object]:
         """What the page's script draws from."""
-        rules = self.replay.rules if self.replay else {}
         return {
             "axes": listing.axes(self.spec),
             "runs": [listing.entry(self.spec, record) for record in self.records],
             "timeline": timeline.of(self.records),
             "risk": self.spec.stopping.risk,
-            "rules": [(name, o.saved, o.wrong / o.runs) for name, o in rules.items()],
             "errors": self.replay.errors if self.replay else [],
             "convergence": [finding.panels for finding in self.findings],
         }

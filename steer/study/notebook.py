@@ -1,11 +1,13 @@
 """A study as a pandas table."""
 
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from steer.study import answers
 from steer.study.exporting import _names
 from steer.study.record import Record
 from steer.study.spec import Spec
@@ -14,8 +16,9 @@ from steer.study.store import Store
 
 def to_pandas(study: Path, spec: Spec) -> pd.DataFrame:
     """A row for each run, in launch order. Parameters and quantities are named as in an export."""
-    records, names = Store(study).records(), _names(spec)
-    given = [[*map(r.parameters.get, spec.parameters), *_answers(spec, r)] for r in records]
+    store = Store(study)
+    records, names = store.records(), _names(spec)
+    given = [[*map(r.parameters.get, spec.parameters), *_answers(spec, store, r)] for r in records]
     theirs = pd.DataFrame(given, columns=names)
     theirs = theirs.astype(dict.fromkeys(names[len(spec.parameters) :], float))
     ours = pd.DataFrame(
@@ -38,16 +41,17 @@ def to_pandas(study: Path, spec: Spec) -> pd.DataFrame:
     return pd.concat([ours.iloc[:, :3], theirs, ours.iloc[:, 3:]], axis=1)
 
 
-def _answers(spec: Spec, record: Record) -> list[float | None]:
-    found = []
+def _answers(spec: Spec, store: Store, record: Record) -> list[float | None]:
+    found, load = [], cache(lambda: store.load(record.run))
     for name, column in spec.columns.items():
-        answer = _source(record) and record.final.get(record.stored_as(name, column) or "")
+        goal = spec.quantities[name].goal(name, 0.0)
+        answer = answers.of(record, record.stored_as(name, column) or "", goal, load)
         found += [answer.value, answer.lower, answer.upper] if answer else [None] * 3
     return found
 
 
 def _source(record: Record) -> str | None:
-    """Of its answers. A resumed run's record keeps the forecast's until the run has ended."""
+    """Of its answers."""
     sources = {"stopped": "forecast", "completed": "simulated"}
     return sources.get(record.status) if record.final else None
 

@@ -1,4 +1,6 @@
-// What all parts share. Users' text enters the page only through `element` and `plain`.
+// What all parts share. Users' text enters the page as text nodes only, never as markup.
+
+"use strict";
 
 const byId = (id) => document.getElementById(id);
 const embedded = (id, root = document) => JSON.parse(root.getElementById(id).textContent);
@@ -29,11 +31,6 @@ function element(tag, properties, ...children) {
 const box = (className, ...children) => element("div", { className }, ...children);
 const note = (...children) => element("p", { className: "note" }, ...children);
 
-/** Plotly reads its labels and hover text as a kind of HTML. */
-function plain(text) {
-  return String(text).replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
-}
-
 function clipped(text, length) {
   const letters = [...text];
   return letters.length > length ? `${letters.slice(0, length - 1).join("")}…` : text;
@@ -43,10 +40,12 @@ function number(value, digits = 6) {
   if (typeof value !== "number") return value ?? "–";
   const short = Number(value.toPrecision(digits));
   const size = Math.abs(short);
-  return size && (size < 1e-3 || size >= 1e7) ? short.toExponential() : String(short);
+  return size && (size < 1e-4 || size >= 1e7) ? short.toExponential() : String(short);
 }
 
 const percent = (share) => `${Math.round(100 * share)}%`;
+
+const refill = (parent, ...children) => parent.replaceChildren(...children.flat().filter(Boolean));
 
 function span(seconds) {
   if (seconds < 120) return `${number(seconds, seconds < 100 ? 2 : 3)} s`;

@@ -1,109 +1,80 @@
 // One quantity of one run: simulated rows solid, the forecast dashed in its band.
 
-function trace(name, x, y, line, more = {}) {
-  const hovertext = x.map((time, n) => `${name} ${number(y[n], 16)} at ${number(time, 16)}`);
-  return { name, x, y, mode: x.length > 1 ? "lines" : "markers", line, hovertext, hoverinfo: "text", ...more };
+const exact = (value) => number(value, 16); // the page's numbers are rounded already
+
+function curve(look, { times, values, spread }, along, name = look) {
+  const about = (n) => ({ lines: [`${name} ${exact(values[n])}${spread ? ` ± ${number(spread[n], 3)}` : ""}`, `${along} ${exact(times[n])}`] });
+  const drawn = line(look, times, values, about);
+  return spread ? [band(times, values, spread), drawn] : [drawn];
 }
 
-const solid = (x, y, name = "simulated") => trace(name, x, y, { color: colour("simulated"), width: 1.8 });
-const dashed = (x, y) => trace("forecast", x, y, { color: colour("forecast"), width: 2.2, dash: "6px,4px" });
-
-function band(x, middle, spread) {
-  const edge = (side) => middle.map((value, n) => (value === null ? null : value + side * spread[n]));
-  const look = { x, mode: "lines", line: { width: 0 }, hoverinfo: "skip" };
-  return [
-    { ...look, name: "lower", y: edge(-1) },
-    { ...look, name: "upper", y: edge(1), fill: "tonexty", fillcolor: colour("band") },
-  ];
+/** A start-up spike, or the last rows of a run that blew up, would flatten all the rest. */
+function rangeWithoutSpike(layers, { times, values }, end, failed) {
+  const since = times[0] + 0.1 * ((failed ? times.at(-1) : end) - times[0]);
+  const until = failed ? times[0] + 0.8 * (times.at(-1) - times[0]) : Infinity;
+  const body = layers.flatMap((layer) => layer.y.filter((_, n) => layer.x[n] >= since && layer.x[n] <= until));
+  const [[low, high], [least, most]] = [extent(body), extent(values)];
+  const spike = high > low && most - least > 20 * Math.max(high - low, high / 4, -low / 4);
+  return spike ? [1.5 * low - 0.5 * high, 1.5 * high - 0.5 * low] : undefined;
 }
 
-/** Start-up spikes in real files are many times the answer, and would flatten all the rest. */
-function rangeWithoutSpike(traces, detail) {
-  const start = traces.at(-1).x[0];
-  const since = start + 0.1 * (detail.end - start);
-  const [low, high] = extent(traces.flatMap((one) => one.y.filter((_, n) => one.x[n] >= since)));
-  const [least, most] = extent(traces.flatMap((one) => one.y));
-  const [size, last] = [high - low, traces.at(-1).y.at(-1)];
-  const spike = size > 0 && most - least > 20 * size && most - least > 5 * Math.abs(last);
-  return spike ? [low - 0.5 * size, high + 0.5 * size] : null;
-}
-
-function stopMark(entry, detail, start) {
-  if (detail.stop === undefined) return { shapes: [], annotations: [] };
-  const word = entry.status === "stopped" ? "stopped" : detail.resumed ? "was stopped" : "would have stopped";
-  const late = detail.stop - start > 0.6 * (detail.end - start);
-  const place = { x: detail.stop, y: 1, yref: "paper", yanchor: "bottom", xanchor: late ? "right" : "left" };
-  return {
-    shapes: [rule("x", detail.stop, { dash: "solid", width: 1, color: colour("ink") })],
-    annotations: [caption(`${word} at ${number(detail.stop)}`, { ...place, font: { color: colour("ink") } })],
-  };
-}
-
-function drawWhole(plot, entry, detail, quantity, height) {
+function wholePlan(entry, detail, quantity) {
   const { simulated, forecast } = quantity.curves;
-  const traces = forecast
-    ? [...band(forecast.times, forecast.values, forecast.spread), dashed(forecast.times, forecast.values)]
-    : [];
-  if (detail.holds) {
-    const line = { color: colour("allowed"), width: 1.5, dash: "dot" };
-    const last = simulated.values.at(-1);
-    traces.push(trace("held", [simulated.times.at(-1), detail.end], [last, last], line));
-  }
-  traces.push(solid(simulated.times, simulated.values));
-  const [start, range] = [simulated.times[0], rangeWithoutSpike(traces, detail)];
-  const marks = stopMark(entry, detail, start);
-  if (range) {
-    const place = { xref: "paper", yref: "paper", x: 1, y: 0, xanchor: "right", yanchor: "bottom" };
-    marks.annotations.push(caption("the start is off the scale; double-click for all", place));
-  }
-  if (quantity.level !== undefined) marks.shapes.push(rule("y", quantity.level, { width: 1 }));
-  draw(plot, traces, {
-    height,
-    margin: { l: 56, r: 10, t: 20, b: 36 },
-    xaxis: axis(detail.axis, { range: [start, Math.max(detail.end, simulated.times.at(-1))] }),
-    yaxis: axis(quantity.unit ?? "", range ? { range } : {}),
-    ...marks,
-  });
+  const [until, last] = [simulated.times.at(-1), simulated.values.at(-1)];
+  const layers = [
+    ...(forecast ? curve("forecast", forecast, detail.axis) : []),
+    ...(detail.holds ? curve("held", { times: [until, detail.end], values: [last, last] }, detail.axis) : []),
+    ...curve("simulated", simulated, detail.axis),
+  ];
+  const range = rangeWithoutSpike(layers, simulated, detail.end, entry.status === "failed");
+  const word = entry.status === "stopped" ? "stopped" : detail.resumed ? "was stopped" : "would have stopped";
+  if (detail.stop !== undefined) layers.unshift(moment(detail.stop, `${word} at ${number(detail.stop)}`));
+  if (quantity.level !== undefined) layers.push(level("allowed", quantity.level, `level ${number(quantity.level)}`));
+  const x = { title: detail.axis, range: [simulated.times[0], Math.max(detail.end, until)] };
+  return { x, y: { title: quantity.unit ?? "", range }, layers };
 }
 
 /** Only `max` limits every row, so only there is the tolerance a line to stay within. */
 const boundsEachRow = (quantity) => quantity.measure === "max" && quantity.tolerance !== undefined;
 
 /** The same from the stop on, less the forecast: at full scale a good band is too thin to see. */
-function drawMagnified(plot, detail, quantity, height) {
+function magnifiedPlan(detail, quantity) {
   const { forecast, widest, miss } = quantity.curves;
   const [times, spread] = widest ? [widest.times, widest.values] : [forecast.times, forecast.spread];
   const zeros = times.map(() => 0);
-  const hovertext = times.map((time, n) => `forecast ±${number(spread[n], 3)} at ${number(time, 16)}`);
-  const traces = [...band(times, zeros, spread), { ...dashed(times, zeros), hovertext }];
-  if (miss) traces.push(solid(miss.times, miss.values, "simulated minus forecast"));
-  const limit = boundsEachRow(quantity) ? quantity.tolerance : 0;
-  const reach = 1.15 * extent([limit, ...spread, ...(miss?.values ?? []).map(Math.abs)])[1];
-  const place = { xref: "paper", x: 0, y: limit, xanchor: "left", yanchor: "bottom" };
-  draw(plot, traces, {
-    height,
-    margin: { l: 56, r: 10, t: 20, b: 36 },
-    xaxis: axis(detail.axis, { range: [times[0], times.at(-1)] }),
-    yaxis: axis(quantity.unit ?? "", reach ? { range: [-reach, reach] } : {}),
-    shapes: limit ? [rule("y", limit), rule("y", -limit)] : [],
-    annotations: limit ? [caption(`tolerance ${number(limit, 3)}`, place)] : [],
-  });
+  const about = (n) => ({ lines: [`the band is ± ${number(spread[n], 3)}`, `${detail.axis} ${exact(times[n])}`] });
+  const limit = quantity.tolerance;
+  const layers = [
+    band(times, zeros, spread),
+    line("forecast", times, zeros, about),
+    ...(boundsEachRow(quantity) ? [level("allowed", limit, `tolerance ${number(limit, 3)}`), level("allowed", -limit)] : []),
+    ...(miss ? curve("simulated", miss, detail.axis, "simulated minus forecast:") : []),
+  ];
+  const reach = 1.3 * extent(layers.flatMap((layer) => layer.y.map(Math.abs)))[1];
+  const y = { title: quantity.unit ?? "", range: Number.isFinite(reach) ? [-reach, reach] : undefined };
+  return { x: { title: detail.axis, range: [times[0], times.at(-1)] }, y, layers };
 }
 
 /** Gives the block, and a function that draws into it once it is in the page. */
 function curvesBlock(entry, detail, quantity, height) {
   const { forecast, miss } = quantity.curves;
   const [whole, magnified] = [box("plot whole"), box("plot magnified")];
-  const mean = quantity.field && element("small", {}, " mean over the grid");
-  const what = miss ? "Simulated minus forecast" : "The band about the forecast";
+  const key = (which) => JSON.stringify([entry.run, quantity.name, which]);
+  const plan = { key: key("whole"), height, ...wholePlan(entry, detail, quantity) };
+  const all = { y: roomy(plan.layers.flatMap((layer) => layer.y)) };
+  const remarks = [
+    quantity.field && " mean over the grid",
+    plan.y.range && [" some rows are off the scale: ", element("button", { className: "link", onclick: () => zoom(whole, all) }, "show all")],
+  ];
+  const what = miss ? "Simulated minus forecast" : "The band, magnified";
   const block = box(
     "duo",
-    box("", element("h4", {}, quantity.name, mean), whole),
+    box("", element("h4", {}, quantity.name, element("small", {}, ...remarks)), whole),
     forecast && box("", note(what, quantity.field && ", in the worst cell"), magnified),
   );
   const fill = () => {
-    drawWhole(whole, entry, detail, quantity, height);
-    if (forecast) drawMagnified(magnified, detail, quantity, height);
+    chart(whole, plan);
+    if (forecast) chart(magnified, { key: key("magnified"), height, ...magnifiedPlan(detail, quantity) });
   };
   return [block, fill];
 }

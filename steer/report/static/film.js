@@ -1,12 +1,8 @@
 // A field's frames under a time slider. What is forecast is always dashed, and named so.
 
-function cells(picture, film) {
-  const [rows, columns] = film.shape;
-  const step = (picture.high - picture.low) / film.levels;
-  const value = (level) => (level < 0 ? null : picture.low + level * step);
-  const cut = (row) => picture.levels.slice(row * columns, (row + 1) * columns).map(value);
-  return Array.from({ length: rows }, (_, row) => cut(row));
-}
+const SOLID = [195, 201, 209];
+
+const valueOf = (picture, film, level) => picture.low + (level * (picture.high - picture.low)) / film.levels;
 
 /** One scale for all times, so that colours can be compared as the slider moves. */
 function scaleOf(film, parts) {
@@ -14,38 +10,45 @@ function scaleOf(film, parts) {
   return extent(drawn.flatMap((one) => (Array.isArray(one) ? extent(one) : [one.low, one.high])));
 }
 
-function drawPicture(plot, picture, film, [zmin, zmax], colorscale) {
-  const bare = { showgrid: false, zeroline: false, visible: false, constrain: "domain" };
-  const heatmap = {
-    type: "heatmap",
-    z: cells(picture, film),
-    dx: film.stride,
-    dy: film.stride,
-    zmin,
-    zmax,
-    colorscale,
-    hoverongaps: false,
-    colorbar: { thickness: 8, outlinewidth: 0, len: 0.9, xpad: 4, exponentformat: "e" },
-    hovertemplate: `%{z:.4~g} ± ${number((picture.high - picture.low) / film.levels / 2, 1)} as drawn<br>cell %{x}, %{y}<extra></extra>`,
-  };
-  draw(plot, [heatmap], {
-    height: 240,
-    margin: { l: 0, r: 60, t: 4, b: 4 },
-    plot_bgcolor: "#c3c9d1", // shows in solids
-    xaxis: bare,
-    yaxis: { ...bare, scaleanchor: "x" },
+/** An image's first axis rises. */
+function paint(canvas, picture, film, [low, high], palette) {
+  const [rows, columns] = film.shape;
+  const image = new ImageData(columns, rows);
+  const colours = Array.from({ length: film.levels + 1 }, (_, level) =>
+    shade(palette, high > low ? (valueOf(picture, film, level) - low) / (high - low) : 0.5),
+  );
+  picture.levels.forEach((level, cell) => {
+    const pixel = (rows - 1 - Math.floor(cell / columns)) * columns + (cell % columns);
+    image.data.set([...(colours[level] ?? SOLID), 255], 4 * pixel);
   });
+  canvas.getContext("2d").putImageData(image, 0, 0);
+  canvas.onpointermove = (event) => {
+    const within = (share, count) => Math.min(Math.max(Math.floor(share * count), 0), count - 1);
+    const [column, row] = [within(event.offsetX / canvas.clientWidth, columns), within(1 - event.offsetY / canvas.clientHeight, rows)];
+    const level = picture.levels[row * columns + column];
+    const value = `about ${number(valueOf(picture, film, level), digitsFor(picture.low, picture.high) - 1)}`;
+    showTip(event, [level < 0 ? "solid, or not a number" : value, `cell [${row * film.stride}, ${column * film.stride}]`]);
+  };
+  canvas.onpointerleave = (event) => showTip(event, null);
 }
 
 /** Gives the pane, and a function that shows a frame in it. */
-function pane(film, part, title, scale, colorscale, otherwise) {
-  const [plot, instead] = [box("plot"), note(otherwise)];
+function pane(film, part, title, range, palette, otherwise) {
+  const [height, width] = film.shape;
+  const [canvas, instead] = [element("canvas", { width, height, role: "img", ariaLabel: title }), note(otherwise)];
+  const stage = box("stage", canvas, instead);
+  const ratio = Math.min(Math.max(width / height, 0.25), 6);
+  Object.assign(stage.style, { aspectRatio: ratio, maxWidth: `${300 * ratio}px` });
   const guessed = part === "forecast" || part === "spread";
-  const block = box(guessed ? "pane forecast" : "pane", element("b", {}, title), plot, instead);
+  const label = element("b");
+  const block = box(guessed ? "pane guessed" : "pane", label, stage, colourBar(palette, range));
   block.dataset.part = part;
-  const show = (frame) => {
-    [plot.hidden, instead.hidden] = [!frame[part], Boolean(frame[part])];
-    if (frame[part]) drawPicture(plot, frame[part], film, scale, colorscale);
+  const show = (wanted) => {
+    // Past a stop, the last simulated frame stays, to compare the forecast with.
+    const frame = part === "simulated" && !wanted.simulated ? film.frames.findLast((one) => one.simulated) : wanted;
+    label.textContent = frame === wanted ? title : `Last simulated, at ${number(frame.time)}`;
+    [canvas.hidden, instead.hidden] = [!frame[part], Boolean(frame[part])];
+    if (frame[part]) paint(canvas, frame[part], film, range, palette);
   };
   return [block, show];
 }
@@ -53,15 +56,15 @@ function pane(film, part, title, scale, colorscale, otherwise) {
 function imagePanes(film) {
   const has = (part) => film.frames.some((frame) => frame[part]);
   const values = scaleOf(film, ["simulated", "forecast"]);
-  const panes = [pane(film, "simulated", "Simulated", values, SEQUENTIAL, "Not simulated at this time")];
+  const panes = [pane(film, "simulated", "Simulated", values, "viridis")];
   const before = "No forecast at this time";
-  if (has("forecast")) panes.push(pane(film, "forecast", "Forecast", values, SEQUENTIAL, before));
+  if (has("forecast")) panes.push(pane(film, "forecast", "Forecast", values, "viridis", before));
   if (has("miss")) {
     const reach = Math.max(...scaleOf(film, ["miss"]).map(Math.abs));
-    panes.push(pane(film, "miss", "Simulated minus forecast", [-reach, reach], DIVERGING, "Nothing to compare at this time"));
+    panes.push(pane(film, "miss", "Simulated minus forecast", [-reach, reach], "diverging", "Nothing to compare at this time"));
   } else if (has("spread")) {
     const widest = scaleOf(film, ["spread"])[1];
-    panes.push(pane(film, "spread", "The forecast's ±", [0, widest], LOW_TO_HIGH, before));
+    panes.push(pane(film, "spread", "The forecast's ±", [0, widest], "blues", before));
   }
   const block = box("panes", panes.map(([one]) => one));
   return [block, (frame) => panes.forEach(([, show]) => show(frame))];
@@ -69,13 +72,15 @@ function imagePanes(film) {
 
 function profilePlot(film, quantity) {
   const plot = box("plot profile");
-  const x = Array.from({ length: film.shape[0] }, (_, cell) => cell * film.stride);
-  const [low, high] = scaleOf(film, ["simulated", "forecast"]);
-  const range = high > low ? { range: [low - 0.06 * (high - low), high + 0.06 * (high - low)] } : {};
+  const times = Array.from({ length: film.shape[0] }, (_, cell) => cell * film.stride);
+  const x = { title: "cell", range: [0, times.at(-1)] };
+  const y = { title: quantity.unit ?? "", range: roomy(scaleOf(film, ["simulated", "forecast"])) };
   const show = ({ simulated, forecast, spread }) => {
-    const traces = forecast ? [...band(x, forecast, spread), dashed(x, forecast)] : [];
-    if (simulated) traces.push(solid(x, simulated));
-    draw(plot, traces, { height: 240, xaxis: axis("cell"), yaxis: axis(quantity.unit ?? "", range) });
+    const layers = [
+      ...(forecast ? curve("forecast", { times, values: forecast, spread }, "cell") : []),
+      ...(simulated ? curve("simulated", { times, values: simulated }, "cell") : []),
+    ];
+    chart(plot, { key: JSON.stringify([chosen.run, quantity.name, "profile"]), height: 230, x, y, layers });
   };
   return [plot, show];
 }

@@ -14,7 +14,6 @@ function runToShow() {
   return tests.map((test) => study.runs.findLast(test)).find(Boolean).run;
 }
 
-/** From the top down, with a breath between parts, so that the first screen comes at once. */
 async function drawAll() {
   if (reveal("runs", study.runs.length)) {
     const before = chosen.run;
@@ -24,10 +23,7 @@ async function drawAll() {
     if (before !== chosen.run) showInList();
   }
   if (!byId("map-controls").contains(document.activeElement) && study.axes.length) drawMapControls();
-  for (const part of [drawMap, drawTimeline, drawReplay, drawConvergence]) {
-    await pause(0);
-    part();
-  }
+  for (const part of [drawMap, drawTimeline, drawReplay, drawConvergence]) part();
   document.body.dataset.drawn = "true";
 }
 

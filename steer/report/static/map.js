@@ -2,8 +2,9 @@
 
 const FIGURES = {
   Cost: {
-    title: "core seconds",
-    of: (entry) => entry.cost,
+    title: "core-hours",
+    of: (entry) => entry.cost && entry.cost / 3600,
+    ends: (hours) => span(3600 * hours),
     note: "Cost is the core time that a run took; that of an imported run is not known.",
   },
   Uncertainty: {
@@ -20,18 +21,18 @@ const FIGURES = {
 
 /** Gives an axis, and a function from a run to its place on it. Choices are spread a little. */
 function dimension(index, figure) {
-  if (index === study.axes.length) return [axis(figure.title), (entry) => figure.of(entry) ?? 0];
+  if (index === study.axes.length) return [{ title: figure.title }, (entry) => figure.of(entry) ?? 0];
   const { name, log, choices } = study.axes[index];
   const values = study.runs.map((entry) => entry.point[index]);
   if (!choices) {
     const place = (entry) => (typeof entry.point[index] === "number" ? entry.point[index] : null);
-    return [log ? logAxis(name, values) : axis(name, { type: "linear" }), place];
+    return [{ title: name, log: log && extent(values)[0] > 0 }, place];
   }
   const known = [...new Set([...choices, ...values.filter((value) => value !== null).map(String)])];
-  const ticks = { tickvals: known.map((_, n) => n), ticktext: known.map((text) => plain(clipped(text, 24))) };
+  const named = known.map((text, n) => [n, clipped(text, 24)]);
   const place = (entry, n) =>
     entry.point[index] === null ? null : known.indexOf(String(entry.point[index])) + 0.4 * ((n * 0.618034) % 1) - 0.2;
-  return [axis(name, { type: "linear", ...ticks, range: [-0.5, known.length - 0.5] }), place];
+  return [{ title: name, ticks: named, range: [-0.5, known.length - 0.5] }, place];
 }
 
 function mapChoice() {
@@ -59,38 +60,27 @@ function drawMap() {
   if (!reveal("map", study.axes.length && study.runs.length)) return;
   const choice = mapChoice();
   const figure = FIGURES[choice.figure];
-  const [[xaxis, across], [yaxis, up]] = [choice.x, choice.y].map((index) => dimension(index, figure));
-  const size = Math.max(4, Math.min(11, 260 / Math.sqrt(study.runs.length)));
-  const marks = (name, test, marker) => {
+  const [[x, across], [y, up]] = [choice.x, choice.y].map((index) => dimension(index, figure));
+  const radius = Math.max(2.2, Math.min(5.5, 130 / Math.sqrt(study.runs.length)));
+  const most = Math.max(extent(study.runs.map(figure.of))[1], 0);
+  const layer = (look, test, more) => {
     const places = [...study.runs.keys()].filter((n) => test(study.runs[n]));
-    const each = (value) => places.map((n) => value(study.runs[n], n));
-    const [x, y, hovertext] = [across, up, hoverText].map(each);
-    return { name, x, y, hovertext, customdata: places, mode: "markers", hoverinfo: "text", marker: { size, ...marker(each) } };
+    const [xs, ys] = [across, up].map((place) => places.map((n) => place(study.runs[n], n)));
+    const tint = (n) => `rgb(${shade("blues", Math.round((40 * figure.of(study.runs[places[n]])) / most) / 40)})`;
+    const about = (n) => aboutRun(study.runs[places[n]]);
+    return marks(look, xs, ys, { radius, about, ...(look === "tinted" && { fill: tint }), ...more });
   };
-  const failed = (entry) => entry.status === "failed";
   const known = (entry) => figure.of(entry) !== undefined;
-  const colorbar = { title: { text: figure.title, side: "right" }, thickness: 10, outlinewidth: 0 };
-  const traces = [
-    marks("not known", (entry) => !failed(entry) && !known(entry), () => ({ symbol: "circle-open", color: colour("completed") })),
-    marks("runs", (entry) => !failed(entry) && known(entry), (each) => {
-      const color = each(figure.of);
-      return { color, cmin: 0, cmax: Math.max(extent(color)[1], 0) || 1, colorscale: LOW_TO_HIGH, colorbar };
-    }),
-    marks("failed", failed, () => ({ symbol: "x", size: size + 1, color: colour("failed") })),
-    marks("wrong forecast", (entry) => entry.outcome === "wrong", () => ({ symbol: "diamond-open", size: size + 7, color: colour("wrong") })),
-  ].filter((one) => one.x.length);
-  const layout = { height: 420, xaxis, yaxis, showlegend: true, uirevision: JSON.stringify(choice) };
-  const plot = byId("map-plot");
-  const ring = { symbol: "circle-open", size: size + 11, color: colour("forecast"), line: { width: 2 } };
-  draw(plot, [...traces, marks("shown above", (entry) => entry.run === chosen.run, () => ring)], layout);
-  opensRuns(plot);
-  byId("map-note").textContent = `${figure.note} Click a run to open it.`;
-}
-
-let mapIsDue = 0;
-
-/** A large map takes a while, so it waits until the reader has stopped stepping through runs. */
-function markOnMap() {
-  clearTimeout(mapIsDue);
-  mapIsDue = setTimeout(drawMap, 400);
+  const layers = [
+    layer("unknown", (entry) => !FILTERS.Failed(entry) && !known(entry), { radius: 0.7 * radius }),
+    layer("tinted", (entry) => !FILTERS.Failed(entry) && known(entry)),
+    layer("failed", FILTERS.Failed, { symbol: "cross", radius: 0.8 * radius }),
+    layer("wrong", FILTERS.Wrong, { symbol: "diamond", radius: radius + 4 }),
+    layer("picked", (entry) => entry.run === chosen.run, { radius: radius + 6 }),
+  ];
+  chart(byId("map-plot"), { key: `map ${choice.x} ${choice.y} ${choice.y < study.axes.length || choice.figure}`, height: 400, x, y, layers });
+  const names = [["ring unknown", "not known"], null, ["cross failed", "failed"], ["diamond wrong", OUTCOMES.wrong], ["ring picked", "shown above"]];
+  const bar = layers[1].x.length && colourBar("blues", [0, most], figure.ends ? "of core time" : figure.title, figure.ends);
+  refill(byId("map-legend"), legend(names.filter((_, n) => layers[n].x.length), bar));
+  byId("map-note").textContent = `${figure.note} Drag to zoom, and click a run to open it.`;
 }

@@ -9,8 +9,21 @@ function select(name) {
   chosen.run = name;
   history.replaceState(null, "", `#run=${encodeURIComponent(name)}`);
   showInList();
-  markOnMap();
+  drawMap();
   return drawRun();
+}
+
+function openRun(name) {
+  select(name);
+  byId("runs").scrollIntoView();
+}
+
+/** For the tip over a run's mark on the map or the timeline. */
+function aboutRun(entry) {
+  const settings = study.axes.slice(0, 8).map((one, n) => `${one.name} = ${number(entry.point[n])}`);
+  const cost = entry.cost && `${span(entry.cost)} of core time`;
+  const spread = entry.uncertainty && `± ${number(entry.uncertainty, 2)} tolerances`;
+  return { run: entry.run, lines: [entry.run, standing(entry), ...settings, cost, spread] };
 }
 
 async function packedRun(name) {
@@ -28,8 +41,8 @@ async function drawRun() {
   if (asked !== latestAsked || content === shownAs) return;
   shownAs = content;
   const article = byId("run");
-  const [blocks, fills] = detail ? plotBlocks(entry, detail, new Map(films || [])) : [[], []];
-  const body = detail ? [answers(entry, detail), logTail(detail), ...blocks] : [absence(entry, packed)];
+  const [plots, fills] = detail ? plotBlocks(entry, detail, new Map(films || [])) : [[], []];
+  const body = detail ? [answers(entry, detail), logTail(detail), ...plots] : [absence(entry, packed)];
   article.style.minHeight = `${article.offsetHeight}px`; // so that the page does not jump meanwhile
   refill(article, heading(entry, detail), body);
   fills.forEach((fill) => fill());
@@ -61,7 +74,7 @@ function heading(entry, detail) {
   ];
   const point = detail ? Object.entries(detail.parameters) : study.axes.map((one, n) => [one.name, entry.point[n]]);
   const reason = detail?.reason ?? entry.reason;
-  const sentences = [reason.charAt(0).toUpperCase() + reason.slice(1), detail && hindsight(entry, detail)];
+  const sentences = [reason, detail && hindsight(entry, detail)];
   return [
     box(
       "title",
@@ -71,16 +84,16 @@ function heading(entry, detail) {
       entry.outcome === "wrong" && badge("wrong", OUTCOMES.wrong),
       note(facts.filter(Boolean).join(" · ")),
     ),
-    box("point", point.map(([name, value]) => element("span", {}, `${name} `, element("b", {}, number(value))))),
+    box("point", point.map(([name, value]) => element("span", {}, `${name} `, element("b", { title: value }, number(value))))),
     sentences.some(Boolean) && box(`reason ${entry.outcome}`, sentences.map((text) => text && element("p", {}, text))),
   ];
 }
 
 function hindsight(entry, detail) {
   if (!detail.quantities.some((quantity) => quantity.off !== undefined)) return "";
-  const stop = `${detail.resumed ? "The" : "A"} stop at ${number(detail.stop)} of ${number(detail.end)}`;
-  if (entry.outcome !== "wrong") return `${stop} proves right: every quantity is within its tolerance.`;
-  return `${stop} proves wrong${entry.status === "failed" ? ": it would have hidden the failure" : ""}.`;
+  const stop = `${detail.resumed ? "the" : "a"} stop at ${number(detail.stop)} of ${number(detail.end)}`;
+  if (entry.outcome !== "wrong") return `${stop} proves right: every quantity is within its tolerance`;
+  return `${stop} proves wrong${entry.status === "failed" ? ": it would have hidden the failure" : ""}`;
 }
 
 function measured(quantity) {
@@ -128,17 +141,20 @@ function logTail(detail) {
   return box("quantity", element("h4", {}, "The end of the solver's log"), element("pre", {}, detail.log_tail));
 }
 
-function legend(detail, quantities) {
+function curvesLegend(detail, quantities) {
   const ahead = quantities.filter((quantity) => quantity.curves.forecast);
-  const items = [
-    ["solid", "simulated"],
-    ahead.length && ["dashed", detail.stop === undefined ? "forecast" : `forecast, made at ${number(detail.stop)}`],
+  return legend([
+    ["stroke simulated", "simulated"],
+    ahead.length && ["stroke forecast", "forecast"],
     ahead.length && ["shaded", "its band"],
-    ahead.some(boundsEachRow) && ["dotted", "tolerance"],
-    detail.holds && ["dotted", "last value, held"],
-  ];
-  return box("legend", items.filter(Boolean).map(([className, text]) => element("span", {}, element("i", { className }), text)));
+    ahead.some(boundsEachRow) && ["stroke allowed", "tolerance"],
+    detail.holds && ["stroke held", "last value, held"],
+  ]);
 }
+
+const BAND_NOTE =
+  "The band and the bounds are made to hold the truth in all but the risk's share of runs, hard ones " +
+  "included. They can be wider than the ± in the reason, which is what the stop is decided on.";
 
 function groupMenu(quantities, group) {
   const names = quantities.map((quantity) => clipped(quantity.name, 20));
@@ -155,12 +171,13 @@ function plotBlocks(entry, detail, films) {
   if (!quantities.length) return [[note(entry.status === "running" ? "No row has come yet." : "The solver wrote no rows.")], []];
   const group = Math.min(chosen.group, Math.ceil(quantities.length / GROUP) - 1);
   const shown = quantities.slice(group * GROUP, (group + 1) * GROUP);
-  const height = shown.length === 1 && !films.size ? 320 : 200;
+  const height = shown.length === 1 && !films.size ? 320 : 210;
   const parts = shown.map((quantity) => [
     curvesBlock(entry, detail, quantity, height),
     ...(films.has(quantity.name) ? [filmBlock(detail, quantity, films.get(quantity.name))] : []),
   ]);
   const lacking = !films.size && shown.some((quantity) => quantity.field) && leftOut("frames", entry);
-  const blocks = parts.map((pairs) => box("quantity", pairs.map(([block]) => block)));
-  return [[groupMenu(quantities, group), legend(detail, shown), ...blocks, lacking], parts.flat().map(([, fill]) => fill)];
+  const banded = shown.some((quantity) => quantity.curves.forecast) && note(BAND_NOTE);
+  const plots = parts.map((pairs) => box("quantity", pairs.map(([block]) => block)));
+  return [[groupMenu(quantities, group), curvesLegend(detail, shown), ...plots, lacking, banded], parts.flat().map(([, fill]) => fill)];
 }

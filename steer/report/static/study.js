@@ -1,91 +1,52 @@
 // The plots of the replay and of convergence.
 
-const TONES = ["stopped", "forecast", "running", "audit", "interrupted", "training"];
-
-function drawRules() {
-  const names = study.rules.map(([name]) => name);
-  const bars = (name, column, tone, xaxis) => ({
-    name,
-    xaxis,
-    type: "bar",
-    orientation: "h",
-    y: names,
-    x: study.rules.map((one) => 100 * one[column]),
-    text: study.rules.map((one) => `${number(100 * one[column], one[column] < 0.995 ? 2 : 3)}%`),
-    textposition: "outside",
-    cliponaxis: false,
-    hoverinfo: "skip",
-    marker: { color: colour(tone), opacity: names.map((_, n) => (n ? 0.4 : 1)) },
-  });
-  const share = (title, domain) => axis(title, { domain, range: [0, 125], tickvals: [0, 50, 100], ticksuffix: "%" });
-  const risk = 100 * study.risk;
-  draw(byId("rules-plot"), [bars("saved", 1, "stopped", "x"), bars("wrong", 2, "wrong", "x2")], {
-    height: 270,
-    margin: { l: 10, r: 10, t: 24, b: 36 },
-    xaxis: share("simulated time saved", [0, 0.47]),
-    xaxis2: share("runs stopped wrongly", [0.53, 1]),
-    yaxis: axis("", { autorange: "reversed", ticksuffix: "  " }),
-    shapes: [{ ...rule("x", risk), xref: "x2", layer: "below" }],
-    annotations: [caption(`risk ${number(risk)}%`, { xref: "x2", x: risk, yref: "paper", y: 1, yanchor: "bottom" })],
-  });
-}
-
-function drawErrors() {
-  const most = percent(1 - study.risk);
-  const traces = study.errors.slice(0, TONES.length).flatMap((errors, n) => {
-    const name = plain(clipped(errors.name, 30));
-    const x = errors.shares.map((share) => 100 * share);
-    const line = (y, what, width, more) => ({
-      name, x, y, mode: "lines", legendgroup: String(n), line: { color: colour(TONES[n]), width }, hoverinfo: "text",
-      hovertext: y.map((error) => `${name}, ${what}: ${number(error, 3)} tolerances`), ...more,
-    });
-    return [line(errors.median, "median", 2.5), line(errors.high, `${most} of runs`, 1, { showlegend: false })];
-  });
-  draw(byId("errors-plot"), traces, {
-    height: 270,
-    showlegend: true,
-    xaxis: axis(`share of the run simulated (thick: median; thin: ${most} of runs)`, { range: [0, 100], ticksuffix: "%" }),
-    yaxis: logAxis("error in tolerances", [1, ...traces.flatMap((one) => one.y)]),
-    shapes: [rule("y", 1)],
-    annotations: [caption("tolerance", { xref: "paper", x: 1, y: 0, xanchor: "right", yanchor: "bottom" })],
-  });
-}
+const TONES = ["stopped", "interrupted", "running", "audit", "wrong", "training"];
 
 function drawReplay() {
-  if (!reveal("replay", study.runs.length) || !study.rules.length) return;
-  drawRules();
-  drawErrors();
+  if (!reveal("replay", study.runs.length) || !byId("errors-plot")) return;
+  const shown = study.errors.slice(0, TONES.length);
+  const most = `${number(100 * (1 - study.risk))}% of runs`;
+  const layers = shown.flatMap((errors, place) => {
+    const x = errors.shares.map((share) => 100 * share);
+    const lines = [["thick", "the median run", errors.median], ["thin", most, errors.high]];
+    return lines.map(([look, what, y]) => {
+      const about = (n) => ({ lines: [errors.name, `${what}: ${number(y[n], 3)} tolerances`, `at ${number(x[n], 3)}% of the run`] });
+      return line(`${look} ${TONES[place]}`, x, y.map((error) => error || null), about);
+    });
+  });
+  chart(byId("errors-plot"), {
+    key: "errors",
+    height: 280,
+    x: { title: "share of the run that was simulated", range: [0, 100], suffix: "%" },
+    y: { title: "error in tolerances", log: true },
+    layers: [...layers, level("allowed", 1, "tolerance")],
+  });
+  const names = shown.map((errors, place) => [`stroke ${TONES[place]}`, clipped(errors.name, 30)]);
+  refill(byId("errors-legend"), legend(names, `thick: the median run; thin: ${most} are below`));
 }
 
-function drawPanel(plot, panel) {
+function drawPanel(block, panel, key) {
   const kept = panel.steps.map((step, n) => [step, panel.errors[n]]).filter(([, error]) => error);
   const [x, y] = [kept.map(([step]) => step), kept.map(([, error]) => Math.abs(error))];
-  const open = panel.forecast ? "-open" : "";
-  const traces = [{
-    name: panel.forecast ? "grids, with forecast values" : "grids",
-    x,
-    y,
-    mode: "markers",
-    marker: { size: 9, color: colour(panel.forecast ? "forecast" : "simulated"), symbol: `circle${open}` },
-    hovertext: kept.map(([step, error]) => plain(`${panel.step} = ${number(step)}: ${number(error, 3)}`)),
-    hoverinfo: "text",
-  }];
-  if (panel.order && panel.has_limit) {
-    const fitted = x.map((step) => y[0] * (step / x[0]) ** panel.order);
-    const line = { color: colour("completed"), width: 1.5 };
-    traces.unshift({ name: `order ${panel.order.toFixed(2)}`, x, y: fitted, mode: "lines", line, hoverinfo: "skip" });
-  }
-  const from = panel.has_limit ? "the limit" : "the next grid";
-  draw(plot, traces, {
-    height: 280,
-    showlegend: true,
-    xaxis: logAxis(panel.step, x),
-    yaxis: logAxis(`${clipped(panel.quantity, 18)}: distance from ${from}`, y),
+  const from = panel.has_limit ? "the limit" : "the next coarser grid";
+  const about = (n) => ({ lines: [`${panel.step} = ${number(x[n])}`, `${number(kept[n][1], 3)} from ${from}`] });
+  const [look, name] = panel.forecast ? ["forecast", "grids, with forecast values"] : ["simulated", "grids"];
+  const order = panel.has_limit && panel.order;
+  const slope = order ? [line("thin completed", x, x.map((step) => y[0] * (step / x[0]) ** order))] : [];
+  const plot = box("plot");
+  const names = [[`ring ${look}`, name], order && ["stroke completed", `order ${order.toFixed(2)}`]];
+  refill(block, element("h3", {}, panel.quantity), legend(names), plot);
+  chart(plot, {
+    key,
+    height: 260,
+    x: { title: panel.step, log: true },
+    y: { title: `distance from ${from}`, log: true },
+    layers: [...slope, marks(look, x, y, { about })],
   });
 }
 
 function drawConvergence() {
   if (!reveal("convergence", study.convergence.length)) return;
-  const plots = byId("findings").querySelectorAll(".plot");
-  study.convergence.flat().forEach((panel, n) => drawPanel(plots[n], panel));
+  const places = byId("findings").querySelectorAll(".panels > *");
+  study.convergence.flat().forEach((panel, n) => drawPanel(places[n], panel, JSON.stringify(panel)));
 }

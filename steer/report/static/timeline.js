@@ -6,34 +6,23 @@ function drawTimeline() {
   const end = extent(bars.map(([, start, length]) => start + length))[1];
   const lanes = extent(bars.map(([, , , core, cores]) => core + cores))[1];
   const [unit, size] = end > 10800 ? ["hours", 3600] : end > 300 ? ["minutes", 60] : ["seconds", 1];
-  const crowded = bars.length > 150 * lanes;
-  const traces = Object.entries(OUTCOMES).map(([outcome, name]) => {
-    const own = bars.filter(([run]) => study.runs[run].outcome === outcome);
-    return {
-      name,
-      type: "bar",
-      orientation: "h",
-      base: own.map(([, start]) => start / size),
-      x: own.map(([, , length]) => length / size),
-      y: own.map(([, , , core, cores]) => core + (cores + 1) / 2),
-      width: own.map(([, , , , cores]) => cores - 0.2),
-      customdata: own.map(([run]) => run),
-      hovertext: own.map(([run]) => hoverText(study.runs[run])),
-      hoverinfo: "text",
-      marker: { color: colour(outcome), line: { color: "white", width: crowded ? 0 : 1 } },
-    };
+  const sides = ([, start, length, core, cores]) => [start / size, (start + length) / size, core + 0.6, core + cores + 0.4];
+  const kinds = Object.keys(OUTCOMES)
+    .map((outcome) => [outcome, bars.filter(([run]) => study.runs[run].outcome === outcome)])
+    .filter(([, own]) => own.length);
+  const stride = Math.ceil(lanes / 16);
+  const numbered = Array.from({ length: Math.floor(lanes / stride) }, (_, n) => [(n + 1) * stride, String((n + 1) * stride)]);
+  chart(byId("cores-plot"), {
+    key: "cores",
+    height: Math.min(64 + 30 * lanes, 520),
+    x: { title: `${unit} since the first launch${cuts.length ? ", without the long waits" : ""}`, range: [0, end / size] },
+    y: { title: "core", range: [lanes + 0.5, 0.5], ticks: numbered },
+    layers: [
+      blocks("idle", cuts.map(([from, to]) => [from / size, to / size, 0.5, lanes + 0.5])),
+      ...kinds.map(([outcome, own]) => blocks(outcome, own.map(sides), (n) => aboutRun(study.runs[own[n][0]]))),
+    ],
   });
-  const gap = ([from, to]) => ({ ...rule("x", from / size, { width: 0 }), type: "rect", x1: to / size, fillcolor: colour("grid"), layer: "below" });
-  const plot = byId("cores-plot");
-  draw(plot, traces.filter((one) => one.x.length), {
-    height: Math.min(110 + 28 * lanes, 520),
-    barmode: "overlay",
-    showlegend: true,
-    xaxis: axis(`${unit} since the first launch${cuts.length ? ", without the long waits" : ""}`, { range: [0, end / size] }),
-    yaxis: axis("core", { range: [lanes + 0.5, 0.5], showgrid: false, tick0: 0, dtick: Math.ceil(lanes / 16) }),
-    shapes: cuts.slice(-200).map(gap),
-  });
-  opensRuns(plot);
+  refill(byId("cores-legend"), legend(kinds.map(([outcome]) => [`key ${outcome}`, OUTCOMES[outcome]])));
   const waited = cuts.reduce((sum, [, , seconds]) => sum + seconds, 0);
   byId("cores-note").textContent = [
     known ? "When a run is stopped, its cores go to the next one." : "",

@@ -1,0 +1,106 @@
+// What a chart can hold. A layer has its values (x, y), a way to `draw` them through two scales,
+// and perhaps a way to find the mark that is `nearest` to the pointer. Its look is in style.css.
+
+function shape(tag, attributes, ...children) {
+  const made = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, value);
+  made.append(...children.flat().filter(Boolean));
+  return made;
+}
+
+const pair = (x, y) => `${x.toFixed(1)},${y.toFixed(1)}`;
+
+/** The indices of each stretch without a gap. */
+function stretches(...columns) {
+  const found = [[]];
+  columns[0].forEach((_, n) => (columns.every((column) => Number.isFinite(column[n])) ? found.at(-1).push(n) : found.push([])));
+  return found.filter((stretch) => stretch.length);
+}
+
+function pointed(x, y, about) {
+  if (!about) return undefined;
+  return (across, up, at) => {
+    let best;
+    for (const n of stretches(x, y).flat()) {
+      const [left, top] = [across(x[n]), up(y[n])];
+      const distance = Math.hypot(left - at.x, top - at.y);
+      if (distance < (best?.distance ?? 40)) best = { distance, left, top, n };
+    }
+    return best && { ...best, ...about(best.n) };
+  };
+}
+
+/** `about` gives, for an index, the `lines` of its tip and perhaps the `run` that a click opens. */
+function line(look, x, y, about) {
+  const draw = (across, up) => {
+    const parts = stretches(x, y).map((rows) => `M${rows.map((n) => pair(across(x[n]), up(y[n]))).join("L")}h0`);
+    return shape("path", { class: `line ${look}`, d: parts.join("") });
+  };
+  return { x, y, draw, nearest: pointed(x, y, about) };
+}
+
+function band(x, middle, spread) {
+  const [lower, upper] = [-1, 1].map((side) => middle.map((value, n) => (value ?? NaN) + side * (spread[n] ?? NaN)));
+  const draw = (across, up) => {
+    const edge = (rows, y) => rows.map((n) => pair(across(x[n]), up(y[n])));
+    const parts = stretches(x, lower).map((rows) => `M${[...edge(rows, upper), ...edge(rows, lower).reverse()].join("L")}Z`);
+    return shape("path", { class: "band", d: parts.join("") });
+  };
+  return { x: [...x, ...x], y: [...lower, ...upper], draw };
+}
+
+const SYMBOLS = {
+  circle: (r) => `m${-r},0a${r},${r} 0 1 0 ${2 * r},0a${r},${r} 0 1 0 ${-2 * r},0`,
+  cross: (r) => `m${-r},${-r}l${2 * r},${2 * r}m0,${-2 * r}l${-2 * r},${2 * r}`,
+  diamond: (r) => `m0,${-r}l${r},${r}l${-r},${r}l${-r},${-r}z`,
+};
+
+/** Marks of one colour are one path, so that thousands are quick. */
+function marks(look, x, y, { symbol = "circle", radius = 4.5, fill = () => "", about }) {
+  const draw = (across, up) => {
+    const [outline, paths] = [SYMBOLS[symbol](radius), new Map()];
+    for (const n of stretches(x, y).flat()) {
+      const colour = fill(n);
+      paths.set(colour, `${paths.get(colour) ?? ""}M${pair(across(x[n]), up(y[n]))}${outline}`);
+    }
+    return [...paths].map(([colour, d]) => shape("path", { class: `marks ${look}`, d, ...(colour && { fill: colour }) }));
+  };
+  return { x, y, draw, nearest: pointed(x, y, about) };
+}
+
+/** Each is [left, right, top, bottom], in the axes' units. */
+function blocks(look, sides, about) {
+  const pixels = (across, up) => sides.map(([a, b, c, d]) => [across(a), across(b), up(c), up(d)]);
+  const draw = (across, up) => {
+    const parts = pixels(across, up).map(([left, right, top, bottom]) => {
+      const width = Math.max(right - left - (right - left > 4), 0.3); // a slit tells neighbours apart
+      return `M${pair(left, top)}h${width.toFixed(1)}V${bottom.toFixed(1)}h${(-width).toFixed(1)}z`;
+    });
+    return shape("path", { class: `blocks ${look}`, d: parts.join("") });
+  };
+  const nearest = (across, up, at) => {
+    const n = pixels(across, up).findIndex(([a, b, c, d]) => a <= at.x && at.x <= b + 0.5 && c <= at.y && at.y <= d);
+    return n < 0 ? undefined : { distance: 0, left: at.x, top: at.y, ...about(n) };
+  };
+  return { x: [], y: [], draw, nearest: about && nearest };
+}
+
+/** A line across the chart at a value of y. */
+function level(look, value, label = "") {
+  const draw = (across, up) => [
+    shape("path", { class: `line ${look}`, d: `M${pair(across.from, up(value))}H${across.to}` }),
+    shape("text", { class: "halo", x: across.to - 2, y: up(value) - 5, "text-anchor": "end" }, label),
+  ];
+  return { x: [], y: [value], draw };
+}
+
+/** A line down the chart at a value of x, with its label above the frame. */
+function moment(value, label) {
+  const draw = (across, up) => shape("path", { class: "line moment", d: `M${pair(across(value), up.from)}V${up.to}` });
+  const above = (across, up) => {
+    const share = (across(value) - across.from) / (across.to - across.from);
+    const anchor = share < 0.2 ? "start" : share > 0.8 ? "end" : "middle";
+    return share >= 0 && share <= 1 && shape("text", { class: "loud", x: across(value), y: up.to - 5, "text-anchor": anchor }, label);
+  };
+  return { x: [], y: [], draw, above };
+}
