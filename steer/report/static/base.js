@@ -62,7 +62,11 @@ function extent(values) {
 
 function chips(labels, current, pick) {
   return labels.map(([value, label]) =>
-    element("button", { ariaPressed: String(value === current), onclick: () => pick(value) }, label),
+    element(
+      "button",
+      { ariaPressed: String(value === current), onclick: () => pick(value) },
+      label,
+    ),
   );
 }
 

@@ -8,7 +8,8 @@ const tip = document.body.appendChild(element("div", { id: "tip", hidden: true }
 const resizing = new ResizeObserver((changes) => {
   for (const { target } of changes) {
     if (!target.isConnected) resizing.unobserve(target);
-    else if (target.clientWidth && target.clientWidth !== target.drawnWidth) chart(target, target.plan);
+    else if (target.clientWidth && target.clientWidth !== target.drawnWidth)
+      chart(target, target.plan);
   }
 });
 
@@ -17,18 +18,25 @@ function showTip(event, lines) {
   if (!lines) return;
   tip.replaceChildren(...lines.filter(Boolean).map((text) => box("", clipped(text, 80))));
   const left = Math.min(event.clientX + 14, innerWidth - tip.offsetWidth - 20);
-  const top = event.clientY + 16 + tip.offsetHeight > innerHeight ? event.clientY - tip.offsetHeight - 10 : event.clientY + 16;
+  const top =
+    event.clientY + 16 + tip.offsetHeight > innerHeight
+      ? event.clientY - tip.offsetHeight - 10
+      : event.clientY + 16;
   Object.assign(tip.style, { left: `${Math.max(left, 0)}px`, top: `${top}px` });
 }
 
 function rangeOf(plan, name) {
   const stated = zooms.get(plan.key)?.[name] ?? plan[name].range;
   if (stated && stated[0] !== stated[1]) return stated;
-  return roomy(plan.layers.flatMap((layer) => layer[name]), plan[name].log);
+  return roomy(
+    plan.layers.flatMap((layer) => layer[name]),
+    plan[name].log,
+  );
 }
 
 function axes(plan, across, up, [xTicks, yTicks]) {
-  const text = (x, y, anchor, label, more) => shape("text", { x, y, "text-anchor": anchor, ...more }, label);
+  const text = (x, y, anchor, label, more) =>
+    shape("text", { x, y, "text-anchor": anchor, ...more }, label);
   const [middle, centre] = [(across.from + across.to) / 2, (up.from + up.to) / 2];
   const lines = [
     ...xTicks.map(([value]) => `M${pair(across(value), up.from)}V${up.to}`),
@@ -54,13 +62,34 @@ function chart(plot, plan) {
   const across = scale(xRange, plan.x.log, left, width - 14);
   const up = scale(yRange, plan.y.log, height - 36, 18);
   const longest = Math.max(...ticks(plan.x, xRange, 8).map(([, label]) => label.length));
-  const xTicks = ticks(plan.x, xRange, Math.max((across.to - left) / (40 + LETTER * Math.max(longest, 5)), 2));
-  const frame = { x: left, y: up.to, width: Math.max(across.to - left, 0), height: up.from - up.to };
-  const inside = shape("svg", { ...frame, viewBox: Object.values(frame).join(" ") }, plan.layers.flatMap((layer) => layer.draw(across, up)));
+  const xTicks = ticks(
+    plan.x,
+    xRange,
+    Math.max((across.to - left) / (40 + LETTER * Math.max(longest, 5)), 2),
+  );
+  const frame = {
+    x: left,
+    y: up.to,
+    width: Math.max(across.to - left, 0),
+    height: up.from - up.to,
+  };
+  const inside = shape(
+    "svg",
+    { ...frame, viewBox: Object.values(frame).join(" ") },
+    plan.layers.flatMap((layer) => layer.draw(across, up)),
+  );
   const above = plan.layers.map((layer) => layer.above?.(across, up));
   const label = `${plan.y.title} against ${plan.x.title}`;
-  const picture = shape("svg", { width, height, role: "img", "aria-label": label }, axes(plan, across, up, [xTicks, yTicks]), inside, above);
-  const zoomed = zooms.has(plan.key) && element("button", { className: "unzoom", onclick: () => zoom(plot) }, "Zoom back");
+  const picture = shape(
+    "svg",
+    { width, height, role: "img", "aria-label": label },
+    axes(plan, across, up, [xTicks, yTicks]),
+    inside,
+    above,
+  );
+  const zoomed =
+    zooms.has(plan.key) &&
+    element("button", { className: "unzoom", onclick: () => zoom(plot) }, "Zoom back");
   plot.replaceChildren(picture, zoomed || "");
   Object.assign(plot, { plan, across, up, drawnWidth: width });
   listen(plot, picture);
@@ -75,10 +104,13 @@ function zoom(plot, ranges) {
 
 /** A drag that is nearly flat zooms along x alone. */
 function zoomTo(plot, from, to) {
-  const between = (along, a, b) => [a, b].sort((p, q) => (p - q) * (along.to - along.from)).map(along.back);
+  const between = (along, a, b) =>
+    [a, b].sort((p, q) => (p - q) * (along.to - along.from)).map(along.back);
   const x = between(plot.across, from.x, to.x);
-  const y = Math.abs(to.y - from.y) < 12 ? zooms.get(plot.plan.key)?.y : between(plot.up, from.y, to.y);
-  if ([x, y ?? [0, 1]].every(([a, b]) => Math.abs(b - a) > 1e-12 * Math.abs(a))) zoom(plot, { x, y });
+  const y =
+    Math.abs(to.y - from.y) < 12 ? zooms.get(plot.plan.key)?.y : between(plot.up, from.y, to.y);
+  if ([x, y ?? [0, 1]].every(([a, b]) => Math.abs(b - a) > 1e-12 * Math.abs(a)))
+    zoom(plot, { x, y });
 }
 
 function listen(plot, picture) {
@@ -89,7 +121,11 @@ function listen(plot, picture) {
     const { left, top } = picture.getBoundingClientRect();
     return { x: event.clientX - left, y: event.clientY - top };
   };
-  const nearest = (at) => plan.layers.map((layer) => layer.nearest?.(across, up, at)).filter(Boolean).sort((a, b) => a.distance - b.distance)[0];
+  const nearest = (at) =>
+    plan.layers
+      .map((layer) => layer.nearest?.(across, up, at))
+      .filter(Boolean)
+      .sort((a, b) => a.distance - b.distance)[0];
   let from = null;
   picture.onpointerdown = (event) => {
     from = event.button ? null : place(event);
@@ -99,7 +135,9 @@ function listen(plot, picture) {
     const at = place(event);
     const found = !from && nearest(at);
     if (from) dragged.setAttribute("d", `M${pair(from.x, from.y)}H${at.x}V${at.y}H${from.x}z`);
-    Object.entries({ cx: found?.left ?? 0, cy: found?.top ?? 0, r: found ? 3.5 : 0 }).forEach((one) => dot.setAttribute(...one));
+    Object.entries({ cx: found?.left ?? 0, cy: found?.top ?? 0, r: found ? 3.5 : 0 }).forEach(
+      (one) => dot.setAttribute(...one),
+    );
     picture.style.cursor = found?.run ? "pointer" : "";
     showTip(event, found?.lines);
   };

@@ -3,7 +3,12 @@
 const exact = (value) => number(value, 16); // the page's numbers are rounded already
 
 function curve(look, { times, values, spread }, along, name = look) {
-  const about = (n) => ({ lines: [`${name} ${exact(values[n])}${spread ? ` ± ${number(spread[n], 3)}` : ""}`, `${along} ${exact(times[n])}`] });
+  const about = (n) => ({
+    lines: [
+      `${name} ${exact(values[n])}${spread ? ` ± ${number(spread[n], 3)}` : ""}`,
+      `${along} ${exact(times[n])}`,
+    ],
+  });
   const drawn = line(look, times, values, about);
   return spread ? [band(times, values, spread), drawn] : [drawn];
 }
@@ -12,7 +17,9 @@ function curve(look, { times, values, spread }, along, name = look) {
 function rangeWithoutSpike(layers, { times, values }, end, failed) {
   const since = times[0] + 0.1 * ((failed ? times.at(-1) : end) - times[0]);
   const until = failed ? times[0] + 0.8 * (times.at(-1) - times[0]) : Infinity;
-  const body = layers.flatMap((layer) => layer.y.filter((_, n) => layer.x[n] >= since && layer.x[n] <= until));
+  const body = layers.flatMap((layer) =>
+    layer.y.filter((_, n) => layer.x[n] >= since && layer.x[n] <= until),
+  );
   const [[low, high], [least, most]] = [extent(body), extent(values)];
   const spike = high > low && most - least > 20 * Math.max(high - low, high / 4, -low / 4);
   return spike ? [1.5 * low - 0.5 * high, 1.5 * high - 0.5 * low] : undefined;
@@ -23,13 +30,18 @@ function wholePlan(entry, detail, quantity) {
   const [until, last] = [simulated.times.at(-1), simulated.values.at(-1)];
   const layers = [
     ...(forecast ? curve("forecast", forecast, detail.axis) : []),
-    ...(detail.holds ? curve("held", { times: [until, detail.end], values: [last, last] }, detail.axis) : []),
+    ...(detail.holds
+      ? curve("held", { times: [until, detail.end], values: [last, last] }, detail.axis)
+      : []),
     ...curve("simulated", simulated, detail.axis),
   ];
   const range = rangeWithoutSpike(layers, simulated, detail.end, entry.status === "failed");
-  const word = entry.status === "stopped" ? "stopped" : detail.resumed ? "was stopped" : "would have stopped";
-  if (detail.stop !== undefined) layers.unshift(moment(detail.stop, `${word} at ${number(detail.stop)}`));
-  if (quantity.level !== undefined) layers.push(level("allowed", quantity.level, `level ${number(quantity.level)}`));
+  const word =
+    entry.status === "stopped" ? "stopped" : detail.resumed ? "was stopped" : "would have stopped";
+  if (detail.stop !== undefined)
+    layers.unshift(moment(detail.stop, `${word} at ${number(detail.stop)}`));
+  if (quantity.level !== undefined)
+    layers.push(level("allowed", quantity.level, `level ${number(quantity.level)}`));
   const x = { title: detail.axis, range: [simulated.times[0], Math.max(detail.end, until)] };
   return { x, y: { title: quantity.unit ?? "", range }, layers };
 }
@@ -40,18 +52,27 @@ const boundsEachRow = (quantity) => quantity.measure === "max" && quantity.toler
 /** The same from the stop on, less the forecast: at full scale a good band is too thin to see. */
 function magnifiedPlan(detail, quantity) {
   const { forecast, widest, miss } = quantity.curves;
-  const [times, spread] = widest ? [widest.times, widest.values] : [forecast.times, forecast.spread];
+  const [times, spread] = widest
+    ? [widest.times, widest.values]
+    : [forecast.times, forecast.spread];
   const zeros = times.map(() => 0);
-  const about = (n) => ({ lines: [`the band is ± ${number(spread[n], 3)}`, `${detail.axis} ${exact(times[n])}`] });
+  const about = (n) => ({
+    lines: [`the band is ± ${number(spread[n], 3)}`, `${detail.axis} ${exact(times[n])}`],
+  });
   const limit = quantity.tolerance;
   const layers = [
     band(times, zeros, spread),
     line("forecast", times, zeros, about),
-    ...(boundsEachRow(quantity) ? [level("allowed", limit, `tolerance ${number(limit, 3)}`), level("allowed", -limit)] : []),
+    ...(boundsEachRow(quantity)
+      ? [level("allowed", limit, `tolerance ${number(limit, 3)}`), level("allowed", -limit)]
+      : []),
     ...(miss ? curve("simulated", miss, detail.axis, "simulated minus forecast:") : []),
   ];
   const reach = 1.3 * extent(layers.flatMap((layer) => layer.y.map(Math.abs)))[1];
-  const y = { title: quantity.unit ?? "", range: Number.isFinite(reach) ? [-reach, reach] : undefined };
+  const y = {
+    title: quantity.unit ?? "",
+    range: Number.isFinite(reach) ? [-reach, reach] : undefined,
+  };
   return { x: { title: detail.axis, range: [times[0], times.at(-1)] }, y, layers };
 }
 
@@ -64,7 +85,10 @@ function curvesBlock(entry, detail, quantity, height) {
   const all = { y: roomy(plan.layers.flatMap((layer) => layer.y)) };
   const remarks = [
     quantity.field && " mean over the grid",
-    plan.y.range && [" some rows are off the scale: ", element("button", { className: "link", onclick: () => zoom(whole, all) }, "show all")],
+    plan.y.range && [
+      " some rows are off the scale: ",
+      element("button", { className: "link", onclick: () => zoom(whole, all) }, "show all"),
+    ],
   ];
   const what = miss ? "Simulated minus forecast" : "The band, magnified";
   const block = box(
@@ -74,7 +98,8 @@ function curvesBlock(entry, detail, quantity, height) {
   );
   const fill = () => {
     chart(whole, plan);
-    if (forecast) chart(magnified, { key: key("magnified"), height, ...magnifiedPlan(detail, quantity) });
+    if (forecast)
+      chart(magnified, { key: key("magnified"), height, ...magnifiedPlan(detail, quantity) });
   };
   return [block, fill];
 }

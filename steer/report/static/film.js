@@ -2,7 +2,8 @@
 
 const SOLID = [195, 201, 209];
 
-const valueOf = (picture, film, level) => picture.low + (level * (picture.high - picture.low)) / film.levels;
+const valueOf = (picture, film, level) =>
+  picture.low + (level * (picture.high - picture.low)) / film.levels;
 
 /** One scale for all times, so that colours can be compared as the slider moves. */
 function scaleOf(film, parts) {
@@ -24,10 +25,16 @@ function paint(canvas, picture, film, [low, high], palette) {
   canvas.getContext("2d").putImageData(image, 0, 0);
   canvas.onpointermove = (event) => {
     const within = (share, count) => Math.min(Math.max(Math.floor(share * count), 0), count - 1);
-    const [column, row] = [within(event.offsetX / canvas.clientWidth, columns), within(1 - event.offsetY / canvas.clientHeight, rows)];
+    const [column, row] = [
+      within(event.offsetX / canvas.clientWidth, columns),
+      within(1 - event.offsetY / canvas.clientHeight, rows),
+    ];
     const level = picture.levels[row * columns + column];
     const value = `about ${number(valueOf(picture, film, level), digitsFor(picture.low, picture.high) - 1)}`;
-    showTip(event, [level < 0 ? "solid, or not a number" : value, `cell [${row * film.stride}, ${column * film.stride}]`]);
+    showTip(event, [
+      level < 0 ? "solid, or not a number" : value,
+      `cell [${row * film.stride}, ${column * film.stride}]`,
+    ]);
   };
   canvas.onpointerleave = (event) => showTip(event, null);
 }
@@ -35,7 +42,10 @@ function paint(canvas, picture, film, [low, high], palette) {
 /** Gives the pane, and a function that shows a frame in it. */
 function pane(film, part, title, range, palette, otherwise) {
   const [height, width] = film.shape;
-  const [canvas, instead] = [element("canvas", { width, height, role: "img", ariaLabel: title }), note(otherwise)];
+  const [canvas, instead] = [
+    element("canvas", { width, height, role: "img", ariaLabel: title }),
+    note(otherwise),
+  ];
   const stage = box("stage", canvas, instead);
   const ratio = Math.min(Math.max(width / height, 0.25), 6);
   Object.assign(stage.style, { aspectRatio: ratio, maxWidth: `${300 * ratio}px` });
@@ -45,7 +55,10 @@ function pane(film, part, title, range, palette, otherwise) {
   block.dataset.part = part;
   const show = (wanted) => {
     // Past a stop, the last simulated frame stays, to compare the forecast with.
-    const frame = part === "simulated" && !wanted.simulated ? film.frames.findLast((one) => one.simulated) : wanted;
+    const frame =
+      part === "simulated" && !wanted.simulated
+        ? film.frames.findLast((one) => one.simulated)
+        : wanted;
     label.textContent = frame === wanted ? title : `Last simulated, at ${number(frame.time)}`;
     [canvas.hidden, instead.hidden] = [!frame[part], Boolean(frame[part])];
     if (frame[part]) paint(canvas, frame[part], film, range, palette);
@@ -61,12 +74,24 @@ function imagePanes(film) {
   if (has("forecast")) panes.push(pane(film, "forecast", "Forecast", values, "viridis", before));
   if (has("miss")) {
     const reach = Math.max(...scaleOf(film, ["miss"]).map(Math.abs));
-    panes.push(pane(film, "miss", "Simulated minus forecast", [-reach, reach], "diverging", "Nothing to compare at this time"));
+    panes.push(
+      pane(
+        film,
+        "miss",
+        "Simulated minus forecast",
+        [-reach, reach],
+        "diverging",
+        "Nothing to compare at this time",
+      ),
+    );
   } else if (has("spread")) {
     const widest = scaleOf(film, ["spread"])[1];
     panes.push(pane(film, "spread", "The forecast's ±", [0, widest], "blues", before));
   }
-  const block = box("panes", panes.map(([one]) => one));
+  const block = box(
+    "panes",
+    panes.map(([one]) => one),
+  );
   return [block, (frame) => panes.forEach(([, show]) => show(frame))];
 }
 
@@ -80,7 +105,13 @@ function profilePlot(film, quantity) {
       ...(forecast ? curve("forecast", { times, values: forecast, spread }, "cell") : []),
       ...(simulated ? curve("simulated", { times, values: simulated }, "cell") : []),
     ];
-    chart(plot, { key: JSON.stringify([chosen.run, quantity.name, "profile"]), height: 230, x, y, layers });
+    chart(plot, {
+      key: JSON.stringify([chosen.run, quantity.name, "profile"]),
+      height: 230,
+      x,
+      y,
+      layers,
+    });
   };
   return [plot, show];
 }
@@ -91,7 +122,13 @@ function filmBlock(detail, quantity, film) {
   const wanted = chosen.times.get(quantity.name) ?? Infinity;
   const place = film.frames.findIndex((frame) => frame.time >= wanted);
   const ariaLabel = `Time of ${quantity.name}`;
-  const slider = element("input", { type: "range", min: 0, max: last, value: place < 0 ? last : place, ariaLabel });
+  const slider = element("input", {
+    type: "range",
+    min: 0,
+    max: last,
+    value: place < 0 ? last : place,
+    ariaLabel,
+  });
   const label = element("output");
   const fill = () => {
     const frame = film.frames[slider.value];
@@ -107,5 +144,13 @@ function filmBlock(detail, quantity, film) {
     film.frames.length < film.times && `${film.frames.length} of ${film.times} frames are shown.`,
     film.stride > 1 && `One cell in ${film.stride} is drawn along each axis.`,
   ].filter(Boolean);
-  return [box("film", box("controls", slider, label), view, thinned.length > 0 && note(thinned.join(" "))), fill];
+  return [
+    box(
+      "film",
+      box("controls", slider, label),
+      view,
+      thinned.length > 0 && note(thinned.join(" ")),
+    ),
+    fill,
+  ];
 }

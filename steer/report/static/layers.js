@@ -13,7 +13,9 @@ const pair = (x, y) => `${x.toFixed(1)},${y.toFixed(1)}`;
 /** The indices of each stretch without a gap. */
 function stretches(...columns) {
   const found = [[]];
-  columns[0].forEach((_, n) => (columns.every((column) => Number.isFinite(column[n])) ? found.at(-1).push(n) : found.push([])));
+  columns[0].forEach((_, n) =>
+    columns.every((column) => Number.isFinite(column[n])) ? found.at(-1).push(n) : found.push([]),
+  );
   return found.filter((stretch) => stretch.length);
 }
 
@@ -33,17 +35,23 @@ function pointed(x, y, about) {
 /** `about` gives, for an index, the `lines` of its tip and perhaps the `run` that a click opens. */
 function line(look, x, y, about) {
   const draw = (across, up) => {
-    const parts = stretches(x, y).map((rows) => `M${rows.map((n) => pair(across(x[n]), up(y[n]))).join("L")}h0`);
+    const parts = stretches(x, y).map(
+      (rows) => `M${rows.map((n) => pair(across(x[n]), up(y[n]))).join("L")}h0`,
+    );
     return shape("path", { class: `line ${look}`, d: parts.join("") });
   };
   return { x, y, draw, nearest: pointed(x, y, about) };
 }
 
 function band(x, middle, spread) {
-  const [lower, upper] = [-1, 1].map((side) => middle.map((value, n) => (value ?? NaN) + side * (spread[n] ?? NaN)));
+  const [lower, upper] = [-1, 1].map((side) =>
+    middle.map((value, n) => (value ?? NaN) + side * (spread[n] ?? NaN)),
+  );
   const draw = (across, up) => {
     const edge = (rows, y) => rows.map((n) => pair(across(x[n]), up(y[n])));
-    const parts = stretches(x, lower).map((rows) => `M${[...edge(rows, upper), ...edge(rows, lower).reverse()].join("L")}Z`);
+    const parts = stretches(x, lower).map(
+      (rows) => `M${[...edge(rows, upper), ...edge(rows, lower).reverse()].join("L")}Z`,
+    );
     return shape("path", { class: "band", d: parts.join("") });
   };
   return { x: [...x, ...x], y: [...lower, ...upper], draw };
@@ -63,7 +71,9 @@ function marks(look, x, y, { symbol = "circle", radius = 4.5, fill = () => "", a
       const colour = fill(n);
       paths.set(colour, `${paths.get(colour) ?? ""}M${pair(across(x[n]), up(y[n]))}${outline}`);
     }
-    return [...paths].map(([colour, d]) => shape("path", { class: `marks ${look}`, d, ...(colour && { fill: colour }) }));
+    return [...paths].map(([colour, d]) =>
+      shape("path", { class: `marks ${look}`, d, ...(colour && { fill: colour }) }),
+    );
   };
   return { x, y, draw, nearest: pointed(x, y, about) };
 }
@@ -79,7 +89,9 @@ function blocks(look, sides, about) {
     return shape("path", { class: `blocks ${look}`, d: parts.join("") });
   };
   const nearest = (across, up, at) => {
-    const n = pixels(across, up).findIndex(([a, b, c, d]) => a <= at.x && at.x <= b + 0.5 && c <= at.y && at.y <= d);
+    const n = pixels(across, up).findIndex(
+      ([a, b, c, d]) => a <= at.x && at.x <= b + 0.5 && c <= at.y && at.y <= d,
+    );
     return n < 0 ? undefined : { distance: 0, left: at.x, top: at.y, ...about(n) };
   };
   return { x: [], y: [], draw, nearest: about && nearest };
@@ -89,18 +101,27 @@ function blocks(look, sides, about) {
 function level(look, value, label = "") {
   const draw = (across, up) => [
     shape("path", { class: `line ${look}`, d: `M${pair(across.from, up(value))}H${across.to}` }),
-    shape("text", { class: "halo", x: across.to - 2, y: up(value) - 5, "text-anchor": "end" }, label),
+    shape(
+      "text",
+      { class: "halo", x: across.to - 2, y: up(value) - 5, "text-anchor": "end" },
+      label,
+    ),
   ];
   return { x: [], y: [value], draw };
 }
 
 /** A line down the chart at a value of x, with its label above the frame. */
 function moment(value, label) {
-  const draw = (across, up) => shape("path", { class: "line moment", d: `M${pair(across(value), up.from)}V${up.to}` });
+  const draw = (across, up) =>
+    shape("path", { class: "line moment", d: `M${pair(across(value), up.from)}V${up.to}` });
   const above = (across, up) => {
     const share = (across(value) - across.from) / (across.to - across.from);
     const anchor = share < 0.2 ? "start" : share > 0.8 ? "end" : "middle";
-    return share >= 0 && share <= 1 && shape("text", { class: "loud", x: across(value), y: up.to - 5, "text-anchor": anchor }, label);
+    return (
+      share >= 0 &&
+      share <= 1 &&
+      shape("text", { class: "loud", x: across(value), y: up.to - 5, "text-anchor": anchor }, label)
+    );
   };
   return { x: [], y: [], draw, above };
 }

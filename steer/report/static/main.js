@@ -9,7 +9,9 @@ function linkedRun() {
 
 /** The reader's run or, at first, the one that best shows what steer does. */
 function runToShow() {
-  const named = [chosen.run, linkedRun(), carried.first].map((name) => (entry) => entry.run === name);
+  const named = [chosen.run, linkedRun(), carried.first].map(
+    (name) => (entry) => entry.run === name,
+  );
   const tests = [...named, FILTERS.Stopped, FILTERS.All];
   return tests.map((test) => study.runs.findLast(test)).find(Boolean).run;
 }
@@ -22,12 +24,15 @@ async function drawAll() {
     await drawRun();
     if (before !== chosen.run) showInList();
   }
-  if (!byId("map-controls").contains(document.activeElement) && study.axes.length) drawMapControls();
+  if (!byId("map-controls").contains(document.activeElement) && study.axes.length)
+    drawMapControls();
   for (const part of [drawMap, drawTimeline, drawReplay, drawConvergence]) part();
   document.body.dataset.drawn = "true";
 }
 
-const served = new Map([...document.querySelectorAll("[data-fresh]")].map((part) => [part.id, part.innerHTML]));
+const served = new Map(
+  [...document.querySelectorAll("[data-fresh]")].map((part) => [part.id, part.innerHTML]),
+);
 
 function adopt(html) {
   const fresh = new DOMParser().parseFromString(html, "text/html");
@@ -61,11 +66,14 @@ async function keepFresh() {
     } catch (error) {
       const why = error instanceof TypeError ? "the server does not answer" : error.message;
       tell(`Not refreshed since ${heard.toLocaleTimeString()}: ${why}`, true);
-      shownAs = "";
+      tag = ""; // so that all is drawn again
     }
     took = Math.min(performance.now() - began, 3000);
   }
 }
 
-addEventListener("hashchange", () => study.runs.some((entry) => entry.run === linkedRun()) && select(linkedRun()));
+addEventListener(
+  "hashchange",
+  () => study.runs.some((entry) => entry.run === linkedRun()) && select(linkedRun()),
+);
 drawAll().then(() => carried.live && keepFresh());

@@ -20,7 +20,9 @@ function openRun(name) {
 
 /** For the tip over a run's mark on the map or the timeline. */
 function aboutRun(entry) {
-  const settings = study.axes.slice(0, 8).map((one, n) => `${one.name} = ${number(entry.point[n])}`);
+  const settings = study.axes
+    .slice(0, 8)
+    .map((one, n) => `${one.name} = ${number(entry.point[n])}`);
   const cost = entry.cost && `${span(entry.cost)} of core time`;
   const spread = entry.uncertainty && `± ${number(entry.uncertainty, 2)} tolerances`;
   return { run: entry.run, lines: [entry.run, standing(entry), ...settings, cost, spread] };
@@ -35,14 +37,19 @@ async function packedRun(name) {
 async function drawRun() {
   const asked = ++latestAsked;
   const entry = study.runs.find((one) => one.run === chosen.run);
+  const content = JSON.stringify([entry, chosen.group]); // a live run's cost grows with its rows
+  if (content === shownAs) return;
   const packed = await packedRun(entry.run);
-  const [detail, films] = await Promise.all([packed?.detail, packed?.films].map((text) => text && unpacked(text)));
-  const content = JSON.stringify([entry, packed, chosen.group]);
-  if (asked !== latestAsked || content === shownAs) return;
-  shownAs = content;
+  const [detail, films] = await Promise.all(
+    [packed?.detail, packed?.films].map((text) => text && unpacked(text)),
+  );
+  if (asked !== latestAsked) return;
+  shownAs = packed ? content : "";
   const article = byId("run");
   const [plots, fills] = detail ? plotBlocks(entry, detail, new Map(films || [])) : [[], []];
-  const body = detail ? [answers(entry, detail), logTail(detail), ...plots] : [absence(entry, packed)];
+  const body = detail
+    ? [answers(entry, detail), logTail(detail), ...plots]
+    : [absence(entry, packed)];
   article.style.minHeight = `${article.offsetHeight}px`; // so that the page does not jump meanwhile
   refill(article, heading(entry, detail), body);
   fills.forEach((fill) => fill());
@@ -51,13 +58,22 @@ async function drawRun() {
 }
 
 function absence(entry, packed) {
-  if (packed) return element("p", { className: "notice" }, "This run's rows cannot be read: its file is damaged.");
+  if (packed)
+    return element(
+      "p",
+      { className: "notice" },
+      "This run's rows cannot be read: its file is damaged.",
+    );
   if (carried.live) return element("p", { className: "notice" }, "The server does not answer.");
   return leftOut("rows", entry);
 }
 
 function leftOut(what, entry) {
-  const options = [element("code", {}, `--run ${entry.run}`), " or ", element("code", {}, "--live")];
+  const options = [
+    element("code", {}, `--run ${entry.run}`),
+    " or ",
+    element("code", {}, "--live"),
+  ];
   const text = `This run's ${what} are left out, to keep the page small. To see them, make the report with `;
   return element("p", { className: "notice" }, text, options, ".");
 }
@@ -72,7 +88,9 @@ function heading(entry, detail) {
     entry.role === "imported" && "imported",
     detail?.resumed && "resumed",
   ];
-  const point = detail ? Object.entries(detail.parameters) : study.axes.map((one, n) => [one.name, entry.point[n]]);
+  const point = detail
+    ? Object.entries(detail.parameters)
+    : study.axes.map((one, n) => [one.name, entry.point[n]]);
   const reason = detail?.reason ?? entry.reason;
   const sentences = [reason, detail && hindsight(entry, detail)];
   return [
@@ -84,15 +102,25 @@ function heading(entry, detail) {
       entry.outcome === "wrong" && badge("wrong", OUTCOMES.wrong),
       note(facts.filter(Boolean).join(" · ")),
     ),
-    box("point", point.map(([name, value]) => element("span", {}, `${name} `, element("b", { title: value }, number(value))))),
-    sentences.some(Boolean) && box(`reason ${entry.outcome}`, sentences.map((text) => text && element("p", {}, text))),
+    box(
+      "point",
+      point.map(([name, value]) =>
+        element("span", {}, `${name} `, element("b", { title: value }, number(value))),
+      ),
+    ),
+    sentences.some(Boolean) &&
+      box(
+        `reason ${entry.outcome}`,
+        sentences.map((text) => text && element("p", {}, text)),
+      ),
   ];
 }
 
 function hindsight(entry, detail) {
   if (!detail.quantities.some((quantity) => quantity.off !== undefined)) return "";
   const stop = `${detail.resumed ? "the" : "a"} stop at ${number(detail.stop)} of ${number(detail.end)}`;
-  if (entry.outcome !== "wrong") return `${stop} proves right: every quantity is within its tolerance`;
+  if (entry.outcome !== "wrong")
+    return `${stop} proves right: every quantity is within its tolerance`;
   return `${stop} proves wrong${entry.status === "failed" ? ": it would have hidden the failure" : ""}`;
 }
 
@@ -132,13 +160,30 @@ function answers(entry, detail) {
   if (!detail.quantities.some(({ answer, off }) => answer || off !== undefined)) return null;
   const rows = detail.quantities.map((quantity) => answerRow(entry, quantity));
   const used = (_, column) => rows.some((cells) => cells[column][1]);
-  const line = (tag, cells, part) => element("tr", {}, cells.filter(used).map((cell) => element(tag, {}, cell[part])));
-  return box("scrolls", element("table", {}, line("th", rows[0], 0), rows.map((cells) => line("td", cells, 1))));
+  const line = (tag, cells, part) =>
+    element(
+      "tr",
+      {},
+      cells.filter(used).map((cell) => element(tag, {}, cell[part])),
+    );
+  return box(
+    "scrolls",
+    element(
+      "table",
+      {},
+      line("th", rows[0], 0),
+      rows.map((cells) => line("td", cells, 1)),
+    ),
+  );
 }
 
 function logTail(detail) {
   if (!detail.log_tail) return null;
-  return box("quantity", element("h4", {}, "The end of the solver's log"), element("pre", {}, detail.log_tail));
+  return box(
+    "quantity",
+    element("h4", {}, "The end of the solver's log"),
+    element("pre", {}, detail.log_tail),
+  );
 }
 
 function curvesLegend(detail, quantities) {
@@ -168,7 +213,11 @@ function groupMenu(quantities, group) {
 
 function plotBlocks(entry, detail, films) {
   const quantities = detail.quantities.filter((quantity) => quantity.curves);
-  if (!quantities.length) return [[note(entry.status === "running" ? "No row has come yet." : "The solver wrote no rows.")], []];
+  if (!quantities.length)
+    return [
+      [note(entry.status === "running" ? "No row has come yet." : "The solver wrote no rows.")],
+      [],
+    ];
   const group = Math.min(chosen.group, Math.ceil(quantities.length / GROUP) - 1);
   const shown = quantities.slice(group * GROUP, (group + 1) * GROUP);
   const height = shown.length === 1 && !films.size ? 320 : 210;
@@ -176,8 +225,21 @@ function plotBlocks(entry, detail, films) {
     curvesBlock(entry, detail, quantity, height),
     ...(films.has(quantity.name) ? [filmBlock(detail, quantity, films.get(quantity.name))] : []),
   ]);
-  const lacking = !films.size && shown.some((quantity) => quantity.field) && leftOut("frames", entry);
+  const lacking =
+    !films.size && shown.some((quantity) => quantity.field) && leftOut("frames", entry);
   const banded = shown.some((quantity) => quantity.curves.forecast) && note(BAND_NOTE);
-  const plots = parts.map((pairs) => box("quantity", pairs.map(([block]) => block)));
-  return [[groupMenu(quantities, group), curvesLegend(detail, shown), ...plots, lacking, banded], parts.flat().map(([, fill]) => fill)];
+  const drawn = Math.min(...shown.map((quantity) => quantity.curves.simulated.times.length));
+  const thinned =
+    drawn < detail.rows &&
+    note(`About ${drawn} of the ${detail.rows} simulated rows are drawn, the extremes among them.`);
+  const plots = parts.map((pairs) =>
+    box(
+      "quantity",
+      pairs.map(([block]) => block),
+    ),
+  );
+  return [
+    [groupMenu(quantities, group), curvesLegend(detail, shown), ...plots, lacking, thinned, banded],
+    parts.flat().map(([, fill]) => fill),
+  ];
 }

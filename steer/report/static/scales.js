@@ -1,7 +1,18 @@
 // From values to pixels, to ticks and to colours.
 
 const PALETTES = {
-  viridis: ["440154", "482878", "3e4989", "31688e", "26828e", "1f9e89", "35b779", "6ece58", "b5de2b", "fde725"],
+  viridis: [
+    "440154",
+    "482878",
+    "3e4989",
+    "31688e",
+    "26828e",
+    "1f9e89",
+    "35b779",
+    "6ece58",
+    "b5de2b",
+    "fde725",
+  ],
   blues: ["bcd9f0", "3f8fd0", "0b2c55"],
   diverging: ["2166ac", "f7f7f7", "b2182b"],
 };
@@ -23,7 +34,12 @@ function digitsFor(low, high) {
   return Number.isFinite(needed) ? Math.min(Math.max(needed, 3), 16) : 6;
 }
 
-function colourBar(palette, [low, high], title = "", written = (end) => number(end, digitsFor(low, high))) {
+function colourBar(
+  palette,
+  [low, high],
+  title = "",
+  written = (end) => number(end, digitsFor(low, high)),
+) {
   const strip = element("i");
   strip.style.background = `linear-gradient(to right, ${PALETTES[palette].map((hex) => `#${hex}`)})`;
   const [from, to] = [low, high].map((end) => element("span", {}, written(end)));
@@ -44,8 +60,13 @@ function scale([low, high], log, from, to) {
   const [ahead, back] = log ? [Math.log10, (power) => 10 ** power] : [Number, Number];
   const [start, length] = [ahead(low), ahead(high) - ahead(low)];
   // SVG cannot draw to the coordinates of a run that has blown up.
-  const pixel = (value) => Math.min(Math.max(from + ((ahead(value) - start) / length) * (to - from), -1e6), 1e6);
-  return Object.assign(pixel, { from, to, back: (at) => back(start + ((at - from) / (to - from)) * length) });
+  const pixel = (value) =>
+    Math.min(Math.max(from + ((ahead(value) - start) / length) * (to - from), -1e6), 1e6);
+  return Object.assign(pixel, {
+    from,
+    to,
+    back: (at) => back(start + ((at - from) / (to - from)) * length),
+  });
 }
 
 function evenTicks(low, high, most) {
@@ -60,8 +81,16 @@ function logTicks(low, high, most) {
   const decades = Math.log10(high / low);
   const [steps, stride] = [3 * decades > most + 1 ? [1] : [1, 2, 5], Math.ceil(decades / most)];
   const found = [];
-  for (let power = stride * Math.floor(Math.log10(low) / stride); power <= Math.log10(high); power += stride) {
-    found.push(...steps.map((step) => Number(`${step}e${power}`)).filter((tick) => tick >= low && tick <= high));
+  for (
+    let power = stride * Math.floor(Math.log10(low) / stride);
+    power <= Math.log10(high);
+    power += stride
+  ) {
+    found.push(
+      ...steps
+        .map((step) => Number(`${step}e${power}`))
+        .filter((tick) => tick >= low && tick <= high),
+    );
   }
   return found.length > 2 || decades > 1.5 ? found : evenTicks(low, high, most);
 }

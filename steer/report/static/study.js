@@ -8,10 +8,24 @@ function drawReplay() {
   const most = `${number(100 * (1 - study.risk))}% of runs`;
   const layers = shown.flatMap((errors, place) => {
     const x = errors.shares.map((share) => 100 * share);
-    const lines = [["thick", "the median run", errors.median], ["thin", most, errors.high]];
+    const lines = [
+      ["thick", "the median run", errors.median],
+      ["thin", most, errors.high],
+    ];
     return lines.map(([look, what, y]) => {
-      const about = (n) => ({ lines: [errors.name, `${what}: ${number(y[n], 3)} tolerances`, `at ${number(x[n], 3)}% of the run`] });
-      return line(`${look} ${TONES[place]}`, x, y.map((error) => error || null), about);
+      const about = (n) => ({
+        lines: [
+          errors.name,
+          `${what}: ${number(y[n], 3)} tolerances`,
+          `at ${number(x[n], 3)}% of the run`,
+        ],
+      });
+      return line(
+        `${look} ${TONES[place]}`,
+        x,
+        y.map((error) => error || null),
+        about,
+      );
     });
   });
   chart(byId("errors-plot"), {
@@ -29,12 +43,27 @@ function drawPanel(block, panel, key) {
   const kept = panel.steps.map((step, n) => [step, panel.errors[n]]).filter(([, error]) => error);
   const [x, y] = [kept.map(([step]) => step), kept.map(([, error]) => Math.abs(error))];
   const from = panel.has_limit ? "the limit" : "the next coarser grid";
-  const about = (n) => ({ lines: [`${panel.step} = ${number(x[n])}`, `${number(kept[n][1], 3)} from ${from}`] });
-  const [look, name] = panel.forecast ? ["forecast", "grids, with forecast values"] : ["simulated", "grids"];
+  const about = (n) => ({
+    lines: [`${panel.step} = ${number(x[n])}`, `${number(kept[n][1], 3)} from ${from}`],
+  });
+  const [look, name] = panel.forecast
+    ? ["forecast", "grids, with forecast values"]
+    : ["simulated", "grids"];
   const order = panel.has_limit && panel.order;
-  const slope = order ? [line("thin completed", x, x.map((step) => y[0] * (step / x[0]) ** order))] : [];
+  const slope = order
+    ? [
+        line(
+          "thin completed",
+          x,
+          x.map((step) => y[0] * (step / x[0]) ** order),
+        ),
+      ]
+    : [];
   const plot = box("plot");
-  const names = [[`ring ${look}`, name], order && ["stroke completed", `order ${order.toFixed(2)}`]];
+  const names = [
+    [`ring ${look}`, name],
+    order && ["stroke completed", `order ${order.toFixed(2)}`],
+  ];
   refill(block, element("h3", {}, panel.quantity), legend(names), plot);
   chart(plot, {
     key,
@@ -48,5 +77,7 @@ function drawPanel(block, panel, key) {
 function drawConvergence() {
   if (!reveal("convergence", study.convergence.length)) return;
   const places = byId("findings").querySelectorAll(".panels > *");
-  study.convergence.flat().forEach((panel, n) => drawPanel(places[n], panel, JSON.stringify(panel)));
+  study.convergence
+    .flat()
+    .forEach((panel, n) => drawPanel(places[n], panel, JSON.stringify(panel)));
 }
