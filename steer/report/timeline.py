@@ -32,11 +32,11 @@ def of(records: Sequence[Record]) -> Timeline:
     timed.sort(key=lambda pair: _start(pair[1]))
     starts = np.array([_start(record) for _, record in timed])
     lengths = np.array([record.core_seconds / record.cores for _, record in timed])
-    starts, cuts = _without_waits(starts, lengths)
+    places, cuts = _without_waits(starts, lengths)
     known = max((max(_slots(record), default=-1) + 1 for _, record in timed), default=0)
     free_at: list[float] = []
     bars = []
-    for (number, record), start, length in zip(timed, starts, lengths.tolist(), strict=True):
+    for (number, record), start, length in zip(timed, places, lengths.tolist(), strict=True):
         slots = _slots(record) or [known + n for n in _take(free_at, record.cores, start, length)]
         for _, block in groupby(enumerate(sorted(slots)), lambda pair: pair[1] - pair[0]):
             cores = [slot for _, slot in block]

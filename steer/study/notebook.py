@@ -42,7 +42,8 @@ def to_pandas(study: Path, spec: Spec) -> pd.DataFrame:
 
 
 def _answers(spec: Spec, store: Store, record: Record) -> list[float | None]:
-    found, load = [], cache(lambda: store.load(record.run))
+    found: list[float | None] = []
+    load = cache(lambda: store.load(record.run))
     for name, column in spec.columns.items():
         goal = spec.quantities[name].goal(name, 0.0)
         answer = answers.of(record, record.stored_as(name, column) or "", goal, load)

@@ -136,9 +136,10 @@ const JUDGED = { max: " at every row", mean: " on average" };
 function answerRow(entry, quantity) {
   const unit = quantity.unit && quantity.measure !== "crossing" ? ` ${quantity.unit}` : "";
   const { answer, tolerance, off } = quantity;
+  const step = Math.min(tolerance ?? 0, answer?.upper - answer?.lower || Infinity);
   const fine = (value) => {
     if (value === null) return "never";
-    const needed = tolerance && value ? Math.ceil(Math.log10(Math.abs(value) / tolerance)) + 2 : 6;
+    const needed = step > 0 && value ? Math.ceil(Math.log10(Math.abs(value) / step)) + 2 : 6;
     return number(value, Math.min(Math.max(needed, 4), 16));
   };
   const forecast = entry.status === "stopped";
