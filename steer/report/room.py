@@ -47,10 +47,10 @@ def pack(
     room: float,
     report: Callable[[float], None],
 ) -> dict[str, Packed]:
-    """By run, in `room` bytes besides the runs named `first`. Those left out have no entry."""
+    """By run, in `room` bytes, unless those named `first` need more. Others may be left out."""
     found = {name: whole(spec, store.load(name)) for name in first}
     waiting = [record.run for record in _by_interest(records) if record.run not in found]
-    room -= min(sum(len(one.detail) + len(one.films) for one in found.values()), room)
+    room = max(room - sum(len(one.detail) + len(one.films) for one in found.values()), 0)
     share = _FRAMES_SHARE if _has_fields(store, records) else 0.0
     curves, films = _Room((1 - share) * room), _Room(share * room)
     for done, name in enumerate(waiting):

@@ -1,34 +1,12 @@
 import http.client
 import json
 import signal
-import threading
 
 import pytest
-from playwright.sync_api import expect
 
 from steer.errors import SteerError
 from steer.report.live import Server
-from steer.study.journal import Arrived
-from steer.study.owner import Owner
-from steer.study.record import Source
-from steer.study.store import Store
-from tests.report import studies
-from tests.support import eventually, stored
-
-
-@pytest.fixture
-def serve():
-    servers = []
-
-    def start(study):
-        servers.append(Server(study))
-        threading.Thread(target=servers[-1].serve_forever, args=(0.01,), daemon=True).start()
-        return servers[-1]
-
-    yield start
-    for server in servers:
-        server.shutdown()
-        server.server_close()
+from tests.support import eventually
 
 
 def get(port, path, **headers):
@@ -38,43 +16,6 @@ def get(port, path, **headers):
         answer = response.status, response.read().decode(), response.headers["ETag"]
     connection.close()
     return answer
-
-
-def test_page_follows_a_study_and_keeps_the_readers_choices(tmp_path, serve, opened):
-    study = stored(tmp_path / "study", studies.STUDY, [])
-    server, store = serve(study), Store(study)
-    page = opened(server.address)
-    page.clock.install()
-    page.reload()
-
-    def refreshed(check):
-        """The page's clock is wound on, in place of waiting for it."""
-        eventually(lambda: page.clock.fast_forward(30_000) or check(), seconds=30)
-
-    expect(page.locator("#summary")).to_contain_text("no runs yet")
-    whole = studies.run_of(1, {"T": studies.warming(60)})
-    going = studies.made_run(1, {}, [], {}, 10, status="running", owner=Owner.this_process())
-    store.claim(["1"])
-    journal = store.begin(going)
-    journal.append(Arrived(whole.rows[:31], Source(), 3.0))
-    refreshed(lambda: page.get_by_text("running, at 30%").count())
-
-    page.get_by_role("button", name="Running 1").click()
-    page.get_by_role("button", name="Uncertainty").click()
-    journal.append(Arrived(whole.rows[31:61], Source(), 6.0))
-    stored(study, studies.STUDY, [studies.stopped(2, {"T": studies.warming(70)})])
-    refreshed(lambda: "6 s of core time" in page.locator("#run").inner_text())
-    journal.close()
-
-    expect(page.locator("#summary")).to_contain_text("2 runs")
-    expect(page.locator("#run h3")).to_have_text("1")
-    expect(page.locator("[aria-pressed=true]")).to_have_text(["Running 1", "Uncertainty"])
-    assert page.locator(".whole .simulated").get_attribute("d").count("L") == 60
-
-    (study / "study.yaml").write_text("time: [")
-    refreshed(lambda: "Not refreshed" in page.locator("#clock").inner_text())
-    expect(page.locator("#clock")).to_contain_text("study.yaml")
-    expect(page.locator("#run h3")).to_have_text("1")
 
 
 def test_server_gives_only_the_page_and_its_data_and_only_under_its_own_name(mixed, serve):

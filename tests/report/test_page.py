@@ -8,8 +8,12 @@ from playwright.sync_api import expect
 from steer.convergence import result, steps, table
 from steer.convergence.request import Request
 from steer.report import file
+from steer.study.journal import Arrived
+from steer.study.owner import Owner
+from steer.study.record import Source
+from steer.study.store import Store
 from tests.report import studies
-from tests.support import stored
+from tests.support import eventually, stored
 
 
 def pick(page, name):
@@ -88,6 +92,15 @@ def points_of_failure(page):
     ((power, model),) = points(page, "#map-plot", ".marks.failed")
     assert power == pytest.approx(55, abs=0.01)
     return spot(page, "#map-plot", power, model)
+
+
+def test_run_that_did_not_fit_says_how_to_see_it(mixed, opened):
+    page = opened(file.write(mixed, first=["early"], largest=0))
+
+    expect(page.locator(".whole")).to_contain_text("stopped at 2")
+    pick(page, "late")
+    expect(page.locator("#run .notice")).to_contain_text("--run late")
+    expect(page.locator("#run .reason")).to_contain_text("stopped at 4 of 10")
 
 
 def test_slider_moves_from_simulated_frames_to_forecast_ones(tmp_path, opened):
@@ -174,3 +187,39 @@ def test_runs_that_blew_up_spiked_or_wrote_nothing_are_shown_as_they_are(tmp_pat
     assert points(page, ".whole", ".simulated") == pytest.approx(np.zeros((1, 2)), abs=0.01)
     pick(page, "silent")
     expect(page.locator("#run")).to_contain_text("no licenceThe solver wrote no rows.")
+
+
+def test_live_page_follows_a_study_and_keeps_the_readers_choices(tmp_path, serve, tab, opened):
+    study = stored(tmp_path / "study", studies.STUDY, [])
+    server, store = serve(study), Store(study)
+    tab.clock.install()
+    page = opened(server.address)
+
+    def refreshed(check):
+        """The page's clock is wound on, in place of waiting for it."""
+        eventually(lambda: page.clock.fast_forward(30_000) or check(), seconds=30)
+
+    expect(page.locator("#summary")).to_contain_text("no runs yet")
+    whole = studies.run_of(1, {"T": studies.warming(60)})
+    going = studies.made_run(1, {}, [], {}, 10, status="running", owner=Owner.this_process())
+    store.claim(["1"])
+    journal = store.begin(going)
+    journal.append(Arrived(whole.rows[:31], Source(), 3.0))
+    refreshed(lambda: page.get_by_text("running, at 30%").count())
+
+    page.get_by_role("button", name="Running 1").click()
+    page.get_by_role("button", name="Uncertainty").click()
+    journal.append(Arrived(whole.rows[31:61], Source(), 6.0))
+    stored(study, studies.STUDY, [studies.stopped(2, {"T": studies.warming(70)})])
+    refreshed(lambda: "6 s of core time" in page.locator("#run").inner_text())
+    journal.close()
+
+    expect(page.locator("#summary")).to_contain_text("2 runs")
+    expect(page.locator("#run h3")).to_have_text("1")
+    expect(page.locator("[aria-pressed=true]")).to_have_text(["Running 1", "Uncertainty"])
+    assert page.locator(".whole .simulated").get_attribute("d").count("L") == 60
+
+    (study / "study.yaml").write_text("time: [")
+    refreshed(lambda: "Not refreshed" in page.locator("#clock").inner_text())
+    expect(page.locator("#clock")).to_contain_text("study.yaml")
+    expect(page.locator("#run h3")).to_have_text("1")

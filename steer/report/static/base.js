@@ -43,7 +43,9 @@ function number(value, digits = 6) {
   return size && (size < 1e-4 || size >= 1e7) ? short.toExponential() : String(short);
 }
 
-const percent = (share) => `${Math.round(100 * share)}%`;
+// Halves round as they do in the commands' output.
+const WHOLE = new Intl.NumberFormat("en", { maximumFractionDigits: 0, roundingMode: "halfEven" });
+const percent = (share) => `${WHOLE.format(100 * share)}%`;
 
 const refill = (parent, ...children) => parent.replaceChildren(...children.flat().filter(Boolean));
 

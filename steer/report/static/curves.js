@@ -92,7 +92,7 @@ function curvesBlock(entry, detail, quantity, height) {
   ];
   const what = miss ? "Simulated minus forecast" : "The band, magnified";
   const block = box(
-    "duo",
+    miss ? "duo compared" : "duo",
     box("", element("h4", {}, quantity.name, element("small", {}, ...remarks)), whole),
     forecast && box("", note(what, quantity.field && ", in the worst cell"), magnified),
   );
