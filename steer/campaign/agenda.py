@@ -33,6 +33,8 @@ class Agenda:
         records, self.recipe = list(books.records.values()), self._recipe.digest()
         self._recipes = plans.same_recipes(study, self.recipe, records, plan.same_case)
         ours = [r for r in records if r.campaign and r.campaign.recipe in self._recipes]
+        # Recipes that give the same results go by the name of the first.
+        self.recipe = next((r.campaign.recipe for r in ours if r.campaign), self.recipe)
         done = plans.finished(spec, plan, records, self._recipes)
         self._exploration = None
         self._thinker = ThreadPoolExecutor(1)
@@ -41,14 +43,16 @@ class Agenda:
             self._exploration = Exploration(study, spec, plan.sampler, self._recipes)
             done = [record for record in done if record.campaign]
             self._ready = self._jobs(_unfinished(spec, ours, done))
-            for corner in self._exploration.space.extremes():
+            for corner in (corners := self._exploration.space.extremes()):
                 self._recipe.check(self._recipe.values(corner, "run", 1))
-            self._jobs(map(Wanted, self._exploration.space.sobol(0, 64)))
+            self._jobs(map(Wanted, [*corners, *self._exploration.space.sobol(0, 64)]))
         else:
             found = plans.matched(spec, plan.sweep, done)
             done = list(filter(None, found))
             left = [wanted for wanted, run in zip(plan.sweep, found, strict=True) if not run]
-            self._ready = self._jobs(plans.shuffled(left))
+            failed = {plans.key(spec, r.parameters) for r in ours if r.status == "failed"}
+            order = sorted(plans.shuffled(left), key=lambda w: plans.key(spec, w.point) in failed)
+            self._ready = self._jobs(order)
             for job in self._ready[:20]:
                 self._recipe.check(self._recipe.values(job.point, job.name or "run", job.seed))
         if others := sum(bool(r.campaign) and r.fruitful for r in records) - sum(
@@ -59,6 +63,9 @@ class Agenda:
                 "if that changes no result, add --same-case",
                 others,
             )
+        if done:
+            log.info("%d runs are done already", len(done))
+        self._recipe.freeze()
         self.done_before = len(done)
         self.total = min(plan.runs or math.inf, len(plan.sweep) if plan.sweep else math.inf)
         spent = sum(record.core_seconds for record in ours) + books.shelf.training_seconds()
@@ -96,6 +103,7 @@ class Agenda:
 
     def close(self) -> None:
         self._thinker.shutdown()
+        self._recipe.thaw()
 
     def _jobs(self, wanted: Iterable[Wanted]) -> list[Job]:
         jobs = []

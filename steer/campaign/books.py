@@ -1,11 +1,14 @@
 """The scheduler's knowledge of the study, so that no worker has to read the store."""
 
+import logging
 import random
 import subprocess
 import time
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
+
+from msgspec.structs import replace as changed
 
 from steer.learning import history as histories
 from steer.learning import upkeep
@@ -22,11 +25,19 @@ _SAMPLE = 40  # of each case's latest runs, to tell a new run's case by
 _REST = 20  # times as long as it took, between one review of all runs and the next
 _LOOK_SECONDS = 1.0  # for a new model
 
+log = logging.getLogger("steer")
+
 
 class Books:
     def __init__(self, study: Path, spec: Spec) -> None:
         self._study, self._spec, self.shelf = study, spec, Shelf(study)
-        self.records = {record.run: record for record in Store(study).records()}
+        self._store = Store(study)
+        self.records = {record.run: record for record in self._store.records()}
+        self._others = [name for name, r in self.records.items() if r.status == "running"]
+        if self._follow_others():
+            log.info("waiting for the last campaign's solvers to end")
+            while self._follow_others():
+                time.sleep(0.1)
         self._trainer: subprocess.Popen[bytes] | None = None
         self._coin = random.SystemRandom()
         self._changed, self._reviewed, self._took = True, 0.0, 0.0
@@ -50,6 +61,7 @@ class Books:
         rested = (began := time.monotonic()) - self._reviewed
         if rested < max(_REST * self._took, 0 if self._changed else _LOOK_SECONDS):
             return
+        self._follow_others()
         records = sorted(self.records.values(), key=lambda record: (record.launched, record.run))
         by_case = cases.by_case(records)
         kept = {record.run for runs in by_case.values() for record in runs[-_SAMPLE:]}
@@ -65,3 +77,11 @@ class Books:
     @property
     def training(self) -> bool:
         return self._trainer is not None and self._trainer.poll() is None
+
+    def _follow_others(self) -> bool:
+        """Runs that were live at the start. True while one of an earlier campaign still is."""
+        for name in list(self._others):
+            if (record := self._store.record(name)) is None or record.status != "running":
+                self._others.remove(name)
+                self.enter(record or changed(self.records[name], status="interrupted"))
+        return any(self.records[name].campaign for name in self._others)

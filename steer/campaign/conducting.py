@@ -14,6 +14,7 @@ from steer.campaign.conductor import Conductor
 from steer.campaign.local import LocalCrew
 from steer.campaign.messages import Crew
 from steer.campaign.plan import Plan
+from steer.campaign.recipe import Recipe
 from steer.errors import SteerError
 from steer.series import Point
 from steer.study.lease import Lease
@@ -21,9 +22,9 @@ from steer.study.record import Record
 from steer.study.spec import Spec
 
 
-def crew_here(spec: Spec, cores: int | None) -> Crew:
+def crew_here(study: Path, spec: Spec, cores: int | None) -> Crew:
     if slurm.in_allocation():
-        return slurm.SlurmCrew(cores, spec.solver.command or "")
+        return slurm.SlurmCrew(cores, Recipe(study, spec).calls_srun())
     return LocalCrew(cores or len(os.sched_getaffinity(0)))
 
 
@@ -41,15 +42,19 @@ def conduct(study: Path, spec: Spec, plan: Plan, crew: Crew) -> Conductor:
 
 def shortfall(conductor: Conductor) -> str:
     """Why the campaign ended before it had done what was asked, if it did."""
-    cause = conductor.signal.name if conductor.signal else ""
-    if cause := cause or "the loss of a worker" * conductor.lost_workers:
-        return f"{cause} ended the campaign early; the same command goes on from here"
+    if conductor.signal:
+        return (
+            f"{conductor.signal.name} ended the campaign early; the same command goes on from here"
+        )
+    if conductor.trouble:
+        return conductor.trouble
     barren = [record for record in conductor.ended if record.status != "interrupted"]
-    if not barren or conductor.scheduler.alive:
+    if not barren or not conductor.scheduler.hopeless:
         return ""
     last = barren[-1]
     return (
-        f"the first {len(barren)} runs all gave no result, so no more were launched. Mend the "
+        f"{conductor.scheduler.failures} runs in a row gave no result, so no more are launched. "
+        "Mend the "
         f"cause, and give the same command again. {last.run}: {last.reason}; see "
         f"{Path(last.folder).with_name('log')}\n{last.log_tail}".strip()
     )
@@ -66,9 +71,9 @@ def run_points(
     study: Path, spec: Spec, points: Sequence[Point], cores: int | None, to_the_end: bool
 ) -> list[Record]:
     sweep = plans.listed(spec, points)
-    with contextlib.closing(crew_here(spec, cores)) as crew:
+    with contextlib.closing(crew_here(study, spec, cores)) as crew:
         conductor = conduct(study, spec, Plan(sweep, to_the_end=to_the_end), crew)
-    if conductor.signal or conductor.lost_workers:
+    if conductor.signal or conductor.trouble:
         raise SteerError(shortfall(conductor))
     fresh = [record for record in conductor.ended if record.status != "interrupted"]
     found = plans.matched(spec, sweep, [*fresh, *conductor.agenda.finished(conductor.books)])

@@ -14,6 +14,7 @@ from steer.campaign.agenda import Agenda
 from steer.campaign.books import Books
 from steer.campaign.messages import Admitted, Briefing, Crew, Dismissed, FromWorker, Order
 from steer.campaign.scheduler import Advanced, Drain, Ended, Event, Launch, Offered, Spent
+from steer.errors import SteerError
 from steer.running.process import INTERRUPTS
 from steer.running.request import Request
 from steer.serving.embedded import Embedded
@@ -51,7 +52,7 @@ class Conductor:
         self._server_began = 0.0
         self._training = books.shelf.training_seconds()
         self._dismissed = False
-        self.lost_workers = False
+        self.trouble = ""  # why no more runs are launched
 
     def conduct(self, show: Callable[["Conductor"], None]) -> None:
         numbers = *INTERRUPTS, signal.SIGUSR1
@@ -80,10 +81,8 @@ class Conductor:
             self._step(Drain())
         if self.signal in INTERRUPTS:
             self._dismiss(self.signal.name)
-        if jobs := self.agenda.more(
-            self.books, (f.launch.job.point for f in self.flights.values())
-        ):
-            self._step(Offered(jobs))
+        if not self.scheduler.draining:
+            self._offer()
         if not self.flights and (self.scheduler.spent or self.agenda.exhausted):
             return False
         self._listen()
@@ -92,6 +91,20 @@ class Conductor:
             self._step(Spent(training - self._training))
             self._training = training
         return True
+
+    def _offer(self) -> None:
+        flying = (flight.launch.job.point for flight in self.flights.values())
+        try:
+            jobs = self.agenda.more(self.books, flying)
+        except Exception as error:  # whatever it is, it must not cost the runs in flight
+            self._give_up(str(error) if isinstance(error, SteerError) else repr(error))
+        else:
+            self._step(Offered(jobs))
+
+    def _give_up(self, trouble: str) -> None:
+        log.warning("no more runs are launched: %s", trouble)
+        self.trouble = trouble
+        self._step(Drain())
 
     def _dismiss(self, reason: str) -> None:
         self.scheduler.step(Drain())
@@ -108,9 +121,10 @@ class Conductor:
         for launch in self.scheduler.step(event):
             job = launch.job
             run = self._store.claim(variants(job.name) if job.name else self._names)
-            self.flights[launch.slots[0]] = Flight(launch, run, time.time())
+            flight = Flight(launch, run, time.time())
             placing = Placing(self.agenda.recipe, launch.slots, job.seed)
             self._crew.order(launch.slots, self._briefing, Order(run, dict(job.point), placing))
+            self.flights[launch.slots[0]] = flight
 
     def _hear(self, slot: int, flight: Flight, message: FromWorker) -> None:
         if isinstance(message, messages.Started):
@@ -120,6 +134,8 @@ class Conductor:
             self._step(Advanced(message.share))
         else:
             del self.flights[slot]
+            if isinstance(message, messages.Done) and message.unpruned:
+                log.warning("solver.keep: %s keeps its files: %s", flight.run, message.unpruned)
             told = message.record if isinstance(message, messages.Done) else None
             self._land(flight, told or self._store.record(flight.run))
 
@@ -167,8 +183,6 @@ class Conductor:
             return
         self._attempts[job.number] = attempts = self._attempts.get(job.number, 0) + 1
         if attempts >= ATTEMPTS and not self.scheduler.draining:
-            log.warning("%s was lost again, so no more runs are launched", flight.run)
-            self.lost_workers = True
-            self._step(Drain())
+            self._give_up(f"{flight.run} lost its worker again; the same command goes on from here")
         self._step(Ended(job.number, record.core_seconds if record else 0.0, None))
         self._step(Offered([job]))

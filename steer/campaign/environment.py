@@ -1,7 +1,7 @@
 """The environment that a campaign's solver starts in."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping
 
 from steer.running import tree
 
@@ -22,7 +22,7 @@ def launched_ranks(environment: Mapping[str, str]) -> int:
 
 
 def for_solver(
-    own: Mapping[str, str], command: Sequence[str], cores: int, own_steps: bool
+    own: Mapping[str, str], programs: Collection[str], cores: int, own_steps: bool
 ) -> dict[str, str]:
     """`own_steps` is for a command that calls srun, within the campaign's allocation."""
     in_a_world = any(name in own for name in _RANKS[:2]) or launched_ranks(own) > 1
@@ -33,5 +33,5 @@ def for_solver(
         kept = {name: text for name, text in kept.items() if "NODES" not in name}
     else:
         kept = {name: text for name, text in kept.items() if not name.startswith("SLURM_")}
-    ranks = any(tree.LAUNCHERS.fullmatch(word) for word in re.findall(r"[\w.]+", command[-1]))
+    ranks = any(map(tree.LAUNCHERS.fullmatch, programs))
     return _SHARING | {"OMP_NUM_THREADS": "1" if ranks else str(cores)} | kept

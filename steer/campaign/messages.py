@@ -48,6 +48,7 @@ class Progress(Message, frozen=True):
 
 class Done(Message, frozen=True):
     record: Record | None  # None if it could not be recorded
+    unpruned: str = ""  # why solver.keep deleted nothing
 
 
 class Gone(Message, frozen=True):

@@ -1,23 +1,29 @@
 """What a campaign is asked to do, and which of that the study has done already."""
 
+import itertools
+import logging
 import random
 import re
 import zlib
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
 import adapters
+from steer.campaign.scheduler import FIRST_FAILURES
+from steer.campaign.shell import plain
 from steer.errors import SteerError
 from steer.series import Point
-from steer.study import points
+from steer.study import cases, points
 from steer.study.atomic import replacing
 from steer.study.record import Record
 from steer.study.spec import Spec
 
 MOST_POINTS = 1_000_000
+
+log = logging.getLogger("steer")
 
 Sampler = Literal["adaptive", "sobol"]
 Key = tuple[float | str | None, ...]
@@ -28,10 +34,13 @@ class Wanted:
     point: Point
     name: str | None = None
     repeat: int = 0  # how many before it are at the same point
+    given_seed: int | None = None
 
     @property
     def seed(self) -> int:
         """The same in every attempt at it, and within what LAMMPS takes."""
+        if self.given_seed is not None:
+            return self.given_seed
         text = repr((sorted(self.point.items()), self.repeat))
         return 1 + zlib.crc32(text.encode()) % 900_000_000
 
@@ -65,12 +74,23 @@ def read_points(spec: Spec, path: Path) -> list[Wanted]:
     sheet = adapters.read_sheet(path)
     names = sheet.text("run") if sheet.has("run") and "run" not in spec.parameters else []
     for name, count in Counter(names).items():
-        if count > 1 or not re.fullmatch(r"[^./\0][^/\0]*", name) or len(name.encode()) > 200:
+        if count > 1 or not re.fullmatch(r"\w[\w .+=,@%-]*", name) or len(name.encode()) > 200:
             fault = "is there twice" if count > 1 else "cannot be a folder's name"
-            raise SteerError(f"{path}: the run {name!r} {fault}; give it another")
+            raise SteerError(f"{path}: the run {name!r} {fault}; use letters, digits and _ . + -")
     if not 0 < len(given := points.of_sheet(spec, sheet)) <= MOST_POINTS:
         raise SteerError(f"{path} has {len(given)} points; give from 1 to {MOST_POINTS:,}")
-    return listed(spec, given, names)
+    for point in given:
+        for name, value in point.items():
+            if isinstance(value, str) and not (spec.parameters[name].admits(value) or plain(value)):
+                raise SteerError(f"{path}: {value!r} is not among the choices of {name}; add it")
+    used = {name.casefold() for name in ("run", "seed", *spec.parameters)}
+    if unused := [column for column in sheet.columns if column.casefold() not in used]:
+        log.info("%s: not parameters of study.yaml, and so not used: %s", path, ", ".join(unused))
+    sweep = listed(spec, given, names)
+    if not sheet.has("seed"):
+        return sweep
+    seeds = zip(sweep, sheet.numbers("seed").tolist(), strict=True)
+    return [replace(wanted, given_seed=int(seed)) for wanted, seed in seeds]
 
 
 def finished(
@@ -78,23 +98,45 @@ def finished(
 ) -> list[Record]:
     """The runs that need no repeating: of these recipes or of none, and as study.yaml asks now."""
     ours = [r for r in records if r.status != "running" and r.status != "interrupted"]
-    ours = [r for r in ours if not r.campaign or r.campaign.recipe in recipes]
-    # If nothing ever worked, the cause was hardly in the points.
-    retry = plan.retry_failed or not any(record.campaign and record.fruitful for record in ours)
+    groups = cases.by_case([record for record in records if not record.campaign])
+    latest = {record.run for record in next(iter(groups.values()), ())}
+    ours = [r for r in ours if (r.campaign.recipe in recipes if r.campaign else r.run in latest)]
+    again = _not_their_fault([record for record in ours if record.campaign])
 
     def counts(record: Record) -> bool:
         if None in key(spec, record.parameters) or record.shared:
             return False
         end = spec.end(record.parameters)
         if not record.fruitful:
-            return bool(record.campaign) and not retry
+            return bool(record.campaign) and not (plan.retry_failed or record.run in again)
         if not all(record.stored_as(name, column) for name, column in spec.columns.items()):
             return False
         if record.status == "stopped":
-            return record.end == end and not plan.to_the_end
+            return record.end == end and not plan.to_the_end and _strict_enough(spec, record)
         return record.is_whole(end) or (bool(record.campaign) and record.end == end)
 
     return list(filter(counts, ours))
+
+
+def _not_their_fault(records: Sequence[Record]) -> set[str]:
+    """Failures whose cause was hardly in their points: all, or a long series before any row."""
+    if not any(record.fruitful for record in records):
+        return {record.run for record in records}
+    found: set[str] = set()
+    for rowless, group in itertools.groupby(records, lambda record: not record.share):
+        series = {record.run for record in group}
+        found = series if rowless and len(series) >= FIRST_FAILURES else set()
+    return found
+
+
+def _strict_enough(spec: Spec, record: Record) -> bool:
+    """Whether it was stopped under the measures of today, and any tolerances given as amounts."""
+    return all(
+        goal.measure == asked.measure
+        and (asked.tolerance.relative or goal.tolerance <= asked.tolerance.size)
+        for goal in record.goals
+        if (asked := spec.quantities.get(goal.name))
+    )
 
 
 def matched(spec: Spec, sweep: Sequence[Wanted], done: Iterable[Record]) -> list[Record | None]:
@@ -122,7 +164,8 @@ def same_recipes(study: Path, recipe: str, records: Sequence[Record], vouched: b
     groups = [set(line.split()) for line in path.read_text().splitlines()] if path.exists() else []
     same = {recipe}.union(*(group for group in groups if recipe in group))
     latest = [record.campaign.recipe for record in records if record.campaign and record.fruitful]
-    if vouched and (other := next((one for one in reversed(latest) if one not in same), None)):
+    fresh = vouched and len(same) == 1  # saying it again, to resume, joins no further one
+    if fresh and (other := next((one for one in reversed(latest) if one not in same), None)):
         same = same.union({other}, *(group for group in groups if other in group))
         lines = [group for group in groups if not group <= same] + [same]
         with replacing(path) as draft:

@@ -3,12 +3,11 @@
 import contextlib
 import difflib
 import hashlib
+import itertools
 import math
-import os
 import re
 import shutil
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -18,41 +17,49 @@ from jinja2.sandbox import SandboxedEnvironment
 
 import adapters
 from adapters import Launch
+from adapters.launch import calls
 from steer.campaign import shell
+from steer.campaign.template import Template
 from steer.errors import SteerError
+from steer.running import facts
 from steer.series import Point
 from steer.study.spec import Spec
 
-TEMPLATE_BYTES = 4 << 20  # a larger file is copied as it is
+FROZEN = ".template"
 
 _MATHS = ["sqrt", "exp", "log", "log10", "sin", "cos", "tan", "radians", "ceil", "floor", "pi"]
 _FUNCTIONS = {name: getattr(math, name) for name in _MATHS} | {
     function.__name__: function for function in (min, max, abs, round, int)
 }
+_BASH = "bash", "-o", "pipefail", "-c"  # else a crash before `| tee` passes for an end
 _SCRIPT = re.compile(r"#![^\n]*sh\b")
 
 Values = dict[str, Any]
 
 
-@dataclass(frozen=True)
-class _File:
-    path: Path  # from the template's folder
-    text: str | None  # if it has anything to fill in
-
-
 class Recipe:
-    def __init__(self, study: Path, spec: Spec) -> None:
+    def __init__(self, study: Path, spec: Spec, frozen: bool = False) -> None:
         self._study, self._solver, self._where = study, spec.solver, study / "study.yaml"
         if not (command := spec.solver.command):
             raise SteerError(
                 f"{self._where}: a campaign needs solver.command; add the shell line of one run, "
                 "with {{ name }} where a parameter goes"
             )
-        if any(p.startswith("/") or ".." in Path(p).parts for p in spec.solver.watch):
-            raise SteerError(f"{self._where}: in a campaign, solver.watch is within a run's folder")
+        for key, patterns in (("watch", spec.solver.watch), ("keep", spec.solver.keep or ())):
+            for pattern in itertools.filterfalse(_within, patterns):
+                raise SteerError(
+                    f"{self._where}, solver.{key}: {pattern} is no pattern within a run's folder; "
+                    "write one like out/*.csv or **/*.csv"
+                )
         self._command = command
-        self._root = (study / spec.solver.template).resolve() if spec.solver.template else None
-        self._files = list(self._list(self._root)) if self._root else []
+        root = (study / spec.solver.template).resolve() if spec.solver.template else None
+        if root and not frozen and (not root.is_dir() or study.resolve().is_relative_to(root)):
+            raise SteerError(
+                f"{self._where}: solver.template, {root}, is to be a folder that holds one run's "
+                "input files and not the study"
+            )
+        self._files = Template((study / FROZEN).resolve() if root and frozen else root)
+        self._folder = self._files.root if root else study / FROZEN
         self._texts: list[str] | None = None
         # Bash has ${#name}, so Jinja's comments are given marks that no text holds.
         jinja = SandboxedEnvironment(
@@ -67,17 +74,21 @@ class Recipe:
 
     def digest(self) -> str:
         """Of all that bears on a run's result. Comments in input files do not."""
-        solver, digest = self._solver, hashlib.sha256()
-        launch = Launch(self._root or self._study, ("sh", "-c", self._command))
-        essence = adapters.find_adapter(solver.adapter, launch).essence
-        digest.update(repr((self._command.split(), solver.mesh, solver.derived)).encode())
-        for file in self._files:
-            digest.update(bytes(file.path))
-            if (path := launch.folder / file.path).is_file():
-                text = _text(path)
-                words = essence(text).split() if text is not None else _whole_digest(path)
-                digest.update(ascii(words).encode())
-        return digest.hexdigest()[:16]
+        solver, launch = self._solver, Launch(self._folder, (*_BASH, self._command))
+        files = self._files.digest(adapters.find_adapter(solver.adapter, launch).essence)
+        parts = self._command.split(), solver.mesh, solver.derived, files
+        return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+
+    def freeze(self) -> None:
+        """Copy the template for the workers, so that an edit cannot reach a live campaign."""
+        self.thaw()
+        self._files.copy(self._study / FROZEN, {})
+
+    def thaw(self) -> None:
+        shutil.rmtree(self._study / FROZEN, ignore_errors=True)
+
+    def calls_srun(self) -> bool:
+        return "srun" in programs((*_BASH, self._command), self._folder)
 
     def values(self, point: Point, run: str, seed: int) -> Values:
         """All that templates can name. A parameter takes the place of steer's own names."""
@@ -91,6 +102,9 @@ class Recipe:
         return {"cores": self.cores(values)} | values
 
     def cores(self, values: Values) -> int:
+        """Unless solver.cores says, as many as the command's launcher asks for."""
+        if "cores" not in self._solver.model_fields_set:
+            return facts.ranks(Launch(self._folder, self.command({"cores": 1} | values))) or 1
         with self._explaining(f"{self._where}, solver.cores", values):
             count: Any = self._expression(str(self._solver.cores))(values)
             return max(math.ceil(float(count)), 1)
@@ -103,44 +117,24 @@ class Recipe:
 
     def check(self, values: Values) -> None:
         """Raises what a run with these values would."""
-        self.command(values), self.mesh(values)
-        for file in self._files:
-            self._content(file, values)
+        self.command(values), self.mesh(values), self._filled(values)
 
     def prepare(self, folder: Path, values: Values) -> None:
-        folder.mkdir()
-        for file in self._files:
-            source, target = (self._root or folder) / file.path, folder / file.path
-            if source.is_symlink():
-                inside = source.resolve().is_relative_to(self._root or folder)
-                relative = os.path.relpath(source.resolve(), source.parent)
-                target.symlink_to(relative if inside else source.resolve())
-            elif source.is_dir():
-                target.mkdir()
-            elif (content := self._content(file, values)) is None:
-                shutil.copy(source, target)
-            else:
-                target.write_text(content, "utf-8", "surrogateescape")
-                shutil.copymode(source, target)
+        self._files.copy(folder, self._filled(values))
 
-    def _list(self, root: Path) -> Iterator[_File]:
-        if not root.is_dir() or self._study.resolve().is_relative_to(root):
-            raise SteerError(
-                f"{self._where}: solver.template, {root}, is to be a folder that holds one run's "
-                "input files and not the study"
-            )
-        for path in sorted(root.rglob("*")):
-            text = (_text(path) or "") if path.is_file() and not path.is_symlink() else ""
-            yield _File(path.relative_to(root), text if "{{" in text or "{%" in text else None)
+    def _filled(self, values: Values) -> dict[Path, str]:
+        return {
+            path: self._render(text, values, f"{self._folder}/{path}", self._is_script(path, text))
+            for path, text in self._files.to_fill.items()
+        }
 
-    def _content(self, file: _File, values: Values) -> str | None:
-        if file.text is None:
-            return None
-        script = file.path.suffix == ".sh" or bool(_SCRIPT.match(file.text))
-        return self._render(file.text, values, f"{self._root}/{file.path}", script)
+    def _is_script(self, path: Path, text: str) -> bool:
+        called = rf"(sh\s+(-\S+\s+)*|source\s+|(^|\s)\.\s+)\S*{re.escape(path.name)}\b"
+        lines = f"{self._command}\n{self._solver.mesh}"
+        return path.suffix == ".sh" or bool(_SCRIPT.match(text) or re.search(called, lines))
 
     def _line(self, text: str, values: Values, key: str) -> tuple[str, ...]:
-        return "bash", "-c", self._render(text, values, f"{self._where}, solver.{key}", True)
+        return *_BASH, self._render(text, values, f"{self._where}, solver.{key}", True)
 
     def _render(self, text: str, values: Values, where: str, for_shell: bool) -> str:
         self._texts = [] if for_shell else None
@@ -187,24 +181,13 @@ def _whole(value: Any) -> Any:
     return int(value) if whole else value
 
 
-def _text(path: Path) -> str | None:
-    if path.stat().st_size > TEMPLATE_BYTES or b"\0" in (data := path.read_bytes()):
-        return None
-    return data.decode("utf-8", "surrogateescape")
+def _within(pattern: str) -> bool:
+    parts = Path(pattern).parts
+    odd = any(part == ".." or ("**" in part and part != "**") for part in parts)
+    return bool(parts) and not (odd or pattern.startswith("/") or "{{" in pattern)
 
 
-def _whole_digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def prune(folder: Path, patterns: tuple[str, ...]) -> None:
-    """Delete all in a run's folder but what the patterns match, and what is under that."""
-    kept = {path for pattern in patterns for path in folder.glob(pattern)}
-    for path in sorted(folder.rglob("*"), reverse=True):
-        if path in kept or not kept.isdisjoint(path.parents):
-            continue
-        if path.is_symlink() or not path.is_dir():
-            path.unlink()
-        elif not any(path.iterdir()):
-            path.rmdir()
+def programs(command: Sequence[str], folder: Path) -> set[str]:
+    """The last part of each word of a command, and of the scripts that it calls."""
+    found = calls(Launch(folder, tuple(command)))
+    return {Path(word).name for call in found for word in call.words}

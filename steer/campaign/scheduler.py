@@ -8,7 +8,8 @@ from itertools import islice
 
 from steer.series import Point
 
-FIRST_FAILURES = 5  # with no sign that the case can run at all, the campaign halts
+FIRST_FAILURES = 5  # with no sign that the solver can run at all, the campaign halts
+LATER_FAILURES = 20  # in a row and before their first rows, as when a licence server has gone
 LOOK_AHEAD = 32  # jobs, for one that fits the cores that the first cannot use
 
 
@@ -113,8 +114,8 @@ class Scheduler:
         self.queue: deque[Job] = deque()
         self._runs_left, self._seconds_left = limits.runs, limits.core_seconds
         self._results, self._their_cost = len(earlier_costs), sum(earlier_costs)
-        self.alive = bool(earlier_costs)
-        self._failures, self._furthest_failure = 0, 0.0
+        self.failures, self._furthest_failure = 0, 0.0  # since the last sign of life
+        self._patience = FIRST_FAILURES
         self._passed_over = 0
 
     @property
@@ -126,8 +127,12 @@ class Scheduler:
 
     @property
     def halted(self) -> bool:
-        """The first runs all failed. It waits for the others, in case one gets further."""
-        return not self.alive and self._failures >= FIRST_FAILURES
+        """Too many runs failed. It waits for those in flight, in case one gets further."""
+        return self.failures >= self._patience
+
+    @property
+    def hopeless(self) -> bool:
+        return self.halted or (self.failures > 0 and not self._results)
 
     @property
     def spent(self) -> bool:
@@ -138,8 +143,8 @@ class Scheduler:
         match event:
             case Offered(jobs):
                 self.queue += jobs
-            case Advanced(share):
-                self.alive |= self.halted and share > self._furthest_failure + 0.05
+            case Advanced(share) if self.halted and share > self._furthest_failure + 0.05:
+                self.failures = 0
             case Spent(core_seconds):
                 self._seconds_left -= core_seconds
             case Drain():
@@ -159,10 +164,13 @@ class Scheduler:
         if event.fruitful is None:
             self._runs_left += 1
         elif event.fruitful:
-            self.alive, self._results = True, self._results + 1
+            self.failures, self._patience, self._furthest_failure = 0, LATER_FAILURES, 0.0
+            self._results += 1
             self._their_cost += event.core_seconds
+        elif event.share and self._results:  # the solver runs, and this point is a hard one
+            self.failures = 0
         else:
-            self._failures += 1
+            self.failures += 1
             self._furthest_failure = max(self._furthest_failure, event.share)
 
     def _affordable(self) -> float:

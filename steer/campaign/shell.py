@@ -10,7 +10,8 @@ HOLE = "\0"  # where a text goes; no shell line has one
 
 # Each of these has a line read twice, or by rules of its own.
 _REREAD = re.compile(
-    r"\beval\b|sh\s+(-\S+\s+)*-\w*c\b|\b(ssh|trap|let|su)\b|`|<<|\$[(']|\$\{[^}]*\0|\(\("
+    r"\b(eval|ssh|trap|let|su|declare|typeset|local)\b|sh\s+(-\S+\s+)*-\w*c\b"
+    r"|`|<<|\$[(\[']|\$\{[^}]*\0|\(\(|\[\[|\w\[[^\]]*\0"
 )
 _TOKEN = re.compile(r"\\.|\$\0|.", re.DOTALL)
 _COMMENT = re.compile(r"(?<![^\s;&|(])#[^\n]*")

@@ -29,16 +29,17 @@ def hosts(names: Sequence[str], cpus: str) -> list[str]:
 
 
 class SlurmCrew(LocalCrew):
-    def __init__(self, cores: int | None, command: str) -> None:
+    def __init__(self, cores: int | None, own_steps: bool) -> None:
         """A command that calls srun is the step itself, and may span hosts."""
         super().__init__(0)
         listing = ["scontrol", "show", "hostnames", os.environ["SLURM_JOB_NODELIST"]]
         names = subprocess.run(listing, capture_output=True, text=True, check=True).stdout.split()
         self.hosts = hosts(names, os.environ["SLURM_JOB_CPUS_PER_NODE"])[:cores]
-        self._own_steps = bool(re.search(r"\bsrun\b", command))
+        here = socket.gethostname()
+        self._own_steps = own_steps
         if self._own_steps:
-            self.hosts = [socket.gethostname()] * len(self.hosts)
-        self.remote = len(names) > 1 and not self._own_steps
+            self.hosts = [here] * len(self.hosts)
+        self.remote = set(self.hosts) - {here, here.partition(".")[0]} != set()
         self._done: dict[int, Done] = {}
 
     def order(self, slots: tuple[int, ...], briefing: Briefing, order: Order) -> None:

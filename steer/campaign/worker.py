@@ -8,8 +8,9 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+import psutil
+
 from adapters import AdapterError
-from steer.campaign import recipe as recipes
 from steer.campaign.environment import for_solver
 from steer.campaign.messages import (
     Admitted,
@@ -22,8 +23,10 @@ from steer.campaign.messages import (
     Started,
     ToWorker,
 )
-from steer.campaign.recipe import Recipe
+from steer.campaign.recipe import Recipe, programs
+from steer.campaign.template import prune
 from steer.errors import SteerError
+from steer.running import tree
 from steer.running.admission import Admission
 from steer.running.custody import Keeper
 from steer.running.ending import Ending, tail
@@ -33,6 +36,7 @@ from steer.running.supervision import Supervision
 from steer.running.wrapper import POLL_SECONDS, Wrapper
 from steer.series import NO_ROWS
 from steer.study import spec_file
+from steer.study.cases import WORDS
 from steer.study.record import Record, Run
 from steer.study.store import Store
 
@@ -52,7 +56,8 @@ class Worker:
         signal.signal(signal.SIGUSR1, lambda *_: None)  # a drain, which is the scheduler's business
 
     def work(self) -> None:
-        with contextlib.closing(Keeper(detached=True)) as self._keeper:
+        self._keeper = Keeper(detached=True)
+        try:
             while not self._dismissed:
                 message = self._receive(1.0)
                 if isinstance(message, Briefing):
@@ -60,7 +65,9 @@ class Worker:
                     self._spec = spec_file.parse(message.spec, self._study)
                     self._recipe: Recipe | None = None
                 elif isinstance(message, Order):
-                    self._line.send(Done(self._carry_out(message)))
+                    self._line.send(Done(self._carry_out(message), self._warning))
+        finally:
+            self._keeper.close()
 
     def admit(self, request: Request) -> tuple[str, Admission, str | None]:
         self._line.send(Started(dict(request.facts)))
@@ -84,7 +91,10 @@ class Worker:
         return message
 
     def _carry_out(self, order: Order) -> Record | None:
-        self._order, launched = order, time.time()
+        self._order, self._warning, launched = order, "", time.time()
+        if self._keeper.process.poll() is not None:
+            self._keeper.close()
+            self._keeper = Keeper(detached=True)
         folder = Store(self._study).folder / order.run
         try:
             with _logging_to(folder / "log"):
@@ -97,11 +107,11 @@ class Worker:
 
     def _run(self, folder: Path) -> Record | None:
         order, spec, work = self._order, self._spec, folder / "work"
-        self._recipe = recipe = self._recipe or Recipe(self._study, spec)
+        self._recipe = recipe = self._recipe or Recipe(self._study, spec, frozen=True)
         values = recipe.values(order.point, order.run, order.placing.seed)
         recipe.prepare(work, values)
         command, cores = recipe.command(values), len(order.placing.slots)
-        environment = for_solver(os.environ, command, cores, order.spans_hosts)
+        environment = for_solver(os.environ, programs(command, work), cores, order.spans_hosts)
         supervision = Supervision(self, environment, folder / "log", order.cpus, self._halt)
         began = time.time()
         if mesh := recipe.mesh(values):
@@ -110,21 +120,23 @@ class Worker:
         request = Request(
             order.point,
             command=command,
+            facts={f"the campaign's command or template{WORDS}": order.placing.recipe},
             cores=cores,
             campaign=order.placing,
             prepared=time.time() - began,
         )
         with contextlib.chdir(work):
             run, _ = Wrapper(self._study, spec, request, supervision).run(self._keeper)
-        if run and run.record.fruitful and spec.solver.keep is not None:
-            recipes.prune(work, spec.solver.keep)
+        sound = run and (run.record.status == "stopped" or run.record.is_whole(run.record.end))
+        if sound and run and run.record.fruitful and spec.solver.keep is not None:
+            self._warning = prune(work, spec.solver.keep)
         if run is None and self._leaving:
             raise SteerError(self._leaving)
         return run.record if run else None
 
     def _mesh(self, command: tuple[str, ...], work: Path, supervision: Supervision) -> None:
         process = SolverProcess(self._keeper, supervision.order(command, work))
-        while process.running(POLL_SECONDS) and not self._halt(None):
+        while process.running(POLL_SECONDS) and not self._interruption():
             pass
         if not process.left_nothing:
             process.end_all()
@@ -132,18 +144,22 @@ class Worker:
         if process.exit_code or self._leaving:
             raise SteerError(f"solver.mesh exited with code {process.exit_code}")
 
-    def _halt(self, share: float | None) -> Ending | None:
+    def _interruption(self) -> Ending | None:
         self._receive(0)
-        if self._leaving:
-            return Ending(interruption=self._leaving)
-        if share is None:
-            return None
+        return Ending(interruption=self._leaving) if self._leaving else None
+
+    def _halt(self, share: float | None) -> Ending | None:
         now, patience = time.monotonic(), self._spec.solver.timeout
+        if (ending := self._interruption()) or now - self._told < PROGRESS_SECONDS:
+            return ending
+        self._told = now
+        if share is None:  # it may be saving its state, and is stalled only if it writes nothing
+            solver = tree.descendants(psutil.Process())
+            share = -1.0 - tree.bytes_written(solver)
+        elif share:
+            self._line.send(Progress(share))
         if share != self._share:
             self._share, self._moved = share, now
-        if share and now - self._told > PROGRESS_SECONDS:
-            self._told = now
-            self._line.send(Progress(share))
         if patience and now - self._moved > patience:
             return Ending(
                 error=f"gave no new row for {patience:g} s (solver.timeout), and was ended"

@@ -90,7 +90,9 @@ def command(
             options += ["--same-case"] * same_case + ["--retry-failed"] * retry_failed
             print(script(study.absolute(), options, cores, _seconds("--slurm", slurm)), end="")
             return None
-        crew = crew or stack.enter_context(contextlib.closing(conducting.crew_here(spec, cores)))
+        crew = crew or stack.enter_context(
+            contextlib.closing(conducting.crew_here(study, spec, cores))
+        )
         conductor = conducting.conduct(study, spec, plan, crew)
         if problem := conducting.shortfall(conductor):
             logging.getLogger("steer").error("%s", problem)

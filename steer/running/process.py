@@ -104,7 +104,7 @@ class SolverProcess:
         for word, value in self._keeper.reports(wait):
             if word == "gone":  # it was killed, and with it the means to follow the solver
                 self.exit_code = -signal.SIGKILL if self.exit_code is None else self.exit_code
-                self._empty = True
+                self._empty, self.interruption = True, self.interruption or signal.SIGKILL
             if word == "refused":
                 self.release()
                 self.restore_signals()

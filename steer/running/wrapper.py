@@ -59,10 +59,10 @@ class Wrapper:
         )
         self._stop.undo()
         self._steady = adapter.steady(launch)
-        cores = spec.solver.cores
+        cores, known = spec.solver.cores, facts.of_case(study, spec, adapter, launch, request.point)
         self._request = replace(
             request,
-            facts=facts.of_case(study, spec, adapter, launch, request.point),
+            facts={**request.facts, **known},
             cores=request.cores or facts.ranks(launch) or (cores if isinstance(cores, int) else 1),
             last_block=adapter.last_block(launch),
         )

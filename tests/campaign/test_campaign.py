@@ -55,6 +55,16 @@ def test_changed_command_runs_the_points_anew_unless_it_is_the_same_case(shell_s
     assert len(result.json["runs"]) == 2 and "another command" in result.err
 
 
+def test_changed_derived_value_starts_another_case(shell_study):
+    study = shell_study("true {{ b }}; ROWS", "derived: {b: a * 2}", points=SIX)
+    steer(*sweep(study))
+    edit(study / "study.yaml", "a * 2", "a * 77")
+
+    steer(*sweep(study))
+
+    assert [record.case for record in Store(study).records()] == [1] * 6 + [2] * 6
+
+
 def test_stopped_runs_free_their_cores_and_the_totals_count_it(toy):
     command = shlex.join(TOY) + " {{ power }} {{ rate }}"
     edit(toy / "study.yaml", "watch: out.csv", f"watch: out.csv, command: '{command}'")
@@ -89,7 +99,9 @@ def test_parallel_lammps_runs_never_hold_more_cores_than_there_are(shell_study, 
 
 
 def test_failures_stalls_and_meshing_are_recorded_and_only_named_files_are_kept(shell_study):
-    command = "{% if a == 1 %}echo out of memory; exit 9{% elif a == 2 %}sleep 99{% endif %}"
+    command = (
+        "{% if a == 1 %}(echo out of memory; exit 9) | cat{% elif a == 2 %}sleep 99{% endif %}"
+    )
     solver = "mesh: touch mesh.msh; test {{ a }} != 3\ntimeout: 3s\nkeep: '*.csv'"
     study = shell_study(f"test -e mesh.msh && ROWS\n    {command}", solver, points=SIX)
 
@@ -107,9 +119,11 @@ def test_first_runs_all_failing_halt_the_campaign_and_are_retried_once_mended(sh
     study = shell_study("$SOLVER || exit; ROWS")
     words = "campaign", study, "--runs", 8, "--cores", 1, "--json"
 
+    steer("campaign", study, "--runs", 1, SOLVER="true")
+
     halted = steer(*words, code=1, SOLVER="no-such-solver")
 
-    assert len(halted.json["runs"]) == 5 and "no-such-solver: command not found" in halted.err
+    assert len(halted.json["runs"]) == 6 and "no-such-solver: command not found" in halted.err
     steer(*words, SOLVER="true")
     assert len(set(finished(study))) == 8
 
@@ -131,12 +145,13 @@ def test_ended_scheduler_leaves_no_solver_and_the_same_command_goes_on(shell_stu
     assert finished(study) == [1, 2, 3, 4, 5, 6] and statuses.count("interrupted") == 2
 
 
-def test_dead_worker_is_replaced_and_its_point_is_run_again(shell_study, live):
+@pytest.mark.parametrize("depth", [0, 1])
+def test_dead_worker_or_keeper_is_replaced_and_its_point_is_run_again(shell_study, live, depth):
     study = shell_study(GATED, points="a\n3\n")
     campaign = live(sweep(study))
     eventually(lambda: blocked(study))
 
-    psutil.Process(campaign.process.pid).children()[0].kill()
+    psutil.Process(campaign.process.pid).children(recursive=True)[depth].kill()
 
     campaign.hear("interrupted")
     (study / "go").touch()

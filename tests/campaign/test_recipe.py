@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from steer import SteerError
 from steer.campaign import slurm
 from steer.campaign.recipe import Recipe
+from steer.campaign.template import prune
 from tests.support import spec_of
 
 HOSTILE = st.text(" '\"\\$`;|&(){}<>*?#!~abé", min_size=1, max_size=12)
@@ -30,7 +31,14 @@ def test_value_reaches_the_solver_as_typed_in_any_quotes(tmp_path_factory, text)
 
 @pytest.mark.parametrize(
     "line",
-    ["sh -c 'go {{ m }}'", "eval go {{ m }}", "go `echo {{ m }}`", "go \\{{ m }}", "go ${{ m }}"],
+    [
+        "sh -c 'go {{ m }}'",
+        "eval go {{ m }}",
+        "go `echo {{ m }}`",
+        "go \\{{ m }}",
+        "go ${{ m }}",
+        "[[ {{ m }} -eq 1 ]]",
+    ],
 )
 def test_value_that_a_shell_would_read_twice_is_refused(tmp_path, line):
     made = recipe(tmp_path, line)
@@ -66,12 +74,27 @@ def test_template_is_filled_in_and_all_else_is_copied_as_it_is(tmp_path):
         ({"cores": "many"}, "solver.cores: 'many' is undefined"),
         ({"template": "."}, "not the study"),
         ({"watch": "../out.csv"}, "within a run's folder"),
+        ({"keep": "**.csv"}, "solver.keep"),
     ],
 )
 def test_mistake_is_named_with_its_place(tmp_path, solver, message):
     with pytest.raises(SteerError, match=message):
         made = recipe(tmp_path, **solver)
         made.check(made.values({"a": 1.0, "m": "x"}, "run", 1))
+
+
+def test_cores_default_to_the_launchers_ranks(tmp_path):
+    made = recipe(tmp_path, "cd .; mpirun -np {{ a }} lmp | tee log")
+
+    assert made.values({"a": 4.0, "m": "x"}, "run", 1)["cores"] == 4
+
+
+def test_pattern_that_matches_nothing_deletes_nothing(tmp_path):
+    for name in ("out.csv", "result.dat"):
+        (tmp_path / name).touch()
+
+    assert "reslut" in prune(tmp_path, ["*.csv", "reslut.dat"])
+    assert len(list(tmp_path.iterdir())) == 2
 
 
 def test_slurms_count_of_cores_is_unfolded():
