@@ -9,6 +9,7 @@ settings.register_profile("steer", derandomize=True, deadline=None, max_examples
 settings.load_profile("steer")
 
 os.environ.pop("PYTHONUNBUFFERED", None)  # it would hide buffering faults
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # else each of many processes compiles steer anew
 os.environ.setdefault("WM_PROJECT_DIR", "/usr/share/openfoam")
 os.environ.update(
     OMPI_ALLOW_RUN_AS_ROOT="1",

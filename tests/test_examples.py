@@ -22,7 +22,7 @@ def until_stopped(name, tmp_path):
     study = Path(shutil.copytree(ROOT / "examples" / name, tmp_path / name, ignore=unwanted))
     *steps, finish = re.findall(r"```sh\n(.*?)```", (study / "README.md").read_text(), re.DOTALL)
     said = shell(study, "".join(steps))
-    run = Store(study).load("run-0021")
+    run = Store(study).load("run-0020")
     assert run.record.status == "stopped", said
     assert "it will save its state" in said and "training in the background" in said
     return study, run, finish
@@ -47,7 +47,7 @@ def test_openfoam_is_stopped_rightly_and_restarts_from_its_state(tmp_path, needs
     truth = assert_within_tolerance(study, run, study / "jobs/whole")
 
     assert "proves right" in shell(study, finish)
-    resumed = Store(study).load("run-0021")
+    resumed = Store(study).load("run-0020")
     assert len(list(study.glob("jobs/new/postProcessing/probes/*"))) == 2  # it did not start afresh
     np.testing.assert_allclose(resumed.rows.values["T_probe"], truth.values["T_probe"], atol=1e-3)
 
@@ -68,4 +68,4 @@ def test_lammps_is_stopped_rightly_and_restarts_from_its_state(tmp_path, needs):
     restart = adapters.read_file(study / "jobs/new/log.lammps").values
     assert restart[0, 0] == run.record.simulated_until
     assert restart[0, 2] == pytest.approx(run.rows.values["energy"][-1])
-    assert Store(study).load("run-0021").record.status == "completed"
+    assert Store(study).load("run-0020").record.status == "completed"

@@ -3,7 +3,6 @@
 import warnings
 
 import numpy as np
-from scipy.stats import qmc
 
 from steer.errors import SteerError
 from steer.series import Array, Point
@@ -27,6 +26,8 @@ class Space:
 
     def shares(self, first: int, count: int, seed: int = 0) -> Array:
         """A stretch of a Sobol sequence."""
+        from scipy.stats import qmc  # slow to import, and a sweep needs none
+
         sequence = qmc.Sobol(self.size, rng=seed)
         with warnings.catch_warnings(action="ignore"):  # that the count is no power of two
             return np.asarray((sequence.fast_forward(first) if first else sequence).random(count))

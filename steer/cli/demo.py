@@ -10,7 +10,7 @@ def command(
     folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path("steer-demo"),
     json: Json = False,
 ) -> None:
-    """The whole story on a bundled solver, in about a minute."""
+    """The whole story on a bundled solver, in a minute or two."""
     from steer import demonstration
     from steer.report import file
 
