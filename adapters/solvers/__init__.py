@@ -7,7 +7,7 @@ from adapters.solvers.solver import Solver, State
 
 __all__ = ["NAMES", "Solver", "State", "load"]
 
-NAMES: tuple[str, ...] = ("diffusion", "radhydro", "implosion")
+NAMES: tuple[str, ...] = ("diffusion", "radhydro", "implosion", "convection")
 
 
 def load(name: str) -> Solver:

@@ -6,28 +6,20 @@ In the mass coordinate m, with v = 1 / rho and one temperature for gas and radia
     e = T / (gamma - 1) + a T^4 v    p = T / v + a T^4 / 3
 
 Positions and velocities are on the nodes, and all else in the cells between. Both ends are walls.
-The kernels share one file because numba's cache misses a change to a callee in another.
 """
 
 import math
-from collections.abc import Callable
-from typing import NamedTuple, TypeVar, cast
+from typing import NamedTuple
 
-import numba
 import numpy as np
 
 from adapters.rows import Array
+from adapters.solvers.compiled import kernel
 
 COURANT = 0.5
 LINEAR_VISCOSITY, QUADRATIC_VISCOSITY = 0.3, 1.0
 NEWTON_TOLERANCE = 1e-7  # on the last relative change, so the error left is near its square
 NEWTON_LIMIT = 500
-
-Function = TypeVar("Function", bound=Callable[..., object])
-
-
-def kernel(function: Function) -> Function:
-    return cast(Function, numba.njit(cache=True, error_model="numpy")(function))
 
 
 class Physics(NamedTuple):

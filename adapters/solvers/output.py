@@ -1,4 +1,4 @@
-"""Writes a solver's states as CSV, as one HDF5 file, or as a folder of HDF5 frames."""
+"""Writes a solver's states as CSV, as one HDF5 file, or as a folder of frames."""
 
 import csv
 import itertools
@@ -6,15 +6,18 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TextIO
 
 import h5py
 import numpy as np
+from numpy.typing import NDArray
 
 from adapters.rows import AdapterError
+from adapters.solvers import fluent_frames
 from adapters.solvers.solver import State
 
 Sink = Callable[[float, State], None]
@@ -23,17 +26,29 @@ ENDINGS = (".csv", ".h5", ".hdf5")
 BATCH = 256  # rows to one HDF5 write, which costs more than a step of a small solver
 
 
+@dataclass(frozen=True)
+class Mesh:
+    """What the files say of a run besides its states."""
+
+    mask: NDArray[np.bool_] | None = None  # true in solids
+    fluent_names: Mapping[str, str] = field(default_factory=dict)
+
+
 def write(
-    states: Iterable[tuple[float, State]], out: Path | None, frames: Path | None = None
+    states: Iterable[tuple[float, State]],
+    out: Path | None,
+    frames: Path | None = None,
+    fluent: Path | None = None,
+    mesh: Mesh | None = None,
 ) -> int:
-    """Write every state to `out` and to `frames`, or with neither as CSV to standard output.
+    """Write every state to each place that is given, or with none as CSV to standard output.
 
     SIGTERM ends the run after the row at hand, with every file whole. Returns the rows written.
     """
-    _check(out, frames)
+    _check(out, [folder for folder in (frames, fluent) if folder])
     rows = 0
     with _deferred_term() as terminated, ExitStack() as stack:
-        sinks = _open(stack, out, frames)
+        sinks = _open(stack, out, frames, fluent, mesh or Mesh())
         for time, state in states:
             for sink in sinks:
                 sink(time, state)
@@ -43,27 +58,34 @@ def write(
     return rows
 
 
-def _check(out: Path | None, frames: Path | None) -> None:
+def _check(out: Path | None, folders: list[Path]) -> None:
     if out and out.suffix.lower() not in ENDINGS:
         raise AdapterError(f"{out}: the ending picks the format; use one of {', '.join(ENDINGS)}")
     if out and out.is_dir():
         raise AdapterError(f"{out} is a folder; name a file")
-    if frames and frames.exists() and not frames.is_dir():
-        raise AdapterError(f"{frames} is a file; name a folder for the frames")
-    for path in (out, frames):
+    for folder in folders:
+        if folder.exists() and not folder.is_dir():
+            raise AdapterError(f"{folder} is a file; name a folder for the frames")
+    for path in (out, *folders):
         if path and not path.parent.is_dir():
             raise AdapterError(f"{path}: there is no folder {path.parent}; create it first")
 
 
-def _open(stack: ExitStack, out: Path | None, frames: Path | None) -> list[Sink]:
+def _open(
+    stack: ExitStack, out: Path | None, frames: Path | None, fluent: Path | None, mesh: Mesh
+) -> list[Sink]:
+    if fluent and not mesh.fluent_names:
+        raise AdapterError("only convection writes Fluent's exports; use --frames or --out")
     sinks = []
     try:
         if out and out.suffix.lower() == ".csv":
             sinks.append(_csv(stack.enter_context(out.open("w", newline=""))))
         elif out:
-            sinks.append(stack.enter_context(_hdf5(out)))
+            sinks.append(stack.enter_context(_hdf5(out, mesh)))
         if frames:
-            sinks.append(_frames(frames))
+            sinks.append(_frames(frames, mesh))
+        if fluent and mesh.mask is not None:
+            sinks.append(fluent_frames.sink(fluent, mesh.fluent_names, mesh.mask))
     except OSError as error:
         place, reason = error.filename or out, error.strerror or error
         raise AdapterError(f"{place} cannot be written ({reason}); name another place") from error
@@ -94,7 +116,7 @@ def _csv(stream: TextIO) -> Sink:
     return add
 
 
-def _frames(folder: Path) -> Sink:
+def _frames(folder: Path, mesh: Mesh) -> Sink:
     folder.mkdir(exist_ok=True)
     # Frames left by a longer run would be read as the rest of this one.
     for old in folder.glob(f"frame-{'[0-9]' * 6}.h5"):
@@ -102,7 +124,7 @@ def _frames(folder: Path) -> Sink:
     numbers = itertools.count()
 
     def add(time: float, state: State) -> None:
-        with _renamed(folder / f"frame-{next(numbers):06d}.h5") as file:
+        with _renamed(folder / f"frame-{next(numbers):06d}.h5", mesh) as file:
             for name, value in {"time": time, **state}.items():
                 file[name] = np.array([value], dtype=np.float64)
 
@@ -110,7 +132,7 @@ def _frames(folder: Path) -> Sink:
 
 
 @contextmanager
-def _hdf5(path: Path) -> Iterator[Sink]:
+def _hdf5(path: Path, mesh: Mesh) -> Iterator[Sink]:
     batch: list[State] = []
 
     def add(time: float, state: State) -> None:
@@ -119,7 +141,7 @@ def _hdf5(path: Path) -> Iterator[Sink]:
             _append(file, batch)
             batch.clear()
 
-    with _renamed(path) as file:
+    with _renamed(path, mesh) as file:
         yield add
         if batch:
             _append(file, batch)
@@ -136,13 +158,15 @@ def _append(file: h5py.File, batch: list[State]) -> None:
 
 
 @contextmanager
-def _renamed(path: Path) -> Iterator[h5py.File]:
+def _renamed(path: Path, mesh: Mesh) -> Iterator[h5py.File]:
     """An HDF5 file that takes its name only once it is whole."""
     temporary = path.with_name(f".{path.name}.{os.getpid()}.tmp")
     try:
         # One writer needs no lock, and some cluster file systems offer none.
         with h5py.File(temporary, "w", track_order=True, locking=False) as file:
             yield file
+            if mesh.mask is not None:
+                file["mask"] = mesh.mask.astype("i1")
         temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)

@@ -1,7 +1,10 @@
 """What every bundled solver offers, and the checks on its parameters."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
 
 from adapters.rows import AdapterError, Array
 
@@ -28,8 +31,7 @@ class Limits:
 class Solver:
     """A solver and its parameters.
 
-    `ranges` are those of "Predicting the time-evolution of multi-physics systems with
-    sequence-to-sequence models", for the parameters that it varies. `limits` are wider.
+    `ranges` are those that steer's benchmarks vary. `limits` are wider.
     """
 
     name: str
@@ -37,11 +39,20 @@ class Solver:
     ranges: Mapping[str, tuple[float, float]]
     limits: Mapping[str, Limits]
     solve: Callable[..., Iterator[tuple[float, State]]]  # takes every parameter by name
+    solids: Callable[[Mapping[str, float]], NDArray[np.bool_]] | None = None
+    fluent_names: Mapping[str, str] = field(default_factory=dict)  # of images of the unit square
 
     def run(self, settings: Mapping[str, float]) -> Iterator[tuple[float, State]]:
         """Check the settings now, and solve as the states are asked for."""
+        return self.solve(**self._point(settings))
+
+    def mask(self, settings: Mapping[str, float]) -> NDArray[np.bool_] | None:
+        """True in the cells of its images that are solid."""
+        return self.solids(self._point(settings)) if self.solids else None
+
+    def _point(self, settings: Mapping[str, float]) -> dict[str, float]:
         point = {**self.defaults, **settings}
-        return self.solve(**{name: self._checked(name, value) for name, value in point.items()})
+        return {name: self._checked(name, value) for name, value in point.items()}
 
     def _checked(self, name: str, value: float) -> float:
         if name not in self.limits:

@@ -8,7 +8,10 @@ from steer.cli.common import Json, StudyFolder, print_json, progress
 
 def command(
     study: StudyFolder,
-    out: Annotated[Path, typer.Argument(metavar="OUT.csv", help="Or OUT.h5, for whole fields.")],
+    out: Annotated[
+        Path,
+        typer.Argument(metavar="OUT.csv", help="For whole fields, OUT.h5 or ParaView's OUT.xdmf."),
+    ],
     json: Json = False,
 ) -> None:
     """Write one row for each run and time, simulated or forecast."""

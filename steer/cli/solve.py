@@ -7,13 +7,17 @@ from steer.cli.common import Json, Settings, print_json
 
 
 def command(
-    solver: Annotated[str, typer.Argument(help="diffusion, radhydro or implosion.")],
+    solver: Annotated[str, typer.Argument(help="diffusion, radhydro, implosion or convection.")],
     settings: Settings = None,
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help=".csv or .h5; by default CSV is printed.")
     ] = None,
     frames: Annotated[
         Path | None, typer.Option(metavar="FOLDER", help="Write one HDF5 file for each time.")
+    ] = None,
+    fluent: Annotated[
+        Path | None,
+        typer.Option(metavar="FOLDER", help="Write one Fluent ASCII export for each time."),
     ] = None,
     json: Json = False,
 ) -> None:
@@ -24,6 +28,8 @@ def command(
 
     given = points.settings(settings or ())
     values = {name: points.numeric(name, text) for name, text in given.items()}
-    rows = output.write(solvers.load(solver).run(values), out, frames)
+    chosen = solvers.load(solver)
+    mesh = output.Mesh(chosen.mask(values), chosen.fluent_names)
+    rows = output.write(chosen.run(values), out, frames, fluent, mesh)
     if json:
         print_json(rows=rows)

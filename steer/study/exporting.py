@@ -4,6 +4,7 @@ import csv
 import json
 import math
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from pathlib import Path
 
 import h5py
@@ -11,7 +12,7 @@ import numpy as np
 
 from steer.errors import SteerError
 from steer.series import Array, flat
-from steer.study import run_file
+from steer.study import run_file, xdmf
 from steer.study.atomic import replacing
 from steer.study.record import Run
 from steer.study.spec import Spec, number
@@ -20,9 +21,12 @@ from steer.study.store import Store
 
 def export(study: Path, spec: Spec, out: Path, report: Callable[[float], None]) -> int:
     """Gives the number of rows."""
-    writers = {".csv": _write_csv, ".h5": _write_frames}
+    writers: dict[str, Callable[[Path, Spec, Iterable[Run]], int]]
+    writers = {".csv": _write_csv, ".h5": _write_frames, ".xdmf": partial(_write_xdmf, out)}
     if out.suffix.lower() not in writers:
-        raise SteerError(f"{out}: the ending picks the format; use .csv, or .h5 for whole fields")
+        raise SteerError(
+            f"{out}: the ending picks the format; use .csv, or .h5 or .xdmf for whole fields"
+        )
     if not out.parent.is_dir():
         raise SteerError(f"{out}: there is no folder {out.parent}; create it first")
     with replacing(out) as draft:
@@ -65,6 +69,23 @@ def _write_frames(path: Path, spec: Spec, runs: Iterable[Run]) -> int:
             marks.dims[0].attach_scale(group["time"])
             run_file.write_mask(group, run.mask)
             count += len(times)
+    return count
+
+
+def _write_xdmf(out: Path, path: Path, spec: Spec, runs: Iterable[Run]) -> int:
+    if ":" in out.name:
+        raise SteerError(f"{out}: XDMF cannot refer to a file with a colon in its name; rename it")
+    count, data = 0, out.with_name(f"{out.name}.h5")
+    with replacing(data) as draft, h5py.File(draft, "w", locking=False) as file:
+        index = xdmf.Index(file, data.name)
+        for run in runs:
+            times, bands = _to_the_end(spec, run)
+            if fields := {name: values for name, values in bands.items() if values.ndim > 1}:
+                index.add(run.record.run, times, fields, len(run.rows), run.mask)
+                count += len(times)
+        if not count:
+            raise SteerError(f"{out}: the study has no profile or image; export to .csv instead")
+        index.tree().write(path, "utf-8", xml_declaration=True)
     return count
 
 

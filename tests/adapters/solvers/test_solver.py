@@ -9,6 +9,8 @@ import pytest
 from adapters.rows import AdapterError
 from adapters.solvers import NAMES, load
 
+QUICK = {"convection": {"cells": 16, "frames": 4}}
+
 
 def test_unknown_solver_lists_the_valid_ones():
     with pytest.raises(AdapterError, match=", ".join(NAMES)):
@@ -49,15 +51,15 @@ class TestEverySolver:
 
     def test_each_parameter_changes_the_answer_and_not_the_times(self, name):
         solver = load(name)
-        times, states = zip(*solver.run({}), strict=True)
+        times, states = zip(*solver.run(QUICK.get(name, {})), strict=True)
         for parameter in solver.ranges:
-            changed = {parameter: 0.9 * solver.defaults[parameter]}
+            changed = {**QUICK.get(name, {}), parameter: 0.9 * solver.defaults[parameter]}
             other_times, others = zip(*solver.run(changed), strict=True)
             assert other_times == times
             assert all(np.any(others[-1][key] != value) for key, value in states[-1].items())
 
     def test_states_are_not_overwritten_by_later_steps(self, name):
-        states = load(name).run({})
+        states = load(name).run(QUICK.get(name, {}))
         _, state = next(itertools.islice(states, 1, None))
         kept = {key: np.copy(value) for key, value in state.items()}
         list(states)
