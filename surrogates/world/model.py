@@ -1,0 +1,195 @@
+"""The trained world model: the rest of a run, as an ensemble."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from surrogates.base import Array
+from surrogates.world.canvas import Canvas, Mirror, Scene
+from surrogates.world.conditions import RECENT, Conditions
+from surrogates.world.generator import Generator
+from surrogates.world.layers import shrunk
+from surrogates.world.presets import Recipe, Size
+from surrogates.world.refiner import Refiner
+
+# Cells of a pass: few enough for a CPU's cache, or enough to fill a GPU.
+_CELLS_AT_ONCE = {"cpu": 2**16}
+_CELLS_ELSEWHERE = 2**22
+
+
+@dataclass(frozen=True)
+class Design:
+    size: Size
+    recipe: Recipe
+    shape: tuple[int, ...]  # y, x
+    channels: int
+    coordinates: int
+    times: int
+    mirror: Mirror | None = None
+    solid_loss: tuple[int, ...] = ()  # channels whose mean in each solid has a loss of its own
+    sharpen: bool = False
+
+
+def halved_precision(device: torch.device) -> AbstractContextManager[object]:
+    """bfloat16 where the hardware has it. Emulated, it is several times slower than float32."""
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        has = getattr(torch.cpu, "get_capabilities", dict)()
+        native = device.type == "cpu" and bool(has.get("avx512_bf16") or has.get("amx_bf16"))
+    return torch.autocast(device.type, torch.bfloat16, enabled=native)
+
+
+class World(nn.Module):
+    centre: Tensor  # channel
+    scale: Tensor  # channel
+    still: Tensor  # channel: whether it is zero in solids, like a velocity
+
+    def __init__(self, design: Design, device: torch.device) -> None:
+        super().__init__()
+        self.design, self.device = design, device
+        size, channels, informed = design.size, design.channels, design.recipe.informed
+        self.canvas = canvas = Canvas.fitting(design.shape, size)
+        with torch.random.fork_rng(devices=[]):
+            torch.manual_seed(0)
+            self.generator = Generator(
+                size, canvas.coarse, channels, design.coordinates, design.times, informed
+            ).to(device)
+            self.refiner = Refiner(size, canvas.factor, channels, informed).to(device)
+        # These stay on the CPU, as not every device has float64.
+        self.register_buffer("centre", torch.zeros(channels, dtype=torch.float64))
+        self.register_buffer("scale", torch.ones(channels, dtype=torch.float64))
+        self.register_buffer("still", torch.zeros(channels, dtype=torch.bool))
+
+    def arrays(self) -> dict[str, NDArray[Any]]:
+        return arrays_of(self)
+
+    def restore(self, arrays: Mapping[str, NDArray[Any]]) -> None:
+        restore(self, arrays)
+
+    def with_images(self, scenes: Iterable[Scene]) -> Iterator[Scene]:
+        """Each scene, and then its mirror image if the case has one."""
+        for scene in scenes:
+            yield scene
+            if self.design.mirror:
+                yield self.design.mirror.scene(scene)
+
+    def adopt_scales(self, scenes: Iterable[Scene]) -> None:
+        """A channel is centred on how runs start, and scaled by its root mean square from there."""
+        starts, means, squares, moves = [], [], [], []
+        for scene in self.with_images(scenes):
+            frames = (scene.frames - scene.ambient).reshape(len(scene.frames), -1, len(self.scale))
+            starts.append(frames[0].mean(0))
+            means.append(frames.mean((0, 1)))
+            squares.append(frames.var((0, 1)))
+            if scene.mask.any():
+                moves.append(scene.frames[:, scene.mask].any((0, 1)) | (scene.ambient != 0))
+        still = ~np.any(moves, 0) if moves else np.zeros(len(self.scale), bool)
+        centre = np.where(still, 0, np.mean(starts, 0))
+        scale = np.sqrt(np.mean(squares + np.square(means - centre), 0))
+        self.centre, self.still = torch.tensor(centre), torch.tensor(still)
+        self.scale = torch.tensor(np.where(scale > 0, scale, 1.0))
+
+    def scaled(self, scene: Scene, last: int | None = None) -> Tensor:
+        """Its frames, or so many last ones, as the networks see them."""
+        frames = scene.frames if last is None else scene.frames[max(len(scene.frames) - last, 0) :]
+        return self.canvas.padded(
+            (frames - scene.ambient - self.centre.numpy()) / self.scale.numpy()
+        )
+
+    def members(self, scene: Scene, count: int, paired: bool = False) -> Array:
+        """As member, time, y, x, channel: ways that the run may go on, on the coarse grid.
+
+        The same scene always gets the same members. Paired ones have opposite noise, so that few
+        give a good mean. With a mirror, half are drawn in it.
+        """
+        mirror, random = self.design.mirror, np.random.default_rng(0)
+        flipped = count // 4 * 2 if mirror else 0
+        parts = [self._members(scene, count - flipped, paired, random)]
+        if mirror and flipped:
+            images = self._members(mirror.scene(scene), flipped, paired, random)
+            parts.append(mirror.signs * np.flip(images, mirror.axis + 2))
+        return np.concatenate(parts)
+
+    @torch.inference_mode()
+    def _members(
+        self, scene: Scene, count: int, paired: bool, random: np.random.Generator
+    ) -> Array:
+        canvas, given = self.canvas, len(scene.frames)
+        left, point = self.design.times - given, torch.tensor(scene.point, dtype=torch.float32)
+        recent = self._recent(scene, RECENT)
+        one = Conditions.of(point, canvas.geometry(scene.mask), recent, given)
+        conditions = Conditions.joined([one], self.device)
+        noise = random.standard_normal((1, count, *self.generator.noise_shape(left)), np.float32)
+        if paired:
+            noise[:, 1::2] = -noise[:, :-1:2]
+        first = torch.tensor([given], device=self.device)
+        at_once = max(self._frames_at_once() // left, 1)
+        with halved_precision(self.device):
+            drawn = [
+                self.generator(conditions, first, left, part.to(self.device))[0].cpu()
+                for part in torch.from_numpy(noise).split(at_once, 1)
+            ]
+        frames = self.at_rest_in(torch.cat(drawn), one.mask)
+        return self._unscaled(canvas.cropped(frames, canvas.factor), scene)
+
+    def coarsened(self, frames: Array) -> Array:
+        """Frames on the grid of the members."""
+        canvas = self.canvas
+        if not len(frames):
+            return frames[:, :: canvas.factor, :: canvas.factor]
+        origin = frames[0].mean((0, 1))  # float32 would lose a small change in a large value
+        coarse = shrunk(canvas.padded(frames - origin), canvas.factor)
+        return np.asarray(origin + canvas.cropped(coarse, canvas.factor).numpy())
+
+    def _recent(self, scene: Scene, last: int) -> Tensor:
+        frames = self.scaled(scene, last)
+        if not len(frames):
+            return torch.zeros(0, *self.canvas.coarse, self.design.channels)
+        return shrunk(frames, self.canvas.factor)
+
+    @torch.inference_mode()
+    def refined(self, scene: Scene, coarse: Array) -> Array:
+        """The frames after the scene's, on its own grid, from one member or a mean of them."""
+        canvas, context = self.canvas, self.refiner.context
+        if canvas.factor == 1:
+            return coarse
+        scaled = (coarse - scene.ambient - self.centre.numpy()) / self.scale.numpy()
+        rest = Canvas(coarse.shape[1:3], 1, canvas.coarse).padded(scaled)
+        known = torch.cat([self._recent(scene, context), rest])
+        around = torch.arange(len(known) - len(rest) - context, len(known) + context)
+        frames = known[around.clamp(0, len(known) - 1)].to(self.device)
+        mask, step = canvas.padded(scene.mask[None, ..., None]), self._frames_at_once()
+        with halved_precision(self.device):
+            fine = [
+                self.refiner(frames[None, at : at + step + 2 * context], mask.to(self.device))[
+                    0
+                ].cpu()
+                for at in range(0, len(rest), step)
+            ]
+        return self._unscaled(canvas.cropped(self.at_rest_in(torch.cat(fine), mask)), scene)
+
+    def at_rest_in(self, frames: Tensor, mask: Tensor) -> Tensor:
+        return frames * ~((mask == 1) & self.still.to(mask.device))
+
+    def _frames_at_once(self) -> int:
+        cells = _CELLS_AT_ONCE.get(self.device.type, _CELLS_ELSEWHERE)
+        return max(cells // int(np.prod(self.canvas.coarse)), 1)
+
+    def _unscaled(self, frames: Tensor, scene: Scene) -> Array:
+        origin = self.centre + torch.tensor(scene.ambient)
+        return torch.addcmul(origin, frames.double(), self.scale).numpy()
+
+
+def arrays_of(module: nn.Module) -> dict[str, NDArray[Any]]:
+    return {name: np.array(t.cpu().numpy(), order="C") for name, t in module.state_dict().items()}
+
+
+def restore(module: nn.Module, arrays: Mapping[str, NDArray[Any]]) -> None:
+    module.load_state_dict({name: torch.tensor(array) for name, array in arrays.items()})

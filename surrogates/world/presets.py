@@ -1,0 +1,139 @@
+"""The networks' sizes, and the ways to train them. Any size goes with any recipe."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Block:
+    width: int
+    temporal: bool = False  # its kernels span three frames, not one
+    doubles_time: bool = False
+    doubles_space: bool = False
+
+
+@dataclass(frozen=True)
+class Size:
+    side: int  # of stage 1's frames, at most
+    blocks: tuple[Block, ...]
+    style: int
+    filters: tuple[int, ...]  # their lengths, in frames
+    context: int  # coarse frames that stage 2 sees on either side
+    refiner: tuple[tuple[int, ...], ...]  # stage 2's widths at the coarse scale, at twice it, ...
+    critic: tuple[int, ...]  # the widths of both discriminators' blocks
+    critic_head: int
+    window: int  # frames of a sample
+    clip: int  # the same, where a discriminator judges it
+    batch: int
+    steps: tuple[int, int]  # of each stage
+    members: int  # of the ensemble behind a forecast
+
+
+def _log_spaced(count: int) -> tuple[int, ...]:
+    return tuple(int(length) // 2 * 2 + 1 for length in np.geomspace(3, 400, count).round())
+
+
+SIZES = {
+    "cpu": Size(
+        side=32,
+        blocks=(
+            Block(48, temporal=True),
+            Block(32, doubles_space=True),
+            Block(16, doubles_space=True),
+        ),
+        style=64,
+        filters=(1, 5, 17, 65),
+        context=1,
+        refiner=((32, 32, 32),),
+        critic=(16, 24, 32, 48),
+        critic_head=64,
+        window=2,
+        clip=8,
+        batch=6,
+        steps=(8_000, 1_500),
+        members=4,
+    ),
+    "gpu": Size(
+        side=64,
+        blocks=(
+            Block(192, temporal=True),
+            Block(192, temporal=True, doubles_time=True),
+            Block(128, doubles_space=True),
+            Block(64, doubles_space=True),
+            Block(32, doubles_space=True),
+        ),
+        style=256,
+        filters=(1, 3, 5, 9, 17, 33, 65, 129),
+        context=4,
+        refiner=((96, 96, 96, 96), (48, 48)),
+        critic=(32, 64, 128, 256),
+        critic_head=256,
+        window=8,
+        clip=16,
+        batch=16,
+        steps=(40_000, 5_000),
+        members=16,
+    ),
+    "paper": Size(
+        side=64,
+        blocks=(
+            Block(512, temporal=True),
+            Block(512, temporal=True, doubles_time=True),
+            Block(512, temporal=True, doubles_time=True, doubles_space=True),
+            Block(512, temporal=True, doubles_time=True),
+            Block(512, temporal=True, doubles_time=True, doubles_space=True),
+            Block(256, temporal=True, doubles_time=True),
+            Block(128, doubles_space=True),
+            Block(128),
+            Block(64, doubles_space=True),
+            Block(64),
+        ),
+        style=1024,
+        filters=_log_spaced(128),
+        context=4,
+        refiner=((512,) * 6, (256,) * 4, (128,) * 4),
+        critic=(64, 128, 256, 512),
+        critic_head=1024,
+        window=128,
+        clip=128,
+        batch=8,
+        steps=(700_000, 300_000),
+        members=16,
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Recipe:
+    informed: bool  # the networks are told the time and the prefix
+    fidelity: float  # weight of the loss against the true frames
+    adversarial: float  # weight of the discriminator's verdict
+    rate: float = 0.003  # Adam's
+    muon_rate: float = 0.0  # if it is not 0, the hidden layers' instead
+    betas: tuple[float, float] = (0.9, 0.99)
+    weight_decay: float = 0.03
+    annealed: bool = True  # the rate falls as a cosine, and gradients are clipped
+    equalised: bool = False
+    average: float = 0.995  # the decay of the weights' moving average
+    ramp: int = 1_000  # steps until it has that decay
+    stretch: float = 1.0  # samples are played up to this much faster or slower
+
+
+RECIPES = {
+    "ensemble": Recipe(informed=True, fidelity=1.0, adversarial=0.0, muon_rate=0.015),
+    "paper": Recipe(
+        informed=False,
+        fidelity=0.0,
+        adversarial=1.0,
+        betas=(0.0, 0.99),
+        weight_decay=0.0,
+        annealed=False,
+        equalised=True,
+        average=0.99985,
+        ramp=25_000,
+        stretch=2.0,
+    ),
+}
+# An optional last phase of stage 1.
+SHARPENING = Recipe(informed=True, fidelity=1.0, adversarial=0.02, rate=0.0003)
