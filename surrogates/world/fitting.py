@@ -15,7 +15,8 @@ from surrogates.base import Budget
 from surrogates.world.canvas import Scene
 from surrogates.world.clips import Clips
 from surrogates.world.learner import Learner
-from surrogates.world.model import World, arrays_of, halved_precision, restore
+from surrogates.world.layers import halved_precision
+from surrogates.world.model import World, arrays_of, restore
 from surrogates.world.player import Arrays, part
 from surrogates.world.presets import SHARPENING
 from surrogates.world.tasks import Continuing, Refining, Task, ensemble_loss

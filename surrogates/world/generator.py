@@ -24,7 +24,7 @@ from surrogates.world.presets import Block, Size
 
 
 class Span(NamedTuple):
-    """Samples `low` to `high`, both included, of those 2^level frames apart; 0 is the first frame."""
+    """Samples `low` to `high` of those 2^level frames apart. Sample 0 is the first frame."""
 
     level: int
     low: int

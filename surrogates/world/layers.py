@@ -1,6 +1,7 @@
 """What the networks are made of. Channels come last, which is fastest on CPUs and GPUs alike."""
 
 import math
+from contextlib import AbstractContextManager, nullcontext
 
 import torch
 from torch import Tensor, nn
@@ -8,6 +9,21 @@ from torch.nn import functional as F
 
 SLOPE = 0.2
 ROOT_HALF = math.sqrt(0.5)
+
+
+def halved_precision(device: torch.device) -> AbstractContextManager[object]:
+    """bfloat16 where the hardware has it. Emulated, it is several times slower than float32."""
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        has = getattr(torch.cpu, "get_capabilities", dict)()
+        native = device.type == "cpu" and bool(has.get("avx512_bf16") or has.get("amx_bf16"))
+    return torch.autocast(device.type, torch.bfloat16, enabled=native)
+
+
+def full_precision(device: torch.device) -> AbstractContextManager[object]:
+    known = torch.amp.is_autocast_available(device.type)
+    return torch.autocast(device.type, enabled=False) if known else nullcontext()
 
 
 def activated(x: Tensor) -> Tensor:
@@ -94,7 +110,7 @@ class Modulated(nn.Module):
 
     def forward(self, x: Tensor, styles: Tensor) -> Tensor:
         """x: sample, time, y, x, channel. styles: sample, time, style."""
-        with torch.autocast(x.device.type, enabled=False):
+        with full_precision(x.device):
             scales = self.affine(styles)
             energy = self.conv.weight.square().sum(tuple(range(2, self.conv.weight.ndim)))
             norms = (trimmed(scales, self.conv.frames // 2).square() @ energy.T + 1e-8).rsqrt()
@@ -104,7 +120,7 @@ class Modulated(nn.Module):
 
 
 def _along_rows(values: Tensor, x: Tensor) -> Tensor:
-    """A value for each channel, repeated along a row of x: a few channels alone do not vectorise."""
+    """Each channel's value, repeated along a row of x: a few channels alone do not vectorise."""
     return values.to(x.dtype).repeat(1, 1, x.shape[-2])[:, :, None]
 
 

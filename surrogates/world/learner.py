@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from surrogates.world.model import halved_precision
+from surrogates.world.layers import halved_precision
 from surrogates.world.player import Arrays, Player, part
 from surrogates.world.presets import RECIPES
 from surrogates.world.tasks import Attempt, Task

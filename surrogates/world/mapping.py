@@ -5,7 +5,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from surrogates.world.layers import activated, dense
+from surrogates.world.layers import activated, dense, full_precision
 
 STREAMS = 8
 KAISER_BETA = 6.0
@@ -15,9 +15,8 @@ def filter_bank(lengths: tuple[int, ...]) -> Tensor:
     """As filter, tap: low-pass filters of unit energy, each cut off at 1 / its length."""
     bank = np.zeros((len(lengths), max(lengths)))
     for row, length in zip(bank, lengths, strict=True):
-        taps = np.kaiser(length, KAISER_BETA) * np.sinc(
-            2 * (np.arange(length) - length // 2) / length
-        )
+        lags = np.arange(length) - length // 2
+        taps = np.kaiser(length, KAISER_BETA) * np.sinc(2 * lags / length)
         row[(len(row) - length) // 2 :][:length] = taps / np.linalg.norm(taps)
     return torch.tensor(bank, dtype=torch.float32)
 
@@ -39,7 +38,7 @@ class Mapping(nn.Module):
 
     def forward(self, noise: Tensor, conditions: Tensor) -> Tensor:
         """noise: sample, time + taps - 1, stream. conditions and result: sample, time, feature."""
-        with torch.autocast(noise.device.type, enabled=False):  # time needs more than 8 bits
+        with full_precision(noise.device):  # time needs more than 8 bits
             filtered = (noise.unfold(1, self.taps, 1) @ self.bank.T).flatten(2)
             hidden = activated(self.first(torch.cat([filtered, conditions], -1)))
             return activated(self.second(hidden))

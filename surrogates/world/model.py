@@ -1,7 +1,6 @@
 """The trained world model: the rest of a run, as an ensemble."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,7 +13,7 @@ from surrogates.base import Array
 from surrogates.world.canvas import Canvas, Mirror, Scene
 from surrogates.world.conditions import RECENT, Conditions
 from surrogates.world.generator import Generator
-from surrogates.world.layers import shrunk
+from surrogates.world.layers import halved_precision, shrunk
 from surrogates.world.presets import Recipe, Size
 from surrogates.world.refiner import Refiner
 
@@ -34,16 +33,6 @@ class Design:
     mirror: Mirror | None = None
     solid_loss: tuple[int, ...] = ()  # channels whose mean in each solid has a loss of its own
     sharpen: bool = False
-
-
-def halved_precision(device: torch.device) -> AbstractContextManager[object]:
-    """bfloat16 where the hardware has it. Emulated, it is several times slower than float32."""
-    if device.type == "cuda":
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-    else:
-        has = getattr(torch.cpu, "get_capabilities", dict)()
-        native = device.type == "cpu" and bool(has.get("avx512_bf16") or has.get("amx_bf16"))
-    return torch.autocast(device.type, torch.bfloat16, enabled=native)
 
 
 class World(nn.Module):

@@ -9,7 +9,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from surrogates.world.model import arrays_of, halved_precision, restore
+from surrogates.world.layers import halved_precision
+from surrogates.world.model import arrays_of, restore
 from surrogates.world.presets import Recipe
 
 _MAPPING_RATE = 0.01  # of the others', where rates are equalised

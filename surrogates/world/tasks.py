@@ -12,7 +12,7 @@ from surrogates.world import conditions as told
 from surrogates.world.canvas import MOST_SOLIDS
 from surrogates.world.clips import Clips, Windows
 from surrogates.world.critics import ClipCritic, FrameCritic
-from surrogates.world.layers import enlarged
+from surrogates.world.layers import enlarged, full_precision
 from surrogates.world.model import World
 from surrogates.world.presets import Recipe
 
@@ -107,7 +107,7 @@ class Continuing:
         ].float()
         sizes = cells.sum((1, 2), keepdim=True)
         errors = (members - batch.frames[:, None])[..., channels]
-        with torch.autocast(members.device.type, enabled=False):
+        with full_precision(members.device):
             means = torch.einsum("smtyxc,syxk->smtck", errors, cells / sizes.clamp(min=1))
         losses = ensemble_loss(means, means.new_zeros(())).mean((1, 2))
         return SOLID_WEIGHT * losses.sum() / (sizes > 0).sum().clamp(min=1)
