@@ -1,5 +1,6 @@
 """A study, for programs and for the commands."""
 
+import contextlib
 import logging
 import os
 from collections.abc import Callable, Mapping
@@ -7,18 +8,20 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from steer.errors import SteerError
 from steer.learning import history as histories
 from steer.learning import trainer, upkeep
 from steer.learning.card import block_obstacle
+from steer.learning.examples import Question
 from steer.learning.history import History
 from steer.learning.shelf import Published, Shelf
 from steer.running import admission
 from steer.running.attached import AttachedRun
 from steer.running.request import Request
-from steer.series import NO_ROWS, Point, Series
+from steer.series import NO_ROWS, Array, Point, Series
 from steer.serving.protocol import checked_address
 from steer.stopping.decision import go_on
 from steer.stopping.forecast import Forecast, continued
@@ -36,6 +39,13 @@ Report = Callable[[float], None]
 
 def _quietly(share: float) -> None:
     pass
+
+
+def _solids(mask: ArrayLike) -> Array:
+    with contextlib.suppress(TypeError, ValueError):
+        if np.isin(solid := np.asarray(mask, float), (0, 1)).all():
+            return solid
+    raise SteerError("the mask must be an image of true or 1 in solids, and false or 0 elsewhere")
 
 
 class Study:
@@ -61,16 +71,36 @@ class Study:
         point: Mapping[str, object],
         times: ArrayLike | None = None,
         values: Mapping[str, ArrayLike] | None = None,
+        *,
+        mask: ArrayLike | None = None,
     ) -> Forecast:
         """The rest of a run from its rows so far or, with none, a whole run.
 
-        Each quantity's values have time first. Trains first if there is no model.
+        Each quantity's values have time first. `mask` is the run's geometry, for a world model:
+        an image that is true in solids. Trains first if there is no model.
         """
-        checked = points.checked(self.spec, point)
-        if (times is None) != (values is None):
-            raise SteerError("give both the times and the values so far, or neither")
-        rows = NO_ROWS if times is None else sources.given(self.spec, times, values or {})
-        return self.forecast_rows(checked, rows)
+        asked = self._question(point, times, values, mask)
+        return self.forecast_rows(asked.point, asked.rows, mask=asked.mask)
+
+    def samples(
+        self,
+        point: Mapping[str, object],
+        times: ArrayLike | None = None,
+        values: Mapping[str, ArrayLike] | None = None,
+        *,
+        mask: ArrayLike | None = None,
+        count: int = 19,
+    ) -> list[Series]:
+        """Ways that the run may go on, eddies and all, from a world model."""
+        from steer.learning.world.model import MOST_SAMPLES, WorldModel
+
+        asked = self._question(point, times, values, mask)
+        if not 2 <= count <= MOST_SAMPLES:
+            raise SteerError(f"count is {count}; ask for 2 to {MOST_SAMPLES} samples")
+        model = self._load(self.model())
+        if not isinstance(model, WorldModel):
+            raise SteerError("only a world model draws samples; set `surrogate: world`")
+        return model.samples(asked, count)
 
     def attach(
         self, point: Mapping[str, object], *, shadow: bool = False, server: str | None = None
@@ -81,13 +111,18 @@ class Study:
         return AttachedRun(self.folder, self.spec, request)
 
     def forecast_rows(
-        self, point: Point, rows: Series, block: int | None = None, report: Report = _quietly
+        self,
+        point: Point,
+        rows: Series,
+        block: int | None = None,
+        report: Report = _quietly,
+        mask: Array | None = None,
     ) -> Forecast:
         published = self.model(report)
         history, end = self.history(), self.spec.end(point)
         if end <= published.card.grid.start:
             raise SteerError(f"the end, {end:g}, is not after the runs' start; mend its value")
-        outlook = self._load(published).outlook(point, rows, end)
+        outlook = self._load(published).outlooks([Question(point, rows, end, mask)])[0]
         obstacle = admission.obstacle(self.spec, history, published, point)
         if obstacle := obstacle or block_obstacle(block, history.block or block):
             outlook = replace(outlook, decision=go_on(obstacle))
@@ -114,6 +149,21 @@ class Study:
         live = any(record.status == "running" for record in records)
         self._reviewed = None if live else (stamp, history)
         return history
+
+    def _question(
+        self,
+        point: Mapping[str, object],
+        times: ArrayLike | None,
+        values: Mapping[str, ArrayLike] | None,
+        mask: ArrayLike | None,
+    ) -> Question:
+        checked = points.checked(self.spec, point)
+        if (times is None) != (values is None):
+            raise SteerError("give both the times and the values so far, or neither")
+        rows = NO_ROWS if times is None else sources.given(self.spec, times, values or {})
+        return Question(
+            checked, rows, self.spec.end(checked), None if mask is None else _solids(mask)
+        )
 
     def _load(self, published: Published) -> "Model":
         from steer.learning import storage  # torch takes seconds to import

@@ -59,7 +59,7 @@ def inner(flow: Flow, values: Array, right: int = 0, up: int = 0) -> Array:
 
 
 def at_rest(
-    solid: Array,
+    mask: NDArray[np.bool_],
     capacity: Array,
     diffusivity: Array,
     heating: Array,
@@ -68,8 +68,8 @@ def at_rest(
     longest_step: float,
 ) -> Flow:
     """In a square of side 1, from arrays of row (upwards), column. The walls are held at T = 0."""
-    cells = len(solid)
-    width, solid = cells + 2 * RIM, padded(solid.astype(float), 1).ravel()
+    cells = len(mask)
+    width, solid = cells + 2 * RIM, padded(mask.astype(float), 1).ravel()
     resistance = padded(1 / diffusivity, 0).ravel()
     faces = (_harmonic(resistance, stride) * cells for stride in (1, width))
     T = Carried(np.zeros(width**2), padded(1 / capacity, 0).ravel(), next(faces), next(faces), 0)

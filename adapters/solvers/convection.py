@@ -77,7 +77,7 @@ def set_up(point: Mapping[str, float]) -> Flow:
         heating[covered] = disc.Q / area / GAS_CAPACITY
     diffusivity = np.where(solid, SOLID_CONDUCTIVITY, GAS_CONDUCTIVITY) / GAS_CAPACITY
     viscosity = GAS_VISCOSITY / GAS_DENSITY
-    return at_rest(1.0 * solid, capacity, diffusivity, heating, viscosity, BUOYANCY, LONGEST_STEP)
+    return at_rest(solid, capacity, diffusivity, heating, viscosity, BUOYANCY, LONGEST_STEP)
 
 
 def _states(

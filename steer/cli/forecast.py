@@ -21,12 +21,12 @@ def command(
 
     opened = Study.open(study)
     point = points.checked(opened.spec, points.settings(settings or ()))
-    rows, block = NO_ROWS, None
+    rows, block, mask = NO_ROWS, None, None
     if file:
-        _, (rows, source, _) = sources.read(opened.spec, file)
+        _, (rows, source, mask) = sources.read(opened.spec, file)
         block = source.block
     with progress("training") as report:
-        forecast = opened.forecast_rows(point, rows, block, report)
+        forecast = opened.forecast_rows(point, rows, block, report, mask)
     print(forecast.reason, *(a.phrase(name) for name, a in forecast.final.items()), sep="\n")
     if json:
         print_json(stop=forecast.stop, reason=forecast.reason, final=forecast.final)

@@ -1,6 +1,7 @@
 """Writes the calibration runs' trials into the ledger that thresholds and replays are read from."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +11,7 @@ from steer.learning.examples import Example
 from steer.learning.score import Expectation, chosen
 from steer.learning.trials import Trials
 from steer.series import Array, flat
+from steer.stopping import calibration, replay
 from steer.stopping.measures import Goal
 from steer.stopping.replay import Ledger
 
@@ -42,6 +44,14 @@ def ledger_of(
         trials.errors[members][checkpoints][..., -1] / tolerances,
         errors[:, 0],
         np.array([np.median([_noise(goal, run) for run in runs]) for goal in card.goals]),
+    )
+
+
+def with_threshold(card: Card, ledger: Ledger) -> Card:
+    return replace(
+        card,
+        threshold=calibration.threshold(ledger.lowest_wrong(), card.risk),
+        worst_miss=replay.worst_known(ledger, card.risk).worst_miss(card.goals),
     )
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from steer.errors import SteerError
 from steer.learning.grid import Grid
 from steer.learning.history import starts_late
+from steer.learning.world.setting import Setting
 from steer.series import Array, Point, Series
 from steer.stopping.decision import needs_runs
 from steer.stopping.measures import Goal
@@ -22,7 +23,8 @@ def fingerprint(spec: Spec) -> str:
     """Of all in study.yaml that a model or its threshold depends on."""
     kinds = {name: (p.scale, p.choices) for name, p in spec.parameters.items()}
     parts = MODEL_VERSION, kinds, spec.time, spec.quantities, spec.stopping.risk, spec.surrogate
-    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+    world = spec.world.model_dump(exclude_defaults=True) or ""
+    return hashlib.sha256(f"{parts!r}{world}".encode()).hexdigest()[:16]
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,7 @@ class Card:
     threshold: float = 0.0
     worst_miss: str = ""
     seconds: float = 0.0
+    world: Setting | None = None
 
     @property
     def can_stop(self) -> bool:

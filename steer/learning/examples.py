@@ -37,6 +37,8 @@ class Example:
     signals: tuple[Array, ...]  # each time, element; as far as the rows go
     seen: NDArray[np.int64]  # rows, at each stage that the run has reached
     until: float  # where the solver ended by itself; rows after it hold its last values
+    point: Point
+    mask: Array | None
 
     def could_stop(self, stage: int) -> bool:
         return stage < len(self.seen) and bool(self.rows.times[self.seen[stage] - 1] < self.until)
@@ -51,7 +53,14 @@ def tracked(card: Card) -> list[Goal]:
     return [g for g in card.goals if g.measure == "amplitude" and not card.shapes[g.name]]
 
 
-def example(card: Card, point: Point, rows: Series, end: float, until: float = np.inf) -> Example:
+def example(
+    card: Card,
+    point: Point,
+    rows: Series,
+    end: float,
+    until: float = np.inf,
+    mask: Array | None = None,
+) -> Example:
     times = card.grid.times(end)
     values = {
         goal.name: rows.values.get(goal.name, np.empty((0, *card.shapes[goal.name])))
@@ -63,7 +72,8 @@ def example(card: Card, point: Point, rows: Series, end: float, until: float = n
     for goal in tracked(card):
         signals.append(_so_far(goal, rows, reached, goal.window * (end - card.grid.start)))
     seen = card.grid.rows_seen(rows.times, end)
-    return Example(card.coordinates(point), rows, times, tuple(signals), seen, min(until, end))
+    until = min(until, end)
+    return Example(card.coordinates(point), rows, times, tuple(signals), seen, until, point, mask)
 
 
 def _so_far(goal: Goal, rows: Series, at: Array, window: float) -> Array:

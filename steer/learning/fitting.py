@@ -28,13 +28,13 @@ def workers() -> int:
     return min(len(os.sched_getaffinity(0)), FOLDS)
 
 
-def assign_folds(lessons: Sequence[Lesson], runs: Sequence[Example]) -> NDArray[np.int64]:
+def assign_folds(card: Card, lessons: Sequence[Lesson]) -> NDArray[np.int64]:
     """Repeats of one point share a fold: a model that saw one has as good as seen the others."""
-    points = np.array([np.append(run.coordinates, 0) for run in runs])
+    points = np.array([np.append(card.coordinates(lesson.point), 0) for lesson in lessons])
     group = np.unique(points, axis=0, return_inverse=True)[1].ravel()
     whole = np.array([lesson.whole for lesson in lessons])
     if len(set(group[whole])) < FOLDS:  # a study of one point, whose runs differ by their seed
-        group = np.arange(len(runs))
+        group = np.arange(len(lessons))
     order = np.random.default_rng(0).permutation(group.max() + 1)
     order = order[np.argsort(~np.isin(order, group[whole]), kind="stable")]
     return np.asarray(np.argsort(order)[group] % min(FOLDS, int(whole.sum())))

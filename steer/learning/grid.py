@@ -19,6 +19,7 @@ _ROUNDING = 1e-6  # of a run's length: solvers print times with few digits
 class Grid:
     start: float
     shares: tuple[float, ...]  # of a run's length, from 0 to 1
+    checkpoints: int = CHECKPOINTS  # in a whole run
 
     @classmethod
     def fitting(cls, start: float, runs: Sequence[Array]) -> "Grid":
@@ -41,7 +42,8 @@ class Grid:
     @cached_property
     def lengths(self) -> list[int]:
         """How many times a forecast sees at each stage: none, the first, then each checkpoint's."""
-        marks = np.arange(1, CHECKPOINTS - 1) / CHECKPOINTS  # past 95%, a stop is all risk
+        marks = np.arange(1, self.checkpoints) / self.checkpoints
+        marks = marks[marks <= 0.95]  # past that, a stop is all risk
         lengths = np.searchsorted(self.shares, marks + _ROUNDING).tolist()
         return sorted({0, 1, *lengths})
 

@@ -14,6 +14,7 @@ from steer.study.spec import Spec
 
 LATEST_START = 0.05  # share of a run; one that starts later is a restart, not a run of the study
 FEWEST_RUNS = 4  # whole ones, to train on at all
+FEWEST_TO_LEARN_IMAGES = 12  # for a world model, which does not learn from those that calibrate it
 
 
 @dataclass(frozen=True)
@@ -109,6 +110,8 @@ def review_case(spec: Spec, records: Sequence[Record], case: int) -> History:
     fair = [r for r in usable if r.role != "free" and since < r.launched < before]
     calibration = {record.run for record in fair if record.run in whole or record.broke}
     missing = max(runs_needed(spec.stopping.risk) - len(calibration), FEWEST_RUNS - len(whole), 0)
+    if spec.surrogate == "world":
+        missing = max(missing, world_lacks(spec.stopping.risk, len(whole | calibration)))
     return History(
         start,
         tuple(usable),
@@ -121,6 +124,10 @@ def review_case(spec: Spec, records: Sequence[Record], case: int) -> History:
         frozenset(record.run for record in fair),
         {record.run: record.launched for record in records},
     )
+
+
+def world_lacks(risk: float, runs: int) -> int:
+    return runs_needed(risk) + FEWEST_TO_LEARN_IMAGES - runs
 
 
 def overshoot(spec: Spec, history: History) -> bool:

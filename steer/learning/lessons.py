@@ -2,11 +2,13 @@
 
 import logging
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from steer.errors import SteerError
 from steer.learning import history as histories
@@ -14,7 +16,7 @@ from steer.learning.card import Axis, Card, fingerprint
 from steer.learning.examples import Example, example
 from steer.learning.grid import Grid
 from steer.learning.history import FEWEST_RUNS, History
-from steer.series import Point, Series
+from steer.series import Point, Series, flat
 from steer.stopping.calibration import runs_needed
 from steer.stopping.measures import Goal
 from steer.study.record import Run
@@ -22,6 +24,14 @@ from steer.study.spec import Quantity, Spec
 from steer.study.store import Store
 
 log = logging.getLogger("steer")
+
+
+@dataclass(frozen=True)
+class Shelved:
+    """Of a run whose fields stay on disk. Its lesson's rows hold each frame's two extremes."""
+
+    shapes: dict[str, tuple[int, ...]]
+    rows: Callable[[], Series]
 
 
 @dataclass(frozen=True)
@@ -33,25 +43,51 @@ class Lesson:
     whole: bool
     broke: bool
     calibrates: bool
+    mask: NDArray[np.bool_] | None = None
+    shelved: Shelved | None = None
 
     @property
     def until(self) -> float:
         return min(self.end, float(self.rows.times[-1])) if self.whole else self.end
 
     def example(self, card: Card) -> Example:
-        rows = card.grid.to_end(self.rows, self.end, self.whole)
-        return example(card, self.point, rows, self.end, self.until)
+        rows = self.shelved.rows() if self.shelved else self.rows
+        rows = card.grid.to_end(rows, self.end, self.whole)
+        mask = None if self.mask is None else self.mask.astype(float)
+        return example(card, self.point, rows, self.end, self.until, mask)
 
 
 def of_study(study: Path, spec: Spec) -> tuple[History, list[Lesson]]:
+    """A world model reads one run at a time, so its lessons are shelved."""
     store = Store(study)
     history = histories.review(spec, store.records())
-    runs = [run for record in history.usable if (run := store.load(record.run))]
-    return history, of_runs(spec, history, runs)
+    runs = (run for record in history.usable if (run := store.load(record.run)))
+    found = (_lesson(spec, history, run) for run in runs)
+    if spec.surrogate == "world":
+        found = (_shelved(one, partial(_reread, store, spec, history, one.run)) for one in found)
+    return history, _sifted(history, list(found))
+
+
+def _shelved(lesson: Lesson, rows: Callable[[], Series]) -> Lesson:
+    extremes = {
+        name: np.column_stack([flat(values).min(1), flat(values).max(1)])
+        for name, values in lesson.rows.values.items()
+    }
+    shelved = Shelved(shapes(lesson), rows)
+    return replace(lesson, rows=Series(lesson.rows.times, extremes), shelved=shelved)
+
+
+def _reread(store: Store, spec: Spec, history: History, name: str) -> Series:
+    if (run := store.load(name)) is None:
+        raise SteerError(f"{store.folder / name} went missing during the training; train again")
+    return _lesson(spec, history, run).rows
 
 
 def of_runs(spec: Spec, history: History, runs: Sequence[Run]) -> list[Lesson]:
-    found = [_lesson(spec, history, run) for run in runs]
+    return _sifted(history, [_lesson(spec, history, run) for run in runs])
+
+
+def _sifted(history: History, found: list[Lesson]) -> list[Lesson]:
     found = [lesson for lesson in found if lesson.rows.times[0] < lesson.end]
     if found:
         usual = Counter(tuple(shapes(lesson).items()) for lesson in found).most_common(1)[0][0]
@@ -82,10 +118,13 @@ def _lesson(spec: Spec, history: History, run: Run) -> Lesson:
         record.run in history.whole,
         record.broke,
         record.run in history.calibration,
+        None if run.mask is None else run.mask != 0,
     )
 
 
 def shapes(lesson: Lesson) -> dict[str, tuple[int, ...]]:
+    if lesson.shelved:
+        return lesson.shelved.shapes
     return {name: values.shape[1:] for name, values in lesson.rows.values.items()}
 
 

@@ -1,13 +1,14 @@
 """Judging runs by a study that never had them: its tolerances aside, nothing is shared."""
 
 import math
+import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from steer.learning import fitting, lessons, training
+from steer.learning import choosing, devices, fitting, lessons
 from steer.learning.examples import in_batches
 from steer.learning.lessons import Lesson
 from steer.learning.model import Model
@@ -17,6 +18,8 @@ from steer.study.spec import Spec
 
 
 def checks(model: Model, unseen: Sequence[Lesson]) -> list[Check]:
+    if any(lesson.shelved for lesson in unseen):
+        return [model.checks([one.example(model.card)], [one.broke])[0] for one in unseen]
     runs = [lesson.example(model.card) for lesson in unseen]
     return [
         check
@@ -38,7 +41,7 @@ def outcome(model: Model, unseen: Sequence[Lesson], found: Sequence[Check]) -> O
 def refitted(study: Path, spec: Spec, report: Callable[[float], None]) -> Outcome:
     history, material = lessons.of_study(study, spec)
     card = lessons.draft_card(spec, history, material)
-    part_of = fitting.assign_folds(material, [lesson.example(card) for lesson in material])
+    part_of = fitting.assign_folds(card, material)
     parts, seconds = int(part_of.max()) + 1, 60 * (spec.training.minutes or math.inf)
     judged: list[Lesson] = []
     found: list[Check] = []
@@ -46,7 +49,9 @@ def refitted(study: Path, spec: Spec, report: Callable[[float], None]) -> Outcom
         known = [one for one, its in zip(material, part_of, strict=True) if its != part]
         unseen = [one for one, its in zip(material, part_of, strict=True) if its == part]
         draft = replace(lessons.draft_card(spec, history, known), goals=card.goals)
-        model, _ = training.train(draft, known, seconds, lambda s, n=part: report((n + s) / parts))  # type: ignore[misc]
+        with tempfile.TemporaryDirectory(prefix=".refit-", dir=study) as scratch:
+            job = choosing.Job(spec.world, Path(scratch), seconds, devices.named("auto"))
+            model, _ = choosing.train(draft, known, job, lambda s, n=part: report((n + s) / parts))  # type: ignore[misc]
         if unseen := [lesson for lesson in unseen if lesson.calibrates]:
             judged += unseen
             found += checks(model, unseen)

@@ -2,35 +2,47 @@
 
 import torch
 
+from steer.learning.blended import Bands, Blended
 from steer.learning.card import Card
 from steer.learning.codec import Codec
 from steer.learning.fold import Fold, resolutions
-from steer.learning.model import Bands, Model
+from steer.learning.model import Model
 from steer.learning.score import Scorer
 from steer.learning.shelf import Arrays, under
 from steer.learning.territory import Territory
+from steer.learning.world.model import Factors, WorldModel
+from steer.learning.world.scenes import design_of
 from steer.stopping.replay import Ledger
 from surrogates.device import CPU
 from surrogates.forest import Forest
+from surrogates.world.model import World
 
 
 def to_arrays(model: Model, ledger: Ledger) -> Arrays:
-    parts: dict[str, Arrays] = {
-        "bands": vars(model.bands),
-        "territory": vars(model.territory),
-        "ledger": vars(ledger),
-    }
-    for number, scorer in enumerate(model.scorers):
-        parts |= {f"score/{number}/{name}": vars(forest) for name, forest in vars(scorer).items()}
-    for number, fold in enumerate(model.folds):
-        parts |= {f"fold/{number}/codec/{i}": vars(codec) for i, codec in enumerate(fold.codecs)}
-        parts |= {f"fold/{number}/expert/{i}": e.arrays() for i, e in enumerate(fold.experts)}
+    parts = {"ledger": vars(ledger), **model.parts()}
     return {f"{prefix}/{key}": a for prefix, part in parts.items() for key, a in part.items()}
 
 
 def from_arrays(card: Card, arrays: Arrays, device: torch.device = CPU) -> Model:
+    return (_world if card.world else _blended)(card, arrays, device)
+
+
+def _world(card: Card, arrays: Arrays, device: torch.device) -> WorldModel:
+    world = World(design_of(card), device)
+    world.restore(under("world", arrays))
+    return WorldModel(
+        card,
+        world,
+        Factors(**under("factors", arrays)),
+        Territory(**under("territory", arrays)),
+        Territory(**under("geometries", arrays)),
+        arrays["usual/mask"],
+    )
+
+
+def _blended(card: Card, arrays: Arrays, device: torch.device) -> Blended:
     numbers = sorted({key.partition("/")[0] for key in under("fold", arrays)})
-    return Model(
+    return Blended(
         card,
         [_fold(card, under(f"fold/{number}", arrays), device) for number in numbers],
         [_scorer(under(f"score/{number}", arrays)) for number in range(len(card.goals))],

@@ -48,6 +48,18 @@ class Territory:
         return strange
 
 
+def survey(points: Array, rows: Array, lengths: list[int]) -> tuple[Territory, NDArray[np.bool_]]:
+    """The calibration runs' territory, and whether each is strange to it at each stage."""
+    kept = np.random.default_rng(0).permutation(len(points))[:MOST_RUNS]
+    known = Territory.of(points[kept], rows[kept], lengths)
+    strange = np.zeros((len(points), len(lengths)), bool)
+    far = known.strange_points(points)
+    for stage, length in enumerate(lengths if len(points) else []):
+        strange[:, stage] = far | known.strange_rows(rows, stage, length)
+        strange[kept, stage] = known.strange_members(length)
+    return known, strange
+
+
 def _prefixes(rows: Array, length: int) -> tuple[NDArray[np.bool_], Array]:
     prefixes = rows[:, :length].reshape(len(rows), length * rows.shape[2])
     there = np.asarray(np.isfinite(prefixes).all(1))

@@ -52,11 +52,12 @@ def _train(
     history, material = lessons.of_study(study, spec)
     card = lessons.draft_card(spec, history, material)
 
-    from steer.learning import devices, storage, training  # torch takes seconds to import
+    from steer.learning import choosing, devices, storage  # torch takes seconds to import
 
     seconds = 60 * (minutes or spec.training.minutes or math.inf)
     try:
-        model, ledger = training.train(card, material, seconds, report, devices.named(device))
+        job = choosing.Job(spec.world, Shelf(study).folder, seconds, devices.named(device))
+        model, ledger = choosing.train(card, material, job, report)
     finally:
         Shelf(study).note_training(time.process_time() - began)
     in_use = {record.model for record in Store(study).records() if record.status == "running"}

@@ -11,16 +11,15 @@ from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from steer.learning import fitting, territory
-from steer.learning.bookkeeping import ledger_of
+from steer.learning.blended import Bands, Blended, whereabouts
+from steer.learning.bookkeeping import ledger_of, with_threshold
 from steer.learning.card import Card
 from steer.learning.examples import Example, stacked
 from steer.learning.fold import Fold
 from steer.learning.lessons import Lesson
-from steer.learning.model import Bands, Model, whereabouts
 from steer.learning.score import Expectation, Scorer, chosen
-from steer.learning.territory import Territory
 from steer.learning.trials import Trials
-from steer.stopping import calibration, replay
+from steer.stopping import calibration
 from steer.stopping.replay import Ledger
 from surrogates.base import Budget
 from surrogates.device import CPU
@@ -34,11 +33,11 @@ def train(
     seconds: float = math.inf,
     report: Callable[[float], None] = lambda share: None,
     device: torch.device = CPU,
-) -> tuple[Model, Ledger]:
+) -> tuple[Blended, Ledger]:
     began = time.monotonic()
     with threadpool_limits(1):
         runs = [lesson.example(card) for lesson in lessons]
-        fold_of = fitting.assign_folds(lessons, runs)
+        fold_of = fitting.assign_folds(card, lessons)
         sound = [i for i, lesson in enumerate(lessons) if not lesson.broke]
         lists = [[runs[i] for i in sound if fold_of[i] != f] for f in range(fold_of.max() + 1)]
         budget = Budget(_FITTING * seconds, lambda share: report(_FITTING * share))
@@ -66,18 +65,15 @@ def calibrate(
     trials: Trials,
     fold_of: NDArray[np.int64],
     calibrates: NDArray[np.bool_],
-) -> tuple[Model, Ledger]:
+) -> tuple[Blended, Ledger]:
     scorers, expected = _score(card, trials, fold_of)
     members = np.flatnonzero(calibrates)
-    known, strange = _survey(folds[0], runs, members)
+    points, rows = (part[members] for part in whereabouts(folds[0], runs))
+    known, strange = territory.survey(points, rows, card.grid.lengths)
     ledger = ledger_of(card, runs, trials, expected, members, strange)
-    card = replace(
-        card,
-        threshold=calibration.threshold(ledger.lowest_wrong(), card.risk),
-        worst_miss=replay.worst_known(ledger, card.risk).worst_miss(card.goals),
-    )
+    card = with_threshold(card, ledger)
     bands = _bands(card, runs, trials, expected, calibrates)
-    return Model(card, folds, scorers, bands, known), ledger
+    return Blended(card, folds, scorers, bands, known), ledger
 
 
 def _score(
@@ -102,22 +98,6 @@ def _score(
 
     fitting.side_by_side(fit, (int(fold_of.max()) + 2) * goals)
     return [scorers[goal] for goal in range(goals)], expected
-
-
-def _survey(
-    fold: Fold, runs: Sequence[Example], members: NDArray[np.int64]
-) -> tuple[Territory, NDArray[np.bool_]]:
-    """The territory, and whether each calibration run is strange to it at each stage."""
-    lengths = fold.card.grid.lengths
-    points, rows = (part[members] for part in whereabouts(fold, runs))
-    kept = np.random.default_rng(0).permutation(len(members))[: territory.MOST_RUNS]
-    known = Territory.of(points[kept], rows[kept], lengths)
-    strange = np.zeros((len(members), len(lengths)), bool)
-    far = known.strange_points(points)
-    for stage, length in enumerate(lengths if len(members) else []):
-        strange[:, stage] = far | known.strange_rows(rows, stage, length)
-        strange[kept, stage] = known.strange_members(length)
-    return known, strange
 
 
 def _bands(

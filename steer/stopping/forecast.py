@@ -18,7 +18,7 @@ class Outlook:
     decision: Decision
     goals: tuple[Goal, ...]
     rest: Series
-    band: Mapping[str, Array]  # half-width at each of the rest's times
+    band: Mapping[str, Array]  # half-width at each of the rest's times; for a field, maybe by cell
     margin: Mapping[str, float]  # half-width for the quantity's answer
 
 
@@ -70,9 +70,10 @@ def continued(outlook: Outlook, rows: Series) -> Forecast:
     for goal in outlook.goals:
         ahead = rest.values[goal.name]
         seen = rows.values.get(goal.name, ahead[:0])
-        band = np.concatenate([np.zeros(len(last)), outlook.band[goal.name][keep]])
+        band = outlook.band[goal.name][keep]
+        band = np.concatenate([np.zeros((len(last), *band.shape[1:])), band])
         mean[goal.name] = np.concatenate([seen[-1:], ahead])
-        band = band.reshape(-1, *[1] * (ahead.ndim - 1))
+        band = band.reshape(*band.shape, *[1] * (ahead.ndim - band.ndim))
         lower[goal.name], upper[goal.name] = mean[goal.name] - band, mean[goal.name] + band
         whole = measures.joined(rows.times, flat(seen), rest.times, flat(ahead))
         margin = outlook.margin[goal.name] if len(rest) else 0.0
@@ -105,10 +106,12 @@ def contradiction(outlook: Outlook, rows: Series) -> str:
     since = rows[rows.times >= outlook.rest.times[0]]
     since = since[since.times <= outlook.rest.times[-1]]
     for goal in outlook.goals if len(since) else ():
-        forecast = np.column_stack([flat(outlook.rest.values[goal.name]), outlook.band[goal.name]])
-        forecast = interpolate(since.times, outlook.rest.times, forecast)
-        off = np.abs(forecast[:, :-1] - flat(since.values[goal.name])).max(1)
-        allowed = goal.tolerance if goal.measure == "max" else 2 * forecast[:, -1]
+        forecast, band = (
+            interpolate(since.times, outlook.rest.times, flat(values[goal.name]))
+            for values in (outlook.rest.values, outlook.band)
+        )
+        off = np.abs(forecast - flat(since.values[goal.name]))
+        allowed = goal.tolerance if goal.measure == "max" else 2 * band
         if not (off <= allowed).all():
             return f"{goal.name} has already left its forecast, by {off.max():.3g}"
     return ""

@@ -26,6 +26,14 @@ class Ledger:
     blind_errors: Array  # run, quantity: of a forecast from the parameters alone
     noise: Array  # quantity: the error that the runs' own scatter causes
 
+    @classmethod
+    def joined(cls, parts: Sequence["Ledger"]) -> "Ledger":
+        *columns, noise = zip(*(vars(part).values() for part in parts), strict=True)
+        return cls(*map(np.concatenate, columns), noise=np.median(noise, 0))  # type: ignore[misc]
+
+    def of_runs(self, runs: NDArray[np.bool_]) -> "Ledger":
+        return replace(self, **{k: v[runs] for k, v in vars(self).items() if k != "noise"})
+
     def lowest_wrong(self, tolerance: float = 1.0) -> Array:
         return calibration.lowest_wrong(self.scores / tolerance, self.errors.max(2) > tolerance)
 

@@ -173,6 +173,56 @@ class Training(Section):
     minutes: Annotated[Number, Field(gt=0)] | None = None
 
 
+class MirrorOption(Section):
+    axis: Literal["x", "y"]
+    negate: tuple[str, ...] = ()
+    about: dict[str, Number] = {}
+
+
+class WorldOptions(Section):
+    size: Literal["cpu", "gpu", "paper"] | None = None
+    recipe: Literal["ensemble", "paper"] = "ensemble"
+    steps: Annotated[int, Field(gt=0, le=10_000_000)] | None = None
+    sharpen: bool = False
+    mirror: MirrorOption | None = None
+    ambient: dict[str, float | str] = {}
+    solid_loss: tuple[str, ...] = ()
+
+    @field_validator("ambient", mode="before")
+    @classmethod
+    def _numbers_or_names(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        return {
+            name: text if number(text) is None else number(text) for name, text in given.items()
+        }
+
+    @model_validator(mode="after")
+    def _sharpens_an_ensemble(self) -> Self:
+        if self.sharpen and self.recipe == "paper":
+            raise ValueError("`recipe: paper` is adversarial throughout; leave out `sharpen`")
+        return self
+
+    def check_names(
+        self, parameters: dict[str, Parameter], quantities: dict[str, Quantity]
+    ) -> None:
+        mirror = self.mirror or MirrorOption(axis="x")
+        ranged = [name for name, parameter in parameters.items() if parameter.range]
+        linear = [name for name in ranged if parameters[name].scale == "linear"]
+        for kind, names, valid in (
+            ("a quantity", [*mirror.negate, *self.ambient, *self.solid_loss], list(quantities)),
+            ("a parameter with a linear range", list(mirror.about), linear),
+            (
+                "a number or a parameter",
+                [a for a in self.ambient.values() if isinstance(a, str)],
+                ranged,
+            ),
+        ):
+            for name in names:
+                if name not in valid:
+                    raise ValueError(f"{name!r} is not {kind}; use {', '.join(valid) or 'none'}")
+
+
 class StopSetting(Section):
     signal: str | None = None
     file: str | None = None
@@ -228,7 +278,8 @@ class Spec(Section):
     time: Time
     quantities: Annotated[dict[str, Quantity], Field(min_length=1, max_length=MOST_QUANTITIES)]
     stopping: Stopping = Stopping()
-    surrogate: Literal["auto", "seq2seq", "transition", "gaussian"] = "auto"
+    surrogate: Literal["auto", "seq2seq", "transition", "gaussian", "world"] = "auto"
+    world: WorldOptions = WorldOptions()
     training: Training = Training()
     solver: Solver = Solver()
 
@@ -248,6 +299,13 @@ class Spec(Section):
                 f"({', '.join(names) or 'there is none'})"
             )
         return time
+
+    @field_validator("world")
+    @classmethod
+    def _names_are_known(cls, world: WorldOptions, info: Any) -> WorldOptions:
+        if {"parameters", "quantities"} <= info.data.keys():
+            world.check_names(info.data["parameters"], info.data["quantities"])
+        return world
 
     @property
     def columns(self) -> dict[str, str]:

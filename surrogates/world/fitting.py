@@ -14,8 +14,8 @@ import torch
 from surrogates.base import Budget
 from surrogates.world.canvas import Scene
 from surrogates.world.clips import Clips
-from surrogates.world.learner import Learner
 from surrogates.world.layers import halved_precision
+from surrogates.world.learner import Learner
 from surrogates.world.model import World, arrays_of, restore
 from surrogates.world.player import Arrays, part
 from surrogates.world.presets import SHARPENING

@@ -16,7 +16,7 @@ def halved_precision(device: torch.device) -> AbstractContextManager[object]:
     if device.type == "cuda":
         native = torch.cuda.is_bf16_supported(including_emulation=False)
     else:
-        has = getattr(torch.cpu, "get_capabilities", dict)()
+        has: dict[str, object] = getattr(torch.cpu, "get_capabilities", dict)()
         native = device.type == "cpu" and bool(has.get("avx512_bf16") or has.get("amx_bf16"))
     return torch.autocast(device.type, torch.bfloat16, enabled=native)
 

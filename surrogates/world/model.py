@@ -123,7 +123,7 @@ class World(nn.Module):
         with halved_precision(self.device):
             drawn = [
                 self.generator(conditions, first, left, part.to(self.device))[0].cpu()
-                for part in torch.from_numpy(noise).split(at_once, 1)
+                for part in torch.split(torch.from_numpy(noise), at_once, 1)
             ]
         frames = self.at_rest_in(torch.cat(drawn), one.mask)
         return self._unscaled(canvas.cropped(frames, canvas.factor), scene)

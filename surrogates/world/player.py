@@ -86,7 +86,8 @@ def _orthogonal(matrix: Tensor) -> Tensor:
     """With all its singular values brought near 1."""
     if matrix.shape[0] > matrix.shape[1]:
         return _orthogonal(matrix.T).T
-    (a, b, c), x = _NEWTON_SCHULZ, matrix / (torch.linalg.norm(matrix) + 1e-12)
+    a, b, c = _NEWTON_SCHULZ
+    x: Tensor = matrix / (torch.linalg.norm(matrix) + 1e-12)
     with halved_precision(matrix.device):
         for _ in range(5):
             gram = x @ x.T

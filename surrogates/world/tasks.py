@@ -1,6 +1,5 @@
 """What each stage is trained to do: its batches, its loss and its discriminator."""
 
-from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -34,8 +33,9 @@ class Attempt(NamedTuple):
 class Task(Protocol):
     recipe: Recipe
     average: nn.Module  # the model's own network, which follows the one in training
-    critic: Callable[[], nn.Module]
     critic_rate: float
+
+    def critic(self) -> nn.Module: ...
 
     def attempt(self, network: nn.Module, random: np.random.Generator) -> Attempt: ...
 

@@ -19,7 +19,7 @@ def test_heated_cavity_gives_de_vahl_davis_nusselt_numbers(rayleigh, nusselt, al
     cells, prandtl = 64, 0.71
     none, diffusivity = np.zeros((cells, cells)), 1 / math.sqrt(rayleigh * prandtl)
     flow = boussinesq.at_rest(
-        none, none + 1, none + diffusivity, none, prandtl * diffusivity, 1.0, math.inf
+        none > 0, none + 1, none + diffusivity, none, prandtl * diffusivity, 1.0, math.inf
     )
     boussinesq.inner(flow, flow.T.values, right=-1)[:, 0] = 0.5
     boussinesq.inner(flow, flow.T.values, right=1)[:, -1] = -0.5

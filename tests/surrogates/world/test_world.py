@@ -22,7 +22,7 @@ TINY = replace(SIZES["cpu"], side=8, steps=(4, 3), batch=2, clip=4)
 
 
 def scene(number, frames=TIMES, shape=SHAPE):
-    """Channel 1 is zero in the solid, like a velocity. Channel 2 barely moves from a large value."""
+    """Channel 1 is zero in the solid, like a velocity. Channel 2 stays near a large value."""
     random = np.random.default_rng(number)
     mask = np.zeros(shape, bool)
     mask[2:7, number % 4 :][:, :4] = True
@@ -131,6 +131,22 @@ def test_sharpening_that_does_harm_is_undone(tmp_path, monkeypatch):
     monkeypatch.setattr(fitting, "SHARPENING", replace(fitting.SHARPENING, rate=50.0))
     plain, sharpened = (fitted(built(sharpen=sharpen), tmp_path) for sharpen in (False, True))
     torch.testing.assert_close(sharpened.generator.state_dict(), plain.generator.state_dict())
+
+
+def test_second_stage_learns_the_sharp_edges_that_interpolation_blurs(tmp_path):
+    def stepped(number):
+        run = scene(number)
+        return replace(
+            run, frames=np.ones((TIMES, 1, 1, 3)) * (1 + 0.1 * number) * run.mask[..., None]
+        )
+
+    world, new = built(size=replace(TINY, steps=(1, 150))), stepped(5)
+    start, coarse = replace(new, frames=new.frames[:4]), world.coarsened(new.frames[4:])
+    bicubic = np.abs(world.refined(start, coarse) - new.frames[4:]).mean()  # untrained, it is that
+    fitting.fit(
+        world, list(map(stepped, (0, 1, 2, 3, 7))), [], tmp_path, Budget(), fitting.Checkpoints()
+    )
+    assert np.abs(world.refined(start, coarse) - new.frames[4:]).mean() < 0.7 * bicubic
 
 
 def test_clips_keep_no_frames_in_memory():

@@ -1,0 +1,190 @@
+"""The world model on geometries that it never saw, beside simple baselines, and its speed.
+
+On a CPU:  python benchmarks/world.py FOLDER
+On a GPU:  python benchmarks/world.py FOLDER --runs 280 --minutes 30
+
+FOLDER keeps the solved runs and the study. steer trains on a GPU if it finds one.
+"""
+
+import argparse
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+import world_metrics as metrics
+import world_speed
+from scipy import ndimage
+from world_baselines import baselines
+from world_metrics import CELLS
+from world_runs import CHANGED, UNSEEN, Settings
+from world_study import CHANNELS, GIVEN, Solved, Trained, scored, trained
+
+from steer.learning.shelf import Shelf, under
+from steer.learning.world.model import WorldModel
+from steer.learning.world.scenes import scene_of
+from steer.series import Array
+from steer.stopping import replay
+from surrogates.device import pick
+from surrogates.world.layers import enlarged
+
+MEMBERS = 19
+FEW = 18  # runs, for the baseline that the ratio is taken to
+
+
+def show(name: str, values: Array, digits: int = 2) -> None:
+    print(f"{name:<52}", " / ".join(f"{value:.{digits}f}" for value in np.ravel(values)))
+
+
+def ensemble(model: WorldModel, run: Solved, given: int = GIVEN) -> Array:
+    return scored(model.members(run.question(given), MEMBERS)[1])
+
+
+def baseline_errors(folder: Path, known: Mapping[str, Settings], runs: Sequence[Solved]) -> dict:
+    """The baselines get the mirror images too, as the model does."""
+
+    def point(x_A: float, Q_A: float) -> Array:
+        return np.array([(x_A - 0.5) / 0.35, (Q_A - 100) / 40])
+
+    frames = np.stack([scored(Solved.of(folder, *item).frames) for item in known.items()])
+    points = np.array([point(**settings) for settings in known.values()])
+    frames = np.concatenate([frames, frames[..., ::-1, :] * [1, -1, 1, 1]])
+    errors = {}
+    for name, forecast in baselines(np.concatenate([points, points * [-1, 1]]), frames).items():
+        misses = (
+            forecast(point(run.settings["x_A"], run.settings["Q_A"]), truth[:GIVEN]) - truth[GIVEN:]
+            for run in runs
+            for truth in [scored(run.frames)]
+        )
+        errors[name] = np.array([np.abs(miss).mean(CELLS) for miss in misses])  # run, channel
+    return errors
+
+
+def best(errors: Mapping[str, Array], runs: slice) -> Array:
+    return np.min([error[runs].mean(0) for error in errors.values()], 0)
+
+
+def disc_error(model: WorldModel, run: Solved) -> float:
+    """Of the forecast that users get, on the solver's grid, over the heated disc's true rise."""
+    labels = ndimage.label(run.mask)[0]
+    disc = labels == labels[int(0.4 * len(labels)), int(run.settings["x_A"] * len(labels))]
+    forecast = model.outlooks([run.question()])[0].rest.values["T"][-1][disc].mean()
+    true = run.frames[-1, ..., 0][disc].mean()
+    return abs(forecast - true) / (true - 300)
+
+
+def sides(members: Array) -> Array:
+    """For each member, 1 if more gas rises right of the upper disc than left of it, or else -1."""
+    level = members[..., -48:, 19, :, 2].mean(-2)
+    return np.sign(level[..., 17:21].sum(-1) - level[..., 11:15].sum(-1))
+
+
+def table(model: WorldModel, runs: Sequence[Solved], span: Array) -> Array:
+    """Prints the figures of these runs together, and gives their mean error."""
+    rows = []
+    for run in runs:
+        members, truth = ensemble(model, run), scored(run.frames)[GIVEN:]
+        off, fluid = members.mean(0) - truth, scored(run.mask[..., None])[..., 0] < 0.5
+        served = np.stack(list(model.outlooks([run.question()])[0].rest.values.values()), -1)
+        rows.append(
+            [
+                np.abs(off).mean(CELLS),
+                np.abs(scored(served[-len(truth) :]) - truth).mean(CELLS),
+                np.abs(off).max(CELLS),
+                metrics.crps(members, truth),
+                metrics.coverage(members, truth, fluid),
+                (1 + 1 / MEMBERS) * members.var(0, ddof=1).mean(CELLS),
+                np.square(off).mean(CELLS),
+                metrics.motion(members),
+                metrics.motion(truth),
+            ]
+        )
+    error, served, _, crps, inside, spread, square, moves, true_moves = np.mean(rows, 0)
+    discs = 100 * np.array([disc_error(model, run) for run in runs])
+    show("mean error, %", 100 * error / span)
+    show("  of the forecast that steer serves, %", 100 * served / span)
+    show("CRPS, %", 100 * crps / span)
+    show("largest error, %", 100 * np.max(rows, 0)[2] / span, 1)
+    show("heated disc's final temperature: mean, worst, %", [discs.mean(), discs.max()])
+    show("coverage, %", 100 * inside, 1)
+    show("spread over skill", np.sqrt(spread / square))
+    show("motion", moves / true_moves)
+    return error
+
+
+def sharpness(model: WorldModel, runs: Sequence[Solved]) -> None:
+    """Stage 2 from the true coarse frames. At 64 cells, the larger sizes have none."""
+    world, errors = model.world, []
+    if world.canvas.factor == 1:
+        return
+    for run in runs:
+        scene = scene_of(model.card, model.example(run.question()))
+        coarse, truth = world.coarsened(run.frames[GIVEN:]), run.frames[GIVEN:]
+        bicubic = enlarged(torch.from_numpy(coarse), world.canvas.factor, "bicubic").numpy()
+        errors.append(
+            [np.abs(x - truth).mean(CELLS) for x in (world.refined(scene, coarse), bicubic)]
+        )
+    show("super-resolution's error over bicubic's", np.divide(*np.mean(errors, 0)))
+
+
+def stops(made: Trained, runs: Mapping[str, Solved]) -> None:
+    card, arrays = Shelf(made.study.folder).load(made.study.model().name)
+    outcome = replay.by_steer(replay.Ledger(**under("ledger", arrays)), card.risk)
+    print(f"\nthreshold {card.threshold:.2f}; replay: {outcome}")
+    for name, run in runs.items():
+        whole = made.model.example(run.question(len(run.times)))
+        print(f"{name:<14}", made.model.checks([whole], [False])[0].phrase(card.goals, 3600))
+        print(" " * 14, "at 16 frames,", made.model.outlooks([run.question()])[0].decision.reason)
+
+
+def main(folder: Path, runs: int, minutes: float) -> None:
+    device = pick("auto")
+    made = trained(folder, runs, minutes, device)
+    model, learned = made.model, made.learned
+    unseen, changed = (
+        {n: Solved.of(folder, n, s) for n, s in g.items()} for g in (UNSEEN, CHANGED)
+    )
+    known = (scored(Solved.of(folder, *item).frames) for item in learned.items())
+    span = np.ptp([f(one, CELLS) for one in known for f in (np.min, np.max)], axis=0)
+    tests, first = [*unseen.values(), *changed.values()], slice(len(unseen))
+    few = baseline_errors(folder, dict(list(learned.items())[:FEW]), tests)
+    every = baseline_errors(folder, learned | made.others, tests)
+
+    print(f"{len(learned)} runs trained, {len(made.others)} calibrated; {' / '.join(CHANNELS)}")
+    error = table(model, tests[first], span)
+    for count, errors in ((FEW, few), (runs, every)):
+        for name, each in errors.items():
+            show(f"  {name}, {count} runs, %", 100 * each[first].mean(0) / span)
+        show(f"mean error over the best baseline of {count} runs", error / best(errors, first))
+    show("inflation", model.factors.inflation)
+    sharpness(model, tests[first])
+    blind = [
+        np.abs(ensemble(model, r, 0).mean(0) - scored(r.frames)).mean(CELLS) for r in tests[first]
+    ]
+    show("mean error with no frame given, %", 100 * np.mean(blind, 0) / span)
+    for run in (unseen["unseen-0.48"], unseen["unseen-0.52"]):
+        right = [
+            (sides(ensemble(model, run, n)) == sides(scored(run.frames))).sum() for n in (GIVEN, 0)
+        ]
+        print(
+            f"x_A {run.settings['x_A']}: of {MEMBERS} members on the true side, {right[0]}", end=""
+        )
+        print(f"; with no frame given, {right[1]}")
+
+    for number, (name, run) in enumerate(changed.items(), len(unseen)):
+        print(f"\n{name}")
+        error = table(model, [run], span)
+        show(
+            f"mean error over the best baseline of {FEW} runs",
+            error / best(few, slice(number, number + 1)),
+        )
+    stops(made, unseen | changed)
+    world_speed.main(device)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--runs", type=int, default=37)
+    parser.add_argument("--minutes", type=float, default=30)
+    main(**vars(parser.parse_args()))

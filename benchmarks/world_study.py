@@ -1,0 +1,82 @@
+"""A study of the convection runs, imported and trained as a user would."""
+
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import h5py
+import numpy as np
+import torch
+import yaml
+from world_runs import Settings, solved, study_points
+
+from steer import Study
+from steer.learning import lessons, storage
+from steer.learning.examples import Question
+from steer.learning.shelf import Shelf
+from steer.learning.world.model import WorldModel
+from steer.learning.world.split import split
+from steer.series import Array, Series
+from steer.study import importing
+
+CHANNELS = "Tuvp"
+GIVEN = 16  # frames of 64
+SCORED = 32  # cells along a side
+EXAMPLE = Path(__file__).parents[1] / "examples/convection/study.yaml"
+
+
+@dataclass(frozen=True)
+class Solved:
+    settings: Settings
+    times: Array
+    frames: Array  # time, y, x, channel
+    mask: Array
+
+    @classmethod
+    def of(cls, folder: Path, name: str, settings: Settings) -> "Solved":
+        with h5py.File(solved(folder, name, settings)) as file:
+            frames = np.stack([file[channel][()] for channel in CHANNELS], -1)
+            return cls(settings, file["time"][()], frames, 1.0 * file["mask"][()])
+
+    def question(self, given: int = GIVEN) -> Question:
+        values = {name: self.frames[:given, ..., number] for number, name in enumerate(CHANNELS)}
+        return Question(
+            self.settings, Series(self.times[:given], values), self.times[-1], self.mask
+        )
+
+
+def scored(frames: Array) -> Array:
+    """On the grid that all figures are taken on. frames: ..., y, x, channel."""
+    side = frames.shape[-2] // SCORED
+    return frames.reshape(*frames.shape[:-3], SCORED, side, SCORED, side, -1).mean((-4, -2))
+
+
+@dataclass(frozen=True)
+class Trained:
+    study: Study
+    model: WorldModel
+    learned: dict[str, Settings]  # the runs that it was trained on
+    others: dict[str, Settings]  # those that calibrated it
+
+
+def trained(folder: Path, runs: int, minutes: float, device: torch.device, **world: str) -> Trained:
+    """The example's study, with so many runs. A model that the folder has already is used again."""
+    path, points = folder / "-".join(["study", str(runs), *world.values()]), study_points(runs)
+    path.mkdir(parents=True, exist_ok=True)
+    spec = yaml.safe_load(EXAMPLE.read_text())
+    spec["world"] |= world
+    (path / "study.yaml").write_text(yaml.safe_dump(spec, sort_keys=False))
+    rows = (f"{name},{point['x_A']},{point['Q_A']}\n" for name, point in points.items())
+    (path / "points.csv").write_text("run,x_A,Q_A\n" + "".join(rows))
+    files = [solved(folder, name, point) for name, point in points.items()]
+    importing.import_runs(path, path / "points.csv", files, lambda share: None)
+    study = Study.open(path)
+    if not (published := Shelf(path).current(study.spec)):
+        began = time.process_time()
+        published = study.train(minutes)
+        print(f"{path.name}: trained and calibrated in {time.process_time() - began:.0f} s of CPU")
+    model = storage.from_arrays(*Shelf(path).load(published.name), device)
+    assert isinstance(model, WorldModel)
+    learned = {one.run for one in split(model.card, lessons.of_study(path, study.spec)[1]).training}
+    parts = ({n: p for n, p in points.items() if (n in learned) == side} for side in (True, False))
+    return Trained(study, model, *parts)

@@ -1,0 +1,97 @@
+"""The model of K folds, whose surrogates' forecasts are rivals."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from steer.learning import territory
+from steer.learning.blend import rivals
+from steer.learning.examples import Example, Memo, stacked
+from steer.learning.fold import Fold, View
+from steer.learning.model import Model
+from steer.learning.score import Expectation, Scorer
+from steer.learning.shelf import Arrays
+from steer.learning.territory import Territory
+from steer.series import Array, Series
+from steer.stopping.decision import Decision
+from steer.stopping.forecast import Outlook
+
+
+@dataclass(frozen=True)
+class Bands:
+    """What the scorers' expectations are multiplied by to cover the truth."""
+
+    width: Array  # stage
+    margin: Array  # stage, quantity
+
+
+@dataclass(frozen=True)
+class Blended(Model):
+    folds: Sequence[Fold]
+    scorers: Sequence[Scorer]  # one for each quantity
+    bands: Bands
+    territory: Territory
+
+    def parts(self) -> dict[str, Arrays]:
+        parts: dict[str, Arrays] = {"bands": vars(self.bands), "territory": vars(self.territory)}
+        for number, scorer in enumerate(self.scorers):
+            parts |= {f"score/{number}/{name}": vars(trees) for name, trees in vars(scorer).items()}
+        for number, fold in enumerate(self.folds):
+            parts |= {f"fold/{number}/codec/{i}": vars(one) for i, one in enumerate(fold.codecs)}
+            parts |= {f"fold/{number}/expert/{i}": e.arrays() for i, e in enumerate(fold.experts)}
+        return parts
+
+    def _outlooks(
+        self, runs: Sequence[Example], stages: Sequence[ArrayLike], memos: Sequence[Memo] = ()
+    ) -> Iterator[dict[int, Outlook]]:
+        points, rows = whereabouts(self.folds[0], runs)
+        far, lengths = self.territory.strange_points(points), self.card.grid.lengths
+        all_views = zip(*(fold.views(runs, stages, memos) for fold in self.folds), strict=True)
+        for given, views in zip(stages, all_views, strict=True):
+            view, each = View.mean(views), np.broadcast_to(given, len(runs))
+            expected = [
+                scorer.expect(np.stack([one.clues[number] for one in views]))
+                for number, scorer in enumerate(self.scorers)
+            ]
+            odd = np.zeros(len(runs), bool)
+            for stage in set(each.tolist()):
+                there = each == stage
+                odd[there] = self.territory.strange_rows(rows[there], stage, lengths[stage])
+            outlooks = {}
+            for index, (run, stage) in enumerate(zip(runs, each.tolist(), strict=True)):
+                if stage < len(run.seen):
+                    scores = [float(expectation.error[index]) for expectation in expected]
+                    decision = self._decide(stage, scores, far[index], odd[index])
+                    outlooks[index] = self._assemble(decision, run, stage, view, expected, index)
+            yield outlooks
+
+    def _assemble(
+        self,
+        decision: Decision,
+        run: Example,
+        stage: int,
+        view: View,
+        expected: list[Expectation],
+        index: int,
+    ) -> Outlook:
+        card, later = self.card, run.times[self.card.grid.lengths[stage] :]
+        means, doubt = view.rest(index, len(later))
+        values, band, margin = {}, {}, {}
+        for number, (goal, expectation) in enumerate(zip(card.goals, expected, strict=True)):
+            name = goal.name
+            rest = rivals(card, goal, run, stage, means)[expectation.rival[index]]
+            values[name] = rest.reshape(-1, *card.shapes[name])
+            width = self.bands.width[stage] * expectation.width[index]
+            band[name] = width * doubt[number]
+            margin[name] = float(self.bands.margin[stage, number] * expectation.error[index])
+            if goal.measure in ("max", "mean", "final"):
+                margin[name] = float(band[name][-1])
+        return Outlook(decision, card.goals, Series(later, values), band, margin)
+
+
+def whereabouts(fold: Fold, runs: Sequence[Example]) -> tuple[Array, Array]:
+    """The runs in the territory's coordinates."""
+    points, signals = stacked(runs, fold.layout.times)
+    return points, fold.encode(signals)[..., fold.layout.leading(territory.MODES)]

@@ -1,0 +1,101 @@
+"""Trains the model that study.yaml names. For images, `auto` keeps whichever measures better."""
+
+import logging
+import math
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from steer.learning import training
+from steer.learning.card import FIRST_CHECKPOINT, Card
+from steer.learning.lessons import Lesson
+from steer.learning.model import Model
+from steer.learning.score import LARGEST
+from steer.learning.world import setting
+from steer.learning.world import training as world_training
+from steer.learning.world.split import split
+from steer.series import Array
+from steer.stopping import replay
+from steer.stopping.replay import Ledger
+from steer.study.spec import WorldOptions
+
+ENOUGH_SAVED = 0.8  # where the blend saves this much, a world model has little left to win
+FEWEST_TIMES = 16  # a video model has no motion to learn from fewer frames
+LEAST_SECONDS = 60.0  # in less, a world model learns too little to be worth trying
+
+log = logging.getLogger("steer")
+
+Report = Callable[[float], None]
+Trained = tuple[Model, Ledger]
+
+
+@dataclass(frozen=True)
+class Job:
+    options: WorldOptions
+    folder: Path  # for a world model's checkpoint
+    seconds: float
+    device: torch.device
+
+
+def train(card: Card, lessons: Sequence[Lesson], job: Job, report: Report) -> Trained:
+    if card.experts == ("world",):
+        card = world_training.world_card(card, job.options, lessons, job.device)
+        return world_training.train(card, lessons, job.folder, job.seconds, report, job.device)
+    if rival := _rival(card, lessons, job):
+        return _contest(card, rival, lessons, job, report)
+    return training.train(card, lessons, job.seconds, report, job.device)
+
+
+def _rival(card: Card, lessons: Sequence[Lesson], job: Job) -> Card | None:
+    """A world model's card, if the study is `auto` and one could be tried."""
+    suited = not setting.objection(card.shapes) and len(card.grid.shares) >= FEWEST_TIMES
+    if len(card.experts) == 1 or not suited or job.seconds < 2 * LEAST_SECONDS:
+        return None
+    rival = world_training.world_card(card, job.options, lessons, job.device)
+    return rival if rival.can_stop else None
+
+
+def _contest(
+    card: Card, rival: Card, lessons: Sequence[Lesson], job: Job, report: Report
+) -> Trained:
+    """With no time limit, the world model gets as long as the blend took."""
+    began = time.monotonic()
+    kept: Trained = training.train(
+        card, lessons, job.seconds / 2, lambda s: report(s / 2), job.device
+    )
+    spent = time.monotonic() - began
+    if replay.by_steer(kept[1], card.risk).saved >= ENOUGH_SAVED:
+        return kept
+    seconds = max(spent if math.isinf(job.seconds) else job.seconds - spent, LEAST_SECONDS)
+    world = world_training.train(
+        rival, lessons, job.folder, seconds, lambda s: report((1 + s) / 2), job.device
+    )
+    held = {lesson.run for lesson in split(rival, lessons).held}
+    same = np.array([lesson.run in held for lesson in lessons if lesson.calibrates])
+    shared = np.isin(card.grid.lengths, rival.grid.lengths)[FIRST_CHECKPOINT:]
+    errors = _typical(kept[1].errors[same][:, shared]), _typical(world[1].errors)
+    saved = _saved(kept[1].of_runs(same), card.risk), _saved(world[1], card.risk)
+    if errors[1] < errors[0] and saved[1] >= saved[0]:
+        kept = world
+    log.info(
+        "on %d runs that neither saw, the blend is off by %.2f tolerances and saves %.0f%%, and "
+        "the world model by %.2f and %.0f%%; keeping the %s",
+        *(same.sum(), errors[0], 100 * saved[0], errors[1], 100 * saved[1]),
+        "world model" if kept is world else "blend",
+    )
+    model, ledger = kept
+    return replace(model, card=replace(model.card, seconds=time.monotonic() - began)), ledger
+
+
+def _typical(errors: Array) -> float:
+    """From run, checkpoint, quantity. A run that failed counts alike for both."""
+    return float(np.minimum(errors.max(2), LARGEST).mean())
+
+
+def _saved(ledger: Ledger, risk: float) -> float:
+    """Under the threshold of all these runs: there may be too few to leave one out."""
+    return replay.worst_known(ledger, risk).saved

@@ -1,0 +1,151 @@
+"""Tries a trained world model on the runs that were held out, one at a time, and calibrates it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from steer.learning import territory
+from steer.learning.bookkeeping import ledger_of, with_threshold
+from steer.learning.card import Card
+from steer.learning.examples import Example
+from steer.learning.lessons import Lesson
+from steer.learning.score import Expectation
+from steer.learning.trials import Trials
+from steer.learning.world.drawing import Drawing, drawn, whereabouts
+from steer.learning.world.model import Factors, WorldModel
+from steer.learning.world.scenes import scene_of
+from steer.series import Array, flat
+from steer.stopping import calibration, measures
+from steer.stopping.replay import Ledger
+from surrogates.world.canvas import Scene
+from surrogates.world.model import World
+
+_INFLATION_RUNS, _INFLATION_MEMBERS = 10, 7
+
+
+@dataclass(frozen=True)
+class Trial:
+    """Of one run, or stacked. Where it broke or never got to a stage, the misses are infinite."""
+
+    doubt: Array  # stage, quantity
+    error: Array  # stage, quantity; in the tolerance's unit, like the next two
+    held: Array  # the error of holding the last row
+    answer: Array  # the error in the run's answer
+    width: Array  # the narrowest band, of the drawing's shape, that holds the truth
+
+
+def tried(world: World, card: Card, run: Example, broke: bool, stages: Sequence[int]) -> Trial:
+    found = np.full((5, len(card.grid.lengths), len(card.goals)), np.inf)
+    scene = scene_of(card, run)
+    for stage in (stage for stage in stages if stage < len(run.seen)):
+        drawing = drawn(world, card, scene, run.times, card.grid.lengths[stage])
+        found[0, stage] = drawing.doubt
+        for number in range(0 if broke else len(card.goals)):
+            found[1:, stage, number] = _misses(card, run, stage, drawing, number)
+    return Trial(*np.where(np.isnan(found), np.inf, found))
+
+
+def _misses(card: Card, run: Example, stage: int, drawing: Drawing, number: int) -> list[float]:
+    """On the solver's own rows."""
+    goal, times, seen = card.goals[number], run.rows.times, int(run.seen[stage])
+    later, truth = run.times[card.grid.lengths[stage] :], flat(run.rows.values[goal.name])
+    ahead = later > (times[seen - 1] if seen else -np.inf)
+    if not ahead.any():
+        return [0.0] * 4
+    later, rest = later[ahead], flat(drawing.mean[..., number])[ahead]
+    spread = flat(drawing.spread[..., number])[ahead]
+    held = np.broadcast_to(truth[seen - 1], rest.shape) if seen else rest
+    error, if_held = (
+        float(measures.error(goal, times, truth, seen, later, r)) for r in (rest, held)
+    )
+    at_end = abs(rest[-1].mean() - truth[-1].mean())
+    off = measures.miss(times, truth, seen, later, rest)
+    width = (off / spread[np.searchsorted(later, times[seen:]).clip(max=len(later) - 1)]).max()
+    return [error, if_held, at_end if goal.measure in ("max", "mean", "final") else error, width]
+
+
+def calibrated(
+    world: World,
+    card: Card,
+    held: Sequence[Lesson],
+    usual_mask: Array,
+    report: Callable[[float], None],
+) -> tuple[WorldModel, Ledger]:
+    inflations: list[Array] = []
+    trials, places = [], []
+    for lesson in held:
+        run = lesson.example(card)
+        trials.append(tried(world, card, run, lesson.broke, range(len(card.grid.lengths))))
+        scene = scene_of(card, run)
+        places.append((run.coordinates, *whereabouts(world, scene)))
+        if lesson.whole and len(inflations) < _INFLATION_RUNS:
+            inflations.append(_inflations(world, scene))
+        report(len(trials) / len(held))
+    found = Trial(
+        *(np.stack(part) for part in zip(*(vars(t).values() for t in trials), strict=True))
+    )
+    members = np.flatnonzero([lesson.calibrates for lesson in held])
+    points, rows, solids = (np.stack(part)[members] for part in zip(*places, strict=True))
+    known, strange = territory.survey(points, rows, card.grid.lengths)
+    geometries, odd = territory.survey(points, solids, [1])
+    ledger = _ledger(card, held, found, members, strange | odd)
+    card = with_threshold(replace(card, calibration_runs=len(members)), ledger)
+    whole = np.array([lesson.whole for lesson in held])
+    factors = _factors(card, found, whole, max(lesson.end for lesson in held), inflations)
+    return WorldModel(card, world, factors, known, geometries, usual_mask), ledger
+
+
+def _error_factor(card: Card, found: Trial, runs: NDArray[np.bool_]) -> Array:
+    """As stage, quantity: these runs' errors over their doubts. With none to go by, it is 1."""
+    errors, doubts = found.error[runs] / [goal.tolerance for goal in card.goals], found.doubt[runs]
+    known = np.isfinite(errors) & np.isfinite(doubts)
+    error, doubt = (np.where(known, values, 0).sum(0) for values in (errors, doubts))
+    return np.asarray(np.divide(error, doubt, out=np.ones_like(error), where=error > 0))
+
+
+def _ledger(
+    card: Card,
+    held: Sequence[Lesson],
+    found: Trial,
+    members: NDArray[np.int64],
+    strange: NDArray[np.bool_],
+) -> Ledger:
+    """Each run is scored with the factor that the others give."""
+    parts = []
+    for index, lesson in enumerate(held):
+        run, one = lesson.example(card), np.s_[index : index + 1]
+        scores = found.doubt[one] * _error_factor(card, found, np.arange(len(held)) != index)
+        reached = np.arange(len(card.grid.lengths))[None] < len(run.seen)
+        errors = np.stack([found.error[one], found.held[one]], -1)
+        trials = Trials(reached, found.doubt[one][..., None], errors, found.width[one][..., None])
+        expected = Expectation(np.zeros(scores.shape, int), scores, np.ones(scores.shape))
+        own = np.zeros(int(lesson.calibrates), int)
+        parts.append(ledger_of(card, [run], trials, expected, own, strange[members == index]))
+    return Ledger.joined(parts)
+
+
+def _factors(
+    card: Card, found: Trial, whole: NDArray[np.bool_], end: float, inflations: Sequence[Array]
+) -> Factors:
+    """All quantities' usual widths grow by one factor, so that their bands hold together."""
+    usual = np.median(found.width[whole], 0) + 1e-9
+    width = usual * calibration.cover((found.width[whole] / usual).max(2), card.risk)[:, None]
+    answers = np.where(np.isinf(found.answer), end - card.grid.start, found.answer)
+    margin = calibration.cover((answers / found.doubt)[whole], card.risk) + 1e-300
+    nominal = (_INFLATION_MEMBERS - 1) / (_INFLATION_MEMBERS + 1)
+    inflation = np.quantile(np.concatenate(inflations), nominal, 0)
+    return Factors(_error_factor(card, found, whole), width, margin, inflation)
+
+
+def _inflations(world: World, scene: Scene) -> Array:
+    """As value, quantity: by how much the members' envelope must grow to hold each fluid value."""
+    given = len(scene.frames) // 4
+    members = world.members(replace(scene, frames=scene.frames[:given]), _INFLATION_MEMBERS)
+    mean = members.mean(0)
+    off = world.coarsened(scene.frames[given:]) - mean
+    room = np.where(off > 0, members.max(0) - mean, mean - members.min(0))
+    solid = world.coarsened(scene.mask[None, ..., None].astype(float))[0, ..., 0] > 0.5
+    ratios = np.abs(off) / (room + 1e-9 * world.scale.numpy())
+    return np.asarray(ratios[:, ~solid | solid.all()].reshape(-1, ratios.shape[-1])[::7])

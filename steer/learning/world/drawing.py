@@ -1,0 +1,68 @@
+"""The world model's forecast at one checkpoint, before any calibration."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from scipy.ndimage import uniform_filter1d
+
+from steer.learning.card import Card
+from steer.series import Array, flat
+from steer.stopping import measures
+from surrogates.world.canvas import Scene, nearness
+from surrogates.world.layers import enlarged
+from surrogates.world.model import World
+
+_LEAST_DOUBT = 1e-3  # in tolerances; members may agree exactly
+
+
+@dataclass(frozen=True)
+class Drawing:
+    mean: Array  # time, y, x, quantity
+    spread: Array  # the same axes; only its shape means anything
+    doubt: Array  # quantity: the error, in tolerances, if the members were the truth
+
+
+def drawn(world: World, card: Card, scene: Scene, times: Array, length: int) -> Drawing:
+    """From the scene's first `length` frames and no others. `times` are all of the grid's."""
+    scene = replace(scene, frames=scene.frames[:length])
+    members = world.members(scene, world.design.size.members, paired=True)
+    mean = members.mean(0)
+    whole = np.concatenate([world.coarsened(scene.frames), mean])
+    doubt = [
+        measures.error(
+            goal,
+            times,
+            flat(whole[..., number]),
+            length,
+            times[length:],
+            members[..., number].reshape(*members.shape[:2], -1),
+        ).mean()
+        / goal.tolerance
+        for number, goal in enumerate(card.goals)
+    ]
+    spread = _spread(world, np.abs(members - mean).mean(0))
+    return Drawing(world.refined(scene, mean), spread, np.array(doubt) + _LEAST_DOUBT)
+
+
+def _spread(world: World, deviation: Array) -> Array:
+    """Smoothed and given a floor, since a few members miss much of what can happen."""
+    relative = (deviation / world.scale.numpy()).astype(np.float32)
+    for axis, size in enumerate((9, 3, 3)):
+        relative = uniform_filter1d(relative, size, axis, mode="nearest")
+    relative = relative + relative.mean((1, 2), keepdims=True) + 1e-6
+    fine = enlarged(torch.from_numpy(relative), world.canvas.factor)
+    return np.asarray(world.canvas.cropped(fine).numpy() * world.scale.numpy())
+
+
+def whereabouts(world: World, scene: Scene) -> tuple[Array, Array]:
+    """A run in the territory's coordinates: its frames (time, feature), and its solids."""
+    frames = np.full((world.design.times, 16 * world.design.channels), np.nan)
+    if len(scene.frames):
+        frames[: len(scene.frames)] = _pooled(world.scaled(scene), 4)
+    return frames, _pooled(torch.from_numpy(nearness(scene.mask))[None, ..., None], 8)
+
+
+def _pooled(images: torch.Tensor, side: int) -> Array:
+    pooled = torch.nn.functional.adaptive_avg_pool2d(images.movedim(-1, 1), side)
+    return pooled.flatten(1).double().numpy()

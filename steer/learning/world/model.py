@@ -1,0 +1,110 @@
+"""A trained and calibrated world model."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from steer.errors import SteerError
+from steer.learning.examples import Example, Memo, Question
+from steer.learning.model import Model
+from steer.learning.shelf import Arrays
+from steer.learning.territory import Territory
+from steer.learning.world.drawing import drawn, whereabouts
+from steer.learning.world.scenes import bundled_solids, image_shape, scene_of, setting_of
+from steer.series import Array, Series
+from steer.stopping.decision import go_on
+from steer.stopping.forecast import Outlook
+from surrogates.world.canvas import Scene
+from surrogates.world.model import World
+
+MOST_SAMPLES = 200
+
+
+@dataclass(frozen=True)
+class Factors:
+    """What the held-out runs say that the ensemble's own doubts are to be multiplied by."""
+
+    error: Array  # stage, quantity: from a drawing's doubt to its score
+    width: Array  # stage, quantity: from its spread to its band
+    margin: Array  # stage, quantity: from its doubt to the margin of its answer
+    inflation: Array  # quantity: for the members' distances from their mean
+
+
+@dataclass(frozen=True)
+class WorldModel(Model):
+    world: World
+    factors: Factors
+    territory: Territory
+    geometries: Territory  # each run's solids are its one row
+    usual_mask: Array  # of all runs, if they have one geometry
+
+    def parts(self) -> dict[str, Arrays]:
+        return {
+            "world": self.world.arrays(),
+            "factors": vars(self.factors),
+            "territory": vars(self.territory),
+            "geometries": vars(self.geometries),
+            "usual": {"mask": self.usual_mask},
+        }
+
+    def members(self, question: Question, count: int) -> tuple[Scene, Array]:
+        """Ways that the run may go on, on the coarse grid, spread as the held-out runs were."""
+        scene = self._scene(self.example(question))
+        if len(scene.frames) == self.world.design.times:
+            raise SteerError("the run is at its end; give fewer rows")
+        members = self.world.members(scene, count)
+        mean = members.mean(0)
+        return scene, mean + self.factors.inflation * (members - mean)
+
+    def samples(self, question: Question, count: int) -> list[Series]:
+        """Those members, on the study's own grid."""
+        scene, members = self.members(question, count)
+        later = self.card.grid.times(question.end)[len(scene.frames) :]
+        return [Series(later, self._named(self.world.refined(scene, one))) for one in members]
+
+    def _outlooks(
+        self, runs: Sequence[Example], stages: Sequence[ArrayLike], memos: Sequence[Memo] = ()
+    ) -> Iterator[dict[int, Outlook]]:
+        scenes = [self._scene(run) for run in runs]
+        for given in stages:
+            each = np.broadcast_to(given, len(runs)).tolist()
+            yield {
+                index: self._outlook(run, scene, stage)
+                for index, (run, scene, stage) in enumerate(zip(runs, scenes, each, strict=True))
+                if stage < len(run.seen)
+            }
+
+    def _outlook(self, run: Example, scene: Scene, stage: int) -> Outlook:
+        card, factors, length = self.card, self.factors, self.card.grid.lengths[stage]
+        drawing = drawn(self.world, card, scene, run.times, length)
+        rows, solids = whereabouts(self.world, replace(scene, frames=scene.frames[:length]))
+        far = self.territory.strange_points(run.coordinates[None])[0]
+        odd = self.territory.strange_rows(rows[None], stage, length)[0]
+        decision = self._decide(stage, (factors.error[stage] * drawing.doubt).tolist(), far, odd)
+        if card.can_stop and not far and self.geometries.strange_rows(solids[None], 0, 1)[0]:
+            decision = go_on("no run that calibrated the risk had a geometry like this one")
+        margins = np.minimum(factors.margin[stage] * drawing.doubt, np.finfo(float).max).tolist()
+        return Outlook(
+            decision,
+            card.goals,
+            Series(run.times[length:], self._named(drawing.mean)),
+            self._named(factors.width[stage] * drawing.spread),
+            {goal.name: margin for goal, margin in zip(card.goals, margins, strict=True)},
+        )
+
+    def _named(self, frames: Array) -> dict[str, Array]:
+        return {goal.name: frames[..., number] for number, goal in enumerate(self.card.goals)}
+
+    def _scene(self, run: Example) -> Scene:
+        setting = setting_of(self.card)
+        if run.mask is not None or setting.one_geometry:
+            return scene_of(self.card, run, self.usual_mask)
+        if not setting.solver:
+            raise SteerError(
+                "the study's runs differ in their solids, so a forecast needs this run's "
+                "geometry; give a file that has it, or pass mask= in Python"
+            )
+        solids = bundled_solids(setting.solver, run.point, image_shape(self.card))
+        return scene_of(self.card, run, np.asarray(solids, float))

@@ -1,0 +1,69 @@
+"""Which runs a world model learns from, and which it is tried on. No run is in both."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from steer.learning.card import Card
+from steer.learning.lessons import Lesson
+from steer.learning.world.scenes import design_of
+from steer.stopping.calibration import runs_needed
+
+MOST_HELD = 100  # beyond the number that the risk needs: trying a run takes seconds
+_VALIDATION = 2  # whole runs
+
+
+@dataclass(frozen=True)
+class Split:
+    training: list[Lesson]
+    validation: list[Lesson]  # decides whether sharpening is kept
+    held: list[Lesson]
+
+
+def split(card: Card, lessons: Sequence[Lesson]) -> Split:
+    """At random. Until there are enough runs to stop any, a few are held out, for the bands."""
+    design = design_of(card)
+    whole = np.array([lesson.whole for lesson in lessons])
+    if card.can_stop:
+        fit = np.array([lesson.calibrates for lesson in lessons])
+        wanted = max(runs_needed(card.risk), min(int(fit.sum()) // 4, MOST_HELD))
+    else:
+        fit, wanted = whole, max(int(whole.sum()) // 6, 2)
+    groups = _groups(card, lessons)
+    out = _drawn(groups, fit, wanted)
+    if 2 * (whole & ~out).sum() < whole.sum() - wanted:  # a few points, each run many times
+        groups = np.arange(len(lessons))
+        out = _drawn(groups, fit, wanted)
+    if not (out & fit & whole).any():  # all that were drawn had failed, and bands need a whole one
+        out |= _drawn(groups, whole, 1)
+        fit = fit | whole
+    left = whole & ~out
+    aside = _drawn(groups, left, _VALIDATION * design.sharpen)
+    aside &= bool((left & ~aside).any())
+
+    def those(chosen: NDArray[np.bool_]) -> list[Lesson]:
+        return [lessons[index] for index in np.flatnonzero(chosen).tolist()]
+
+    sound = np.array([not lesson.broke for lesson in lessons])
+    return Split(those(sound & ~out & ~aside), those(aside & whole), those(out & fit))
+
+
+def _groups(card: Card, lessons: Sequence[Lesson]) -> NDArray[np.int64]:
+    """A model that saw a run has as good as seen its repeats, and its mirror image."""
+    numbers: dict[tuple[float, ...], int] = {}
+    mirror, groups = design_of(card).mirror, []
+    for lesson in lessons:
+        point = card.coordinates(lesson.point)
+        images = [point, mirror.point(point)] if mirror else [point]
+        key = min(tuple(image.round(6)) for image in images)
+        groups.append(numbers.setdefault(key, len(numbers)))
+    return np.array(groups)
+
+
+def _drawn(groups: NDArray[np.int64], fit: NDArray[np.bool_], wanted: int) -> NDArray[np.bool_]:
+    """Whole groups, until they have so many fit runs."""
+    order = np.random.default_rng(0).permutation(np.unique(groups[fit]))
+    counts = np.bincount(groups[fit])[order]
+    return np.isin(groups, order[np.cumsum(counts) - counts < wanted])
