@@ -75,6 +75,7 @@ def main() -> None:
         diffusion_speed()
         corner_speed("radhydro")
         corner_speed("implosion")
+        corner_speed("convection")
 
 
 if __name__ == "__main__":

@@ -20,11 +20,9 @@ from world_metrics import CELLS
 from world_runs import CHANGED, UNSEEN, Settings
 from world_study import CHANNELS, GIVEN, Solved, Trained, scored, trained
 
-from steer.learning.shelf import Shelf, under
 from steer.learning.world.model import WorldModel
 from steer.learning.world.scenes import scene_of
 from steer.series import Array
-from steer.stopping import replay
 from surrogates.device import pick
 from surrogates.world.layers import enlarged
 
@@ -128,9 +126,8 @@ def sharpness(model: WorldModel, runs: Sequence[Solved]) -> None:
 
 
 def stops(made: Trained, runs: Mapping[str, Solved]) -> None:
-    card, arrays = Shelf(made.study.folder).load(made.study.model().name)
-    outcome = replay.by_steer(replay.Ledger(**under("ledger", arrays)), card.risk)
-    print(f"\nthreshold {card.threshold:.2f}; replay: {outcome}")
+    card = made.model.card
+    print(f"\nthreshold {card.threshold:.2f}")
     for name, run in runs.items():
         whole = made.model.example(run.question(len(run.times)))
         print(f"{name:<14}", made.model.checks([whole], [False])[0].phrase(card.goals, 3600))

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from steer.errors import SteerError
 from steer.learning.card import Card
 from steer.learning.lessons import Lesson
 from steer.learning.world.scenes import design_of
 from steer.stopping.calibration import runs_needed
 
-MOST_HELD = 100  # beyond the number that the risk needs: trying a run takes seconds
+MOST_HELD = 100  # unless the risk needs more: trying a run takes seconds
 _VALIDATION = 2  # whole runs
 
 
@@ -28,7 +29,7 @@ def split(card: Card, lessons: Sequence[Lesson]) -> Split:
     whole = np.array([lesson.whole for lesson in lessons])
     if card.can_stop:
         fit = np.array([lesson.calibrates for lesson in lessons])
-        wanted = max(runs_needed(card.risk), min(int(fit.sum()) // 4, MOST_HELD))
+        wanted = _calibrating(int(fit.sum()), runs_needed(card.risk))
     else:
         fit, wanted = whole, max(int(whole.sum()) // 6, 2)
     groups = _groups(card, lessons)
@@ -39,7 +40,11 @@ def split(card: Card, lessons: Sequence[Lesson]) -> Split:
     if not (out & fit & whole).any():  # all that were drawn had failed, and bands need a whole one
         out |= _drawn(groups, whole, 1)
         fit = fit | whole
-    left = whole & ~out
+    if not (left := whole & ~out).any():
+        raise SteerError(
+            "so many runs failed that none is left for the world model to learn from; "
+            "add runs that reach time.end"
+        )
     aside = _drawn(groups, left, _VALIDATION * design.sharpen)
     aside &= bool((left & ~aside).any())
 
@@ -48,6 +53,11 @@ def split(card: Card, lessons: Sequence[Lesson]) -> Split:
 
     sound = np.array([not lesson.broke for lesson in lessons])
     return Split(those(sound & ~out & ~aside), those(aside & whole), those(out & fit))
+
+
+def _calibrating(runs: int, needed: int) -> int:
+    """A replay judges each run by the others, and so gets one more as soon as it can be spared."""
+    return max(needed, min(runs // 2, needed + 1), min(runs // 4, MOST_HELD))
 
 
 def _groups(card: Card, lessons: Sequence[Lesson]) -> NDArray[np.int64]:
