@@ -153,6 +153,9 @@ def main(folder: Path, runs: int, minutes: float) -> None:
         for name, each in errors.items():
             show(f"  {name}, {count} runs, %", 100 * each[first].mean(0) / span)
         show(f"mean error over the best baseline of {count} runs", error / best(errors, first))
+    for name, run, *each in zip(unseen, tests, *few.values(), strict=False):
+        own = np.abs(ensemble(model, run).mean(0) - scored(run.frames)[GIVEN:]).mean(CELLS)
+        show(f"  {name} alone, over its best baseline", own / np.min(each, 0))
     show("inflation", model.factors.inflation)
     sharpness(model, tests[first])
     blind = [

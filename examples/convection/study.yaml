@@ -9,9 +9,10 @@ quantities:          # the flow is chaotic, so ask for the mean error, not the l
   p: {measure: mean, tolerance: 3%, unit: Pa}
 stopping: {risk: 5%, audit: 0}   # keep the default audit of 10% in a real study
 surrogate: world
-world:               # these three suit this case, and not every case
+world:               # these options suit this case, and not every case
   mirror: {axis: x, negate: [u], about: {x_A: 0.5}}
   ambient: {T: 300}
   solid_loss: [T]
+  jitter: 15%
 training: {automatic: false}
 solver: {watch: frames/frame-*.h5}

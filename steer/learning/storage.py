@@ -10,6 +10,7 @@ from steer.learning.model import Model
 from steer.learning.score import Scorer
 from steer.learning.shelf import Arrays, under
 from steer.learning.territory import Territory
+from steer.learning.world.footprint import Footprint
 from steer.learning.world.model import Factors, WorldModel
 from steer.learning.world.scenes import design_of
 from steer.stopping.replay import Ledger
@@ -35,7 +36,7 @@ def _world(card: Card, arrays: Arrays, device: torch.device) -> WorldModel:
         world,
         Factors(**under("factors", arrays)),
         Territory(**under("territory", arrays)),
-        Territory(**under("geometries", arrays)),
+        Footprint(**under("footprint", arrays)),
         arrays["usual/mask"],
     )
 

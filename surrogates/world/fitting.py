@@ -21,7 +21,7 @@ from surrogates.world.player import Arrays, part
 from surrogates.world.presets import SHARPENING
 from surrogates.world.tasks import Continuing, Refining, Task, ensemble_loss
 
-_REFINING, _SHARPENING = 0.07, 0.2  # shares of the time
+_REFINING, _SHARPENING = 0.08, 0.2  # shares of the time
 _VALIDATION_BATCHES = 32
 
 

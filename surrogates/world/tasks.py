@@ -19,6 +19,7 @@ from surrogates.world.presets import Recipe
 SPREAD_REWARD = 0.475
 SOLID_WEIGHT = 0.2
 MOTION_WEIGHT = 0.2  # of the same loss on changes from frame to frame, or members would flicker
+_BLEMISH = 0.05  # of a coarse value, at most
 _FINE_FRAMES = 4  # that stage 2's discriminator sees together
 _BLIND_SHARE = 0.9  # of samples for which it is not shown the coarse ones
 
@@ -130,9 +131,25 @@ class Refining:
 
     def attempt(self, network: nn.Module, random: np.random.Generator) -> Attempt:
         coarse, mask, real = self.clips.pairs(random, self.frames)
+        coarse = coarse + self._blemishes(coarse, random)
         fake = self.world.at_rest_in(network(coarse, mask), mask[:, None])
         shown: tuple[Tensor, ...] = ()
         if self.recipe.adversarial:
             sees = torch.from_numpy(random.random((len(real), 1, 1, 1, 1)) > _BLIND_SHARE)
             shown = enlarged(coarse, self.world.canvas.factor) * sees.to(real.device), mask
-        return Attempt((fake - real).abs().mean(), real, fake, shown)
+        off = (fake - real).abs()
+        loss = off.mean()
+        if channels := list(self.world.design.solid_loss):
+            solid = mask[:, None] / mask.sum().clamp(min=1)
+            loss = loss + SOLID_WEIGHT * (off[..., channels] * solid).sum() / self.frames / len(
+                channels
+            )
+        return Attempt(loss, real, fake, shown)
+
+    def _blemishes(self, coarse: Tensor, random: np.random.Generator) -> Tensor:
+        """Stage 1's cells are a little off, and stage 2 must not sharpen that into detail."""
+        sizes = (
+            _BLEMISH * self.recipe.fidelity * random.random((len(coarse), 1, 1, 1, 1), "f4") ** 2
+        )
+        noise = torch.from_numpy(sizes * random.standard_normal(coarse.shape, "f4"))
+        return noise.to(coarse.device) * coarse

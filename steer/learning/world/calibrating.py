@@ -13,6 +13,7 @@ from steer.learning.examples import Example
 from steer.learning.lessons import Lesson
 from steer.learning.score import Expectation
 from steer.learning.trials import Trials
+from steer.learning.world import footprint
 from steer.learning.world.drawing import Drawing, drawn, whereabouts
 from steer.learning.world.model import Factors, WorldModel
 from steer.learning.world.scenes import scene_of
@@ -79,7 +80,7 @@ def calibrated(
         run = lesson.example(card)
         trials.append(tried(world, card, run, lesson.broke, range(len(card.grid.lengths))))
         scene = scene_of(card, run)
-        places.append((run.coordinates, *whereabouts(world, scene)))
+        places.append((run.coordinates, whereabouts(world, scene), scene.mask))
         if lesson.whole and len(inflations) < _INFLATION_RUNS:
             inflations.append(_inflations(world, scene))
         report(len(trials) / len(held))
@@ -89,12 +90,12 @@ def calibrated(
     members = np.flatnonzero([lesson.calibrates for lesson in held])
     points, rows, solids = (np.stack(part)[members] for part in zip(*places, strict=True))
     known, strange = territory.survey(points, rows, card.grid.lengths)
-    geometries, odd = territory.survey(points, solids, [1])
-    ledger = _ledger(card, held, found, members, strange | odd)
+    covered, odd = footprint.survey(solids)
+    ledger = _ledger(card, held, found, members, strange | odd[:, None])
     card = with_threshold(replace(card, calibration_runs=len(members)), ledger)
     whole = np.array([lesson.whole for lesson in held])
     factors = _factors(card, found, whole, max(lesson.end for lesson in held), inflations)
-    return WorldModel(card, world, factors, known, geometries, usual_mask), ledger
+    return WorldModel(card, world, factors, known, covered, usual_mask), ledger
 
 
 def _error_factor(card: Card, found: Trial, runs: NDArray[np.bool_]) -> Array:

@@ -5,14 +5,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 from scipy.ndimage import uniform_filter1d
+from torch.nn.functional import adaptive_avg_pool2d
 
 from steer.learning.card import Card
 from steer.series import Array, flat
 from steer.stopping import measures
-from surrogates.world.canvas import Scene, nearness
+from surrogates.world.canvas import Scene
 from surrogates.world.layers import enlarged
 from surrogates.world.model import World
 
+_PATCHES = 4  # along a side; their means tell whether a run is like the known ones
 _LEAST_DOUBT = 1e-3  # in tolerances; members may agree exactly
 
 
@@ -55,14 +57,10 @@ def _spread(world: World, deviation: Array) -> Array:
     return np.asarray(world.canvas.cropped(fine).numpy() * world.scale.numpy())
 
 
-def whereabouts(world: World, scene: Scene) -> tuple[Array, Array]:
-    """A run in the territory's coordinates: its frames (time, feature), and its solids."""
-    frames = np.full((world.design.times, 16 * world.design.channels), np.nan)
+def whereabouts(world: World, scene: Scene) -> Array:
+    """A run in the territory's coordinates: time, feature. NaN after its last frame."""
+    frames = np.full((world.design.times, _PATCHES**2 * world.design.channels), np.nan)
     if len(scene.frames):
-        frames[: len(scene.frames)] = _pooled(world.scaled(scene), 4)
-    return frames, _pooled(torch.from_numpy(nearness(scene.mask))[None, ..., None], 8)
-
-
-def _pooled(images: torch.Tensor, side: int) -> Array:
-    pooled = torch.nn.functional.adaptive_avg_pool2d(images.movedim(-1, 1), side)
-    return pooled.flatten(1).double().numpy()
+        pooled = adaptive_avg_pool2d(world.scaled(scene).movedim(-1, 1), _PATCHES)
+        frames[: len(scene.frames)] = pooled.flatten(1).numpy()
+    return frames

@@ -12,6 +12,7 @@ from steer.learning.model import Model
 from steer.learning.shelf import Arrays
 from steer.learning.territory import Territory
 from steer.learning.world.drawing import drawn, whereabouts
+from steer.learning.world.footprint import Footprint
 from steer.learning.world.scenes import bundled_solids, image_shape, scene_of, setting_of
 from steer.series import Array, Series
 from steer.stopping.decision import go_on
@@ -37,7 +38,7 @@ class WorldModel(Model):
     world: World
     factors: Factors
     territory: Territory
-    geometries: Territory  # each run's solids are its one row
+    footprint: Footprint
     usual_mask: Array  # of all runs, if they have one geometry
 
     def parts(self) -> dict[str, Arrays]:
@@ -45,7 +46,7 @@ class WorldModel(Model):
             "world": self.world.arrays(),
             "factors": vars(self.factors),
             "territory": vars(self.territory),
-            "geometries": vars(self.geometries),
+            "footprint": vars(self.footprint),
             "usual": {"mask": self.usual_mask},
         }
 
@@ -79,11 +80,11 @@ class WorldModel(Model):
     def _outlook(self, run: Example, scene: Scene, stage: int) -> Outlook:
         card, factors, length = self.card, self.factors, self.card.grid.lengths[stage]
         drawing = drawn(self.world, card, scene, run.times, length)
-        rows, solids = whereabouts(self.world, replace(scene, frames=scene.frames[:length]))
+        rows = whereabouts(self.world, replace(scene, frames=scene.frames[:length]))
         far = self.territory.strange_points(run.coordinates[None])[0]
         odd = self.territory.strange_rows(rows[None], stage, length)[0]
         decision = self._decide(stage, (factors.error[stage] * drawing.doubt).tolist(), far, odd)
-        if card.can_stop and not far and self.geometries.strange_rows(solids[None], 0, 1)[0]:
+        if card.can_stop and not far and self.footprint.strange(scene.mask):
             decision = go_on("no run that calibrated the risk had a geometry like this one")
         margins = np.minimum(factors.margin[stage] * drawing.doubt, np.finfo(float).max).tolist()
         return Outlook(
