@@ -38,6 +38,11 @@ def ensemble(model: WorldModel, run: Solved, given: int = GIVEN) -> Array:
     return scored(model.members(run.question(given), MEMBERS)[1])
 
 
+def mean_error(model: WorldModel, runs: Sequence[Solved], given: int = GIVEN) -> Array:
+    misses = (ensemble(model, run, given).mean(0) - scored(run.frames)[given:] for run in runs)
+    return np.mean([np.abs(miss).mean(CELLS) for miss in misses], 0)
+
+
 def baseline_errors(folder: Path, known: Mapping[str, Settings], runs: Sequence[Solved]) -> dict:
     """The baselines get the mirror images too, as the model does."""
 
@@ -144,7 +149,8 @@ def main(folder: Path, runs: int, minutes: float) -> None:
     known = (scored(Solved.of(folder, *item).frames) for item in learned.items())
     span = np.ptp([f(one, CELLS) for one in known for f in (np.min, np.max)], axis=0)
     tests, first = [*unseen.values(), *changed.values()], slice(len(unseen))
-    few = baseline_errors(folder, dict(list(learned.items())[:FEW]), tests)
+    held = [Solved.of(folder, *item) for item in list(made.others.items())[:20]]
+    few = baseline_errors(folder, dict(list(learned.items())[:FEW]), tests + held)
     every = baseline_errors(folder, learned | made.others, tests)
 
     print(f"{len(learned)} runs trained, {len(made.others)} calibrated; {' / '.join(CHANNELS)}")
@@ -153,15 +159,14 @@ def main(folder: Path, runs: int, minutes: float) -> None:
         for name, each in errors.items():
             show(f"  {name}, {count} runs, %", 100 * each[first].mean(0) / span)
         show(f"mean error over the best baseline of {count} runs", error / best(errors, first))
-    for name, run, *each in zip(unseen, tests, *few.values(), strict=False):
-        own = np.abs(ensemble(model, run).mean(0) - scored(run.frames)[GIVEN:]).mean(CELLS)
-        show(f"  {name} alone, over its best baseline", own / np.min(each, 0))
+    print(f"over the best baseline of {FEW} runs, each run alone:")
+    for number, (name, run) in enumerate(unseen.items()):
+        show(f"  {name}", mean_error(model, [run]) / best(few, slice(number, number + 1)))
+    on_held = mean_error(model, held) / best(few, slice(len(tests), None))
+    show("the same ratio on the runs that calibrated it", on_held)
     show("inflation", model.factors.inflation)
     sharpness(model, tests[first])
-    blind = [
-        np.abs(ensemble(model, r, 0).mean(0) - scored(r.frames)).mean(CELLS) for r in tests[first]
-    ]
-    show("mean error with no frame given, %", 100 * np.mean(blind, 0) / span)
+    show("mean error with no frame given, %", 100 * mean_error(model, tests[first], 0) / span)
     for run in (unseen["unseen-0.48"], unseen["unseen-0.52"]):
         right = [
             (sides(ensemble(model, run, n)) == sides(scored(run.frames))).sum() for n in (GIVEN, 0)

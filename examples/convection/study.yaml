@@ -13,6 +13,5 @@ world:               # these options suit this case, and not every case
   mirror: {axis: x, negate: [u], about: {x_A: 0.5}}
   ambient: {T: 300}
   solid_loss: [T]
-  jitter: 15%
 training: {automatic: false}
 solver: {watch: frames/frame-*.h5}

@@ -187,7 +187,6 @@ class WorldOptions(Section):
     mirror: MirrorOption | None = None
     ambient: dict[str, float | str] = {}
     solid_loss: tuple[str, ...] = ()
-    jitter: Annotated[Share, Field(le=0.5)] = 0.0
 
     @field_validator("ambient", mode="before")
     @classmethod

@@ -99,10 +99,7 @@ class Clips:
             frames = frames[low].lerp(frames[high], places.frac()[:, None, None, None])
         recent = self._read(run.coarse, max(given - RECENT, 0), given)
         geometry = self._read(run.geometry, 0, 1)[0]
-        # With few runs, the parameters alone tell them apart. Only the prefix tells of the jitter.
-        jitter = self._world.design.jitter * bool(given)
-        size = torch.from_numpy(1 + jitter * (2 * random.random(frames.shape[-1], "f4") - 1))
-        return Conditions.of(run.point, geometry, size * recent, given), first, size * frames
+        return Conditions.of(run.point, geometry, recent, given), first, frames
 
     def _prefix(self, random: np.random.Generator) -> int:
         design, coin = self._world.design, random.random()

@@ -32,7 +32,6 @@ class Design:
     times: int
     mirror: Mirror | None = None
     solid_loss: tuple[int, ...] = ()  # channels whose mean in each solid has a loss of its own
-    jitter: float = 0.0  # the share by which a sample's channels are made larger or smaller
     sharpen: bool = False
 
 

@@ -51,7 +51,7 @@ SIZES = {
         window=2,
         clip=8,
         batch=6,
-        steps=(6_000, 1_500),
+        steps=(8_000, 1_500),
         members=4,
     ),
     "gpu": Size(

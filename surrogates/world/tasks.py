@@ -11,7 +11,7 @@ from surrogates.world import conditions as told
 from surrogates.world.canvas import MOST_SOLIDS
 from surrogates.world.clips import Clips, Windows
 from surrogates.world.critics import ClipCritic, FrameCritic
-from surrogates.world.layers import enlarged, full_precision
+from surrogates.world.layers import enlarged, full_precision, shrunk
 from surrogates.world.model import World
 from surrogates.world.presets import Recipe
 
@@ -19,7 +19,7 @@ from surrogates.world.presets import Recipe
 SPREAD_REWARD = 0.475
 SOLID_WEIGHT = 0.2
 MOTION_WEIGHT = 0.2  # of the same loss on changes from frame to frame, or members would flicker
-_BLEMISH = 0.05  # of a coarse value, at most
+_BLEMISH = 0.04  # of a coarse value
 _FINE_FRAMES = 4  # that stage 2's discriminator sees together
 _BLIND_SHARE = 0.9  # of samples for which it is not shown the coarse ones
 
@@ -131,7 +131,7 @@ class Refining:
 
     def attempt(self, network: nn.Module, random: np.random.Generator) -> Attempt:
         coarse, mask, real = self.clips.pairs(random, self.frames)
-        coarse = coarse + self._blemishes(coarse, random)
+        coarse = coarse + self._blemishes(coarse, mask, random)
         fake = self.world.at_rest_in(network(coarse, mask), mask[:, None])
         shown: tuple[Tensor, ...] = ()
         if self.recipe.adversarial:
@@ -146,10 +146,10 @@ class Refining:
             )
         return Attempt(loss, real, fake, shown)
 
-    def _blemishes(self, coarse: Tensor, random: np.random.Generator) -> Tensor:
-        """Stage 1's cells are a little off, and stage 2 must not sharpen that into detail."""
-        sizes = (
-            _BLEMISH * self.recipe.fidelity * random.random((len(coarse), 1, 1, 1, 1), "f4") ** 2
-        )
-        noise = torch.from_numpy(sizes * random.standard_normal(coarse.shape, "f4"))
-        return noise.to(coarse.device) * coarse
+    def _blemishes(self, coarse: Tensor, mask: Tensor, random: np.random.Generator) -> Tensor:
+        """Stage 1 is least exact in cells that are part solid. Stage 2 must learn to doubt them."""
+        share = shrunk(mask, self.world.canvas.factor)[:, None]
+        common = random.standard_normal((*coarse.shape[:2], 1, 1, coarse.shape[-1]), "f4")
+        noise = torch.from_numpy(common + random.standard_normal(coarse.shape, "f4"))
+        size = _BLEMISH * self.recipe.fidelity * ((share > 0) & (share < 1))
+        return size * noise.to(coarse.device) * coarse

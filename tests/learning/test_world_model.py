@@ -37,7 +37,6 @@ world:
   mirror: {axis: x, negate: [u], about: {x_A: 0.5}}
   ambient: {T: 300}
   solid_loss: [T]
-  jitter: 10%
 training: {automatic: false}
 """
 GRID, NEW, GIVEN = {"cells": 16, "frames": 16}, {"x_A": 0.33, "Q_A": 95}, 6

@@ -12,6 +12,5 @@ surrogate: world
 world:
   mirror: {axis: x, negate: [u], about: {x_A: 0.5}}
   ambient: {T: 300}
-  jitter: 15%
 training: {automatic: false}
 solver: {watch: exports/export-*}

@@ -41,7 +41,6 @@ def design_of(card: Card) -> Design:
         times=len(card.grid.shares),
         mirror=mirror_of(card, setting.mirror) if setting.mirror else None,
         solid_loss=tuple(map(names.index, setting.solid_loss)),
-        jitter=setting.jitter,
         sharpen=setting.sharpen,
     )
 

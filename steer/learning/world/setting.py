@@ -26,7 +26,6 @@ class Setting:
     mirror: Reflection | None = None
     ambient: dict[str, float | str] = field(default_factory=dict)  # a number, or a parameter
     solid_loss: tuple[str, ...] = ()
-    jitter: float = 0.0
     # Where a run's solids come from if it names none: all runs' one mask, or a bundled solver.
     one_geometry: bool = False
     solver: str = ""

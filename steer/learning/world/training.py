@@ -55,7 +55,6 @@ def world_card(
         mirror=Reflection("yx".index(given.axis), given.negate, given.about) if given else None,
         ambient=options.ambient,
         solid_loss=options.solid_loss,
-        jitter=options.jitter,
         one_geometry=all(same_solids(lesson.mask, lessons[0].mask) for lesson in lessons),
     )
     if not chosen.one_geometry and _written_by("convection", lessons, image_shape(card)):
