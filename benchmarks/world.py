@@ -6,7 +6,6 @@ On a GPU:  python benchmarks/world.py FOLDER --runs 280 --minutes 30
 FOLDER keeps the solved runs and the study. steer trains on a GPU if it finds one.
 """
 
-import argparse
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -18,7 +17,7 @@ from scipy import ndimage
 from world_baselines import baselines
 from world_metrics import CELLS
 from world_runs import CHANGED, UNSEEN, Settings
-from world_study import CHANNELS, GIVEN, Solved, Trained, scored, trained
+from world_study import CHANNELS, GIVEN, Solved, Trained, arguments, scored, trained
 
 from steer.learning.world.model import WorldModel
 from steer.learning.world.scenes import scene_of
@@ -188,8 +187,4 @@ def main(folder: Path, runs: int, minutes: float) -> None:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("--runs", type=int, default=37)
-    parser.add_argument("--minutes", type=float, default=30)
-    main(**vars(parser.parse_args()))
+    main(**vars(arguments(__doc__, minutes=30)))

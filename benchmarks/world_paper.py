@@ -6,7 +6,6 @@ As in the paper, each model makes whole runs from parameters and geometry, with 
 Unlike there, no member is discarded or shifted in time.
 """
 
-import argparse
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -16,7 +15,7 @@ import world_metrics as metrics
 from studies import IMAGES
 from world_metrics import Curve, fisher
 from world_runs import UNSEEN
-from world_study import CHANNELS, SCORED, Solved, scored, trained
+from world_study import CHANNELS, SCORED, Solved, arguments, scored, trained
 
 from steer.series import Array
 from surrogates.device import pick
@@ -94,8 +93,4 @@ def main(folder: Path, runs: int, minutes: float) -> None:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("--runs", type=int, default=37)
-    parser.add_argument("--minutes", type=float, default=10)
-    main(**vars(parser.parse_args()))
+    main(**vars(arguments(__doc__, minutes=10)))

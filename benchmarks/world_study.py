@@ -1,5 +1,6 @@
 """A study of the convection runs, imported and trained as a user would."""
 
+import argparse
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -80,3 +81,11 @@ def trained(folder: Path, runs: int, minutes: float, device: torch.device, **wor
     learned = {one.run for one in split(model.card, lessons.of_study(path, study.spec)[1]).training}
     parts = ({n: p for n, p in points.items() if (n in learned) == side} for side in (True, False))
     return Trained(study, model, *parts)
+
+
+def arguments(description: str | None, minutes: float) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("folder", type=Path, help="keeps the solved runs and the study")
+    parser.add_argument("--runs", type=int, default=37)
+    parser.add_argument("--minutes", type=float, default=minutes)
+    return parser.parse_args()

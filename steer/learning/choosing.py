@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from steer.errors import SteerError
 from steer.learning import training
 from steer.learning.card import FIRST_CHECKPOINT, Card
 from steer.learning.lessons import Lesson
@@ -71,24 +72,33 @@ def _contest(
     if replay.by_steer(kept[1], card.risk).saved >= ENOUGH_SAVED:
         return kept
     seconds = max(spent if math.isinf(job.seconds) else job.seconds - spent, LEAST_SECONDS)
-    world = world_training.train(
-        rival, lessons, job.folder, seconds, lambda s: report((1 + s) / 2), job.device
-    )
+    try:
+        world = world_training.train(
+            rival, lessons, job.folder, seconds, lambda s: report((1 + s) / 2), job.device
+        )
+    except SteerError as error:
+        log.warning("no world model could be tried: %s", error)
+        return kept
+    model, ledger = world if _is_better(world, kept, lessons) else kept
+    return replace(model, card=replace(model.card, seconds=time.monotonic() - began)), ledger
+
+
+def _is_better(world: Trained, blend: Trained, lessons: Sequence[Lesson]) -> bool:
+    """On the runs that the world model held out, which the blend's folds held out too."""
+    (card, theirs), (rival, ours) = ((model.card, ledger) for model, ledger in (blend, world))
     held = {lesson.run for lesson in split(rival, lessons).held}
     same = np.array([lesson.run in held for lesson in lessons if lesson.calibrates])
     shared = np.isin(card.grid.lengths, rival.grid.lengths)[FIRST_CHECKPOINT:]
-    errors = _typical(kept[1].errors[same][:, shared]), _typical(world[1].errors)
-    saved = _saved(kept[1].of_runs(same), card.risk), _saved(world[1], card.risk)
-    if errors[1] < errors[0] and saved[1] >= saved[0]:
-        kept = world
+    errors = _typical(theirs.errors[same][:, shared]), _typical(ours.errors)
+    saved = _saved(theirs.of_runs(same), card.risk), _saved(ours, card.risk)
+    better = errors[1] < errors[0] and saved[1] >= saved[0]
     log.info(
         "on %d runs that neither saw, the blend is off by %.2f tolerances and saves %.0f%%, and "
         "the world model by %.2f and %.0f%%; keeping the %s",
         *(same.sum(), errors[0], 100 * saved[0], errors[1], 100 * saved[1]),
-        "world model" if kept is world else "blend",
+        "world model" if better else "blend",
     )
-    model, ledger = kept
-    return replace(model, card=replace(model.card, seconds=time.monotonic() - began)), ledger
+    return better
 
 
 def _typical(errors: Array) -> float:

@@ -44,10 +44,8 @@ def spans(blocks: tuple[Block, ...], count: int) -> list[Span]:
 
 def _doubled(x: Tensor, span: Span) -> Tensor:
     """Linear in time."""
-    between = (x + x.roll(-1, 1)) / 2
-    return torch.stack([x, between], 2).flatten(1, 2)[:, span.low % 2 :][
-        :, : span.high - span.low + 1
-    ]
+    both = torch.stack([x, (x + x.roll(-1, 1)) / 2], 2).flatten(1, 2)
+    return both.narrow(1, span.low % 2, span.high - span.low + 1)
 
 
 class Residual(nn.Module):

@@ -17,9 +17,8 @@ from surrogates.world.layers import halved_precision, shrunk
 from surrogates.world.presets import Recipe, Size
 from surrogates.world.refiner import Refiner
 
-# Cells of a pass: few enough for a CPU's cache, or enough to fill a GPU.
-_CELLS_AT_ONCE = {"cpu": 2**16}
-_CELLS_ELSEWHERE = 2**22
+# Of one pass: few enough for a CPU's cache, or enough to fill a GPU.
+_CPU_CELLS, _GPU_CELLS = 2**16, 2**22
 
 
 @dataclass(frozen=True)
@@ -31,7 +30,7 @@ class Design:
     coordinates: int
     times: int
     mirror: Mirror | None = None
-    solid_loss: tuple[int, ...] = ()  # channels whose mean in each solid has a loss of its own
+    solid_loss: tuple[int, ...] = ()  # channels whose values in solids have a loss of their own
     sharpen: bool = False
 
 
@@ -88,9 +87,7 @@ class World(nn.Module):
     def scaled(self, scene: Scene, last: int | None = None) -> Tensor:
         """Its frames, or so many last ones, as the networks see them."""
         frames = scene.frames if last is None else scene.frames[max(len(scene.frames) - last, 0) :]
-        return self.canvas.padded(
-            (frames - scene.ambient - self.centre.numpy()) / self.scale.numpy()
-        )
+        return self.canvas.padded(self._normal(frames, scene))
 
     def members(self, scene: Scene, count: int, paired: bool = False) -> Array:
         """As member, time, y, x, channel: ways that the run may go on, on the coarse grid.
@@ -149,27 +146,25 @@ class World(nn.Module):
         canvas, context = self.canvas, self.refiner.context
         if canvas.factor == 1:
             return coarse
-        scaled = (coarse - scene.ambient - self.centre.numpy()) / self.scale.numpy()
-        rest = Canvas(coarse.shape[1:3], 1, canvas.coarse).padded(scaled)
+        rest = Canvas(coarse.shape[1:3], 1, canvas.coarse).padded(self._normal(coarse, scene))
         known = torch.cat([self._recent(scene, context), rest])
         around = torch.arange(len(known) - len(rest) - context, len(known) + context)
         frames = known[around.clamp(0, len(known) - 1)].to(self.device)
         mask, step = canvas.padded(scene.mask[None, ..., None]), self._frames_at_once()
+        parts = (frames[None, at : at + step + 2 * context] for at in range(0, len(rest), step))
         with halved_precision(self.device):
-            fine = [
-                self.refiner(frames[None, at : at + step + 2 * context], mask.to(self.device))[
-                    0
-                ].cpu()
-                for at in range(0, len(rest), step)
-            ]
+            fine = [self.refiner(part, mask.to(self.device))[0].cpu() for part in parts]
         return self._unscaled(canvas.cropped(self.at_rest_in(torch.cat(fine), mask)), scene)
 
     def at_rest_in(self, frames: Tensor, mask: Tensor) -> Tensor:
         return frames * ~((mask == 1) & self.still.to(mask.device))
 
     def _frames_at_once(self) -> int:
-        cells = _CELLS_AT_ONCE.get(self.device.type, _CELLS_ELSEWHERE)
+        cells = _CPU_CELLS if self.device.type == "cpu" else _GPU_CELLS
         return max(cells // int(np.prod(self.canvas.coarse)), 1)
+
+    def _normal(self, frames: Array, scene: Scene) -> Array:
+        return np.asarray((frames - scene.ambient - self.centre.numpy()) / self.scale.numpy())
 
     def _unscaled(self, frames: Tensor, scene: Scene) -> Array:
         origin = self.centre + torch.tensor(scene.ambient)

@@ -103,9 +103,8 @@ class Continuing:
         channels = list(self.world.design.solid_loss)
         if not channels:
             return 0.0
-        cells = F.one_hot(batch.conditions.geometry[..., 2].long(), MOST_SOLIDS + 1)[
-            ..., 1:
-        ].float()
+        solids = batch.conditions.geometry[..., 2].long()
+        cells = F.one_hot(solids, MOST_SOLIDS + 1)[..., 1:].float()
         sizes = cells.sum((1, 2), keepdim=True)
         errors = (members - batch.frames[:, None])[..., channels]
         with full_precision(members.device):
@@ -140,10 +139,8 @@ class Refining:
         off = (fake - real).abs()
         loss = off.mean()
         if channels := list(self.world.design.solid_loss):
-            solid = mask[:, None] / mask.sum().clamp(min=1)
-            loss = loss + SOLID_WEIGHT * (off[..., channels] * solid).sum() / self.frames / len(
-                channels
-            )
+            in_solids = (off[..., channels] * mask[:, None]).mean((1, -1)).sum()
+            loss = loss + SOLID_WEIGHT * in_solids / mask.sum().clamp(min=1)
         return Attempt(loss, real, fake, shown)
 
     def _blemishes(self, coarse: Tensor, mask: Tensor, random: np.random.Generator) -> Tensor:
