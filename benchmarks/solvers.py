@@ -18,10 +18,10 @@ REPEATS = 5
 D, DT, STEPS = 1.34, 1e-6, 1000
 
 
-def cpu_seconds(*jobs: Callable[[], object]) -> list[float]:
+def cpu_seconds(*jobs: Callable[[], object], repeats: int = REPEATS) -> list[float]:
     """The median for each job. They take turns, so that a busy machine slows all alike."""
     seconds: list[list[float]] = [[] for _ in jobs]
-    for _ in range(REPEATS):
+    for _ in range(repeats):
         for job, record in zip(jobs, seconds, strict=True):
             start = time.process_time()
             job()
@@ -61,11 +61,12 @@ def diffusion_speed(cells: int = 100_000) -> None:
     print(f"diffusion  {cells:,} cells {ours:.3f} s, bare LAPACK {bare:.3f} s: {ours / bare:.2f}x")
 
 
-def corner_speed(name: str) -> None:
+def corner_speed(name: str, repeats: int = REPEATS) -> None:
     ranges = load(name).ranges
     corners = [dict(zip(ranges, at, strict=True)) for at in itertools.product(*ranges.values())]
     run(name, {})  # compiles, or loads the cache
-    default, *others = cpu_seconds(*(partial(run, name, point) for point in [{}, *corners]))
+    jobs = (partial(run, name, point) for point in [{}, *corners])
+    default, *others = cpu_seconds(*jobs, repeats=repeats)
     print(f"{name:<10} default {default * 1e3:.0f} ms, slowest corner {max(others) * 1e3:.0f} ms")
 
 
@@ -75,7 +76,7 @@ def main() -> None:
         diffusion_speed()
         corner_speed("radhydro")
         corner_speed("implosion")
-        corner_speed("convection")
+        corner_speed("convection", repeats=1)
 
 
 if __name__ == "__main__":

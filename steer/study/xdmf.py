@@ -72,7 +72,7 @@ def _grid(
 ) -> Element:
     """Of unit cells, one cell thick: a study does not know its fields' lengths."""
     grid = SubElement(series, "Grid", Name=name, GridType="Uniform")
-    SubElement(grid, "Time", Value=repr(time))
+    SubElement(grid, "Time", Value=f"{time:.12g}")  # or rounding would add time steps
     nodes = _words(tuple(side + 1 for side in _solid_shape(shape)))
     SubElement(grid, "Topology", TopologyType="3DCoRectMesh", Dimensions=nodes)
     geometry = SubElement(grid, "Geometry", GeometryType="ORIGIN_DXDYDZ")
