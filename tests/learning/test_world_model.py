@@ -205,7 +205,7 @@ def test_auto_keeps_the_world_model_only_if_it_measures_better(
     folder = shutil.copytree(study.folder, tmp_path / "auto")
     edit(folder / "study.yaml", "surrogate: world", "surrogate: auto")
     draft, _, material = drafted(folder)
-    rival = Ledger.joined([ledger] * 4)  # of all 16 runs; it stops none, so there is room to win
+    rival = Ledger.joined([ledger] * 4).of_runs(np.arange(16))  # it stops none, so it can lose
     rival = replace(rival, errors=0 * rival.errors + blend_error, scores=rival.scores + np.inf)
     blend = replace(world, card=draft)
     monkeypatch.setattr(choosing.training, "train", lambda *_: (blend, rival))
