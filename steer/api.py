@@ -3,7 +3,7 @@
 import contextlib
 import logging
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -30,6 +30,9 @@ from steer.study.spec import Spec
 from steer.study.store import Store
 
 if TYPE_CHECKING:
+    import pandas as pd
+    import xarray as xr
+
     from steer.learning.model import Model
 
 log = logging.getLogger("steer")
@@ -109,6 +112,20 @@ class Study:
         address = checked_address(server) if server else None
         request = Request(points.checked(self.spec, point), shadow, address, wait=True)
         return AttachedRun(self.folder, self.spec, request)
+
+    def to_pandas(self) -> "pd.DataFrame":
+        """A row for each run: its status, parameters and answers."""
+        from steer.study import notebook
+
+        return notebook.to_pandas(self.folder, self.spec)
+
+    def to_xarray(
+        self, runs: Sequence[str] | None = None, times: ArrayLike | None = None
+    ) -> "xr.Dataset":
+        """Each quantity by run and time. `source` tells simulated rows from forecast ones."""
+        from steer.study import dataset
+
+        return dataset.to_xarray(self.folder, self.spec, runs, times)
 
     def forecast_rows(
         self,

@@ -8,8 +8,6 @@ if TYPE_CHECKING:
     from steer.learning.card import Card
     from steer.stopping.replay import Outcome
 
-OTHER_TOLERANCES = (0.5, 2.0, 4.0)
-
 
 def command(
     study: StudyFolder,
@@ -33,14 +31,9 @@ def command(
 
         with progress("refitting") as report:
             outcome = refitted(opened.folder, opened.spec, report)
-    others = {size: replay.by_steer(ledger, card.risk, size) for size in OTHER_TOLERANCES}
+    others = {size: replay.by_steer(ledger, card.risk, size) for size in replay.OTHER_TOLERANCES}
     plateau, blind = replay.by_plateau(ledger), replay.by_parameters(ledger)
-    rules = {
-        "steer": outcome,
-        **{f"steer, {size:g} x the tolerance": other for size, other in others.items()},
-        "stop on a plateau": plateau,
-        "parameters alone, no run": blind,
-    }
+    rules = replay.named(outcome, others, plateau, blind)
     noise = {
         g.name: n * g.tolerance for g, n in zip(card.goals, ledger.noise.tolist(), strict=True)
     }

@@ -16,8 +16,6 @@ from steer.stopping.calibration import runs_needed
 from steer.stopping.measures import Goal
 from steer.stopping.replay import Ledger, Outcome
 
-_FACTORS = {0.5: "half", 2.0: "twice", 4.0: "four times"}  # of every tolerance
-
 
 class Errors(Struct):
     """Of one quantity's forecasts, in tolerances, by the share of the run that they had seen."""
@@ -47,13 +45,10 @@ class Replay:
 
     @classmethod
     def of(cls, card: Card, ledger: Ledger) -> Self:
-        scaled = {size: replay.by_steer(ledger, card.risk, size) for size in (1.0, *_FACTORS)}
-        rules = {
-            "steer": scaled[1.0],
-            **{f"steer, {word} the tolerance": scaled[size] for size, word in _FACTORS.items()},
-            "stop on a plateau": replay.by_plateau(ledger),
-            "parameters alone, no run": replay.by_parameters(ledger),
-        }
+        sizes = 1.0, *replay.OTHER_TOLERANCES
+        scaled = {size: replay.by_steer(ledger, card.risk, size) for size in sizes}
+        simpler = replay.by_plateau(ledger), replay.by_parameters(ledger)
+        rules = replay.named(scaled[1.0], scaled, *simpler)
         wrong = ~(ledger.errors <= 1) & (ledger.left > 0)[..., None]
         brakes = [
             Brake(goal, 1 - _savable(wrong[..., n], ledger.left), ledger.noise[n] * goal.tolerance)

@@ -2,13 +2,18 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from steer.series import Array, Series, flat, interpolate
 from steer.stopping import measures
 from steer.stopping.decision import Decision
 from steer.stopping.measures import Goal
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True)
@@ -57,6 +62,14 @@ class Forecast:
     lower: Mapping[str, Array]
     upper: Mapping[str, Array]
     final: Mapping[str, Answer]
+
+    def plot(
+        self, times: ArrayLike | None = None, values: Mapping[str, ArrayLike] | None = None
+    ) -> "Figure":
+        """Dashed in its band, after the simulated rows if they are given."""
+        from steer import plotting
+
+        return plotting.figure(self, times, values)
 
 
 def continued(outlook: Outlook, rows: Series) -> Forecast:

@@ -1,6 +1,6 @@
 """What stopping would have done to finished runs, from forecasts by models that never saw them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -98,3 +98,18 @@ def by_parameters(ledger: Ledger) -> Outcome:
 def _at_first(stops: NDArray[np.bool_], errors: Array, left: Array) -> Outcome:
     first = np.arange(len(stops)), stops.argmax(1)
     return Outcome.of(np.asarray(stops.any(1)), errors[first], left[first])
+
+
+OTHER_TOLERANCES = {0.5: "half", 2.0: "twice", 4.0: "four times"}
+
+
+def named(
+    steer: Outcome, others: Mapping[float, Outcome], plateau: Outcome, blind: Outcome
+) -> dict[str, Outcome]:
+    """As a table for users lists them. `others` are steer's at the other tolerances."""
+    return {
+        "steer": steer,
+        **{f"steer, {word} the tolerance": others[size] for size, word in OTHER_TOLERANCES.items()},
+        "stop on a plateau": plateau,
+        "parameters alone, no run": blind,
+    }

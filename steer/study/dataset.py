@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from steer.errors import SteerError
 from steer.series import Array, flat, interpolate
-from steer.study.exporting import _names, _to_the_end
+from steer.study.exporting import column_names, to_the_end
 from steer.study.notebook import apart
 from steer.study.record import Run
 from steer.study.spec import Spec
@@ -44,7 +44,7 @@ def to_xarray(
     is interpolated on them.
     """
     axis, placed = _placed(spec, _loaded(Store(study), runs), times)
-    names, split = _names(spec), len(spec.parameters)
+    names, split = column_names(spec), len(spec.parameters)
     shapes = {name: _shape(name, placed) for name in names[split:]}
     _check_size(len(placed) * len(axis) * (1 + sum(map(math.prod, shapes.values()))))
     ours = _coordinates(axis, placed)
@@ -74,7 +74,7 @@ def _loaded(store: Store, names: Sequence[str] | None) -> list[Run]:
 
 
 def _placed(spec: Spec, runs: list[Run], times: ArrayLike | None) -> tuple[Array, list[_Placed]]:
-    tables = [(run, *_to_the_end(spec, run)) for run in runs]
+    tables = [(run, *to_the_end(spec, run)) for run in runs]
     if times is None:
         labels = [np.array([float(f"{t:.{_DIGITS}g}") for t in own]) for _, own, _ in tables]
         axis = np.unique(np.concatenate([[], *labels]))

@@ -58,7 +58,7 @@ def _write_frames(path: Path, spec: Spec, runs: Iterable[Run]) -> int:
     count = 0
     with h5py.File(path, "w", locking=False) as file:
         for run in runs:
-            times, bands = _to_the_end(spec, run)
+            times, bands = to_the_end(spec, run)
             group = file.create_group(run.record.run)
             group.attrs["parameters"] = json.dumps(run.record.parameters)
             group.attrs["status"] = run.record.status
@@ -79,7 +79,7 @@ def _write_xdmf(out: Path, path: Path, spec: Spec, runs: Iterable[Run]) -> int:
     with replacing(data) as draft, h5py.File(draft, "w", locking=False) as file:
         index = xdmf.Index(file, data.name)
         for run in runs:
-            times, bands = _to_the_end(spec, run)
+            times, bands = to_the_end(spec, run)
             if fields := {name: values for name, values in bands.items() if values.ndim > 1}:
                 index.add(run.record.run, times, fields, len(run.rows), run.mask)
                 count += len(times)
@@ -89,7 +89,7 @@ def _write_xdmf(out: Path, path: Path, spec: Spec, runs: Iterable[Run]) -> int:
     return count
 
 
-def _to_the_end(spec: Spec, run: Run) -> tuple[Array, dict[str, Array]]:
+def to_the_end(spec: Spec, run: Run) -> tuple[Array, dict[str, Array]]:
     """Simulated rows, whose bounds are themselves, and then those of a stopped run's forecast.
 
     A steady run that converged gets one row at the end.
@@ -98,7 +98,7 @@ def _to_the_end(spec: Spec, run: Run) -> tuple[Array, dict[str, Array]]:
     later = forecast.times[forecast.times > run.rows.times[-1]] if forecast else []
     rows = run.rows.ending_at(run.record.end) if run.record.holds else run.rows
     times = np.concatenate([rows.times, later])
-    names, columns = iter(_names(spec)[len(spec.parameters) :]), {}
+    names, columns = iter(column_names(spec)[len(spec.parameters) :]), {}
     for quantity, column in spec.columns.items():
         stored = run.record.stored_as(quantity, column) or ""
         for band in ("mean", "lower", "upper"):
@@ -119,7 +119,7 @@ def blank_nan(numbers: list[float]) -> list[float | str]:
     return ["" if math.isnan(value) else value for value in numbers]
 
 
-def _names(spec: Spec) -> list[str]:
+def column_names(spec: Spec) -> list[str]:
     """A name that is taken already gets underscores, so that no reader mixes two columns up."""
     bounds = [name + end for name in spec.quantities for end in ("", "_lower", "_upper")]
     names = ["run", "time", "source"]
@@ -131,7 +131,7 @@ def _names(spec: Spec) -> list[str]:
 
 
 def _header(spec: Spec) -> list[str]:
-    names, split = list(map(as_text, _names(spec))), len(spec.parameters)
+    names, split = list(map(as_text, column_names(spec))), len(spec.parameters)
     return ["run", *names[:split], "time", "source", *names[split:]]
 
 
@@ -139,7 +139,7 @@ def _rows(spec: Spec, run: Run) -> Iterator[list[object]]:
     """A field's number is its spatial mean."""
     values = (run.record.parameters.get(name, "") for name in spec.parameters)
     start = [as_text(run.record.run), *(as_text(v) if isinstance(v, str) else v for v in values)]
-    times, columns = _to_the_end(spec, run)
+    times, columns = to_the_end(spec, run)
     table = np.column_stack([times, *(flat(column).mean(1) for column in columns.values())])
     for row, (time, *numbers) in enumerate(table.tolist()):
         source = "simulated" if row < len(run.rows) else "forecast"

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from steer.study import answers
-from steer.study.exporting import _names
+from steer.study.exporting import column_names
 from steer.study.record import Record
 from steer.study.spec import Spec
 from steer.study.store import Store
@@ -17,7 +17,7 @@ from steer.study.store import Store
 def to_pandas(study: Path, spec: Spec) -> pd.DataFrame:
     """A row for each run, in launch order. Parameters and quantities are named as in an export."""
     store = Store(study)
-    records, names = store.records(), _names(spec)
+    records, names = store.records(), column_names(spec)
     given = [[*map(r.parameters.get, spec.parameters), *_answers(spec, store, r)] for r in records]
     theirs = pd.DataFrame(given, columns=names)
     theirs = theirs.astype(dict.fromkeys(names[len(spec.parameters) :], float))
