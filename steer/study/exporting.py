@@ -111,7 +111,7 @@ def to_the_end(spec: Spec, run: Run) -> tuple[Array, dict[str, Array]]:
 
 def as_text(text: str) -> str:
     """A spreadsheet would run a cell that starts like a formula."""
-    formula = text.startswith(("=", "+", "-", "@", "\t", "\r")) and number(text) is None
+    formula = text.lstrip(" ").startswith(("=", "+", "-", "@", "\t", "\r")) and number(text) is None
     return f"'{text}" if formula else text
 
 
