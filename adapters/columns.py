@@ -32,7 +32,7 @@ def spellings(found: Mapping[Path, Collection[str]]) -> dict[tuple[Path, str], s
         for name in names:
             holders.setdefault(name, []).append(source)
     return {
-        (source, name): _spelling(name, source, holders[name])
+        (source, name): _spelling(name, source, holders[name], len(found) > 1)
         for source, names in found.items()
         for name in names
     }
@@ -43,9 +43,9 @@ def listing(names: Collection[str]) -> str:
     return ", ".join(list(names)[:_LISTED]) + more
 
 
-def _spelling(name: str, source: Path, holders: list[Path]) -> str:
+def _spelling(name: str, source: Path, holders: list[Path], several: bool) -> str:
     others = [other for other in holders if other != source]
-    if not others:
+    if not others and not (several and name[:1].isdigit()):  # probe 0, but of which field?
         return name
     for length in range(1, len(source.parts) + 1):
         part = "/".join(source.parts[-length:])

@@ -22,6 +22,7 @@ from steer.study.record import Record
 from steer.study.spec import Spec
 
 MOST_POINTS = 1_000_000
+_NAME = re.compile(r"\w[\w .+=,@%\x80-\U0010ffff-]*")
 
 log = logging.getLogger("steer")
 
@@ -74,8 +75,8 @@ def read_points(spec: Spec, path: Path) -> list[Wanted]:
     sheet = adapters.read_sheet(path)
     names = sheet.text("run") if sheet.has("run") and "run" not in spec.parameters else []
     for name, count in Counter(names).items():
-        if count > 1 or not re.fullmatch(r"\w[\w .+=,@%-]*", name) or len(name.encode()) > 200:
-            fault = "is there twice" if count > 1 else "cannot be a folder's name"
+        if count > 1 or not _NAME.fullmatch(name) or len(name.encode()) > 200:
+            fault = "is there twice" if count > 1 and name else "cannot be a folder's name"
             raise SteerError(f"{path}: the run {name!r} {fault}; use letters, digits and _ . + -")
     if not 0 < len(given := points.of_sheet(spec, sheet)) <= MOST_POINTS:
         raise SteerError(f"{path} has {len(given)} points; give from 1 to {MOST_POINTS:,}")

@@ -33,7 +33,15 @@ def summarise(study: Path, json: bool, table: bool) -> None:
         print_table(("run", "status", "parameters", "until", "saved", "reason"), rows)
     totals = Totals.of(records, shelf.training_seconds())
     counts = Counter(record.status for record in records)
-    print(", ".join([f"{len(records)} runs", *(f"{n} {s}" for s, n in counts.items())]), end="; ")
+    print(
+        ", ".join(
+            [
+                f"{len(records)} run{'s' * (len(records) != 1)}",
+                *(f"{n} {s}" for s, n in counts.items()),
+            ]
+        ),
+        end="; ",
+    )
     print(f"{totals.saved:.0%} of the simulated time was saved.")
     if totals.spent > totals.training:
         print(totals.phrase())

@@ -38,7 +38,7 @@ def check_steps(study: Path, spec: Spec, request: Request) -> None:
     for name in request.names:
         if name not in spec.parameters:
             raise SteerError(
-                f"{path} has no parameter {name!r}, only {names}; name the step with --over NAME, "
+                f"{path} has no parameter {name!r} (it has {names}); name the step with --over NAME, "
                 "or the count of cells with --cells NAME --dim D"
             )
         parameter = spec.parameters[name]

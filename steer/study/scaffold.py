@@ -40,6 +40,9 @@ stopping: {{risk: 5%, audit: 10%}}
 solver:
   {adapter}
   {watch}
+  # For `steer campaign`: a folder of input files, and the shell line of one run.
+  # template: case
+  # command: solver --power {{{{ power }}}}
 """
 
 
