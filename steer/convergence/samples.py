@@ -38,8 +38,8 @@ def check_steps(study: Path, spec: Spec, request: Request) -> None:
     for name in request.names:
         if name not in spec.parameters:
             raise SteerError(
-                f"{path} has no parameter {name!r} (it has {names}); name the step with --over NAME, "
-                "or the count of cells with --cells NAME --dim D"
+                f"{path} has no parameter {name!r} (it has {names}); name the step with "
+                "--over NAME, or the count of cells with --cells NAME --dim D"
             )
         parameter = spec.parameters[name]
         if not all((number(x) or 0) > 0 for x in parameter.choices or (parameter.range or ())[1:]):
