@@ -47,7 +47,10 @@ if __name__ == "__main__":
         {"sim_f": simulate, "in": ["x"], "out": [("began", float), ("ended", float)]},
         {"gen_f": generate, "out": [("x", float)], "persis_in": ["began", "ended"], "user": user},
         {"wallclock_max": 120},
-        alloc_specs={"alloc_f": only_persistent_gens, "user": {"async_return": True}},
+        alloc_specs={
+            "alloc_f": only_persistent_gens,
+            "user": {"async_return": True, "active_recv_gen": True},
+        },
         libE_specs={
             "comms": "local",
             "nworkers": 2,

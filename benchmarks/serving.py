@@ -97,7 +97,7 @@ class Load:
                     client.ask()
                     waiting.setdefault(n, due)
             for n in list(waiting):
-                if reply := live[n][0].receive():
+                if (reply := live[n][0].receive()) and not live[n][0].silence:
                     assert isinstance(reply, Foreseen), reply
                     if (asked := waiting.pop(n)) > began + WARM_UP:
                         found.append(time.monotonic() - asked)

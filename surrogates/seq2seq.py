@@ -78,9 +78,10 @@ class Seq2Seq(Surrogate):
             self.tensor(points), self._inputs(seen), self.tensor(seen), given, last
         )
         since = (torch.arange(self.layout.times) - given[:, None]).clamp_min(0)
-        both = torch.stack([mean, log_spread.exp()])[:, torch.arange(len(points))[:, None], since]
+        rows = (since + mean.shape[1] * torch.arange(len(points))[:, None]).flatten().numpy()
+        both = torch.stack([mean, log_spread.exp()]).flatten(1, 2).cpu().numpy().take(rows, 1)
         result = np.zeros((2, *prefix.shape))
-        result[..., self.used] = both.cpu().numpy()
+        result[..., self.used] = both.reshape(2, *since.shape, -1)
         return result[0], result[1]
 
     def forward(
@@ -96,7 +97,9 @@ class Seq2Seq(Surrogate):
         blank = (-given % self.read_patch + self.read_patch)[:, None]
         ends = torch.arange(0, int((given + blank[:, 0]).max()), self.read_patch) + self.read_patch
         source = (torch.arange(int(ends[-1])) - blank).clamp(-1, inputs.shape[1] - 1) + 1
-        inputs, values = (nn.functional.pad(x, (0, 0, 1, 0))[run, source] for x in (inputs, values))
+        inputs, values = (nn.functional.pad(x, (0, 0, 1, 0)) for x in (inputs, values))
+        rows = (source + run * inputs.shape[1]).flatten().to(points.device)
+        inputs = inputs.flatten(0, 1).index_select(0, rows).unflatten(0, (runs, -1))
         lengths = (ends - blank).clamp_min(0)
         when = (2 * lengths / self.layout.times - 1)[..., None].to(points.device)
         known = torch.cat([points[:, None].expand(-1, len(ends), -1), when], -1)
@@ -104,7 +107,8 @@ class Seq2Seq(Surrogate):
         states = torch.cat([self.encoder(embedded)[0], embedded, inputs[:, ends - 1], known], -1)
         lengths = lengths[run, patches].flatten()
         change, log_spread = self._decode(self.latent(states[run, patches].flatten(0, 1)), lengths)
-        return values[run, ends[patches] - 1].flatten(0, 1)[:, None] + change, log_spread, lengths
+        last = values[run, lengths.reshape(runs, -1)].flatten(0, 1)
+        return last[:, None] + change, log_spread, lengths
 
     def _decode(self, latent: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
         times = self.layout.times
@@ -155,6 +159,6 @@ class Seq2Seq(Surrogate):
         return np.concatenate([values, *(np.arcsinh(change / step) for step in steps)], -1)
 
     def _inputs(self, values: Array) -> Tensor:
-        mean, deviation = self.moments.cpu().numpy()
-        scaled = (self._raw_inputs(values) - mean) / (deviation + 1e-3)
-        return self.tensor(scaled).nan_to_num()
+        mean, deviation = self.moments.cpu()
+        scaled = torch.from_numpy(self._raw_inputs(values)).sub_(mean).div_(deviation + 1e-3)
+        return scaled.to(self.device, torch.float32).nan_to_num_()

@@ -34,18 +34,26 @@ class Codec:
         return cls(centre, modes, np.array([width * np.sqrt(elements)]))
 
     def encode(self, values: Array) -> Array:
-        code = (values - self.centre) @ self.modes / self.scale
-        beyond = np.maximum(np.abs(code) - _LINEAR, 0)
-        return np.asarray(np.clip(code, -_LINEAR, _LINEAR) + np.sign(code) * np.log1p(beyond))
+        code = _product(values - self.centre, self.modes / self.scale)
+        spike = code[beyond := np.abs(code) > _LINEAR]
+        code[beyond] = np.sign(spike) * (_LINEAR + np.log1p(np.abs(spike) - _LINEAR))
+        return code
 
     def decode(self, code: Array) -> Array:
-        beyond = np.clip(np.abs(code) - _LINEAR, 0, 30)
-        code = np.clip(code, -_LINEAR, _LINEAR) + np.sign(code) * np.expm1(beyond)
-        return np.asarray(self.centre + (code * self.scale) @ self.modes.T)
+        if (beyond := np.abs(code) > _LINEAR).any():
+            code, spike = code.copy(), code[beyond]
+            excess = np.minimum(np.abs(spike) - _LINEAR, 30)
+            code[beyond] = np.sign(spike) * (_LINEAR + np.expm1(excess))
+        return self.centre + _product(code, self.modes.T * self.scale)
 
     def in_channels(self, amount: float) -> float:
         """An error of `amount` in every element, as a distance between codes."""
         return float(amount * np.sqrt(len(self.centre)) / self.scale[0])
+
+
+def _product(values: Array, matrix: Array) -> Array:
+    """A number's matrix has one entry, and matmul is slow for that."""
+    return values * matrix.item() if matrix.size == 1 else values @ matrix
 
 
 def _modes(frames: Array, most: int, enough: float, seed: int) -> Array:
