@@ -4,6 +4,7 @@ import re
 import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 SHELLS = frozenset({"sh", "bash", "dash", "zsh", "ksh"})
@@ -95,7 +96,12 @@ def _shell_calls(text: str, folder: Path, arguments: Sequence[str], depth: int) 
             yield from _expand(Call(folder, tuple(words)), depth - 1)
 
 
-def _simple_commands(text: str) -> Iterator[list[str]]:
+@lru_cache(64)  # every adapter asks about the same command
+def _simple_commands(text: str) -> tuple[list[str], ...]:
+    return tuple(_split(text))
+
+
+def _split(text: str) -> Iterator[list[str]]:
     for line in text.replace("\\\n", " ").splitlines():
         lexer = shlex.shlex(line, posix=True, punctuation_chars=True)
         lexer.whitespace_split = True

@@ -31,7 +31,7 @@ from steer.serving.protocol import Foreseen
 STUDY = "parameters: {D: [1, 3]}\ntime: {end: 1e-3}\nquantities: {total: {}}\n"
 KNOWN, END = 64, 1e-3
 ROWS_A_SECOND = 10
-WARM_UP, SECONDS = 12, 30
+RAMP, WARM_UP, SECONDS = 12, 20, 30  # runs join over the first, and are timed after the second
 
 Curve = tuple[Point, Series]
 
@@ -86,7 +86,8 @@ class Load:
         began, tick = time.monotonic(), 0
         while (due := began + tick / 10 / ROWS_A_SECOND) < began + WARM_UP + SECONDS or waiting:
             time.sleep(max(due - time.monotonic(), 0))
-            for n in range(tick % 10, runs * (due < began + WARM_UP + SECONDS), 10):
+            joined = min(int(runs * (due - began) / RAMP), runs)
+            for n in range(tick % 10, joined * (due < began + WARM_UP + SECONDS), 10):
                 if (count := seen[n] + 1) > len(live[n][1]) and n not in waiting:
                     live[n][0].close()
                     live[n], had[n], count = self.client(n + tick), 0, 1
@@ -96,7 +97,9 @@ class Load:
                 if count in self.checkpoints:
                     client.ask()
                     waiting.setdefault(n, due)
-            for n in list(waiting):
+            sockets = {live[n][0].socket: n for n in waiting}
+            ready = zmq.zmq_poll([(socket, zmq.POLLIN) for socket in sockets], 0)
+            for n in (sockets[socket] for socket, _ in ready):
                 if (reply := live[n][0].receive()) and not live[n][0].silence:
                     assert isinstance(reply, Foreseen), reply
                     if (asked := waiting.pop(n)) > began + WARM_UP:

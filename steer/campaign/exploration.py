@@ -100,7 +100,9 @@ class Exploration(Explorer):
     ) -> list[Point]:
         done = plans.finished(self._spec, plans.Plan(), records, self._recipes)
         for record in itertools.filterfalse(lambda record: self.knows(record.run), done):
-            if run := self._store.load(record.run):
+            if self._sampler == "sobol":  # it needs no rows
+                self._tried.add(plans.key(self._spec, record.parameters))
+            elif run := self._store.load(record.run):
                 self.learn(run)
         return self.choose(pending, count)
 

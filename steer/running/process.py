@@ -51,7 +51,7 @@ class SolverProcess:
 
     def running(self, wait: float) -> bool:
         """Also passes on the signals that steer has had."""
-        self._listen(wait)
+        self._listen(0 if self._empty else wait)
         self._pass_on_signals()
         if self.exit_code is None or self._empty:
             return not self._empty

@@ -1,5 +1,6 @@
 """Keeps each live run's rows, and answers all waiting questions on a model together."""
 
+import ctypes
 import logging
 import time
 from collections import defaultdict
@@ -25,6 +26,7 @@ from steer.serving.listener import Listener
 from steer.serving.protocol import Ask, Bye, Checked, Foreseen, Lost, Refused, Reply, Rows
 
 FORGET_SECONDS = 900.0  # then a silent run is asked for its rows again, and an idle model reloaded
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 log = logging.getLogger("steer")
 
@@ -68,6 +70,9 @@ class Server:
     def __init__(self, listener: Listener, device: torch.device) -> None:
         torch.set_num_threads(1)  # the cores are the solvers'
         threadpool_limits(1)
+        # Else glibc unmaps each batch's arrays, and page faults are a third of the work.
+        ctypes.CDLL(None).mallopt(_M_TRIM_THRESHOLD, 256 << 20)
+        ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, 32 << 20)
         self._listener, self._device = listener, device
         self._peers: dict[bytes, _Peer] = {}
         self._models: dict[tuple[str, str], _Loaded] = {}
@@ -149,8 +154,12 @@ class Server:
                 live[sender] = ask, question
             elif sender not in self._checks:
                 self._checks[sender] = self._checker.submit(_checked, loaded.model, ask, question)
-        for sender, reply in zip(live, _foreseen(loaded.model, [*live.values()]), strict=True):
-            self._listener.send(sender, reply)
+        # On a CPU, larger batches fall out of the cache and are slower for each run.
+        senders, size = list(live), 64 if self._device.type == "cpu" else 1024
+        for some in (senders[start : start + size] for start in range(0, len(senders), size)):
+            replies = _foreseen(loaded.model, [live[sender] for sender in some])
+            for sender, reply in zip(some, replies, strict=True):
+                self._listener.send(sender, reply)
 
     def _forget(self) -> None:
         if (now := time.monotonic()) - self._swept > FORGET_SECONDS / 10:
@@ -169,7 +178,7 @@ def _decoded(frames: Sequence[zmq.Frame]) -> protocol.Request:
 def _foreseen(model: Model, batch: Sequence[tuple[Ask, Question]]) -> list[Reply]:
     """A batch that fails is halved until the run at fault is alone."""
     try:
-        outlooks = model.outlooks([question for _, question in batch]) if batch else []
+        outlooks = model.outlooks([question for _, question in batch])
         return [Foreseen(ask.serial, one) for (ask, _), one in zip(batch, outlooks, strict=True)]
     except Exception as error:
         if half := len(batch) // 2:
