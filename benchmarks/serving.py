@@ -4,6 +4,7 @@ usage: python benchmarks/serving.py [RUNS [DEVICE]]     on a GPU: 10000 cuda
 """
 
 import contextlib
+import gc
 import resource
 import subprocess
 import sys
@@ -83,6 +84,7 @@ class Load:
         live = [self.client(number) for number in range(runs)]
         seen = np.random.default_rng(0).integers(0, 1000, runs).tolist()
         had, waiting, found = [0] * runs, {}, []
+        gc.freeze()
         began, tick = time.monotonic(), 0
         while (due := began + tick / 10 / ROWS_A_SECOND) < began + WARM_UP + SECONDS or waiting:
             time.sleep(max(due - time.monotonic(), 0))

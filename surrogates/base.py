@@ -91,7 +91,7 @@ class Surrogate(torch.nn.Module):
     def absorb(self, points: Array, values: Array, seed: int) -> None:
         """Forecast from these runs from now on, if that takes no new fit."""
 
-    @torch.no_grad()
+    @torch.inference_mode()
     def forecast(self, points: Array, values: Array, lengths: Lengths) -> Prediction:
         """From each run's first `lengths` times; with none, from its parameters alone."""
         seen = (np.arange(self.layout.times) < lengths[:, None])[..., None]

@@ -1,6 +1,7 @@
 """Keeps each live run's rows, and answers all waiting questions on a model together."""
 
 import ctypes
+import gc
 import logging
 import time
 from collections import defaultdict
@@ -73,6 +74,7 @@ class Server:
         # Else glibc unmaps each batch's arrays, and page faults are a third of the work.
         ctypes.CDLL(None).mallopt(_M_TRIM_THRESHOLD, 256 << 20)
         ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+        gc.freeze()  # a full collection would go through all of torch, while runs wait
         self._listener, self._device = listener, device
         self._peers: dict[bytes, _Peer] = {}
         self._models: dict[tuple[str, str], _Loaded] = {}
