@@ -71,9 +71,8 @@ def main(root: Path) -> None:
     print(f"steer --help: {np.median([timed([STEER, '--help'], root)[0] for _ in range(5)]):.2f} s")
     for number in range(10_000 - len(list(study.glob("runs/*")))):
         shutil.copytree(study / "runs/run-0025", study / f"runs/copy-{number}")
-    print(
-        f"steer status on 10,000 runs: {timed([STEER, 'status', study, '--json'], root)[0]:.2f} s"
-    )
+    first, later = (timed([STEER, "status", study, "--json"], root)[0] for _ in range(2))
+    print(f"steer status on 10,000 runs: {first:.2f} s, and then {later:.2f} s")
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import logging
 import os
+import zlib
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import TypeVar
@@ -12,17 +13,26 @@ import msgspec
 
 from steer.errors import SteerError
 from steer.study import journal, run_file
+from steer.study.atomic import replacing
 from steer.study.record import Record, Run
 
 log = logging.getLogger("steer")
 T = TypeVar("T")
+
+# Records that were read before, each with its file's inode, size and time. The name changes with
+# the fields, so that one steer never takes another's for whole.
+Sealed = dict[str, tuple[tuple[int, int, int], Record]]
+INDEX = f".index-{zlib.crc32(repr(Record.__struct_fields__).encode()):08x}"
+_WORTH_INDEXING = 200  # files
 
 
 class Store:
     def __init__(self, study: Path) -> None:
         self.folder = study / "runs"
         self._reported: set[str] = set()
-        self._sealed: dict[str, tuple[tuple[int, int], Record]] = {}
+        self._sealed: Sealed = {}
+        self._opened = 0  # files, since the index was last written
+        self._index = study / INDEX
 
     def claim(self, names: Iterable[str] | None = None) -> str:
         """The first of `names` that no other run has, even one being launched just now."""
@@ -48,8 +58,15 @@ class Store:
 
     def records(self) -> list[Record]:
         """In launch order."""
-        found = map(self.record, self._names())
-        return sorted(filter(None, found), key=lambda record: (record.launched, record.run))
+        if not self._sealed:
+            with contextlib.suppress(OSError, msgspec.DecodeError):
+                self._sealed = msgspec.msgpack.decode(self._index.read_bytes(), type=Sealed)
+        found = list(filter(None, map(self.record, self._names())))
+        if self._opened >= _WORTH_INDEXING:
+            self._opened = 0
+            with contextlib.suppress(OSError), replacing(self._index) as draft:
+                draft.write_bytes(msgspec.msgpack.encode(self._sealed))
+        return sorted(found, key=lambda record: (record.launched, record.run))
 
     def record(self, name: str) -> Record | None:
         return self._reporting(self._record, name)
@@ -85,11 +102,12 @@ class Store:
             return live.record
         path = self.folder / name / "run.h5"
         try:
-            stamp = (status := path.stat()).st_ino, status.st_mtime_ns
+            stamp = (status := path.stat()).st_ino, status.st_size, status.st_mtime_ns
         except FileNotFoundError:
             return None
         if name not in self._sealed or self._sealed[name][0] != stamp:
             self._sealed[name] = stamp, _named(run_file.read_record(path), name)
+            self._opened += 1
         return self._sealed[name][1]
 
     def _run(self, name: str) -> Run | None:

@@ -16,7 +16,7 @@ from steer.study.lease import Lease
 from steer.study.owner import Owner
 from steer.study.record import Run, Source
 from steer.study.store import Store
-from tests.support import ROOT, made_run
+from tests.support import ROOT, made_run, stored
 
 RECORD = made_run(1, {}, [0, 99], {"T": [0, 0]}, status="running").record
 DEAD = replace(Owner.this_process(), born=-100)
@@ -136,3 +136,17 @@ def test_lease_has_one_holder_and_passes_on_at_once_when_it_dies(tmp_path):
 
     with ThreadPoolExecutor(8) as pool:
         assert sum(pool.map(lambda _: Lease(path).acquire(), range(8))) == 1
+
+
+def test_index_of_a_large_study_never_outlives_a_change(tmp_path):
+    study = stored(tmp_path / "large", "", [made_run(0, {"a": 1}, [0, 1], {"y": [0, 1]})])
+    for number in range(1, 201):
+        shutil.copytree(study / "runs/0", study / f"runs/{number}")
+    first = Store(study).records()
+    assert list(study.glob(".index-*")) and Store(study).records() == first
+
+    Store(study).seal(made_run(7, {"a": 2}, [0, 1], {"y": [0, 1]}))
+    shutil.rmtree(study / "runs/8")
+
+    values = {record.run: record.parameters["a"] for record in Store(study).records()}
+    assert values["7"] == 2 and "8" not in values and len(values) == 200
