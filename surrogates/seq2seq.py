@@ -99,7 +99,7 @@ class Seq2Seq(Surrogate):
         source = (torch.arange(int(ends[-1])) - blank).clamp(-1, inputs.shape[1] - 1) + 1
         inputs, values = (nn.functional.pad(x, (0, 0, 1, 0)) for x in (inputs, values))
         rows = (source + run * inputs.shape[1]).flatten().to(points.device)
-        inputs = inputs.flatten(0, 1).index_select(0, rows).unflatten(0, (runs, -1))
+        inputs = inputs.flatten(0, 1).index_select(0, rows).reshape(*source.shape, -1)
         lengths = (ends - blank).clamp_min(0)
         when = (2 * lengths / self.layout.times - 1)[..., None].to(points.device)
         known = torch.cat([points[:, None].expand(-1, len(ends), -1), when], -1)
