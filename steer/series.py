@@ -21,6 +21,10 @@ class Series:
     def __getitem__(self, rows: slice | NDArray[np.bool_]) -> "Series":
         return Series(self.times[rows], {name: v[rows] for name, v in self.values.items()})
 
+    @property
+    def row_bytes(self) -> int:
+        return 8 + sum(values[:1].nbytes for values in self.values.values())
+
     def finite(self) -> NDArray[np.bool_]:
         """For each row, whether it holds numbers only."""
         rows = np.ones(len(self), bool)

@@ -11,6 +11,7 @@ from steer.campaign.plan import Sampler
 from steer.campaign.space import Space
 from steer.series import Array, Point, flat, interpolate
 from steer.stopping.calibration import runs_needed
+from steer.stopping.measures import joined
 from steer.study.record import Record, Run
 from steer.study.spec import Spec
 from steer.study.store import Store
@@ -49,13 +50,13 @@ class Explorer:
         warm = results >= self._warm_up // 2 and len(self._known) + len(pending) >= self._warm_up
         chosen = self._adaptive(pending, count) if warm and self._sampler == "adaptive" else []
         self._tried |= {plans.key(self._spec, point) for point in chosen}
-        return chosen + self._sobol(count - len(chosen))
+        return chosen + self._sobol(count - len(chosen)) if len(chosen) < count else chosen
 
     def _sobol(self, count: int) -> list[Point]:
         """Fewer, if the parameters are choices alone and those have run out."""
         found: list[Point] = []
         ahead = self.space.shares(self._next, len(self._tried) + count + CANDIDATES, self._seed)
-        for point in map(self.space.point, ahead if count else ()):
+        for point in map(self.space.point, ahead):
             self._next += 1
             if (key := plans.key(self._spec, point)) not in self._tried:
                 self._tried.add(key)
@@ -115,8 +116,8 @@ def _outcome(spec: Spec, run: Run) -> Array:
         stored = record.stored_as(name, column) or name
         times, values = rows.times, flat(rows.values[stored])
         if forecast and record.status == "stopped":
-            times = np.concatenate([times, forecast.times[1:]])
-            values = np.concatenate([values, flat(forecast.mean[stored])[1:]])
+            rest = flat(forecast.mean[stored])[1:]
+            times, values = joined(times, values, forecast.times[1:], rest)
         cells = np.random.default_rng(0).permutation(max(values.shape[1], _CELLS))[:_CELLS]
         curves.append(interpolate(at, times, values[:, cells % values.shape[1]]))
     return np.array(curves)

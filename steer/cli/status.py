@@ -27,9 +27,9 @@ def summarise(study: Path, json: bool, table: bool) -> None:
             f"{record.saved:.0%}",
             record.reason,
         )
-        for record in records
+        for record in (records if table else ())
     ]
-    if rows and table:
+    if rows:
         print_table(("run", "status", "parameters", "until", "saved", "reason"), rows)
     totals = Totals.of(records, shelf.training_seconds())
     counts = Counter(record.status for record in records)

@@ -117,7 +117,7 @@ class Client:
         if not self._unsent and time.monotonic() < self._sent_at + GATHER_SECONDS:
             return
         self._sent_at, run = time.monotonic(), self._run
-        row_bytes = 8 + sum(values[:1].nbytes for values in self._rows.values.values())
+        row_bytes = self._rows.row_bytes
         with contextlib.suppress(zmq.Again):
             while self._sent < len(self._rows):
                 piece = self._rows[self._sent : self._sent + protocol.PIECE_BYTES // row_bytes + 1]

@@ -49,8 +49,7 @@ class _Peer:
         shapes = [{n: v.shape[1:] for n, v in series.values.items()} for series in (had, rows)]
         if len(had) and len(rows) and (shapes[0] != shapes[1] or rows.times[0] <= had.times[-1]):
             raise ValueError("the rows do not continue those before")
-        row_bytes = 8 + sum(values[:1].nbytes for values in rows.values.values())
-        if row_bytes * (len(had) + len(rows)) > protocol.MOST_RUN_BYTES:
+        if rows.row_bytes * (len(had) + len(rows)) > protocol.MOST_RUN_BYTES:
             raise ValueError(f"a run's rows may take {protocol.MOST_RUN_BYTES >> 30} GiB at most")
         self.rows.add(rows)
 
