@@ -1,19 +1,20 @@
 """What steer knows about solvers: how to read their output and how to ask them to stop."""
 
-from adapters.adapter import Adapter
+from adapters.adapter import Adapter, Average
 from adapters.formats import Chunk, Parser, Place, Unfinished, WholeFormat
 from adapters.launch import Launch
 from adapters.reading import read_file, read_run
 from adapters.registry import adapter_for_format, find_adapter
 from adapters.rows import AdapterError, Array, Frames, MissingColumn, Rows, Table
 from adapters.sheet import Sheet, read_sheet
-from adapters.stops import FileStop, Stop, stop_from_setting
+from adapters.stops import FileStop, Stop, no_clean_stop, stop_from_setting
 from adapters.watch import Watch
 
 __all__ = [
     "Adapter",
     "AdapterError",
     "Array",
+    "Average",
     "Chunk",
     "FileStop",
     "Frames",
@@ -30,6 +31,7 @@ __all__ = [
     "WholeFormat",
     "adapter_for_format",
     "find_adapter",
+    "no_clean_stop",
     "read_file",
     "read_run",
     "read_sheet",

@@ -1,13 +1,23 @@
 """What an adapter is. As it stands, this class is the one for any solver that prints a table."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from adapters.formats import Parser, Place, WholeFormat
-from adapters.launch import Launch
+from adapters.launch import Launch, calls
 from adapters.stops import Stop, terminate
 
 STDOUT = "stdout"  # the pattern for the solver's standard output
+
+
+@dataclass(frozen=True)
+class Average:
+    """A time average that the solver collects, with its window on the output's time axis."""
+
+    name: str  # as the user would look for it in the case
+    start: float | None = None  # None: the run's start
+    end: float | None = None  # None: the run's end
 
 
 class Adapter:
@@ -36,6 +46,33 @@ class Adapter:
     def steady(self, launch: Launch) -> bool:
         """Whether the case's time counts the iterations of a steady solver."""
         return False
+
+    def converged(self, launch: Launch, output: str, since: float) -> bool | None:
+        """Whether a steady solver that has ended says that it converged; None if it says neither.
+
+        `output` is the end of its standard output, and may be empty. A log that was last written
+        before `since`, in seconds since 1970, is another run's.
+        """
+        return None
+
+    def end(self, launch: Launch) -> float | None:
+        """The time or iteration at which the case's own settings end a run, if they say."""
+        return None
+
+    def averages(self, launch: Launch) -> tuple[Average, ...]:
+        """The time averages that the case itself collects, and that a stop would cut short."""
+        return ()
+
+    def solver_name(self, launch: Launch, words: Sequence[str]) -> str:
+        """The solver that a process with this command line runs; empty for any other program."""
+        return ""
+
+    def stages(self, launch: Launch) -> tuple[str, ...] | None:
+        """The solvers that the command runs in turn, by `solver_name`; None if they are in a loop.
+
+        Only the last may be stopped, since a later one continues from an earlier one's state.
+        """
+        return tuple(filter(None, (self.solver_name(launch, c.words) for c in calls(launch))))
 
     def last_block(self, launch: Launch) -> int | None:
         """The number of the output's last block: 0 if unknown, None if there are no blocks."""

@@ -23,12 +23,17 @@ class Stop:
     advice: str = ""
     environment: Mapping[str, str] = field(default_factory=dict)  # additions
     signal: int | None = None
+    exit_codes: tuple[int, ...] = ()  # besides 0, with which the solver ends when it obeys
+    refusal: str = ""  # why there is no clean stop; `advice` then says what to add
+
+    def prepare(self) -> None:
+        """Writes any file that `command` needs, just before the launch."""
 
     def request(self) -> None:
         """Does whatever the stop needs besides the signal."""
 
     def undo(self) -> None:
-        """Removes the trigger file, if there is one."""
+        """Removes the trigger file, and whatever `prepare` wrote."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,6 +78,11 @@ def terminate(launch: Launch, saves_state: bool | None = None, advice: str = "")
         advice=advice,
         signal=SIGTERM,
     )
+
+
+def no_clean_stop(launch: Launch, why: str, advice: str) -> Stop:
+    """The plan for a solver that a stop might harm. Its run goes to the end."""
+    return Stop(how="", command=launch.command, refusal=why, advice=advice)
 
 
 def stop_from_setting(

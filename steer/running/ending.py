@@ -14,6 +14,7 @@ class Ending:
     error: str = ""  # what a Python solver raised, or why steer ended one
     obeyed: bool = False  # it was asked to stop, and that is what its exit code comes from
     log_tail: str = ""
+    written: tuple[str, ...] = ()  # files that looked like inputs, and that the run itself wrote
 
 
 _CRASHES = signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGILL, signal.SIGSEGV

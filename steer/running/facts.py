@@ -29,6 +29,19 @@ _LAUNCHER_VALUES = re.compile(r"-x|-H|-f|-+(host(file)?|machinefile|bind-to|map-
 _CORE_OPTIONS = re.compile(r"-parallel|-t\d+|-+(n(um)?-?)?(threads|cores|procs|tomp|t|p)(=.*)?")
 
 
+class Inputs:
+    """What one launch reads, as it is just before the solver starts."""
+
+    def __init__(
+        self, study: Path, spec: Spec, adapter: Adapter, launch: Launch, point: Point
+    ) -> None:
+        self.facts = of_case(study, spec, adapter, launch, point)
+
+    def written(self) -> tuple[str, ...]:
+        """Once the solver has ended, the files among them that the run itself wrote."""
+        return ()
+
+
 def of_case(
     study: Path, spec: Spec, adapter: Adapter, launch: Launch, point: Point
 ) -> dict[str, str]:

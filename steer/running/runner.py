@@ -96,6 +96,7 @@ class Runner:
         assert self._outlook
         if not self._asked:
             self._asked_at = float(self.rows.times[-1])
+            self._before = replace(self._before, record=replace(self.record, asked=time.time()))
             self._say(self._outlook.decision.reason)
 
     def progress(self) -> float | None:
@@ -224,6 +225,7 @@ class Runner:
             status=status,
             reason=reason,
             exit_code=ending.exit_code,
+            written=ending.written,
             log_tail=ending.log_tail if status == "failed" or not len(rows) else "",
             core_seconds=self._core_seconds(),
         )

@@ -59,10 +59,11 @@ class Wrapper:
         )
         self._stop.undo()
         self._steady = adapter.steady(launch)
-        cores, known = spec.solver.cores, facts.of_case(study, spec, adapter, launch, request.point)
+        self._inputs = facts.Inputs(study, spec, adapter, launch, request.point)
+        cores = spec.solver.cores
         self._request = replace(
             request,
-            facts={**request.facts, **known},
+            facts={**request.facts, **self._inputs.facts},
             cores=request.cores or facts.ranks(launch) or (cores if isinstance(cores, int) else 1),
             last_block=adapter.last_block(launch),
         )
@@ -78,6 +79,7 @@ class Wrapper:
         terminal = Terminal(self._watch.feed, output) if STDOUT in self._patterns else None
         if not self._request.resume:
             announce(stop)
+        stop.prepare()
         began, runner = time.monotonic(), None
         try:
             process = SolverProcess(keeper, self._order(terminal))
@@ -167,7 +169,7 @@ class Wrapper:
 
     def _ask(self, stopper: Stopper, runner: Runner) -> None:
         try:
-            if "cannot stop" not in self._warned and stopper.ask():
+            if "cannot stop" not in self._warned and not self._stop.refusal and stopper.ask():
                 runner.asked()
         except AdapterError as error:
             self._warn(
@@ -206,7 +208,10 @@ class Wrapper:
         by = process.interruption.name if process.interruption else ""
         ending = self._halted or Ending(interruption=by, obeyed=self._obeyed(runner, process))
         return replace(
-            ending, exit_code=code, log_tail=tail(supervision.log) if supervision else ""
+            ending,
+            exit_code=code,
+            log_tail=tail(supervision.log) if supervision else "",
+            written=self._inputs.written(),
         )
 
     def _warn(self, message: str, topic: str | None = None) -> None:
