@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from adapters.formats import Parser, Place, WholeFormat
-from adapters.launch import Launch, calls
+from adapters.launch import Launch, calls, in_turn
 from adapters.stops import Stop, terminate
 
 STDOUT = "stdout"  # the pattern for the solver's standard output
@@ -72,7 +72,8 @@ class Adapter:
 
         Only the last may be stopped, since a later one continues from an earlier one's state.
         """
-        return tuple(filter(None, (self.solver_name(launch, c.words) for c in calls(launch))))
+        named = [(self.solver_name(launch, call.words), call) for call in calls(launch)]
+        return in_turn([(name, call) for name, call in named if name])
 
     def last_block(self, launch: Launch) -> int | None:
         """The number of the output's last block: 0 if unknown, None if there are no blocks."""
