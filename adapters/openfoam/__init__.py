@@ -2,16 +2,16 @@
 
 import glob
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
-from adapters.adapter import Adapter
+from adapters.adapter import Adapter, Average
 from adapters.formats import Place
-from adapters.launch import Launch
-from adapters.openfoam import output, stop
-from adapters.openfoam.case import case_folder, control_dict, is_steady
-from adapters.openfoam.edit import remove_stop
+from adapters.launch import Launch, in_turn
+from adapters.openfoam import logs, output, settings, stop
+from adapters.openfoam.case import control_dict
 from adapters.openfoam.inputs import case_inputs, essence
-from adapters.rows import AdapterError
+from adapters.openfoam.solvers import case_folder, solver_name, solvers
 from adapters.stops import Stop
 
 
@@ -21,7 +21,7 @@ class OpenFoam(Adapter):
 
     def recognises(self, launch: Launch) -> bool:
         results_only = not launch.command and (launch.folder / "postProcessing").is_dir()
-        return results_only or control_dict(case_folder(launch)).exists()
+        return results_only or control_dict(case_folder(launch)).exists() or bool(solvers(launch))
 
     def place(self, path: Path, head: bytes) -> Place | None:
         return output.place(path, head)
@@ -33,7 +33,22 @@ class OpenFoam(Adapter):
         return (f"{glob.escape(os.path.relpath(results, launch.folder.resolve()))}/*/*/*",)
 
     def steady(self, launch: Launch) -> bool:
-        return is_steady(case_folder(launch))
+        return settings.is_steady(case_folder(launch))
+
+    def converged(self, launch: Launch, output: str, since: float) -> bool | None:
+        return logs.converged(launch, output, since)
+
+    def end(self, launch: Launch) -> float | None:
+        return settings.end_time(case_folder(launch))
+
+    def averages(self, launch: Launch) -> tuple[Average, ...]:
+        return settings.averages(case_folder(launch))
+
+    def solver_name(self, launch: Launch, words: Sequence[str]) -> str:
+        return solver_name(launch, words)
+
+    def stages(self, launch: Launch) -> tuple[str, ...] | None:
+        return in_turn([(solver.name, solver.call) for solver in solvers(launch)])
 
     def inputs(self, launch: Launch) -> tuple[Path, ...]:
         return case_inputs(case_folder(launch))
@@ -45,10 +60,4 @@ class OpenFoam(Adapter):
         return stop.plan_stop(launch)
 
     def tidy(self, launch: Launch) -> None:
-        control = control_dict(case_folder(launch))
-        try:
-            remove_stop(control)
-        except OSError as error:
-            raise AdapterError(
-                f"{control}: {error.strerror}; check that it does not end in `stopAt writeNow;`"
-            ) from None
+        stop.restore(control_dict(case_folder(launch)))

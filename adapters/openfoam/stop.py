@@ -5,27 +5,42 @@ import re
 import shutil
 import signal
 import subprocess
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from adapters.launch import Launch, shell_line
-from adapters.openfoam.case import case_folder, control_dict, dictionary, setting
-from adapters.openfoam.edit import add_stop
+from adapters.launch import Launch, calls, shell_line
+from adapters.openfoam.case import control_dict
+from adapters.openfoam.edit import add_stop, remove_stop
+from adapters.openfoam.entries import is_on, read_entries
+from adapters.openfoam.solvers import case_folder, solvers
 from adapters.rows import AdapterError
-from adapters.stops import Stop, terminate
+from adapters.stops import Stop, no_clean_stop
 
-_ON = ("true", "on", "yes", "y", "t", "1")
 # A process that has not asked for URG ignores it. USR2 would kill a `tee` beside the solver.
 _SIGNAL = signal.SIGURG
 _SWITCH = ("-opt-switch", f"stopAtWriteNowSignal={_SIGNAL.value}")
-_BEFORE_A_PROGRAM = re.compile(r"(^|[;&|(\n]|\b(exec|time|mpirun|mpiexec|srun)\b[^;&|<>]*)\s*$")
+_WORD_END = re.compile(r"""(?<=[\w)}`"'])(?![^\s;&|<>)"'])""")
+
+
+@dataclass(frozen=True)
+class _Obstacle:
+    """Why an edit of controlDict would not stop the solver, and what to do about that."""
+
+    why: str
+    advice: str
 
 
 @dataclass(frozen=True, kw_only=True)
 class EditStop(Stop):
+    """Sets `stopAt writeNow` in the controlDict of a solver that rereads it."""
+
     control: Path
 
     def request(self) -> None:
+        # The command may have written or changed the file since the stop was planned.
+        if obstacle := _obstacle_to_editing(self.control):
+            raise AdapterError(f"{obstacle.why}. {obstacle.advice}")
         try:
             add_stop(self.control)
         except OSError as error:
@@ -33,60 +48,88 @@ class EditStop(Stop):
                 f"{self.control}: {error.strerror}; let steer write in that folder to stop the run"
             ) from None
 
+    def undo(self) -> None:
+        restore(self.control)
+
+
+def restore(control: Path) -> None:
+    """Takes back any stop that was written to this controlDict."""
+    try:
+        remove_stop(control)
+    except OSError as error:
+        raise AdapterError(
+            f"{control}: {error.strerror}; check that it does not end in `stopAt writeNow;`"
+        ) from None
+
 
 def plan_stop(launch: Launch) -> Stop:
     control = control_dict(case_folder(launch))
-    settings = dictionary(control)
-    if not settings:  # the command may be about to write it
-        return _edit(launch, control, None, f"{control} needs `runTimeModifiable true;`.")
-    obstacle = _obstacle_to_editing(control, settings)
+    if not control.exists():  # the command may be about to write it
+        return _edit(launch, control, f"{control} will need `runTimeModifiable true;`.")
+    obstacle = _obstacle_to_editing(control)
     if obstacle is None:
-        return _edit(launch, control, True, "")
-    if command := _with_switch(launch, setting(settings, "application")):
+        return _edit(launch, control, "")
+    if command := _with_switch(launch):
         how = "sending the signal to write and stop, which it switches on with -opt-switch"
         return Stop(how=how, command=command, saves_state=True, signal=_SIGNAL)
-    return terminate(launch, False, f"For OpenFOAM to write its state when stopped, {obstacle}")
+    return no_clean_stop(launch, obstacle.why, obstacle.advice)
 
 
-def _edit(launch: Launch, control: Path, saves_state: bool | None, advice: str) -> Stop:
+def _edit(launch: Launch, control: Path, advice: str) -> Stop:
     return EditStop(
         how="setting stopAt writeNow in system/controlDict, and then restoring the file",
         command=launch.command,
-        saves_state=saves_state,
+        saves_state=True,
         advice=advice,
         control=control,
     )
 
 
-def _obstacle_to_editing(control: Path, settings: str) -> str | None:
-    if setting(settings, "runTimeModifiable") not in _ON:
-        return f"set this in {control}:\n    runTimeModifiable true;"
-    if control.parent.is_symlink():
-        return f"make {control.parent} a folder of its own: other cases may share it by the link."
-    if not os.access(control.parent, os.W_OK):
-        return f"let steer write in {control.parent}."
+def _obstacle_to_editing(control: Path) -> _Obstacle | None:
+    system = control.parent
+    if not control.exists():
+        advice = "Start steer in the case's folder, or give the solver `-case FOLDER`."
+        return _Obstacle(f"there is no {control}", advice)
+    if not is_on(read_entries(control), "runTimeModifiable"):  # off unless it is set
+        advice = f"Set this in {control}:\n    runTimeModifiable true;"
+        return _Obstacle("OpenFOAM does not reread this case's controlDict while it runs", advice)
+    if system.is_symlink():
+        why = f"{system} is a link, so a change to its controlDict might stop other cases"
+        return _Obstacle(why, f"Replace {system} with a copy of the folder that it links to.")
+    if not os.access(system, os.W_OK):
+        return _Obstacle(f"steer may not change {control}", f"Let steer write in {system}.")
     return None
 
 
-def _with_switch(launch: Launch, application: str | None) -> tuple[str, ...] | None:
-    """The command with the switch after the solver, if it names the solver exactly once."""
-    name = re.escape(application) if application else r"\w+Foam"
-    solver = re.compile(rf"(?<![^\s;&|(])(?:[\w./-]*/)?{name}(?![^\s;&|)])")
-    words = list(launch.command)
-    found = [(i, match) for i, word in enumerate(words) for match in solver.finditer(word)]
-    if len(found) != 1:
+def _with_switch(launch: Launch) -> tuple[str, ...] | None:
+    """The command with the switch after its last solver, if the command's own words name that.
+
+    Each place is tried, and the command read again to see that only this solver has changed.
+    """
+    solving = solvers(launch)
+    if not solving:
         return None
-    ((i, match),) = found
-    if i == shell_line(words):
-        line = words[i]
-        if not _BEFORE_A_PROGRAM.search(line[: match.start()]):
-            return None
-        words[i] = f"{line[: match.end()]} {' '.join(_SWITCH)}{line[match.end() :]}"
-    elif match[0] == words[i]:
-        words[i + 1 : i + 1] = _SWITCH
-    else:
+    *earlier, last = solving
+    if any(last.call.excludes(other.call) for other in earlier):  # either might be the last
         return None
-    return tuple(words) if _takes_switch(match[0], launch.folder) else None
+    wanted = [call.words for call in calls(launch)]
+    words, at = last.call.words, last.position + 1
+    wanted[-1 - wanted[::-1].index(words)] = (*words[:at], *_SWITCH, *words[at:])
+    for command in _insertions(launch.command):
+        if [call.words for call in calls(Launch(launch.folder, command))] == wanted:
+            return command if _takes_switch(last.program, last.call.folder) else None
+    return None
+
+
+def _insertions(command: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
+    """The command with the switch after each of its words, and each word of its shell line."""
+    for at in range(1, len(command) + 1):
+        yield (*command[:at], *_SWITCH, *command[at:])
+    if (line := shell_line(command)) is not None:
+        text = command[line]
+        for end in _WORD_END.finditer(text):
+            changed = " ".join([text[: end.start()], *_SWITCH]) + text[end.start() :]
+            yield (*command[:line], changed, *command[line + 1 :])
 
 
 def _takes_switch(program: str, folder: Path) -> bool:

@@ -3,15 +3,26 @@
 import os
 import re
 import shutil
-import signal
 import subprocess
+import time
 
 import jinja2
 import numpy as np
 import pytest
 
-from adapters import Launch, MissingColumn, Watch, find_adapter, read_file, read_run
+from adapters import (
+    AdapterError,
+    Average,
+    Launch,
+    MissingColumn,
+    Watch,
+    find_adapter,
+    read_file,
+    read_run,
+)
+from adapters.openfoam import OpenFoam
 
+FOAM = OpenFoam()
 SOLVER = "buoyantBoussinesqPimpleFoam"
 PROBES = "# Probe 0 (0 0 0)\n# Probe 1 (1 0 0)\n# Time 0 1\n"
 VOLUME = "# Region : all\n# Time  \tvolAverage(T)\n"
@@ -26,6 +37,10 @@ def write(folder, files):
 
 def contents(folder):
     return {p.name: (p.is_symlink(), p.read_bytes(), p.stat().st_mode) for p in folder.iterdir()}
+
+
+def shell(folder, line):
+    return Launch(folder, ("sh", "-c", line))
 
 
 @pytest.fixture
@@ -70,9 +85,13 @@ def test_unclear_column_lists_the_ways_to_write_it(results):
         read_run(results, ["U:0_x"], None, ())
 
 
-def test_steady_state_scheme_makes_the_run_steady(results):
+@pytest.mark.parametrize(
+    ("file", "scheme"),
+    [("fvSchemes", "steadyState"), ("fvSchemes", "localEuler"), ("air/fvSchemes", "steadyState")],
+)
+def test_steady_scheme_makes_the_run_steady(results, file, scheme):
     assert not read_run(results, ["T:0"], None, ()).steady
-    write(results, {"system/fvSchemes": "ddtSchemes\n{\n// default Euler;\ndefault steadyState;}"})
+    write(results, {f"system/{file}": f"ddtSchemes\n{{\n// default Euler;\ndefault {scheme};}}"})
     assert read_run(results, ["T:0"], None, ()).steady
 
 
@@ -101,6 +120,149 @@ def test_case_in_another_folder_is_watched(tmp_path, command):
     write(tmp_path, {"a/system/controlDict": CONTROL})
     launch = Launch(tmp_path, command)
     assert find_adapter(None, launch).watch(launch) == ("a/postProcessing/*/*/*",)
+
+
+@pytest.mark.parametrize(
+    ("line", "case"),
+    [
+        ("(cd a && simpleFoam) && pimpleFoam", "."),
+        ("simpleFoam -case a; pimpleFoam; foamToVTK -case a", "."),
+        ("simpleFoam; cp -r a new; cd new; pimpleFoam; cd ../a; paraFoam", "new"),
+    ],
+)
+def test_case_is_that_of_the_last_solver(tmp_path, line, case):
+    write(tmp_path, {"a/system/controlDict": CONTROL, "system/controlDict": CONTROL})
+    launch = shell(tmp_path, line)
+    assert FOAM.watch(launch) == (os.path.normpath(f"{case}/postProcessing/*/*/*"),)
+    assert FOAM.plan_stop(launch).control == tmp_path / case / "system/controlDict"
+
+
+RUN_FUNCTIONS = """
+getApplication() { foamDictionary -entry application -value system/controlDict; }
+runApplication() { if [ -f log.$1 ]; then echo "$1 has run"; else "$@" > log.$1; fi; }
+"""
+
+
+@pytest.mark.parametrize(
+    ("line", "stages"),
+    [
+        ("runApplication -o -s simpleFoam pisoFoam; runParallel -np 2 $o foamRun", "piso foamRun"),
+        ("runApplication $(getApplication); a=`getApplication`; (cd a; runParallel $a)", "own ico"),
+        (". ./RunFunctions; runApplication $(getApplication); $application", "own own"),
+        ("mpirun --mca a b -np $N /bin/simpleFoam; srun -J icoFoam -n 2 own", "simple own"),
+        ("$MPI foamMultiRun; time timeout 1h own -parallel", "foamMultiRun own"),
+        ("if x; then runParallel simpleFoam; else runApplication simpleFoam; fi", "simple"),
+        ("runFoam() { icoFoam; }; runFoam; runFoam", "ico ico"),
+        ("gmshToFoam a.msh; potentialFoam; icoFoam -dry-run; own -postProcess; paraFoam", ""),
+        ("blockMesh | tee log.simpleFoam > icoFoam; grep x simpleFoam; which own", ""),
+        ("runApplication mapFields ../simpleFoam; mpirun -n 2 snappyHexMesh -case icoFoam", ""),
+    ],
+)
+def test_stages_are_the_solvers_that_advance_time(tmp_path, line, stages):
+    files = {"system/controlDict": "application own;", "a/system/controlDict": CONTROL}
+    write(tmp_path, {**files, "RunFunctions": RUN_FUNCTIONS})
+    found = FOAM.stages(shell(tmp_path, line))
+    assert [name.removesuffix("Foam") for name in found] == stages.split()
+
+
+def test_solver_in_a_loop_has_no_last_stage(tmp_path):
+    assert FOAM.stages(shell(tmp_path, "for i in 1 2; do refineMesh; simpleFoam; done")) is None
+
+
+@pytest.mark.parametrize(
+    ("process", "name"),
+    [
+        ("/usr/bin/simpleFoam -parallel", "simpleFoam"),
+        ("mpirun --oversubscribe -np 2 --bind-to none own -parallel", "own"),
+        ("srun --ntasks=4 foamRun -solver fluid", "foamRun"),
+        ("sh -c simpleFoam", ""),
+        ("/bin/bash ./simpleFoam", ""),
+        ("tee simpleFoam", ""),
+        ("mpirun -np 2 own -parallel -postProcess", ""),
+        ("", ""),
+    ],
+)
+def test_process_is_named_by_its_solver(tmp_path, process, name):
+    write(tmp_path, {"system/controlDict": "application own;"})
+    assert FOAM.solver_name(Launch(tmp_path, ("./Allrun",)), process.split()) == name
+
+
+def test_superseded_solver_is_named_by_the_one_that_it_starts(tmp_path, monkeypatch):
+    write(tmp_path, {"bin/simpleFoam": "#!/bin/sh\nexec foamRun -solver incompressibleFluid\n"})
+    (tmp_path / "bin/simpleFoam").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"))
+    assert FOAM.stages(Launch(tmp_path, ("simpleFoam",))) == ("foamRun",)
+
+
+@pytest.mark.parametrize(
+    ("functions", "expected"),
+    [
+        (
+            "a { type fieldAverage; fields (U { mean on; }); timeStart 2; timeEnd 8; }",
+            [("a", 2, 8)],
+        ),
+        ("a { type valueAverage; timeEnd 1e3; } b { type probes; }", [("a", None, None)]),
+        ("a { type fieldAverage; enabled no; } b { type fieldAverage; timeStart 11; }", []),
+        ("a { type fieldAverage; timeStart $settled; restartTime ${/settled}; }", [("a", 4, None)]),
+        ("a { type fieldAverage; timeStart #eval #{ 0.5*${/endTime} #}; }", [("a", 5, None)]),
+        ('a { type fieldAverage; timeStart #calc "sqrt($endTime)"; }', [("a", 10, None)]),
+        ("a { type fieldAverage; controlMode trigger; triggerStart 1; }", [("a", 10, None)]),
+        ('_a { type fieldAverage; } b { ${_a} timeStart 1; } #remove "_.*"', [("b", 1, None)]),
+        ('#include "<case>/parts/mean"', [("mean", 3, None)]),
+        ("#includeFunc own\n#includeFunc residuals(p)", [("own", 6, None)]),
+        (
+            "#includeFunc fieldAverage(mag(U), startTime = $settled)",
+            [("fieldAverage(mag(U), startTime = $settled)", 4, None)],
+        ),
+    ],
+)
+@pytest.mark.parametrize("own_file", [False, True])
+def test_averages_have_the_windows_that_the_case_gives(tmp_path, functions, expected, own_file):
+    control = "settled 4; last 10; endTime $last; // endTime 20;\n"
+    files = {
+        "system/controlDict": control if own_file else f"{control}functions {{ {functions} }}",
+        "system/functions": functions if own_file else "",
+        "system/own": '#includeEtc "caseDicts/fieldAverage.cfg"\nstartTime 6;',
+        "system/start": "timeStart 3;",
+        "parts/mean": 'mean { type fieldAverage; #include "<system>/start" }',
+    }
+    write(tmp_path, files)
+    launch = Launch(tmp_path, ("pimpleFoam",))
+    assert FOAM.averages(launch) == tuple(Average(*each) for each in expected)
+    assert FOAM.end(launch) == 10
+
+
+STEP = "Time = 7\nGAMG:  Solving for p\nPIMPLE: converged in 3 iterations\nExecutionTime = 1 s\n"
+CONVERGED = STEP + "\nSIMPLE solution converged in 7 iterations\n\nEnd\n"
+
+
+@pytest.mark.parametrize(
+    ("line", "output", "logs", "expected"),
+    [
+        ("simpleFoam; reconstructPar", CONVERGED + "Time = 7\n", {}, True),
+        ("foamRun", CONVERGED.replace("SIMPLE", "PIMPLE"), {}, True),
+        ("pimpleFoam", STEP, {"log.other": CONVERGED}, None),
+        ("simpleFoam; simpleFoam", CONVERGED + STEP, {}, None),
+        ("simpleFoam; simpleFoam > b", CONVERGED, {"b": STEP}, None),
+        ("simpleFoam > a; simpleFoam > b", "", {"b": STEP * 9000 + CONVERGED, "a": STEP}, True),
+        ("simpleFoam | tee log; simpleFoam > /dev/null", "", {"log": CONVERGED, "9/U": ""}, None),
+        ("runApplication -s 2 simpleFoam", "", {"log.simpleFoam.2": CONVERGED, "log": STEP}, True),
+        ("python run.py", "", {"run.log": CONVERGED, "log.foamToVTK": "Time = 7\n"}, True),
+        ("", "", {"log.simpleFoam": CONVERGED, "7/U": ""}, True),
+        ("", "", {"log.simpleFoam": CONVERGED, "processor0/9/U": ""}, None),
+        ("", "", {"7/U": ""}, None),
+    ],
+    ids=lambda value: value[:45] if isinstance(value, str) and "Time" not in value else "",
+)
+def test_convergence_is_the_last_solvers_own_word(tmp_path, line, output, logs, expected):
+    write(tmp_path, logs)
+    launch, since = (shell(tmp_path, line), 1.0) if line else (Launch(tmp_path, ()), 0.0)
+    assert FOAM.converged(launch, output, since) is expected
+
+
+def test_log_of_an_earlier_run_says_nothing(tmp_path):
+    write(tmp_path, {"log.simpleFoam": CONVERGED})
+    assert FOAM.converged(shell(tmp_path, "runApplication simpleFoam"), "", time.time() + 1) is None
 
 
 @pytest.fixture(params=["file", "link"])
@@ -141,12 +303,44 @@ def test_stop_is_taken_back_after_a_tool_rewrote_the_file(edited):
     assert control.read_text() == "stopAt          endTime;\nendTime 7;\n"
 
 
-def test_case_that_cannot_save_says_what_to_add(tmp_path):
+def test_case_that_cannot_save_is_not_stopped_and_says_what_to_add(tmp_path):
     write(tmp_path, {"system/controlDict": "// runTimeModifiable true;\n", "Allrun": "#!/bin/sh\n"})
     launch = Launch(tmp_path, ("./Allrun",))
     stop = find_adapter(None, launch).plan_stop(launch)
-    assert (stop.signal, stop.saves_state) == (signal.SIGTERM, False)
-    assert "runTimeModifiable true;" in stop.advice
+    assert stop.signal is None and "does not reread" in stop.refusal
+    assert stop.advice.endswith("system/controlDict:\n    runTimeModifiable true;")
+
+
+def test_control_dict_that_the_command_writes_is_edited_only_if_it_is_reread(tmp_path):
+    launch = shell(tmp_path, "python make_case.py && icoFoam")
+    stop = find_adapter(None, launch).plan_stop(launch)
+    with pytest.raises(AdapterError, match="there is no"):
+        stop.request()
+    write(tmp_path, {"system/controlDict": "endTime 1;"})
+    with pytest.raises(AdapterError, match="runTimeModifiable true;"):
+        stop.request()
+    assert contents(tmp_path / "system")["controlDict"][1] == b"endTime 1;"
+    write(tmp_path, {"system/controlDict": CONTROL})
+    stop.request()
+    assert (tmp_path / "system/controlDict").read_text().endswith("stopAt writeNow;\n")
+    stop.undo()
+    assert (tmp_path / "system/controlDict").read_bytes() == CONTROL.encode()
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "icoFoam; mpirun -n 2 icoFoam@ -parallel|tee icoFoam; icoFoam -postProcess",
+        "(cd a && simpleFoam) && runApplication $(getApplication)@>log",
+        "if x; then icoFoam; else icoFoam; fi",
+    ],
+)
+def test_switch_goes_to_the_last_stage_if_that_is_certain(tmp_path, needs, line):
+    needs("icoFoam")
+    write(tmp_path, {"system/controlDict": "application icoFoam;\n"})
+    stop = FOAM.plan_stop(shell(tmp_path, line.replace("@", "")))
+    assert stop.command[2] == line.replace("@", f" -opt-switch stopAtWriteNowSignal={stop.signal}")
+    assert bool(stop.refusal) == ("@" not in line)
 
 
 def test_solver_without_the_switch_is_not_given_it(tmp_path):
@@ -224,3 +418,26 @@ def test_second_start_of_the_real_solver_gives_only_its_own_rows(meshed, tmp_pat
         subprocess.run([SOLVER], cwd=case, check=True, capture_output=True)
         assert watch.finish()[0].times.tolist() == times
         assert read_run(case, ["volAverage(T)"], None, ()).times.tolist() == times
+
+
+def test_real_steady_solver_says_that_it_converged(meshed, tmp_path, needs):
+    needs("simpleFoam")
+    case = shutil.copytree(meshed, tmp_path / "case")
+    header = "FoamFile { version 2.0; format ascii; class %s; object %s; }\n"
+    files = {
+        "0/p": header % ("volScalarField", "p") + "dimensions [0 2 -2 0 0 0 0];"
+        'internalField uniform 0; boundaryField { ".*" { type zeroGradient; } }',
+        "system/fvSchemes": header
+        % ("dictionary", "fvSchemes")
+        + "ddtSchemes { default steadyState; } gradSchemes { default Gauss linear; }"
+        "divSchemes { default Gauss linear; } laplacianSchemes { default Gauss linear corrected; }"
+        "interpolationSchemes { default linear; } snGradSchemes { default corrected; }",
+        "system/fvSolution": header
+        % ("dictionary", "fvSolution")
+        + 'solvers { ".*" { solver smoothSolver; smoother GaussSeidel; } }'
+        "SIMPLE { pRefCell 0; pRefValue 0; residualControl { p 1; } }",
+    }
+    write(case, files)
+    launch, since = shell(case, "simpleFoam -noFunctionObjects > out"), time.time()
+    subprocess.run(launch.command, cwd=case, check=True)
+    assert FOAM.steady(launch) and FOAM.converged(launch, "", since)

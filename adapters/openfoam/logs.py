@@ -1,0 +1,93 @@
+"""Finding the last solver's own word that it converged."""
+
+import contextlib
+import os
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from adapters.cells import number
+from adapters.launch import Launch
+from adapters.openfoam.solvers import RUN_FUNCTIONS, Solver, case_folder, solvers
+
+# "PIMPLE: converged in 3 iterations" is about one time step, and does not match.
+_CONVERGED = re.compile(r"\b(?:SIMPLE|PIMPLE|PISO) solution converged in (\S+) iterations")
+_TIME = re.compile(r"^Time = ([-+.\de]+)", re.MULTILINE)
+_LOG_NAMES = ("log", "log[._-]*", "*.log", "*.out")
+_TAIL_BYTES = 1 << 18
+
+
+@dataclass(frozen=True)
+class _Log:
+    """The end of a solver's log."""
+
+    path: Path
+    tail: str
+    modified: float  # seconds since 1970
+
+
+def converged(launch: Launch, output: str, since: float) -> bool | None:
+    """True or None, since OpenFOAM prints nothing when a run ends without converging."""
+    text = _last_solvers_output(launch, output, since)
+    *before, after = _CONVERGED.split(text)
+    return True if before and not _has_steps(after) else None
+
+
+def _last_solvers_output(launch: Launch, output: str, since: float) -> str:
+    solving = solvers(launch)
+    own = _log_of(solving[-1]) if solving else None
+    if own and (logs := _read([own], since)):
+        return logs[0].tail
+    if not own and _is_solvers(output):
+        return output
+    case = case_folder(launch)
+    logs = _read(sorted({path for pattern in _LOG_NAMES for path in case.glob(pattern)}), since)
+    if len(solving) > 1 or not since:  # a later solver may have gone on from where a log ends
+        saved = _latest_saved_time(case)
+        earlier = {_log_of(solver) for solver in solving[:-1]}
+        logs = [log for log in logs if log.path not in earlier and _last_time(log.tail) >= saved]
+    return max(logs, key=lambda log: log.modified).tail if logs else ""
+
+
+def _log_of(solver: Solver) -> Path | None:
+    """The file that the command sends the solver's output to."""
+    call = solver.call
+    if call.words[0] not in RUN_FUNCTIONS:
+        return call.output
+    options = call.words[: solver.position]
+    suffixes = [options[i + 1] for i, each in enumerate(options[:-1]) if each in ("-s", "-suffix")]
+    return call.folder / ".".join(["log", Path(solver.program).name, *suffixes[-1:]])
+
+
+def _read(paths: Iterable[Path], since: float) -> list[_Log]:
+    """Those of the files that a solver has written to since that time."""
+    logs = []
+    for path in paths:
+        with contextlib.suppress(OSError):
+            if path.is_file() and (modified := path.stat().st_mtime) >= since:
+                with path.open("rb") as file:
+                    file.seek(max(0, file.seek(0, os.SEEK_END) - _TAIL_BYTES))
+                    tail = file.read(_TAIL_BYTES).decode(errors="replace")
+                logs.append(_Log(path, tail, modified))
+    return [log for log in logs if _is_solvers(log.tail)]
+
+
+def _is_solvers(text: str) -> bool:
+    return _has_steps(text) or bool(_CONVERGED.search(text))
+
+
+def _has_steps(text: str) -> bool:
+    """Whether an equation was solved in a time step, as no utility does."""
+    time = _TIME.search(text)
+    return time is not None and "Solving for" in text[time.end() :]
+
+
+def _last_time(text: str) -> float:
+    times = [*_TIME.findall(text)[-1:], *_CONVERGED.findall(text)[-1:]]
+    return max((number(time) or 0.0 for time in times), default=0.0)
+
+
+def _latest_saved_time(case: Path) -> float:
+    folders = [*case.glob("[0-9]*"), *case.glob("processor*/[0-9]*")]
+    return max((number(folder.name) or 0.0 for folder in folders), default=0.0)
