@@ -5,6 +5,8 @@ As a subreaper this process inherits them all, and it ends them when its pipe fr
 before they are released.
 """
 
+from __future__ import annotations
+
 import contextlib
 import ctypes
 import json
@@ -16,12 +18,17 @@ import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    import psutil
 
 PASSED_ON = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2)
 QUIET_SECONDS = 3.0  # after TERM, a solver that has written nothing for this long is killed
 LONGEST_SECONDS = 600.0
+_PR_SET_PDEATHSIG = 1
 _PR_SET_CHILD_SUBREAPER = 36
+_LIBC = ctypes.CDLL(None)
 _APPEND = os.O_WRONLY | os.O_APPEND | os.O_CREAT | os.O_NOCTTY
 
 Report = Callable[..., None]
@@ -45,7 +52,7 @@ def keep(orders: int, reports: int) -> None:
         with contextlib.suppress(BrokenPipeError):
             os.write(reports, f"{json.dumps(words)}\n".encode())
 
-    ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    inherit_orphans(True)
     signals, unread, held, solver = _listen(), b"", None, None
     while True:
         ready = select.select([orders, signals], [], [])[0]
@@ -61,12 +68,22 @@ def keep(orders: int, reports: int) -> None:
             if word == "start":
                 solver = _start(held := Order(*order), report)
             elif word == "end":
-                end_all()
+                end_all(_descendants)
             else:
                 held = None
     if held:
-        end_all()
+        end_all(_descendants)
         _tidy(held)
+
+
+def inherit_orphans(wanted: bool) -> None:
+    """Set whether descendants of this process become its children when their parents die."""
+    _LIBC.prctl(_PR_SET_CHILD_SUBREAPER, int(wanted), 0, 0, 0)
+
+
+def _end_with_parent() -> None:
+    """Have the kernel send TERM when the keeper dies, in case steer is killed along with it."""
+    _LIBC.prctl(_PR_SET_PDEATHSIG, int(signal.SIGTERM), 0, 0, 0)
 
 
 def _start(order: Order, report: Report) -> subprocess.Popen[bytes] | None:
@@ -85,6 +102,7 @@ def _start(order: Order, report: Report) -> subprocess.Popen[bytes] | None:
                 stdout=out,
                 stderr=err,
                 close_fds=False,
+                preexec_fn=_end_with_parent,
             )
     except OSError as error:
         report("refused", error.strerror)
@@ -115,17 +133,25 @@ def _listen() -> int:
     return heard
 
 
-def end_all() -> None:
-    """TERM, then time for as long as anything is being written, then KILL."""
+def _descendants() -> list[psutil.Process]:
     import psutil
 
     from steer.running import tree
 
-    me = psutil.Process()
-    tree.send(tree.descendants(me), signal.SIGTERM)
+    return tree.descendants(psutil.Process())
+
+
+def end_all(living: Callable[[], list[psutil.Process]], signalled: int | None = None) -> None:
+    """Send TERM, wait for as long as anything is being written, and then send KILL.
+
+    The process with the pid `signalled` has had its TERM, and a second could cut its save short.
+    """
+    from steer.running import tree
+
+    tree.send((process for process in living() if process.pid != signalled), signal.SIGTERM)
     began = moved = time.monotonic()
     written = -1
-    while left := tree.descendants(me):
+    while left := living():
         now = time.monotonic()
         if written != (written := tree.bytes_written(left)):
             moved = now
@@ -135,6 +161,7 @@ def end_all() -> None:
 
 
 def _tidy(order: Order) -> None:
+    """Undo what steer did to the solver's folder, for a steer that no longer can."""
     import adapters
 
     launch = adapters.Launch(Path(order.folder), tuple(order.command))

@@ -1,8 +1,10 @@
 """The solver's processes, as steer sees them through the keeper."""
 
+import contextlib
 import logging
 import os
 import signal
+import sys
 import time
 from collections.abc import Sequence
 
@@ -15,6 +17,7 @@ from steer.running.custody import Keeper
 INTERRUPTS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _ECHO_SECONDS = 0.15  # by then the keeper has reported a signal that went to the whole group
 _IDLE_SECONDS = 3.0  # after which what the command left in the background is not waited for
+_HELPER = "\0".join([sys.executable, "-P", "-m", "steer."])  # how steer starts its own programs
 
 log = logging.getLogger("steer")
 
@@ -34,9 +37,11 @@ class SolverProcess:
             if signal.getsignal(number) != signal.SIG_IGN
         }
         self._keeper, self._root = custody, psutil.Process(custody.process.pid)
-        self._started = False
+        self._keeper_born = self._root.create_time()
+        self._pid: int | None = None  # of the command, once it has started
+        keeper.inherit_orphans(True)  # in case the keeper is killed
         custody.tell("start", order)
-        while not self._started and self.exit_code is None:
+        while self._pid is None and self.exit_code is None:
             self._listen(1.0, order.command[0])
 
     def processes(self) -> list[psutil.Process]:
@@ -74,6 +79,7 @@ class SolverProcess:
     def release(self) -> None:
         """Whatever the command left idle no longer ends with steer."""
         self._keeper.tell("release")
+        keeper.inherit_orphans(False)
 
     def restore_signals(self) -> None:
         for number, handler in self._handlers.items():
@@ -102,9 +108,8 @@ class SolverProcess:
 
     def _listen(self, wait: float, program: str = "") -> None:
         for word, value in self._keeper.reports(wait):
-            if word == "gone":  # it was killed, and with it the means to follow the solver
-                self.exit_code = -signal.SIGKILL if self.exit_code is None else self.exit_code
-                self._empty, self.interruption = True, self.interruption or signal.SIGKILL
+            if word == "gone" and not self._empty:
+                self._end_orphans()
             if word == "refused":
                 self.release()
                 self.restore_signals()
@@ -114,8 +119,35 @@ class SolverProcess:
                 self.note_output()
             elif word == "signal":
                 self._echoes[value] = time.monotonic()
-            self._started |= word == "started"
-            self._empty |= word == "empty" and self._started
+            elif word == "started":
+                self._pid = value
+            self._empty |= word == "empty" and self._pid is not None
+
+    def _end_orphans(self) -> None:
+        """End the processes that a killed keeper has left to steer, as the keeper would have."""
+        log.warning("the process through which steer follows the solver was killed, so both end")
+        self._keeper.process.wait()  # only now are its children steer's
+        inherited: set[psutil.Process] = set()
+
+        def living() -> list[psutil.Process]:
+            inherited.update(filter(self._was_inherited, psutil.Process().children()))
+            orphans = list(filter(tree.alive, inherited))
+            return orphans + [below for orphan in orphans for below in tree.descendants(orphan)]
+
+        keeper.end_all(living, signalled=self._pid)
+        for orphan in inherited:
+            with contextlib.suppress(ChildProcessError):
+                os.waitpid(orphan.pid, os.WNOHANG)
+        self.exit_code = -signal.SIGKILL if self.exit_code is None else self.exit_code
+        self._empty, self.interruption = True, self.interruption or signal.SIGKILL
+
+    def _was_inherited(self, child: psutil.Process) -> bool:
+        """Whether a child of steer's came from the keeper, and is not the server or the trainer."""
+        try:
+            is_helper = "\0".join(child.cmdline()).startswith(_HELPER)
+            return tree.alive(child) and not is_helper and child.create_time() >= self._keeper_born
+        except psutil.Error:
+            return False
 
 
 def _in_our_group(process: psutil.Process) -> bool:

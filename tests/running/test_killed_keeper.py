@@ -1,0 +1,60 @@
+"""No solver outlives its keeper."""
+
+import psutil
+import pytest
+
+from steer.running import tree
+from tests.support import TOY_STUDY, edit, eventually, stored, toy_run
+
+SAVES = "trap 'echo TERM >> state; sleep 0.3; exit' TERM; touch began; while sleep 0.1; do :; done"
+
+
+def child(parent, module):
+    return next(child for child in parent.children() if module in child.cmdline())
+
+
+@pytest.fixture
+def ending():
+    """Ends the processes that a failed test leaves."""
+    processes = []
+    yield processes
+    tree.send(processes, 9)
+
+
+def test_steer_ends_the_solver_of_a_killed_keeper_and_spares_its_server(toy, work, live, ending):
+    edit(toy / "study.yaml", "watch: out.csv", "watch: out.csv, stop: {file: STOP}")
+    detached = "(env -i setsid sleep 99 &); "
+    run = live(toy_run(toy, command=["bash", "-c", detached + SAVES.replace("0.3", "1")]))
+    steer = psutil.Process(run.process.pid)
+    eventually(lambda: (work / "began").exists() and len(steer.children()) == 2)
+    eventually(lambda: any("steer.serving.embedded" in one.cmdline() for one in steer.children()))
+    keeper, server = child(steer, "steer.running.keeper"), child(steer, "steer.serving.embedded")
+    ending += tree.descendants(keeper)
+    (work / "STOP").touch()
+
+    keeper.kill()
+
+    eventually((work / "state").exists, seconds=10)
+    assert tree.alive(server)
+    result = run.result()
+    assert not any(map(tree.alive, ending)) and (work / "state").read_text() == "TERM\n"
+    assert (result.code, result.json["status"]) == (137, "interrupted")
+    assert not (work / "STOP").exists()
+
+
+def test_command_gets_term_when_steer_and_its_keeper_are_killed_at_once(
+    tmp_path, work, live, ending
+):
+    study = stored(tmp_path / "study", TOY_STUDY, [])
+    run = live(toy_run(study, command=["bash", "-c", SAVES]))
+    eventually((work / "began").exists)
+    steer = psutil.Process(run.process.pid)
+    keeper = child(steer, "steer.running.keeper")
+    ending += tree.descendants(keeper)
+
+    steer.suspend()
+    keeper.kill()
+    steer.kill()
+
+    eventually(lambda: not any(map(tree.alive, ending)), seconds=10)
+    assert (work / "state").exists()
