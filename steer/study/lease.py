@@ -1,5 +1,6 @@
 """One holder at a time, on file systems whose locks cannot be trusted."""
 
+import contextlib
 import errno
 import shutil
 import uuid
@@ -27,21 +28,25 @@ class Lease:
                 return False
             # The dead holder's folder stays, under a name that every rival also picks, so a slow
             # rival cannot move the next holder's folder aside as well.
-            _rename(self._path, self._beside(f"{holder.host}-{holder.pid}-{holder.born:.0f}"))
+            name = f"{holder.host}-{holder.namespace or 0}-{holder.pid}-{holder.born:.0f}"
+            _rename(self._path, self._beside(name))
         offer = self._beside(uuid.uuid4().hex)
         offer.mkdir(parents=True)
-        (offer / "holder").write_bytes(msgspec.json.encode(Owner.this_process()))
-        if not _rename(offer, self._path):
-            shutil.rmtree(offer)
-            return False
+        try:
+            (offer / "holder").write_bytes(msgspec.json.encode(Owner.this_process()))
+            if not _rename(offer, self._path):
+                return False
+        finally:
+            shutil.rmtree(offer, ignore_errors=True)
         self._done = heartbeat(self._path)
         return True
 
     def release(self) -> None:
         self._done.set()
         gone = self._beside(uuid.uuid4().hex)
-        if self._holder() == Owner.this_process() and _rename(self._path, gone):
-            shutil.rmtree(gone)
+        with contextlib.suppress(OSError):  # on a full disk, it lapses when this process ends
+            if self._holder() == Owner.this_process() and _rename(self._path, gone):
+                shutil.rmtree(gone)
 
     def _holder(self) -> Owner | None:
         try:

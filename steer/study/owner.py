@@ -15,23 +15,50 @@ SILENCE_SECONDS = 600  # long, since the clocks of a cluster's hosts differ
 
 
 class Owner(msgspec.Struct, frozen=True):
+    """The process that writes a journal or holds a lease."""
+
     host: str
     pid: int
     born: float  # seconds after boot: tells the process from a later one with its pid
+    namespace: int | None = None  # of its pid; a container has its own. None if it is not known
 
     @classmethod
     def this_process(cls) -> "Owner":
-        return cls(socket.gethostname(), os.getpid(), _born(psutil.Process()))
+        return cls(socket.gethostname(), os.getpid(), _born(psutil.Process()), _pid_namespace())
 
     def alive(self, beating: Path) -> bool:
-        """On this host, by asking. On another, by when it last touched `beating`."""
+        """Ask the process if it can be seen from here, or else when it last touched `beating`."""
+        if self.host == socket.gethostname() and self.namespace in (None, _pid_namespace()):
+            with contextlib.suppress(psutil.AccessDenied):
+                return self._runs_here()
         try:
-            if self.host != socket.gethostname():
-                return time.time() - beating.stat().st_mtime < SILENCE_SECONDS
+            return time.time() - beating.stat().st_mtime < SILENCE_SECONDS
+        except FileNotFoundError:
+            return False
+
+    def _runs_here(self) -> bool:
+        try:
             process = psutil.Process(self.pid)
             return abs(_born(process) - self.born) < 2 and process.status() != psutil.STATUS_ZOMBIE
-        except (psutil.NoSuchProcess, FileNotFoundError):
+        except psutil.NoSuchProcess:
+            if _belongs_to_another_user(self.pid):  # /proc may be set to hide those
+                raise psutil.AccessDenied(self.pid) from None
             return False
+
+
+def _belongs_to_another_user(pid: int) -> bool:
+    try:
+        os.kill(pid, 0)  # this sends nothing
+    except OSError as error:
+        return isinstance(error, PermissionError)
+    return False
+
+
+def _pid_namespace() -> int | None:
+    try:
+        return Path("/proc/self/ns/pid").stat().st_ino
+    except OSError:
+        return None
 
 
 def _born(process: psutil.Process) -> float:

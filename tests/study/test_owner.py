@@ -1,0 +1,51 @@
+"""A process that cannot be seen from here is not dead for that."""
+
+import os
+import subprocess
+
+import msgspec
+import pytest
+from msgspec.structs import replace
+
+from steer.series import NO_ROWS
+from steer.study.lease import Lease
+from steer.study.owner import Owner
+from steer.study.record import Run
+from steer.study.store import Store
+from tests.support import STEER, TOY_STUDY, made_run, stored
+
+CONTAINER = "unshare", "--pid", "--fork", "--mount-proc"
+
+
+def test_owner_in_another_container_is_judged_by_its_heartbeat(tmp_path):
+    owner = replace(Owner.this_process(), born=-100, namespace=1)
+
+    assert owner.alive(tmp_path)
+    os.utime(tmp_path, (0, 0))
+    assert not owner.alive(tmp_path)
+
+
+def test_owner_that_was_stored_with_no_namespace_is_still_asked(tmp_path):
+    me = Owner.this_process()
+    text = msgspec.json.encode({"host": me.host, "pid": me.pid, "born": me.born})
+    old = msgspec.json.decode(text, type=Owner)
+
+    assert old.alive(tmp_path) and not replace(old, born=-100).alive(tmp_path)
+
+
+def test_status_from_a_container_leaves_a_live_run_and_a_lease_alone(tmp_path):
+    if subprocess.run(["env", *CONTAINER, "true"], capture_output=True).returncode:
+        pytest.skip("a container needs the right to make one")
+    store = Store(study := stored(tmp_path / "study", TOY_STUDY, []))
+    point = {"power": 60, "rate": 0.4}
+    record = made_run(1, point, [], {}, 10, status="running", owner=Owner.this_process()).record
+    store.claim(["1"])
+    journal, lease = store.begin(Run(record, NO_ROWS)), Lease(study / "models/.training")
+    lease.acquire()
+
+    said = subprocess.check_output([*CONTAINER, *STEER, "status", study], text=True)
+
+    journal.close()
+    lease.release()
+    assert "1 running" in said and "A model is being trained" in said
+    assert not (study / "runs/1/run.h5").exists()
