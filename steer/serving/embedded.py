@@ -3,14 +3,20 @@
 import contextlib
 import select
 import shutil
+import signal
 import socket
 import subprocess
 import sys
 import tempfile
+import threading
 import time
+from collections import deque
 from pathlib import Path
+from typing import IO
 
 from steer.errors import SteerError
+
+_LONGEST_CAUSE = 300  # characters
 
 
 class Embedded:
@@ -33,12 +39,29 @@ class Embedded:
             [sys.executable, "-P", "-m", __name__, *self._arguments],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
+            stderr=subprocess.PIPE,
             start_new_session=True,  # Ctrl-C is for the solver
         )
+        self._last_line: deque[bytes] = deque(maxlen=1)
+        self._reader = threading.Thread(
+            target=_read_lines, args=(self._process.stderr, self._last_line), daemon=True
+        )
+        self._reader.start()
 
     def alive(self) -> bool:
         return self._process.poll() is None
+
+    def cause_of_death(self) -> str:
+        """Say in one line why a server that is no longer alive has ended."""
+        code = self._process.wait()
+        self._reader.join(1.0)
+        said = b"".join(self._last_line.copy()).decode(errors="replace").strip()[:_LONGEST_CAUSE]
+        if code == -signal.SIGKILL:
+            return "it was killed, as happens when memory runs out"
+        if code < 0:
+            ended = f"it was ended by a signal ({signal.strsignal(-code)})"
+            return f"{ended}, after it said: {said}" if said else ended
+        return said or f"it exited with code {code}"
 
     def wait_until_ready(self) -> None:
         while self.alive() and not (self._folder / "ready").exists():
@@ -46,8 +69,16 @@ class Embedded:
 
     def close(self) -> None:
         self._process.kill()
-        self._process.communicate()
+        self._process.wait()
+        assert self._process.stdin
+        self._process.stdin.close()
         shutil.rmtree(self._folder, ignore_errors=True)
+
+
+def _read_lines(pipe: IO[bytes], lines: deque[bytes]) -> None:
+    """Read all that comes, since a full pipe would hold the server up."""
+    with pipe:
+        lines.extend(line for line in pipe if line.strip())
 
 
 def _serve(study: str, model: str, bind: str, folder: str) -> None:
@@ -67,5 +98,7 @@ def _serve(study: str, model: str, bind: str, folder: str) -> None:
 if __name__ == "__main__":
     try:
         _serve(*sys.argv[1:])
+    except Exception as error:  # its parent passes the last line on
+        sys.exit(" ".join([f"{type(error).__name__}:", *str(error).split()]))
     finally:
         shutil.rmtree(sys.argv[4], ignore_errors=True)
