@@ -1,8 +1,12 @@
-"""Serves the page on loopback, and the study as it is now whenever the page asks."""
+"""Serves the page on loopback, and the study as it is now whenever the page asks.
+
+Every user of a host can reach its loopback, so each request must begin with a secret token.
+"""
 
 import contextlib
 import hashlib
 import re
+import secrets
 import threading
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -18,11 +22,13 @@ from steer.report.survey import Surveyor
 # A site that points its own name at 127.0.0.1 still sends that name. A tunnel may change the port.
 _OUR_NAMES = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:\d+)?", re.IGNORECASE)
 _HTML, _JSON, _TEXT = "text/html", "application/json", "text/plain"
+_REFUSAL = "open the whole address that `steer report --live` printed"
 
 
 class Server(ThreadingHTTPServer):
     def __init__(self, study: Path, port: int = 0, first: str = "") -> None:
         self._surveyor, self._first, self._reading = Surveyor(study), first, threading.Lock()
+        self._token = secrets.token_hex(16)
         self._survey = self._surveyor.survey()
         file.check_runs(self._survey, [first] if first else [])
         try:
@@ -34,7 +40,10 @@ class Server(ThreadingHTTPServer):
 
     @property
     def address(self) -> str:
-        return f"http://127.0.0.1:{self.server_port}/"
+        return f"http://127.0.0.1:{self.server_port}/{self._token}/"
+
+    def admits(self, token: str) -> bool:
+        return secrets.compare_digest(token.encode(), self._token.encode())
 
     def answer(self, path: str, query: str) -> tuple[str, str] | None:
         """The kind of content, and the content. No part of a request ever becomes a path."""
@@ -58,16 +67,22 @@ class _Handler(BaseHTTPRequestHandler):
     timeout = 60
 
     def do_GET(self) -> None:
-        if not _OUR_NAMES.fullmatch(self.headers.get("Host", "")):
-            return self._send(HTTPStatus.FORBIDDEN, _TEXT, f"open {self.server.address}")
-        path, _, query = self.path.partition("?")
+        whole_path, _, query = self.path.partition("?")
+        token, slash, path = whole_path.removeprefix("/").partition("/")
+        by_our_name = _OUR_NAMES.fullmatch(self.headers.get("Host", ""))
+        if not (by_our_name and self.server.admits(token)):
+            return self._send(HTTPStatus.FORBIDDEN, _TEXT, _REFUSAL)
         try:
-            found = self.server.answer(path, query)
+            found = self.server.answer(slash + path, query)
         except (SteerError, OSError) as error:  # such as study.yaml, half edited
             return self._send(HTTPStatus.SERVICE_UNAVAILABLE, _TEXT, str(error))
         if found is None:
-            return self._send(HTTPStatus.NOT_FOUND, _TEXT, f"the report is {self.server.address}")
+            return self._send(HTTPStatus.NOT_FOUND, _TEXT, _REFUSAL)
         return self._send(HTTPStatus.OK, *found)
+
+    def send_error(self, code: int, message: str | None = None, explain: str | None = None) -> None:
+        """Leave out the usual text, which repeats the request and so its token."""
+        super().send_error(code)
 
     def _send(self, status: HTTPStatus, kind: str, text: str) -> None:
         body = text.encode()
@@ -79,6 +94,7 @@ class _Handler(BaseHTTPRequestHandler):
             "Content-Length": str(len(body)),
             "ETag": tag,
             "Cache-Control": "no-store",
+            "Referrer-Policy": "no-referrer",
             "X-Content-Type-Options": "nosniff",
             "X-Frame-Options": "DENY",
         }

@@ -57,7 +57,7 @@ async function keepFresh() {
     if (document.hidden) continue;
     const began = performance.now();
     try {
-      const response = await fetch("/content", { headers: { "If-None-Match": tag } });
+      const response = await fetch("content", { headers: { "If-None-Match": tag } });
       const text = await response.text();
       if (response.status >= 400) throw new Error(text);
       if (response.ok) await adopt(text);

@@ -30,7 +30,7 @@ function aboutRun(entry) {
 
 async function packedRun(name) {
   if (!carried.live) return packedRuns.get(name);
-  const response = await fetch(`/run?name=${encodeURIComponent(name)}`).catch(() => null);
+  const response = await fetch(`run?name=${encodeURIComponent(name)}`).catch(() => null);
   return response?.ok ? response.json() : undefined;
 }
 
