@@ -3,6 +3,7 @@
 import contextlib
 import os
 import signal
+import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -20,6 +21,9 @@ from steer.series import Point
 from steer.study.lease import Lease
 from steer.study.record import Record
 from steer.study.spec import Spec
+from steer.study.store import Store
+
+_GO_ON = "Once that is mended, the same command runs every point that is missing"
 
 
 def crew_here(study: Path, spec: Spec, cores: int | None) -> Crew:
@@ -29,7 +33,9 @@ def crew_here(study: Path, spec: Spec, cores: int | None) -> Crew:
 
 
 def conduct(study: Path, spec: Spec, plan: Plan, crew: Crew) -> Conductor:
-    with _sole_scheduler(study := study.absolute()):
+    study = study.absolute()
+    _check_writable(Store(study).folder)
+    with _sole_scheduler(study):
         books = Books(study, spec)
         conductor = Conductor(
             study, spec, books, Agenda(study, spec, plan, books, crew.hosts), crew
@@ -42,12 +48,12 @@ def conduct(study: Path, spec: Spec, plan: Plan, crew: Crew) -> Conductor:
 
 def shortfall(conductor: Conductor) -> str:
     """Why the campaign ended before it had done what was asked, if it did."""
+    if conductor.trouble:  # it was told when it arose
+        return f"the campaign ended early, for the reason above. {_GO_ON}"
     if conductor.signal:
         return (
             f"{conductor.signal.name} ended the campaign early; the same command goes on from here"
         )
-    if conductor.trouble:
-        return conductor.trouble
     barren = [record for record in conductor.ended if record.status != "interrupted"]
     if not barren or not conductor.scheduler.hopeless:
         return ""
@@ -62,9 +68,11 @@ def shortfall(conductor: Conductor) -> str:
 
 def exit_code(conductor: Conductor) -> int:
     """A drain is an orderly end."""
-    if not shortfall(conductor) or conductor.signal == signal.SIGUSR1:
-        return 0
-    return 128 + conductor.signal if conductor.signal else 1
+    if conductor.signal == signal.SIGUSR1:
+        return 1 if conductor.trouble else 0
+    if conductor.signal:
+        return 128 + conductor.signal
+    return 1 if shortfall(conductor) else 0
 
 
 def run_points(
@@ -73,7 +81,9 @@ def run_points(
     sweep = plans.listed(spec, points)
     with contextlib.closing(crew_here(study, spec, cores)) as crew:
         conductor = conduct(study, spec, Plan(sweep, to_the_end=to_the_end), crew)
-    if conductor.signal or conductor.trouble:
+    if conductor.trouble:
+        raise SteerError(f"{conductor.trouble}. {_GO_ON}")
+    if conductor.signal:
         raise SteerError(shortfall(conductor))
     fresh = [record for record in conductor.ended if record.status != "interrupted"]
     found = plans.matched(spec, sweep, [*fresh, *conductor.agenda.finished(conductor.books)])
@@ -82,13 +92,26 @@ def run_points(
     return list(filter(None, found))
 
 
+def _check_writable(runs: Path) -> None:
+    """Find out by writing, and leave nothing behind."""
+    place = runs if runs.exists() or runs.is_symlink() else runs.parent
+    try:
+        with tempfile.TemporaryFile(dir=place, buffering=0) as file:
+            file.write(b"\n")
+    except OSError as error:
+        raise SteerError(
+            f"{runs} cannot be written ({error.strerror}), so no run could be recorded; "
+            "mend that, and give the same command again"
+        ) from None
+
+
 @contextlib.contextmanager
 def _sole_scheduler(study: Path) -> Iterator[None]:
     lease = Lease(study / ".campaign")
     if not lease.acquire():
         raise SteerError(
             f"{study} has a live campaign already; wait for it or end it. One that died on "
-            "another host counts as live for 10 minutes"
+            "another host, or in another container, counts as live for 10 minutes"
         )
     try:
         yield

@@ -1,5 +1,6 @@
 """Joins the scheduler to real workers, the store and the surrogate server."""
 
+import errno
 import logging
 import signal
 import time
@@ -50,6 +51,7 @@ class Conductor:
         self._attempts: dict[int, int] = {}
         self._server: Embedded | None = None
         self._server_began = 0.0
+        self._server_deaths: set[str] = set()  # the causes that have been told
         self._training = books.shelf.training_seconds()
         self._dismissed = False
         self.trouble = ""  # why no more runs are launched
@@ -86,11 +88,20 @@ class Conductor:
         if not self.flights and (self.scheduler.spent or self.agenda.exhausted):
             return False
         self._listen()
-        self.books.refresh()
-        if (training := self.books.shelf.training_seconds()) > self._training:
+        self._refresh()
+        self._tell_if_server_died()
+        return True
+
+    def _refresh(self) -> None:
+        try:
+            self.books.refresh()
+            training = self.books.shelf.training_seconds()
+        except OSError as error:  # it must not cost the runs in flight
+            self._give_up(_in_words(error))
+            return
+        if training > self._training:
             self._step(Spent(training - self._training))
             self._training = training
-        return True
 
     def _offer(self) -> None:
         flying = (flight.launch.job.point for flight in self.flights.values())
@@ -102,8 +113,9 @@ class Conductor:
             self._step(Offered(jobs))
 
     def _give_up(self, trouble: str) -> None:
-        log.warning("no more runs are launched: %s", trouble)
-        self.trouble = trouble
+        if not self.trouble:
+            log.warning("no more runs are launched: %s", trouble)
+            self.trouble = trouble
         self._step(Drain())
 
     def _dismiss(self, reason: str) -> None:
@@ -120,7 +132,12 @@ class Conductor:
     def _step(self, event: Event) -> None:
         for launch in self.scheduler.step(event):
             job = launch.job
-            run = self._store.claim(variants(job.name) if job.name else self._names)
+            try:
+                run = self._store.claim(variants(job.name) if job.name else self._names)
+            except OSError as error:
+                self._give_up(_in_words(error))
+                self._step(Ended(job.number, 0.0, None))
+                continue
             flight = Flight(launch, run, time.time())
             placing = Placing(self.agenda.recipe, launch.slots, job.seed)
             self._crew.order(launch.slots, self._briefing, Order(run, dict(job.point), placing))
@@ -128,7 +145,11 @@ class Conductor:
 
     def _hear(self, slot: int, flight: Flight, message: FromWorker) -> None:
         if isinstance(message, messages.Started):
-            self._crew.send(slot, self._admit(flight, message))
+            try:
+                self._crew.send(slot, self._admit(flight, message))
+            except OSError as error:  # it costs this run, which has just begun, and no other
+                self._give_up(_in_words(error))
+                self._crew.send(slot, Dismissed("an error in the scheduler"))
         elif isinstance(message, messages.Progress):
             flight.share = message.share
             self._step(Advanced(message.share))
@@ -136,6 +157,8 @@ class Conductor:
             del self.flights[slot]
             if isinstance(message, messages.Done) and message.unpruned:
                 log.warning("solver.keep: %s keeps its files: %s", flight.run, message.unpruned)
+            if isinstance(message, messages.Done) and message.trouble:
+                self._give_up(message.trouble)
             told = message.record if isinstance(message, messages.Done) else None
             self._land(flight, told or self._store.record(flight.run))
 
@@ -165,10 +188,17 @@ class Conductor:
         if self._server is None:
             self._server = Embedded(self._study, model, self._crew.remote)
         elif not self._server.alive() and time.monotonic() > self._server_began + _SERVER_REST:
-            log.warning("the surrogate server has died, and is started again")
+            self._tell_if_server_died()
             self._server.start()
             self._server_began = time.monotonic()
         return self._server.address
+
+    def _tell_if_server_died(self) -> None:
+        if self._server is None or self._server.alive():
+            return
+        if (cause := self._server.cause_of_death()) not in self._server_deaths:
+            self._server_deaths.add(cause)
+            log.warning("the surrogate server has died, and a later run will restart it: %s", cause)
 
     def _land(self, flight: Flight, record: Record | None) -> None:
         job = flight.launch.job
@@ -183,6 +213,12 @@ class Conductor:
             return
         self._attempts[job.number] = attempts = self._attempts.get(job.number, 0) + 1
         if attempts >= ATTEMPTS and not self.scheduler.draining:
-            self._give_up(f"{flight.run} lost its worker again; the same command goes on from here")
+            self._give_up(f"{flight.run} lost its worker again")
         self._step(Ended(job.number, record.core_seconds if record else 0.0, None))
         self._step(Offered([job]))
+
+
+def _in_words(error: OSError) -> str:
+    full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+    what = "the disk is full" if full else error.strerror or str(error)
+    return f"{what}, at {error.filename}" if error.filename else what

@@ -47,8 +47,9 @@ class Progress(Message, frozen=True):
 
 
 class Done(Message, frozen=True):
-    record: Record | None  # None if it could not be recorded
+    record: Record
     unpruned: str = ""  # why solver.keep deleted nothing
+    trouble: str = ""  # why no more runs should be launched, as when the disk is full
 
 
 class Gone(Message, frozen=True):

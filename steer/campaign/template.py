@@ -3,10 +3,11 @@
 import hashlib
 import os
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
 
 TEXT_BYTES = 4 << 20  # a larger file is copied as it is
+ALWAYS_KEPT = "steer-result.json"
 
 
 class Template:
@@ -55,21 +56,50 @@ def _text(path: Path) -> str | None:
     return data.decode("utf-8", "surrogateescape")
 
 
-def prune(folder: Path, patterns: Sequence[str]) -> str:
-    """Delete all but what the patterns match, and what is under that. Gives why it did not."""
+def for_restart(
+    folder: Path, asked: float, before: Iterable[Path], inputs: Iterable[Path]
+) -> set[Path]:
+    """List what a stopped run needs in order to go on. A folder does not stand for its files.
+
+    That is what was there `before` the solver started, the solver's `inputs` with all that is
+    under them, and whatever was written or renamed since the solver was `asked` to stop.
+    """
+    needed = set(before)
+    for path in inputs:
+        needed |= {path, *path.rglob("*")}
+    for path in folder.rglob("*"):
+        status = path.lstat()
+        if max(status.st_mtime, status.st_ctime) >= asked:
+            needed.add(path)
+    return needed
+
+
+def prune(folder: Path, patterns: Sequence[str], needed: Collection[Path] = ()) -> str:
+    """Delete all but what is `needed`, what the patterns match, and what is under that.
+
+    A link that stays keeps what it points to. The result says why nothing was deleted, if so.
+    """
     try:
+        folder = folder.resolve()
         matches = {pattern: set(folder.glob(pattern)) for pattern in patterns}
         if idle := [pattern for pattern, paths in matches.items() if not paths]:
             return f"nothing matches {idle[0]}"
-        kept: set[Path] = set().union(*matches.values())
-        kept |= {path.resolve() for path in kept}
-        for path in sorted(folder.rglob("*"), reverse=True):
-            if path in kept or not kept.isdisjoint(path.parents):
+        whole = {folder / ALWAYS_KEPT}.union(*matches.values())  # kept with all that they hold
+        whole |= {path.resolve() for path in whole}
+        alone = {path.parent.resolve() / path.name for path in needed}
+
+        def is_kept(path: Path) -> bool:
+            return path in alone or path in whole or not whole.isdisjoint(path.parents)
+
+        paths = sorted(folder.rglob("*"), reverse=True)
+        whole |= {path.resolve() for path in paths if path.is_symlink() and is_kept(path)}
+        for path in paths:
+            if is_kept(path):
                 continue
             if path.is_symlink() or not path.is_dir():
                 path.unlink()
             elif not any(path.iterdir()):
                 path.rmdir()
-    except OSError as error:
+    except (OSError, RuntimeError) as error:  # the second is a loop of links
         return str(error)
     return ""

@@ -1,16 +1,22 @@
 """Carries out one order after another, through the same wrapper as `steer run`."""
 
 import contextlib
+import errno
+import io
 import logging
 import os
+import re
 import signal
+import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
 
 import psutil
+from msgspec.structs import replace
 
-from adapters import AdapterError
+import adapters
+from adapters import AdapterError, Launch
 from steer.campaign.environment import for_solver
 from steer.campaign.messages import (
     Admitted,
@@ -24,7 +30,7 @@ from steer.campaign.messages import (
     ToWorker,
 )
 from steer.campaign.recipe import Recipe, programs
-from steer.campaign.template import prune
+from steer.campaign.template import for_restart, prune
 from steer.errors import SteerError
 from steer.running import tree
 from steer.running.admission import Admission
@@ -41,6 +47,8 @@ from steer.study.record import Record, Run
 from steer.study.store import Store
 
 PROGRESS_SECONDS = 1.0
+_PROBE_BYTES = 1 << 18  # a disk that does not take this much is full
+_DISK_FULL = re.compile(r"no space left on device|disk quota exceeded", re.IGNORECASE)
 
 log = logging.getLogger("steer")
 
@@ -65,7 +73,7 @@ class Worker:
                     self._spec = spec_file.parse(message.spec, self._study)
                     self._recipe: Recipe | None = None
                 elif isinstance(message, Order):
-                    self._line.send(Done(self._carry_out(message), self._warning))
+                    self._line.send(self._carry_out(message))
         finally:
             self._keeper.close()
 
@@ -90,22 +98,58 @@ class Worker:
             self._dismissed, self._leaving = True, self._leaving or message.reason
         return message
 
-    def _carry_out(self, order: Order) -> Record | None:
-        self._order, self._warning, launched = order, "", time.time()
+    def _carry_out(self, order: Order) -> Done:
+        self._order, self._launched = order, time.time()
+        self._cut_short = ""  # the signal that killed the keeper during solver.mesh
         if self._keeper.process.poll() is not None:
             self._keeper.close()
             self._keeper = Keeper(detached=True)
-        folder = Store(self._study).folder / order.run
-        try:
-            with _logging_to(folder / "log"):
-                try:
-                    return self._run(folder)
-                except (SteerError, AdapterError, OSError) as error:
-                    return self._unstarted(str(error), launched, folder / "log")
-        except OSError:  # the disk is full, or the folder has gone
-            return None
+        store = Store(self._study)
+        folder = store.folder / order.run
+        with _logging_to(folder / "log"):
+            try:
+                run = self._run(folder) or store.load(order.run)
+            except (SteerError, AdapterError, OSError) as error:
+                run = self._unstarted(str(error), folder)
+                _try_to_seal(store, run)
+            if run is None or not _is_sealed(folder) or _failed_for_lack_of_room(run, folder):
+                return self._lost(store, run or self._unstarted("", folder))
+        return Done(run.record, self._prune(run.record, folder / "work"))
 
-    def _run(self, folder: Path) -> Record | None:
+    def _lost(self, store: Store, run: Run) -> Done:
+        """Leave the run as interrupted or else not at all, so that its point is run again."""
+        folder = store.folder / run.record.run
+        if _mentions_full_disk(run.record) or _is_full(folder):
+            reason, trouble = "there was no room to write", f"the disk is full, at {folder}"
+        else:
+            reason = "its record was not written"
+            trouble = f"{run.record.run} could not be recorded; see {folder / 'log'}"
+        record = replace(run.record, status="interrupted", reason=reason, final={}, check=None)
+        interrupted = Run(record, run.rows, None, run.mask)
+        if not _try_to_seal(store, interrupted):
+            for name in ("run.h5", "journal"):  # either might say that the point has failed
+                with contextlib.suppress(OSError):
+                    (folder / name).unlink()
+            _try_to_seal(store, interrupted)
+        return Done(record, trouble=trouble)
+
+    def _prune(self, record: Record, work: Path) -> str:
+        """Apply solver.keep to a run that gave its result. Says why nothing was deleted, if so."""
+        solver, stopped = self._spec.solver, record.status == "stopped"
+        if solver.keep is None or not _is_sound(record):
+            return ""
+        if not stopped:
+            return prune(work, solver.keep)
+        launch = Launch(work, record.command)
+        try:
+            inputs = [*adapters.find_adapter(solver.adapter, launch).inputs(launch)]
+            inputs += [path for p in solver.inputs if p[:1] != "/" for path in work.glob(p)]
+            needed = for_restart(work, record.asked or 0.0, self._prepared, inputs)
+        except (AdapterError, OSError) as error:
+            return str(error)
+        return prune(work, solver.keep, needed)
+
+    def _run(self, folder: Path) -> Run | None:
         order, spec, work = self._order, self._spec, folder / "work"
         self._recipe = recipe = self._recipe or Recipe(self._study, spec, frozen=True)
         values = recipe.values(order.point, order.run, order.placing.seed)
@@ -116,6 +160,7 @@ class Worker:
         began = time.time()
         if mesh := recipe.mesh(values):
             self._mesh(mesh, work, supervision)
+        self._prepared = [] if spec.solver.keep is None else list(work.rglob("*"))
         self._share, self._moved = 0.0, time.monotonic()
         request = Request(
             order.point,
@@ -127,12 +172,9 @@ class Worker:
         )
         with contextlib.chdir(work):
             run, _ = Wrapper(self._study, spec, request, supervision).run(self._keeper)
-        sound = run and (run.record.status == "stopped" or run.record.is_whole(run.record.end))
-        if sound and run and run.record.fruitful and spec.solver.keep is not None:
-            self._warning = prune(work, spec.solver.keep)
         if run is None and self._leaving:
             raise SteerError(self._leaving)
-        return run.record if run else None
+        return run
 
     def _mesh(self, command: tuple[str, ...], work: Path, supervision: Supervision) -> None:
         process = SolverProcess(self._keeper, supervision.order(command, work))
@@ -141,7 +183,8 @@ class Worker:
         if not process.left_nothing:
             process.end_all()
         process.release()
-        if process.exit_code or self._leaving:
+        self._cut_short = process.interruption.name if process.interruption else ""
+        if process.exit_code or self._cut_short or self._leaving:
             raise SteerError(f"solver.mesh exited with code {process.exit_code}")
 
     def _interruption(self) -> Ending | None:
@@ -166,37 +209,95 @@ class Worker:
             )
         return None
 
-    def _unstarted(self, reason: str, launched: float, output: Path) -> Record:
-        order, cores = self._order, len(self._order.placing.slots)
+    def _unstarted(self, reason: str, folder: Path) -> Run:
+        order, cores, launched = self._order, len(self._order.placing.slots), self._launched
+        interruption, log_tail = self._leaving or self._cut_short, ""
+        with contextlib.suppress(OSError):
+            log_tail = tail(folder / "log")
         record = Record(
             run=order.run,
-            status="interrupted" if self._leaving else "failed",
-            reason=f"{self._leaving} ended it at its start" if self._leaving else reason,
+            status="interrupted" if interruption else "failed",
+            reason=f"{interruption} ended it at its start" if interruption else reason,
             role="history",
             launched=launched,
             ended=time.time(),
             parameters=order.point,
             columns=self._spec.columns,
             end=self._spec.end(order.point),
-            folder=str(output.with_name("work")),
+            folder=str(folder / "work"),
             cores=cores,
             core_seconds=cores * (time.time() - launched),
             campaign=order.placing,
-            log_tail=tail(output),
+            log_tail=log_tail,
         )
-        Store(self._study).seal(Run(record, NO_ROWS))
-        return record
+        return Run(record, NO_ROWS)
+
+
+def _is_sound(record: Record) -> bool:
+    return record.fruitful and (record.status == "stopped" or record.is_whole(record.end))
+
+
+def _is_sealed(folder: Path) -> bool:
+    try:
+        return (folder / "run.h5").is_file()
+    except OSError:
+        return False
+
+
+def _try_to_seal(store: Store, run: Run) -> bool:
+    try:
+        store.seal(run)
+    except (OSError, RuntimeError) as error:  # h5py raises both
+        log.warning("cannot write the run into %s: %s", store.folder, error)
+        return False
+    return True
+
+
+def _failed_for_lack_of_room(run: Run, folder: Path) -> bool:
+    """A solver need not say so, or even exit with an error: its rows may just end early."""
+    if _is_sound(run.record):
+        return False
+    return _mentions_full_disk(run.record) or _is_full(folder)
+
+
+def _mentions_full_disk(record: Record) -> bool:
+    return bool(_DISK_FULL.search(f"{record.reason}\n{record.log_tail}"))
+
+
+def _is_full(folder: Path) -> bool:
+    """Find out by writing, since the free space that a disk reports ignores quotas."""
+    try:
+        with tempfile.TemporaryFile(dir=folder) as file:
+            file.write(os.urandom(_PROBE_BYTES))  # a disk may compress zeros to nothing
+            file.flush()
+            os.fsync(file.fileno())
+    except OSError as error:
+        return error.errno in (errno.ENOSPC, errno.EDQUOT)
+    return False
+
+
+class _RunLog(logging.Handler):
+    """Appends steer's messages to a run's log, and drops those that cannot be written."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__()
+        self._path = path
+
+    def emit(self, record: logging.LogRecord) -> None:
+        with contextlib.suppress(OSError), self._path.open("ab") as file:
+            file.write(f"steer: {record.getMessage()}\n".encode(errors="backslashreplace"))
 
 
 @contextlib.contextmanager
 def _logging_to(path: Path) -> Iterator[None]:
-    handler = logging.FileHandler(path, encoding="utf-8", errors="backslashreplace")
-    handler.setFormatter(logging.Formatter("steer: %(message)s"))
+    """Send steer's messages to the run's log, and those that h5py prints about a full disk."""
     log.setLevel(logging.INFO)
-    log.handlers, before = [handler], log.handlers
+    log.handlers, before = [_RunLog(path)], log.handlers
+    printed = io.StringIO()
     try:
-        yield
+        with contextlib.redirect_stderr(printed):
+            yield
     finally:
+        for line in printed.getvalue().splitlines():
+            log.warning("%s", line)
         log.handlers = before
-        with contextlib.suppress(OSError):
-            handler.close()

@@ -65,9 +65,10 @@ def test_changed_derived_value_starts_another_case(shell_study):
     assert [record.case for record in Store(study).records()] == [1] * 6 + [2] * 6
 
 
-def test_stopped_runs_free_their_cores_and_the_totals_count_it(toy):
-    command = shlex.join(TOY) + " {{ power }} {{ rate }}"
-    edit(toy / "study.yaml", "watch: out.csv", f"watch: out.csv, command: '{command}'")
+def test_stopped_runs_free_their_cores_are_counted_and_keep_what_a_restart_needs(toy):
+    command = "touch fields/early; " + shlex.join(TOY) + " {{ power }} {{ rate }}"
+    more = f"command: '{command}', mesh: 'mkdir fields; touch mesh.msh', keep: out.csv"
+    edit(toy / "study.yaml", "watch: out.csv", f"watch: out.csv, {more}")
     (toy.parent / "points.csv").write_text("power,rate\n70,0.4\n75,0.35\n80,0.45\n")
 
     result = steer(*sweep(toy, "--cores", 2), TOY_PACE="0.3").json
@@ -76,6 +77,11 @@ def test_stopped_runs_free_their_cores_and_the_totals_count_it(toy):
     assert [run["status"] for run in runs] == ["stopped"] * 3
     assert runs[2]["launched"] > min(run["ended"] for run in runs[:2])
     assert result["core_seconds"]["avoided"] > 0 and result["core_seconds"]["training"] > 0
+    work = toy / "runs" / runs[0]["run"] / "work"
+    left = {path.name for path in work.rglob("*")} - {"steer-result.json"}
+    assert left == {"out.csv", "state", "mesh.msh", "fields"}
+    resumed = steer("run", toy, "--resume", runs[0]["run"], "--json", cwd=work).json
+    assert resumed["status"] == "completed" and not resumed["check"]["wrong"]
 
 
 def test_parallel_lammps_runs_never_hold_more_cores_than_there_are(shell_study, needs):
@@ -111,7 +117,7 @@ def test_failures_stalls_and_meshing_are_recorded_and_only_named_files_are_kept(
     assert runs[1]["log_tail"] == "out of memory" and "code 9" in runs[1]["reason"]
     assert "solver.timeout" in runs[2]["reason"] and "solver.mesh" in runs[3]["reason"]
     left = {a: [p.name for p in study.glob(f"runs/{runs[a]['run']}/work/*")] for a in (1, 4)}
-    assert "mesh.msh" in left[1] and left[4] == ["out.csv"]
+    assert "mesh.msh" in left[1] and set(left[4]) - {"steer-result.json"} == {"out.csv"}
     assert len(steer(*sweep(study)).json["runs"]) == 6
 
 
@@ -150,10 +156,12 @@ def test_dead_worker_or_keeper_is_replaced_and_its_point_is_run_again(shell_stud
     study = shell_study(GATED, points="a\n3\n")
     campaign = live(sweep(study))
     eventually(lambda: blocked(study))
+    worker, keeper, solver, *_ = psutil.Process(campaign.process.pid).children(recursive=True)
 
-    psutil.Process(campaign.process.pid).children(recursive=True)[depth].kill()
+    (worker, keeper)[depth].kill()
 
     campaign.hear("interrupted")
+    assert not tree.alive(solver)
     (study / "go").touch()
     assert campaign.result().code == 0 and finished(study) == [3]
 

@@ -1,0 +1,41 @@
+"""What solver.keep leaves in a run's folder."""
+
+import time
+
+from steer.campaign.template import for_restart, prune
+
+
+def write(folder, *names):
+    for name in names:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).touch()
+
+
+def files(folder):
+    return {str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file()}
+
+
+def test_stopped_run_keeps_its_inputs_and_what_the_stop_saved_but_no_earlier_output(tmp_path):
+    (tmp_path / "real").mkdir()
+    (work := tmp_path / "link").symlink_to("real")
+    write(work, "system/controlDict", "dumps/README")
+    before = set(work.rglob("*"))
+    write(work, "out.csv", "1/U", "dumps/1", "dumps/2", "processor0/polyMesh/points")
+    time.sleep(0.02)
+    write(tmp_path, "asked")
+    write(work, "3/U", "dumps/3")
+    (work / "latest").symlink_to("dumps/2")
+    asked, inputs = (tmp_path / "asked").stat().st_mtime, [work / "processor0/polyMesh"]
+
+    assert prune(work, ["*.csv"], for_restart(work, asked, before, inputs)) == ""
+
+    kept = "out.csv system/controlDict dumps/README processor0/polyMesh/points"
+    assert files(work) == {*kept.split(), "3/U", "dumps/3", "latest", "dumps/2"}
+
+
+def test_result_file_is_always_kept(tmp_path):
+    write(tmp_path, "out.csv", "steer-result.json", "1/U")
+
+    prune(tmp_path, ["*.csv"])
+
+    assert files(tmp_path) == {"out.csv", "steer-result.json"}
