@@ -36,7 +36,7 @@ from steer.running import tree
 from steer.running.admission import Admission
 from steer.running.custody import Keeper
 from steer.running.ending import Ending, tail
-from steer.running.process import INTERRUPTS, SolverProcess
+from steer.running.process import HIDDEN, INTERRUPTS, SolverProcess, secrets_in
 from steer.running.request import Request
 from steer.running.supervision import Supervision
 from steer.running.wrapper import POLL_SECONDS, Wrapper
@@ -114,7 +114,21 @@ class Worker:
                 _try_to_seal(store, run)
             if run is None or not _is_sealed(folder) or _failed_for_lack_of_room(run, folder):
                 return self._lost(store, run or self._unstarted("", folder))
+            if (discreet := self._without_secrets(run)) is not run:
+                _try_to_seal(store, discreet)
         return Done(run.record, self._prune(run.record, folder / "work"))
+
+    def _without_secrets(self, run: Run) -> Run:
+        """Hide the environment's secrets in the log tail. A later report cannot know them."""
+        if not (text := run.record.log_tail):
+            return run
+        solver = self._spec.solver
+        secrets = secrets_in(os.environ, f"{solver.command} {solver.mesh}")
+        for secret in sorted(secrets, key=len, reverse=True):
+            text = text.replace(secret, HIDDEN)
+        if text == run.record.log_tail:
+            return run
+        return replace(run, record=replace(run.record, log_tail=text))
 
     def _lost(self, store: Store, run: Run) -> Done:
         """Leave the run as interrupted or else not at all, so that its point is run again."""
@@ -125,7 +139,7 @@ class Worker:
             reason = "its record was not written"
             trouble = f"{run.record.run} could not be recorded; see {folder / 'log'}"
         record = replace(run.record, status="interrupted", reason=reason, final={}, check=None)
-        interrupted = Run(record, run.rows, None, run.mask)
+        interrupted = self._without_secrets(replace(run, record=record))
         if not _try_to_seal(store, interrupted):
             for name in ("run.h5", "journal"):  # either might say that the point has failed
                 with contextlib.suppress(OSError):

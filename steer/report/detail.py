@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 from msgspec import Struct
 
-from steer.report import curves, frames
+from steer.report import curves, frames, privacy
 from steer.report.curves import Curves
 from steer.stopping.forecast import Answer
 from steer.stopping.measures import Goal
@@ -59,7 +59,7 @@ def described(spec: Spec, run: Run, room: float) -> str:
     count = min(max(int(room / _BYTES_A_POINT / max(len(names), 1)), _FEWEST), _MOST)
     return packed(
         Detail(
-            reason=record.reason,
+            reason=privacy.reason(spec, record),
             parameters=record.parameters,
             axis=record.time_column or "time",
             end=record.end,
@@ -68,7 +68,7 @@ def described(spec: Spec, run: Run, room: float) -> str:
             stop=_stop(run),
             holds=record.holds,
             resumed=record.resumed,
-            log_tail=record.log_tail,
+            log_tail=privacy.log_tail(spec, record),
         )
     )
 

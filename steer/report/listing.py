@@ -5,6 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from steer.report import privacy
 from steer.study.record import Record
 from steer.study.spec import Spec
 
@@ -46,7 +47,7 @@ def outcome(record: Record) -> Outcome:
 
 
 def entry(spec: Spec, record: Record) -> Entry:
-    values, reason = map(record.parameters.get, spec.parameters), record.reason
+    values, reason = map(record.parameters.get, spec.parameters), privacy.reason(spec, record)
     return Entry(
         run=record.run,
         status=record.status,
