@@ -23,7 +23,7 @@ from steer.learning.shelf import Published
 from steer.running.admission import admit
 from steer.running.request import Request
 from steer.series import Point, Series
-from steer.stopping.forecast import Outlook, continued, errors
+from steer.stopping.forecast import Outlook, continued, errors, judged_by
 from steer.study.record import Check, Record, Run, Source, describing
 from steer.study.spec import Spec
 
@@ -100,9 +100,8 @@ class Campaign:
         """As it will have ended. Until then the books have it as running."""
         spec, records, rows = self.spec, self._records(), self.solve(job.point)
         review, end = partial(history.review_case, spec, records), spec.end(job.point)
-        role = admit(
-            spec, [], review, self._published(), Request(job.point), self._coin.random()
-        ).role
+        request, model = Request(job.point), self._published()
+        role = admit(spec, [], review, lambda case: model, request, self._coin.random()).role
         record = Record(
             run=str(job.number),
             status="running",
@@ -136,5 +135,6 @@ def _first_stop(
         for seen, outlook in zip(some, outlooks, strict=True):
             if outlook.decision.stop:
                 missed = errors(outlook.goals, outlook.rest, rows, seen)
-                return Check.of(float(rows.times[seen - 1]), outlook.goals, missed), outlook
+                goals = judged_by(outlook.goals, rows)
+                return Check.of(float(rows.times[seen - 1]), goals, missed), outlook
     return Check(), None

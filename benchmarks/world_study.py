@@ -72,7 +72,7 @@ def trained(folder: Path, runs: int, minutes: float, device: torch.device, **wor
     files = [solved(folder, name, point) for name, point in points.items()]
     importing.import_runs(path, path / "points.csv", files, lambda share: None)
     study = Study.open(path)
-    if not (published := Shelf(path).current(study.spec)):
+    if not (published := Shelf(path).current(study.spec, study.history().case)):
         began = time.process_time()
         published = study.train(minutes)
         print(f"{path.name}: trained and calibrated in {time.process_time() - began:.0f} s of CPU")

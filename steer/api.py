@@ -139,7 +139,9 @@ class Study:
         history, end = self.history(), self.spec.end(point)
         if end <= published.card.grid.start:
             raise SteerError(f"the end, {end:g}, is not after the runs' start; mend its value")
-        outlook = self._load(published).outlooks([Question(point, rows, end, mask)])[0]
+        earliest = self.spec.stopping.earliest(published.card.grid.start, end)
+        question = Question(point, rows, end, mask, earliest=earliest)
+        outlook = self._load(published).outlooks([question])[0]
         obstacle = admission.obstacle(self.spec, history, published, point)
         if obstacle := obstacle or block_obstacle(block, history.block or block):
             outlook = replace(outlook, decision=go_on(obstacle))
@@ -148,7 +150,7 @@ class Study:
     def model(self, report: Report = _quietly) -> Published:
         """The current model, trained now if there is none or many runs have come since."""
         shelf = Shelf(self.folder)
-        current = shelf.current(self.spec)
+        current = shelf.current(self.spec, self.history().case)
         behind = self.spec.training.automatic and upkeep.outdated(self.history(), current)
         sound = current and self.history().underlies(current.card.launches)
         if not (current and sound) or (behind and not shelf.lease.held()):

@@ -3,7 +3,8 @@
 How it behaves is set in the environment, which is no part of a case:
 TOY_PACE     seconds for each row after the first fifth; the file GO in its folder ends the wait
 TOY_SAVE     seconds that it takes to write `state` when asked to stop
-TOY_FAULT    fail, nan, short (ends early), jump (leaves the family), deaf or abort (at the stop)
+TOY_FAULT    fail, nan, short (ends early) or jump (leaves the family); and at the stop, deaf,
+             hasty (goes on with wrong rows), abort, killed or bulky (its state fills the disk)
 TOY_OUT      where to write; - for standard output
 """
 
@@ -33,16 +34,19 @@ def main(power, rate):
     for row in range(start, ROWS + 1):
         t = END * row / ROWS
         value = temperature(power, rate, t) + 50 * (fault == "jump" and row > 60)
+        value -= 20 * (fault == "hasty" and bool(heard))
         print(f"{t},{math.nan if fault == 'nan' and row > 50 else value}", file=out)
         if row == 50 and fault in ("fail", "short"):
             return 3 if fault == "fail" else 0
-        if (heard or Path("STOP").exists()) and fault != "deaf":
-            if fault == "abort":
-                os.abort()
+        if (heard or Path("STOP").exists()) and fault not in ("deaf", "hasty"):
+            if fault in ("abort", "killed"):
+                signal.raise_signal(signal.SIGABRT if fault == "abort" else signal.SIGKILL)
+            if fault == "bulky":
+                Path("dump").write_bytes(bytes(1 << 26))
             time.sleep(float(os.environ.get("TOY_SAVE", 0)))
             Path("state").write_text(" ".join([str(row), *heard]))
             return 130 if "SIGINT" in heard else 0
-        if row >= ROWS // 5 and not Path("GO").exists():
+        if row >= ROWS // 5 and not (Path("GO").exists() or (heard and fault == "hasty")):
             time.sleep(pace)
     return 0
 

@@ -50,7 +50,7 @@ class Books:
         self.refresh()
         coin = self._coin.random()
         admitted = admission.admit(
-            self._spec, self._sample, self._review, self.model, request, coin
+            self._spec, self._sample, self._review, self._model_of, request, coin
         )
         if not (model := admitted.model):
             return admitted
@@ -68,7 +68,8 @@ class Books:
         self._sample = [r for r in records if r.run in kept or r.same_as or r.vouched]
         self._review = cache(partial(histories.review_case, self._spec, records))
         self.history = min(map(self._review, by_case or [1]), key=lambda one: one.missing)
-        self.model = self.shelf.current(self._spec)
+        self._model_of = cache(partial(self.shelf.current, self._spec))
+        self.model = self._model_of(self.history.case)
         if self._changed and not self.training:
             self._trainer = upkeep.start_if_due(self._study, self._spec, self.history)
         self._changed, self._reviewed = False, time.monotonic()

@@ -29,4 +29,9 @@ def command(
         forecast = opened.forecast_rows(point, rows, block, report, mask)
     print(forecast.reason, *(a.phrase(name) for name, a in forecast.final.items()), sep="\n")
     if json:
-        print_json(stop=forecast.stop, reason=forecast.reason, final=forecast.final)
+        print_json(
+            stop=forecast.stop,
+            reason=forecast.reason,
+            final=forecast.final,
+            tolerances=forecast.tolerances,
+        )

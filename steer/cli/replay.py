@@ -60,8 +60,9 @@ def command(
 
 
 def _fields(card: "Card", outcome: "Outcome") -> dict[str, object]:
-    worst = {g.name: g.tolerance * w for g, w in zip(card.goals, outcome.worst, strict=True)}
-    return {**vars(outcome), "worst": worst}
+    fields = {name: getattr(outcome, name) for name in ("runs", "stopped", "wrong", "saved")}
+    names = (goal.name for goal in card.goals)
+    return {**fields, "worst": dict(zip(names, outcome.worst_amounts, strict=True))}
 
 
 def _print_outcome(card: "Card", outcome: "Outcome") -> None:

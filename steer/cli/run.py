@@ -43,19 +43,9 @@ def command(
             raise SteerError(f"there is no command; write steer run {study} ... -- COMMAND")
         address = checked_address(server) if server else None
         request = Request(point, shadow, address, same_case, earlier, words)
-        run, code = Wrapper(study.absolute(), spec, request).run(keeper)
+        wrapper = Wrapper(study.absolute(), spec, request)
+        _, code = wrapper.run(keeper)
     if json:
         print()  # a solver that was stopped may have left half a line
-        record = run.record if run else None
-        print_json(
-            run=record and record.run,
-            status=record.status if record else "failed" if code else "completed",
-            reason=record.reason if record else "steer could not record this run",
-            simulated_until=record and record.simulated_until,
-            saved=record.saved if record else 0.0,
-            final=record.final if record else {},
-            role=record and record.role,
-            model=record and record.model,
-            check=record and record.check,
-        )
+        print_json(**wrapper.result)
     raise typer.Exit(code)

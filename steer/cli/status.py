@@ -1,4 +1,5 @@
 from collections import Counter
+from functools import partial
 from pathlib import Path
 
 from steer.cli.common import Json, StudyFolder, print_json, print_table
@@ -13,11 +14,13 @@ def summarise(study: Path, json: bool, table: bool) -> None:
     from steer.learning import history as histories
     from steer.learning.shelf import Shelf
     from steer.running.admission import standing_obstacle
-    from steer.study import spec_file
+    from steer.running.telling import cut_off_note
+    from steer.study import answers, spec_file
     from steer.study.store import Store
     from steer.study.totals import Totals
 
-    spec, records, shelf = spec_file.load(study), Store(study).records(), Shelf(study)
+    spec, store, shelf = spec_file.load(study), Store(study), Shelf(study)
+    records = store.records()
     rows = [
         (
             record.run,
@@ -50,15 +53,22 @@ def summarise(study: Path, json: bool, table: bool) -> None:
     if checks:
         print(f"Of {len(checks)} audits and shadow runs, {wrong} would have been stopped wrongly.")
     history = histories.review(spec, records)
-    obstacle = standing_obstacle(history, shelf.current(spec))
+    obstacle = standing_obstacle(history, shelf.current(spec, history.case))
     print(f"No run is stopped for now: {obstacle}." if obstacle else "Runs can be stopped.")
+    if history.cut_off:
+        print(cut_off_note(sorted(history.cut_off)))
     if training := shelf.lease.held():
         print("A model is being trained.")
     if json:
-        fields = "run status reason role parameters simulated_until core_seconds saved check final"
+        fields = "run status reason role parameters simulated_until core_seconds saved check"
         fields += " model launched ended cores log_tail"
+        runs = [
+            {name: getattr(record, name) for name in fields.split()}
+            | {"final": answers.today(spec, record, partial(store.load, record.run))}
+            for record in records
+        ]
         print_json(
-            runs=[{name: getattr(record, name) for name in fields.split()} for record in records],
+            runs=runs,
             saved=totals.saved,
             core_seconds=vars(totals) | {"spent": totals.spent, "saved": totals.net},
             can_stop=not obstacle,

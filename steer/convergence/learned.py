@@ -40,7 +40,7 @@ def converge(study: Path, request: Request, report: Callable[[float], None]) -> 
     quantities = {}
     for done, name in enumerate(names):
         report(done / len(names))
-        wanted = None if any(map(samples.is_steady, runs)) else end
+        wanted = None if any(record.is_steady for record in runs) else end
         at_the_end = spec.quantities[name].measure in samples.AT_THE_END
         quantities[name] = _outcome(scatter, [run[name] for run in loaded], wanted, at_the_end)
     result = Result(

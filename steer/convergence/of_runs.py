@@ -86,7 +86,9 @@ class Ladder:
         estimate, along = design.judge(self.design, answers)
         outcome = Outcome(**asdict(estimate), values=answers.tolist(), along=along)
         doubt = max(curve.doubt for curve in curves)
-        if any(map(samples.is_steady, self.records)):  # iterations are no path to extrapolate
+        if any(
+            record.is_steady for record in self.records
+        ):  # iterations are no path to extrapolate
             return _widened(_drifting(outcome, doubt), doubt)
         if outcome.limit is None or not self.design.lines:
             return outcome

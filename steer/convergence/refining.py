@@ -142,12 +142,11 @@ class Refiner:
 
         A run that is stopped in vain has to be run again from its start.
         """
-        model = Shelf(self.study).current(self.spec)
+        case = self.runs[-1].case if self.runs else 1
+        model = Shelf(self.study).current(self.spec, case)
         goals = {goal.name: goal for goal in model.card.goals} if model else {}
         return all(
-            name in goals
-            and goals[name].measure != "mean"
-            and goals[name].tolerance <= WELL_BELOW * change
+            name in goals and goals[name].tolerance <= WELL_BELOW * change
             for name, outcome in result.quantities.items()
             for change in outlook.next_changes(outcome, self.request.ratio) or [0.0]
         )

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 
-from adapters.cells import counts_iterations
 from steer.campaign.plan import same_recipes
 from steer.convergence import trajectories
 from steer.convergence.request import Request
@@ -86,10 +85,6 @@ def stopped(spec: Spec, record: Record) -> bool:
     return record.status == "stopped" and not record.is_whole(spec.end(record.parameters))
 
 
-def is_steady(record: Record) -> bool:
-    return record.converged or counts_iterations(record.time_column)
-
-
 def grid_of(record: Record, request: Request) -> tuple[float, ...]:
     return tuple(number(record.parameters[name]) or 0.0 for name in request.names)
 
@@ -109,7 +104,7 @@ def shortfall(spec: Spec, some: Sequence[Record]) -> float:
     lacks = [
         spec.end(record.parameters) - (record.simulated_until or 0.0)
         for record in some
-        if not (stopped(spec, record) or is_steady(record))
+        if not (stopped(spec, record) or record.is_steady)
     ]
     return max([*lacks, 0.0])
 
@@ -127,14 +122,16 @@ def _curve(spec: Spec, run: Run, name: str, end: float) -> Curve:
     record, rows = run.record, run.rows.numbers()
     stored = record.stored_as(name, spec.columns[name]) or name
     times, values, band = rows.times, flat(rows.values[stored]), np.zeros(len(rows))
-    goal, doubt = spec.quantities[name].goal(name, 0.0), 0.0
+    goal, doubt = spec.quantities[name].goal(name), 0.0
     if run.forecast and stopped(spec, record):
         later, rest = run.forecast.times > times[-1], flat(run.forecast.mean[stored])
         band = np.append(band, (flat(run.forecast.upper[stored]) - rest)[later].mean(1))
         times, values = measures.joined(times, values, run.forecast.times[later], rest[later])
         doubt = promised(record, stored, goal)
-    elif is_steady(record) and goal.measure in AT_THE_END:
+    elif record.is_steady and goal.measure in AT_THE_END:
         doubt = float(np.ptp(values[-max(len(values) // 20, 2) :].mean(1)))
+    if record.is_steady:  # its answer is its last row, also past time.end
+        end = max(end, float(times[-1]))
     before = times < end - 1e-9 * (end - times[0])
     near = slice(max(before.sum() - 4, 0), before.sum() + 4)
     last = trajectories.resampled(times[near], values[near], np.array([end]))
@@ -148,6 +145,6 @@ def promised(record: Record, stored: str, goal: measures.Goal) -> float:
     """The tolerance that a stopped run's forecast has on this answer; infinite if it has none."""
     for kept in record.goals:
         alike = (kept.measure, kept.window, kept.level) == (goal.measure, goal.window, goal.level)
-        if kept.name == stored and alike and kept.measure != "mean":
+        if kept.name == stored and alike:
             return kept.tolerance
     return np.inf

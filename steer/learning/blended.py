@@ -15,8 +15,8 @@ from steer.learning.score import Expectation, Scorer
 from steer.learning.shelf import Arrays
 from steer.learning.territory import Territory
 from steer.series import Array, Series
-from steer.stopping.decision import Decision
-from steer.stopping.forecast import Outlook
+from steer.stopping.forecast import Outlook, own_goals
+from steer.stopping.measures import AT_THE_END
 
 
 @dataclass(frozen=True)
@@ -62,33 +62,35 @@ class Blended(Model):
             outlooks = {}
             for index, (run, stage) in enumerate(zip(runs, each.tolist(), strict=True)):
                 if stage < len(run.seen):
-                    scores = [float(expectation.error[index]) for expectation in expected]
-                    decision = self._decide(stage, scores, far[index], odd[index])
-                    outlooks[index] = self._assemble(decision, run, stage, view, expected, index)
+                    strange = far[index], odd[index]
+                    outlooks[index] = self._assemble(run, stage, view, expected, index, strange)
             yield outlooks
 
     def _assemble(
         self,
-        decision: Decision,
         run: Example,
         stage: int,
         view: View,
         expected: list[Expectation],
         index: int,
+        strange: tuple[bool, bool],  # in its parameters, and in its rows
     ) -> Outlook:
         card, later = self.card, run.times[self.card.grid.lengths[stage] :]
         means, doubt = view.rest(index, len(later))
         values, band, margin = {}, {}, {}
-        for number, (goal, expectation) in enumerate(zip(card.goals, expected, strict=True)):
+        for goal, expectation in zip(card.goals, expected, strict=True):
+            best = rivals(card, goal, run, stage, means)[expectation.rival[index]]
+            values[goal.name] = best.reshape(-1, *card.shapes[goal.name])
+        rest = Series(later, values)
+        goals = own_goals(card.goals, run.rows[: run.seen[stage]], rest)
+        scores = [float(expectation.error[index]) for expectation in expected]
+        for number, (goal, expectation) in enumerate(zip(goals, expected, strict=True)):
             name = goal.name
-            rest = rivals(card, goal, run, stage, means)[expectation.rival[index]]
-            values[name] = rest.reshape(-1, *card.shapes[name])
-            width = self.bands.width[stage] * expectation.width[index]
-            band[name] = width * doubt[number]
-            margin[name] = float(self.bands.margin[stage, number] * expectation.error[index])
-            if goal.measure in ("max", "mean", "final"):
+            band[name] = self.bands.width[stage] * expectation.width[index] * doubt[number]
+            margin[name] = float(self.bands.margin[stage, number] * scores[number] * goal.tolerance)
+            if goal.measure in AT_THE_END:
                 margin[name] = float(band[name][-1])
-        return Outlook(decision, card.goals, Series(later, values), band, margin)
+        return Outlook(self._decide(goals, stage, scores, *strange), goals, rest, band, margin)
 
 
 def whereabouts(fold: Fold, runs: Sequence[Example]) -> tuple[Array, Array]:

@@ -25,15 +25,16 @@ def ledger_of(
     strange: NDArray[np.bool_],
 ) -> Ledger:
     """`members` are the calibration runs among `runs`; `strange` has a row for each of them."""
-    tolerances = np.array([goal.tolerance for goal in card.goals])
-    errors = chosen(trials.errors, expected.rival)[members] / tolerances
+    errors = chosen(trials.misses, expected.rival)[members]
+    tolerances = chosen(trials.allowed, expected.rival)[members]
     scores = np.where(trials.reached, expected.error.max(2), np.inf)[members]
     left, moved = np.zeros(scores.shape), np.full(scores.shape, np.inf)
     for row, run in enumerate(runs[member] for member in members):
-        until = run.rows.times[run.seen[1:] - 1]
-        left[row, 1 : len(run.seen)] = (run.until - until) / (run.times[-1] - run.times[0])
-        moved[row, 1 : len(run.seen)] = _moved(card, run)
-    scores[left <= 0] = moved[left <= 0] = np.inf  # the solver had ended by itself
+        now, stages = run.rows.times[run.seen[1:] - 1], np.s_[row, 1 : len(run.seen)]
+        share_left = (run.until - now) / (run.until - run.times[0])
+        left[stages] = np.where(now < run.earliest, 0, share_left)
+        moved[stages] = _moved(card, run, tolerances[row, -1])
+    scores[left <= 0] = moved[left <= 0] = np.inf  # too early, or the solver had ended by itself
     checkpoints = np.s_[:, FIRST_CHECKPOINT:]
     return Ledger(
         scores[checkpoints],
@@ -41,8 +42,9 @@ def ledger_of(
         left[checkpoints],
         strange[checkpoints],
         moved[checkpoints],
-        trials.errors[members][checkpoints][..., -1] / tolerances,
+        trials.misses[members][checkpoints][..., -1],
         errors[:, 0],
+        tolerances[checkpoints],
         np.array([np.median([_noise(goal, run) for run in runs]) for goal in card.goals]),
     )
 
@@ -55,15 +57,15 @@ def with_threshold(card: Card, ledger: Ledger) -> Card:
     )
 
 
-def _moved(card: Card, run: Example) -> Array:
+def _moved(card: Card, run: Example, tolerances: Array) -> Array:
     """At each stage with rows, the most that a quantity moved in the last tenth, in tolerances."""
     tenth = max(len(run.times) // 10, 2)
     moves = [
         [
-            np.ptp(signal[max(length - tenth, 0) : length], axis=0).max() / goal.tolerance
+            np.ptp(signal[max(length - tenth, 0) : length], axis=0).max() / tolerance
             for length in card.grid.lengths[1 : len(run.seen)]
         ]
-        for goal, signal in zip(card.goals, run.signals, strict=False)
+        for tolerance, signal in zip(tolerances, run.signals, strict=False)
     ]
     return np.asarray(np.max(moves, axis=0))
 

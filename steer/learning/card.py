@@ -15,14 +15,15 @@ from steer.stopping.measures import Goal
 from steer.study.record import reached
 from steer.study.spec import Spec
 
-MODEL_VERSION = 1  # raise it when stored arrays change their meaning: studies then retrain
+MODEL_VERSION = 2  # raise it when stored arrays change their meaning: studies then retrain
 FIRST_CHECKPOINT = 2  # the stages before it see no row and one row, and never stop a run
 
 
 def fingerprint(spec: Spec) -> str:
     """Of all in study.yaml that a model or its threshold depends on."""
     kinds = {name: (p.scale, p.choices) for name, p in spec.parameters.items()}
-    parts = MODEL_VERSION, kinds, spec.time, spec.quantities, spec.stopping.risk, spec.surrogate
+    stopping = spec.stopping.risk, spec.stopping.after
+    parts = MODEL_VERSION, kinds, spec.time, spec.quantities, stopping, spec.surrogate
     world = spec.world.model_dump(exclude_defaults=True) or ""
     return hashlib.sha256(f"{parts!r}{world}".encode()).hexdigest()[:16]
 
@@ -62,6 +63,7 @@ class Card:
     calibrated_since: float | None = None  # the pause that it answers
     case: int = 1
     launches: dict[str, float] = field(default_factory=dict)  # of the runs that it learned from
+    cut_off: tuple[str, ...] = ()  # interrupted runs, that it counts as wrongly forecast
     threshold: float = 0.0
     worst_miss: str = ""
     seconds: float = 0.0
@@ -70,6 +72,10 @@ class Card:
     @property
     def can_stop(self) -> bool:
         return not self.missing
+
+    @property
+    def steady(self) -> bool:
+        return self.goals[0].steady
 
     def coordinates(self, point: Point) -> Array:
         return np.array([c for axis in self.axes for c in axis.coordinates(point[axis.name])])
@@ -82,7 +88,7 @@ class Card:
                     f"runs {self.shapes[name]}; give it on the same grid"
                 )
 
-    def obstacle(self, rows: Series, end: float) -> str:
+    def obstacle(self, rows: Series, end: float, earliest: float) -> str:
         """Why these rows cannot be stopped, whatever the forecast."""
         if self.missing:
             return f"the study {needs_runs(self.missing)}"
@@ -97,6 +103,8 @@ class Card:
                 f"this run starts at {rows.times[0]:g} and the finished ones at "
                 f"{self.grid.start:g}, so it looks like a restart"
             )
+        if len(rows) and self.grid.start < earliest and rows.times[-1] < earliest:
+            return f"no run is stopped before {earliest:g}"
         return ""
 
 

@@ -70,12 +70,16 @@ def of_signal(
 
 
 def combined(
-    own: Sequence[Array], tolerances: Sequence[float], common: Sequence[Array]
+    own: Sequence[Array], tolerances: Sequence[Array], common: Sequence[Array]
 ) -> list[Array]:
-    """Each signal's clues, the worst of all signals' (trouble spreads), and the common ones."""
-    worst = np.max([c - np.log(t) for c, t in zip(own, tolerances, strict=True)], axis=0)
+    """Each signal's clues, the worst of all signals' (trouble spreads), and the common ones.
+
+    Each signal has a tolerance for each run.
+    """
+    relative = [c - np.log(t)[:, None] for c, t in zip(own, tolerances, strict=True)]
+    worst = np.max(relative, axis=0)
     # Trees split at random within a clue's range, which must not be spent on what is negligible.
     return [
-        np.column_stack([np.maximum(c - np.log(t), -7), np.maximum(worst, -7), c[:, -3], *common])
-        for c, t in zip(own, tolerances, strict=True)
+        np.column_stack([np.maximum(r, -7), np.maximum(worst, -7), c[:, -3], *common])
+        for c, r in zip(own, relative, strict=True)
     ]

@@ -27,6 +27,7 @@ class Question:
     end: float
     mask: Array | None = None  # 1 in solids
     memo: Memo = field(default_factory=dict)
+    earliest: float = -np.inf  # it is not stopped before this time
 
 
 @dataclass(frozen=True)
@@ -39,9 +40,12 @@ class Example:
     until: float  # where the solver ended by itself; rows after it hold its last values
     point: Point
     mask: Array | None
+    earliest: float  # it is not stopped before this time
 
     def could_stop(self, stage: int) -> bool:
-        return stage < len(self.seen) and bool(self.rows.times[self.seen[stage] - 1] < self.until)
+        if stage >= len(self.seen):
+            return False
+        return bool(self.earliest <= self.rows.times[self.seen[stage] - 1] < self.until)
 
 
 def tracked(card: Card) -> list[Goal]:
@@ -60,6 +64,7 @@ def example(
     end: float,
     until: float = np.inf,
     mask: Array | None = None,
+    earliest: float = -np.inf,
 ) -> Example:
     times = card.grid.times(end)
     values = {
@@ -72,8 +77,8 @@ def example(
     for goal in tracked(card):
         signals.append(_so_far(goal, rows, reached, goal.window * (end - card.grid.start)))
     seen = card.grid.rows_seen(rows.times, end)
-    until = min(until, end)
-    return Example(card.coordinates(point), rows, times, tuple(signals), seen, until, point, mask)
+    coordinates = card.coordinates(point)
+    return Example(coordinates, rows, times, tuple(signals), seen, until, point, mask, earliest)
 
 
 def _so_far(goal: Goal, rows: Series, at: Array, window: float) -> Array:

@@ -12,6 +12,7 @@ from steer.learning.card import Card
 from steer.learning.codec import Codec
 from steer.learning.examples import Example, Memo, stacked, tracked
 from steer.series import Array
+from steer.stopping import tolerances
 from steer.stopping.measures import Goal
 from surrogates.base import Layout, Lengths, Surrogate
 from surrogates.completing import Completing
@@ -138,4 +139,18 @@ class Fold:
             parts = mean[..., group], spread[..., group], earlier[..., group], blind[..., group]
             own.append(clues.of_signal(lengths, *parts, lost * codec.in_channels(1.0)))
         common = [lengths / self.layout.times, points, last[:, self.layout.leading(1)]]
-        return View(means, doubt, clues.combined(own, self.tolerances, common))
+        return View(means, doubt, clues.combined(own, self._own_tolerances(mean), common))
+
+    def _own_tolerances(self, mean: Array) -> list[Array]:
+        """For each signal, each run's tolerance by the experts' forecasts, in channels."""
+        card, factors = self.card, {}
+        goals = (*card.goals, *tracked(card))
+        for number, goal in enumerate(goals):  # an amplitude's own signal has the last word
+            factors[goal.name] = np.ones(len(mean))
+            if goal.of_value and goal.measure != "crossing":
+                whole = self.codecs[number].decode(mean[..., self.layout.slices[number]].mean(1))
+                size = np.abs(whole[:, -1, 0])
+                if number < len(card.goals):
+                    size = tolerances.answer_size(goal, np.array(card.grid.shares), whole)
+                factors[goal.name] = tolerances.amount(goal, size) / goal.tolerance
+        return [usual * factors[g.name] for usual, g in zip(self.tolerances, goals, strict=True)]

@@ -73,8 +73,13 @@ class Grid:
             result[many] = _smoothed(times, values, at[many], last[many - 1], last[many])
         return result
 
-    def to_end(self, rows: Series, end: float, whole: bool) -> Series:
-        """The rows up to `end`. A whole run gets a row there, holding its last value if need be."""
+    def to_end(self, rows: Series, end: float, whole: bool, steady: bool) -> Series:
+        """The rows up to `end`. A whole run gets a row there, holding its last value if need be.
+
+        A steady run keeps its rows past `end`: a forecast is judged against its last.
+        """
+        if whole and steady and rows.times[-1] > end:
+            return rows
         inside = rows[rows.times < end - _ROUNDING * (end - self.start)]
         if not whole:
             return inside

@@ -6,8 +6,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from adapters.cells import what_it_counts
+from steer.series import Point
 from steer.stopping import audits
 from steer.stopping.calibration import runs_needed
+from steer.stopping.tolerances import range_over
 from steer.study import cases
 from steer.study.record import Record
 from steer.study.spec import Spec
@@ -15,6 +17,7 @@ from steer.study.spec import Spec
 LATEST_START = 0.05  # share of a run; one that starts later is a restart, not a run of the study
 FEWEST_RUNS = 4  # whole ones, to train on at all
 FEWEST_TO_LEARN_IMAGES = 12  # for a world model, which does not learn from those that calibrate it
+_LATEST = 200  # runs, that stand for all of a large study
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,9 @@ class History:
     case: int = 1
     fair: frozenset[str] = frozenset()  # those that would calibrate if they were whole or failed
     launches: Mapping[str, float] = field(default_factory=dict)  # of all the study's runs
+    # Bound to finish, and interrupted. Slow runs are the likeliest to be, so leaving them out would
+    # bias the threshold: they count as wrongly forecast until their point has been finished.
+    cut_off: frozenset[str] = frozenset()
 
     @property
     def evidence(self) -> float:
@@ -60,6 +66,36 @@ class History:
         """The block of a log in which finished runs ended."""
         blocks = [r.block for r in self.usable if r.run in self.whole and r.block is not None]
         return max(blocks, default=None)
+
+    @property
+    def finished(self) -> list[Record]:
+        """The latest whole runs."""
+        return [record for record in self.usable if record.run in self.whole][-_LATEST:]
+
+    @property
+    def stages(self) -> tuple[str, ...]:
+        """The solvers that finished runs ran in turn. A short one is not seen in every run."""
+        return max((record.stages for record in self.finished), key=len, default=())
+
+    def cut_off_at(self, point: Point) -> str | None:
+        """A run at this point that was bound to finish, and has not."""
+        runs = (r.run for r in self.usable if r.run in self.cut_off and r.parameters == point)
+        return next(runs, None)
+
+    @property
+    def steady_ends(self) -> tuple[float, ...]:
+        """Where the steady runs ended that were bound to finish, and so are a fair sample."""
+        fair = [r for r in self.usable if r.is_steady and r.run in self.whole and r.role != "free"]
+        return tuple(record.simulated_until or 0.0 for record in fair[-_LATEST:])
+
+    def ranges(self, spec: Spec) -> dict[str, float]:
+        """Each quantity's range over the finished runs, where there are any."""
+        found = {}
+        for name, column in spec.columns.items():
+            known = (r.extremes.get(r.stored_as(name, column) or "") for r in self.finished)
+            if extremes := list(filter(None, known)):
+                found[name] = range_over(extremes)
+        return found
 
 
 def _suits(spec: Spec, record: Record) -> bool:
@@ -123,6 +159,20 @@ def review_case(spec: Spec, records: Sequence[Record], case: int) -> History:
         case,
         frozenset(record.run for record in fair),
         {record.run: record.launched for record in records},
+        _cut_off(usable, fair, calibration),
+    )
+
+
+def _cut_off(usable: Sequence[Record], fair: Sequence[Record], ended: set[str]) -> frozenset[str]:
+    """The interrupted runs among the fair ones, at whose point no later run went to its end."""
+    interrupted = [r for r in fair if r.status == "interrupted" and r.run not in ended]
+    bound = [r for r in usable if r.role != "free" and r.status in ("completed", "failed")]
+    return frozenset(
+        record.run
+        for record in interrupted
+        if not any(
+            r.launched > record.launched and r.parameters == record.parameters for r in bound
+        )
     )
 
 

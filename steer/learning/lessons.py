@@ -16,7 +16,8 @@ from steer.learning.card import Axis, Card, fingerprint
 from steer.learning.examples import Example, example
 from steer.learning.grid import Grid
 from steer.learning.history import FEWEST_RUNS, History
-from steer.series import Point, Series, flat
+from steer.series import Array, Point, Series, flat
+from steer.stopping import tolerances
 from steer.stopping.calibration import runs_needed
 from steer.stopping.measures import Goal
 from steer.study.record import Run
@@ -45,22 +46,31 @@ class Lesson:
     calibrates: bool
     mask: NDArray[np.bool_] | None = None
     shelved: Shelved | None = None
+    steady: bool = False
+    earliest: float = -np.inf  # it would not have been stopped before this time
 
     @property
     def until(self) -> float:
-        return min(self.end, float(self.rows.times[-1])) if self.whole else self.end
+        """Where the solver ended by itself, as far as that counts for a saving."""
+        last = float(self.rows.times[-1]) if self.whole else self.end
+        return last if self.steady else min(self.end, last)
 
     def example(self, card: Card) -> Example:
         rows = self.shelved.rows() if self.shelved else self.rows
-        rows = card.grid.to_end(rows, self.end, self.whole)
+        rows = card.grid.to_end(rows, self.end, self.whole, card.steady)
         mask = None if self.mask is None else self.mask.astype(float)
-        return example(card, self.point, rows, self.end, self.until, mask)
+        return example(card, self.point, rows, self.end, self.until, mask, self.earliest)
 
 
-def of_study(study: Path, spec: Spec) -> tuple[History, list[Lesson]]:
-    """A world model reads one run at a time, so its lessons are shelved."""
+def of_study(study: Path, spec: Spec, case: int | None = None) -> tuple[History, list[Lesson]]:
+    """Of one case, by default the study's main one.
+
+    A world model reads one run at a time, so its lessons are shelved.
+    """
     store = Store(study)
-    history = histories.review(spec, store.records())
+    records = store.records()
+    case = case or histories.review(spec, records).case
+    history = histories.review_case(spec, records, case)
     runs = (run for record in history.usable if (run := store.load(record.run)))
     found = (_lesson(spec, history, run) for run in runs)
     if spec.surrogate == "world":
@@ -110,15 +120,18 @@ def _lesson(spec: Spec, history: History, run: Run) -> Lesson:
     record = run.record
     names = {name: record.stored_as(name, column) or name for name, column in spec.columns.items()}
     rows = Series(run.rows.times, {name: run.rows.values[old] for name, old in names.items()})
+    end = spec.end(record.parameters)
     return Lesson(
         record.run,
         record.parameters,
         rows.numbers(),
-        spec.end(record.parameters),
+        end,
         record.run in history.whole,
-        record.broke,
-        record.run in history.calibration,
+        record.broke or record.run in history.cut_off,
+        record.run in history.calibration | history.cut_off,
         None if run.mask is None else run.mask != 0,
+        steady=record.is_steady,
+        earliest=spec.stopping.earliest(history.start, end),
     )
 
 
@@ -153,7 +166,7 @@ def draft_card(spec: Spec, history: History, lessons: Sequence[Lesson]) -> Card:
     if len(whole) < FEWEST_RUNS:
         raise SteerError(too_few(len(whole), history))
     times = [np.append(w.rows.times[w.rows.times < w.end - _slack(w)], w.end) for w in whole]
-    calibrating = sum(lesson.calibrates for lesson in lessons)
+    calibrating = sum(one.calibrates and one.run not in history.cut_off for one in lessons)
     return Card(
         fingerprint=fingerprint(spec),
         goals=tuple(_goal(name, q, whole, history.start) for name, q in spec.quantities.items()),
@@ -169,6 +182,7 @@ def draft_card(spec: Spec, history: History, lessons: Sequence[Lesson]) -> Card:
         calibrated_since=history.pause.at if history.pause else None,
         case=history.case,
         launches={record.run: record.launched for record in history.usable},
+        cut_off=tuple(sorted(history.cut_off)),
     )
 
 
@@ -189,23 +203,22 @@ def _slack(lesson: Lesson) -> float:
 
 
 def _goal(name: str, quantity: Quantity, whole: Sequence[Lesson], start: float) -> Goal:
-    size = quantity.tolerance.size
-    if not quantity.tolerance.relative:
-        return quantity.goal(name, size)
+    """With the median of the runs' own tolerances."""
+    steady = any(lesson.steady for lesson in whole)
+    curves = [_curve(lesson, name) for lesson in whole]
     if quantity.measure == "crossing":
-        return quantity.goal(name, size * float(np.median([w.end for w in whole]) - start))
-    extremes = np.array([_settled_extremes(lesson, name) for lesson in whole])
-    rounding = 1e-9 * np.abs(extremes).max() or 1e-12  # for a quantity that never varies
-    return quantity.goal(name, float(max(size * np.ptp(extremes), rounding)))
+        range_ = float(np.median([lesson.end for lesson in whole]) - start)
+    else:
+        range_ = tolerances.range_over([tolerances.extremes(*curve) for curve in curves])
+    goal = quantity.goal(name, range_, steady)
+    sizes = [tolerances.answer_size(goal, *curve) for curve in curves]
+    return replace(goal, tolerance=float(tolerances.amount(goal, float(np.median(sizes)))))
 
 
-def _settled_extremes(lesson: Lesson, name: str) -> tuple[float, float]:
-    """Leaving out the first tenth of the run, with its start-up spikes."""
-    times = lesson.rows.times
-    last = max(int(np.searchsorted(times, lesson.end + _slack(lesson))) - 1, 0)
-    first = int(np.searchsorted(times, times[0] + (times[last] - times[0]) / 10))
-    values = lesson.rows.values[name][first : last + 1]
-    return float(values.min()), float(values.max())
+def _curve(lesson: Lesson, name: str) -> tuple[Array, Array]:
+    """The times and values (time, element) of a whole run that count for its answer."""
+    rows = lesson.rows[lesson.rows.times <= lesson.until + _slack(lesson)]
+    return rows.times, flat(rows.values[name])
 
 
 def _axis(spec: Spec, name: str, lessons: Sequence[Lesson]) -> Axis:

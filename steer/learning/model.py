@@ -14,6 +14,7 @@ from steer.series import Point, Series
 from steer.stopping import forecast
 from steer.stopping.decision import Decision, decide, go_on, needs_runs
 from steer.stopping.forecast import Outlook
+from steer.stopping.measures import Goal
 from steer.study.record import Check
 
 
@@ -39,7 +40,7 @@ class Model(ABC):
         return example(self.card, asked.point, asked.rows.numbers(), asked.end, mask=asked.mask)
 
     def _standing(self, question: Question, outlook: Outlook) -> Outlook:
-        obstacle = self.card.obstacle(question.rows, question.end)
+        obstacle = self.card.obstacle(question.rows, question.end, question.earliest)
         if not obstacle and outlook.decision.stop:
             obstacle = forecast.contradiction(outlook, question.rows.numbers())
         return replace(outlook, decision=go_on(obstacle)) if obstacle else outlook
@@ -47,9 +48,9 @@ class Model(ABC):
     def check(self, ended: Question, broke: bool) -> Check:
         """What stopping would have done to a live run that was left to end."""
         self.card.check_shapes(ended.rows)
-        rows = self.card.grid.to_end(ended.rows.numbers(), ended.end, whole=not broke)
+        rows = self.card.grid.to_end(ended.rows.numbers(), ended.end, not broke, self.card.steady)
         until = np.inf if broke else ended.rows.times[-1]
-        run = example(self.card, ended.point, rows, ended.end, until, ended.mask)
+        run = example(self.card, ended.point, rows, ended.end, until, ended.mask, ended.earliest)
         return self.checks([run], [broke])[0]
 
     def checks(self, runs: Sequence[Example], broke: Sequence[bool]) -> list[Check]:
@@ -75,7 +76,9 @@ class Model(ABC):
     ) -> Iterator[dict[int, Outlook]]:
         """For each stage, common or one for each run, the outlooks of those that reached it."""
 
-    def _decide(self, stage: int, scores: list[float], far: bool, odd: bool) -> Decision:
+    def _decide(
+        self, goals: Sequence[Goal], stage: int, scores: list[float], far: bool, odd: bool
+    ) -> Decision:
         card = self.card
         if card.missing:
             return go_on(f"the study {needs_runs(card.missing)}")
@@ -85,11 +88,13 @@ class Model(ABC):
             return go_on("the first checkpoint is still to come")
         if odd:
             return go_on("no run that calibrated the risk had rows like these")
-        return decide(card.goals, scores, card.threshold)
+        return decide(goals, scores, card.threshold)
 
 
 def _check(outlook: Outlook, run: Example, stage: int, broke: bool) -> Check:
     seen = int(run.seen[stage])
-    hidden = {goal.name: np.inf for goal in outlook.goals}
-    errors = hidden if broke else forecast.errors(outlook.goals, outlook.rest, run.rows, seen)
-    return Check.of(float(run.rows.times[seen - 1]), outlook.goals, errors)
+    stop_at = float(run.rows.times[seen - 1])
+    if broke:
+        return Check.of(stop_at, outlook.goals, {goal.name: np.inf for goal in outlook.goals})
+    errors = forecast.errors(outlook.goals, outlook.rest, run.rows, seen)
+    return Check.of(stop_at, forecast.judged_by(outlook.goals, run.rows), errors)

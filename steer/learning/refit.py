@@ -29,13 +29,15 @@ def checks(model: Model, unseen: Sequence[Lesson]) -> list[Check]:
 
 
 def outcome(model: Model, unseen: Sequence[Lesson], found: Sequence[Check]) -> Outcome:
-    card, errors, left = model.card, [], []
+    card, errors, tolerances, left = model.card, [], [], []
     for lesson, check in zip(unseen, found, strict=True):
         misses = (check.errors.get(goal.name) for goal in card.goals)
         errors.append([np.inf if miss is None else miss for miss in misses])
-        left.append((lesson.until - (check.stop_at or 0.0)) / (lesson.end - card.grid.start))
+        tolerances.append([check.tolerances.get(goal.name, goal.tolerance) for goal in card.goals])
+        left.append((lesson.until - (check.stop_at or 0.0)) / (lesson.until - card.grid.start))
     stopped = np.array([check.stop_at is not None for check in found])
-    return Outcome.of(stopped, np.array(errors) / [g.tolerance for g in card.goals], np.array(left))
+    amounts = np.array(tolerances)
+    return Outcome.of(stopped, np.array(errors) / amounts, np.array(left), amounts)
 
 
 def refitted(study: Path, spec: Spec, report: Callable[[float], None]) -> Outcome:

@@ -29,11 +29,11 @@ class Scorer:
     widths: Forest
 
     @classmethod
-    def fit(cls, trials: Trials, runs: NDArray[np.bool_], goal: int, tolerance: float) -> "Scorer":
+    def fit(cls, trials: Trials, runs: NDArray[np.bool_], goal: int) -> "Scorer":
         random = np.random.default_rng(goal)
         samples = random.permutation(np.argwhere(trials.reached & runs[:, None]))[:MOST_SAMPLES]
         at = *samples.T, goal
-        clues, errors, widths = trials.clues[at], trials.errors[at] / tolerance, trials.widths[at]
+        clues, errors, widths = trials.clues[at], trials.misses[at], trials.widths[at]
         target = np.log(np.minimum(errors + SMALLEST, LARGEST))
         whole = np.isfinite(widths[:, 0])
         floor = np.quantile(widths[whole].min(1), 0.2) + 1e-9 * widths[whole].max() + 1e-300

@@ -1,9 +1,10 @@
 """A study's published models: immutable folders, of which the newest that fits is current."""
 
+import contextlib
 import shutil
 import uuid
 import zlib
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -19,7 +20,7 @@ from steer.study.atomic import replacing
 from steer.study.lease import Lease
 from steer.study.spec import Spec
 
-KEPT = 3  # models, besides those that live runs started with
+KEPT = 3  # models, besides each case's newest, and those that live runs started with
 
 Arrays = Mapping[str, NDArray[Any]]
 
@@ -41,17 +42,11 @@ class Shelf:
         self.lease = Lease(self.folder / ".training")
         self._spent = self.folder / "core-seconds"
 
-    def current(self, spec: Spec) -> Published | None:
-        """A model for another tolerance, end or quantity is never current."""
-        wanted = fingerprint(spec)
-        for name in self._names():
-            try:
-                card = self._label(name).card
-            except SteerError:
-                continue
-            if card.fingerprint == wanted:
-                return Published(name, card)
-        return None
+    def current(self, spec: Spec, case: int) -> Published | None:
+        """A model for another case, tolerance, end or quantity is never current."""
+        wanted = fingerprint(spec), case
+        fitting = (m for m in self._models() if (m.card.fingerprint, m.card.case) == wanted)
+        return next(fitting, None)
 
     def stamp(self, name: str) -> int:
         """Tells a model from an earlier one of its name, before models/ was deleted."""
@@ -79,7 +74,10 @@ class Shelf:
                 path.write_bytes(content)
         name = f"{int(earlier[0]) + 1 if earlier else 1:06}"
         draft.rename(self.folder / name)
-        unused = [self.folder / old for old in earlier[KEPT - 1 :] if old not in in_use]
+        fitting = [m for m in self._models() if m.card.fingerprint == card.fingerprint]
+        newest = {model.card.case: model.name for model in reversed(fitting)}
+        kept = {*in_use, *newest.values()}
+        unused = [self.folder / old for old in earlier[KEPT - 1 :] if old not in kept]
         for folder in [*unused, *self.folder.glob(".draft-*")]:
             shutil.rmtree(folder, ignore_errors=True)
         return Published(name, card)
@@ -95,6 +93,12 @@ class Shelf:
         """For the holder of the lease."""
         with replacing(self._spent) as path:
             path.write_text(f"{self.training_seconds() + seconds:.3f}\n")
+
+    def _models(self) -> Iterator[Published]:
+        """Those that can be read, the newest first."""
+        for name in self._names():
+            with contextlib.suppress(SteerError):
+                yield Published(name, self._label(name).card)
 
     def _names(self) -> list[str]:
         """The newest first."""

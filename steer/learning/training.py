@@ -88,7 +88,7 @@ def _score(
     def fit(job: int) -> None:
         fold, goal = divmod(job, goals)
         out = fold_of == fold  # none, for the last jobs
-        scorer = Scorer.fit(trials, ~out, goal, card.goals[goal].tolerance)
+        scorer = Scorer.fit(trials, ~out, goal)
         if not out.any():
             scorers[goal] = scorer
             return
@@ -112,5 +112,6 @@ def _bands(
     widths = (chosen(trials.widths, expected.rival) / expected.width).max(2)
     errors = chosen(trials.errors, expected.rival)
     longest = max(run.times[-1] - run.times[0] for run in runs)
-    margins = np.where(np.isinf(errors), longest, errors) / expected.error
+    expected_amounts = expected.error * chosen(trials.stated, expected.rival)
+    margins = np.where(np.isinf(errors), longest, errors) / expected_amounts
     return Bands(*(calibration.cover(ratios[fair], card.risk) for ratios in (widths, margins)))

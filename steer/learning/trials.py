@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +11,7 @@ from steer.learning.blend import rival_count, rivals
 from steer.learning.examples import Example
 from steer.learning.fold import Fold, View
 from steer.series import Array, flat
-from steer.stopping import measures
+from steer.stopping import measures, tolerances
 
 
 @dataclass(frozen=True)
@@ -18,7 +19,14 @@ class Trials:
     reached: NDArray[np.bool_]  # run, stage
     clues: Array  # run, stage, quantity, clue
     errors: Array  # run, stage, quantity, rival; in the tolerance's unit
+    stated: Array  # the same axes: the tolerance that the forecast would have stated
+    allowed: Array  # the same axes: the tolerance that it is judged by
     widths: Array  # the same axes: the narrowest band, of the fold's shape, that holds the truth
+
+    @cached_property
+    def misses(self) -> Array:
+        """The errors, in tolerances."""
+        return np.asarray(self.errors / self.allowed)
 
     @classmethod
     def join(cls, parts: Sequence["Trials"], order: NDArray[np.int64]) -> "Trials":
@@ -31,26 +39,29 @@ def try_on(fold: Fold, runs: Sequence[Example], broke: Sequence[bool]) -> Trials
     card = fold.card
     stages, goals = len(card.grid.lengths), len(card.goals)
     reached = np.arange(stages) < np.array([len(run.seen) for run in runs])[:, None]
-    errors, widths = np.full((2, len(runs), stages, goals, rival_count(card)), np.inf)
+    found = np.full((4, len(runs), stages, goals, rival_count(card)), np.inf)
+    found[1:3] = np.array([goal.tolerance for goal in card.goals])[:, None]
     clues = []
     for stage, view in enumerate(fold.views(runs, range(stages))):
         clues.append(np.stack(view.clues[:goals], 1))
         for index, run in enumerate(runs):
             if reached[index, stage] and not broke[index]:
-                errors[index, stage], widths[index, stage] = _judge(fold, run, stage, view, index)
-    return Trials(reached, np.stack(clues, 1), errors, widths)
+                found[:, index, stage] = _judge(fold, run, stage, view, index)
+    return Trials(reached, np.stack(clues, 1), *found)
 
 
-def _judge(fold: Fold, run: Example, stage: int, view: View, index: int) -> tuple[Array, Array]:
+def _judge(fold: Fold, run: Example, stage: int, view: View, index: int) -> Array:
+    """The errors, both tolerances and the widths, each as quantity, rival."""
     times, seen = run.rows.times, int(run.seen[stage])
     later = run.times[fold.card.grid.lengths[stage] :]
     ahead = later > (times[seen - 1] if seen else -np.inf)
-    errors, widths = [], []
+    found = []
     for number, goal in enumerate(fold.card.goals):
         truth = flat(run.rows.values[goal.name])
         rest = rivals(fold.card, goal, run, stage, [means[index] for means in view.means])[:, ahead]
         off = measures.miss(times, truth, seen, later[ahead], rest)
-        errors.append(measures.error(goal, times, truth, seen, later[ahead], rest))
+        error = measures.error(goal, times, truth, seen, later[ahead], rest)
+        stated, allowed = tolerances.of_forecasts(goal, times, truth, seen, later[ahead], rest)
         shape = np.interp(times[seen:], later, view.doubt[number][index])
-        widths.append((off.max(-1) / shape).max(-1, initial=0))
-    return np.array(errors), np.array(widths)
+        found.append([error, stated, allowed, (off.max(-1) / shape).max(-1, initial=0)])
+    return np.stack(found, 1)

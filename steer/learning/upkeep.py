@@ -10,6 +10,7 @@ from steer.learning.shelf import Published, Shelf
 from steer.study.spec import Spec
 
 GROWTH = 1.15  # of the evidence; all trainings together then cost a few times the last one
+_TRAINER = sys.executable, "-P", "-m", "steer.learning.trainer"
 
 log = logging.getLogger("steer")
 
@@ -18,7 +19,9 @@ def outdated(history: History, model: Published | None) -> bool:
     if model is None or not history.underlies(model.card.launches):
         return True
     card, paused = model.card, history.pause.at if history.pause else None
-    if card.case != history.case or (card.calibrated_since != paused and not history.missing):
+    if card.calibrated_since != paused and not history.missing:
+        return True
+    if not history.cut_off.issuperset(card.cut_off):  # it is warier than it need be
         return True
     ready = not card.can_stop and not history.missing
     return history.evidence > card.evidence * (1 if ready else GROWTH)
@@ -31,13 +34,14 @@ def due(history: History, model: Published | None) -> bool:
 
 def start_if_due(study: Path, spec: Spec, history: History) -> subprocess.Popen[bytes] | None:
     shelf = Shelf(study)
-    if not spec.training.automatic or not due(history, shelf.current(spec)) or shelf.lease.held():
+    model = shelf.current(spec, history.case)
+    if not spec.training.automatic or not due(history, model) or shelf.lease.held():
         return None
     shelf.folder.mkdir(exist_ok=True)
     path = shelf.folder / "training.log"
     with path.open("a") as file:
         trainer = subprocess.Popen(
-            [sys.executable, "-P", "-m", "steer.learning.trainer", str(study.resolve())],
+            [*_TRAINER, str(study.resolve()), str(history.case)],
             stdin=subprocess.DEVNULL,
             stdout=file,
             stderr=file,

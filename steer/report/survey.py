@@ -71,12 +71,13 @@ class Surveyor:
         spec = spec_file.load(self.study)
         files = (self.store.folder.glob(f"*/{name}") for name in ("journal", "run.h5"))
         present = {path.parent.name for paths in files for path in paths}
-        records, model = self.store.records(), self._shelf.current(spec)
+        records = self.store.records()
+        history = histories.review(spec, records)
+        model = self._shelf.current(spec, history.case)
         try:
             replay, damaged = self._replay(model) if model else None, False
         except SteerError:
             replay, damaged, model = None, True, None
-        history = histories.review(spec, records)
         obstacle = standing_obstacle(history, model)
         totals = Totals.of(records, self._shelf.training_seconds())
         findings, older = converging.findings(self.study)

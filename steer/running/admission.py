@@ -16,6 +16,8 @@ from steer.study.spec import Spec
 
 @dataclass(frozen=True)
 class Admission:
+    """A new run's role and case, and what it needs to know of that case's finished runs."""
+
     role: Role
     why: str  # it goes to the end; empty for a free run
     model: Published | None  # to consult
@@ -24,6 +26,9 @@ class Admission:
     block: int | None  # in which the case's finished runs ended
     left_out: int
     overshoot: bool  # finished runs go well past time.end
+    stages: tuple[str, ...]  # the solvers that its finished runs ran in turn
+    steady_ends: tuple[float, ...]  # where its steady runs ended
+    ranges: dict[str, float]  # of each quantity over its finished runs
 
 
 def obstacle(spec: Spec, history: History, model: Published | None, point: Point) -> str:
@@ -50,17 +55,19 @@ def admit(
     spec: Spec,
     records: Sequence[Record],
     review: Callable[[int], History],
-    model: Published | None,
+    model_of: Callable[[int], Published | None],
     request: Request,
     coin: float,
 ) -> Admission:
-    """`records` tell the cases apart, and `review` gives one's history. `coin` is from 0 to 1."""
+    """`records` tell the cases apart. `review` and `model_of` give a case's history and model.
+
+    `coin` is from 0 to 1.
+    """
     placed = cases.place(records, request.facts, request.point)
     case, same_as = placed.case, None
-    if request.same_case:
-        main = model.card.case if model else histories.review(spec, records).case
-        case, same_as = main, case if case != main and case in cases.by_case(records) else None
-    history = review(case)
+    if request.same_case and (joined := _case_to_join(records, case, review)):
+        case, same_as = joined, case if case in cases.by_case(records) else None
+    history, model = review(case), model_of(case)
     role: Role = "free"
     if why := obstacle(spec, history, model, request.point):
         role, model = "history", None
@@ -71,7 +78,48 @@ def admit(
             )
     elif request.shadow:
         role, why = "shadow", "it is a shadow run, which only says when it would stop"
+    elif why := _stop_obstacle(history, request):
+        role, model = "history", None
+    elif earlier := history.cut_off_at(request.point):
+        role, why = "audit", f"it takes the place of {earlier}, which was interrupted"
     elif coin < spec.stopping.audit:
         role, why = "audit", "it was drawn as an audit, to check the forecasts"
-    known = history.block, history.left_out, histories.overshoot(spec, history)
-    return Admission(role, why, model, case, same_as, *known)
+    return Admission(
+        role,
+        why,
+        model,
+        case,
+        same_as,
+        history.block,
+        history.left_out,
+        histories.overshoot(spec, history),
+        history.stages,
+        history.steady_ends,
+        {goal.name: goal.range for goal in model.card.goals} if model else history.ranges(spec),
+    )
+
+
+def _case_to_join(
+    records: Sequence[Record], placed: int, review: Callable[[int], History]
+) -> int | None:
+    """What --same-case means: the other case that ran last.
+
+    A case that has its own history, or has been joined already, stays as it is, so that repeating
+    the option never joins one case after another.
+    """
+    groups = cases.by_case(records)
+    if any(record.vouched for record in groups.get(placed, ())) or not review(placed).missing:
+        return None
+    return next((case for case in groups if case != placed and review(case).usable), None)
+
+
+def _stop_obstacle(history: History, request: Request) -> str:
+    """Why the solver cannot be stopped cleanly."""
+    stop = request.stop
+    deaf = (record.run for record in history.usable if stop.how and record.unheeded == stop.how)
+    if earlier := next(deaf, None):
+        return (
+            f"{stop.how} did not stop the solver of {earlier}. Name a way that does as "
+            "solver.stop in study.yaml"
+        )
+    return stop.refusal

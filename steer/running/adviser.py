@@ -21,14 +21,20 @@ log = logging.getLogger("steer")
 
 class Adviser:
     def __init__(
-        self, study: Path, model: Published, point: Point, end: float, address: str | None
+        self,
+        study: Path,
+        model: Published,
+        point: Point,
+        end: float,
+        earliest: float,
+        address: str | None,
     ) -> None:
         self.trouble = ""
         self._grid, self._end = model.card.grid, end
         self._server = None if address else Embedded(study, model.name)
         self._address = self._server.address if self._server else str(address)
         self._context: zmq.Context[zmq.Socket[bytes]] = zmq.Context()
-        subject = Subject(study.resolve(), model.name, point, end)
+        subject = Subject(study.resolve(), model.name, point, end, earliest)
         self._client = Client(self._context, self._address, subject)
         self._warned = False
         self._stage = FIRST_CHECKPOINT - 1

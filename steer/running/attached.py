@@ -97,6 +97,6 @@ class AttachedRun:
 
 def _step(runner: Runner, rows: Series) -> bool:
     runner.add(rows, Source())
-    if stop := runner.may_stop():
+    if stop := runner.may_stop() and runner.prepare_stop() is not None:
         runner.asked()
     return stop

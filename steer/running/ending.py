@@ -1,23 +1,32 @@
 """What became of a run, in a word and in a sentence."""
 
 import signal
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
 from steer.study.record import Record, Status
 
+_CRASHES = signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGILL, signal.SIGSEGV
+
 
 @dataclass(frozen=True)
 class Ending:
+    """How the solver's command ended, and what its adapter found afterwards."""
+
     exit_code: int = 0  # negative for a signal
     interruption: str = ""  # by what
     error: str = ""  # what a Python solver raised, or why steer ended one
     obeyed: bool = False  # it was asked to stop, and that is what its exit code comes from
     log_tail: str = ""
     written: tuple[str, ...] = ()  # files that looked like inputs, and that the run itself wrote
+    stages: tuple[str, ...] = ()  # the solvers that were seen to run, in turn
+    converged: bool | None = None  # by a steady solver's own word
 
-
-_CRASHES = signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGILL, signal.SIGSEGV
+    @property
+    def crashed(self) -> bool:
+        """Whether it died of a fault in its own work, such as a floating-point exception."""
+        return -self.exit_code in _CRASHES or self.exit_code - 128 in _CRASHES
 
 
 def tail(log: Path) -> str:
@@ -28,13 +37,13 @@ def tail(log: Path) -> str:
     return "\n".join([line for line in lines if not line.startswith("steer: ")][-20:])
 
 
-def obeyed(code: int, sent: int | None, further: float) -> bool:
-    """Of a solver that was asked to stop, and then ran a `further` share of the run.
+def obeyed(code: int, sent: int | None, others: Collection[int] = ()) -> bool:
+    """Whether a solver that was asked to stop, by any signal that was `sent`, ended as it should.
 
-    Solvers and launchers give all sorts of codes when stopped, but not those of a crash.
+    A shell or launcher reports a signal as its number, or as 128 more. Any other code is a failure,
+    such as a state that could not be written.
     """
-    killer = -code if code < 0 else code - 128
-    return code == 0 or killer == sent or (killer not in _CRASHES and further < 0.1)
+    return code in (0, *others) or (sent is not None and code in (-sent, sent, 128 + sent))
 
 
 def conclude(record: Record, ending: Ending, asked: str, otherwise: str) -> tuple[Status, str]:
@@ -59,16 +68,33 @@ def _conclude(record: Record, ending: Ending, asked: str, otherwise: str) -> tup
         )
     if ending.interruption and not (finished and ending.exit_code == 0):
         return "interrupted", f"{ending.interruption} ended it {where}"
+    forecast = asked.removeprefix("stopping: ")
+    if record.unheeded and not ending.crashed:
+        return "failed", (
+            f"the solver went on after steer asked it to stop {where} by {record.unheeded}. That "
+            f"may have spoilt its later rows, so they are left out. The forecast stands: {forecast}"
+        )
     if asked and not finished and ending.obeyed:
-        return "stopped", f"stopped {where}: {asked.removeprefix('stopping: ')}"
+        return "stopped", f"stopped {where}: {forecast}"
+    if asked and not (finished or ending.crashed):
+        return "failed", (
+            f"the solver {ending.error or _exit(ending.exit_code)} as it stopped {where}, so do "
+            f"not trust its saved state. The forecast stands: {forecast}"
+        )
     if ending.error or (ending.exit_code and not ending.obeyed):
         return "failed", f"the solver {ending.error or _exit(ending.exit_code)} {where}"
     if finished:
         late = "the solver did not stop when it was asked to"
         return "completed", f"ran to the end: {late if asked else otherwise}"
-    if record.converged:
-        return "completed", f"converged {where}, before time.end; its last values hold to the end"
     return "completed", f"the solver ended by itself {where}, before time.end"
+
+
+def ended_early(record: Record) -> str:
+    """The reason of a steady run that ended by itself before time.end."""
+    where = f"at {record.simulated_until:g} of {record.end:g}"
+    if record.converged:
+        return f"converged {where}, before time.end; its last values hold to the end"
+    return f"the solver ended by itself {where}, and had not converged, so there is no answer"
 
 
 def _exit(code: int) -> str:

@@ -2,7 +2,7 @@
 
 import logging
 import random
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Protocol
 
@@ -36,13 +36,13 @@ class OnItsOwn:
 
     def admit(self, request: Request) -> tuple[str, Admission, str | None]:
         spec, records = self._spec, self._store.records()
-        review = partial(histories.review_case, spec, records)
+        review = cache(partial(histories.review_case, spec, records))
         coin = random.SystemRandom().random()  # a solver may have seeded the module's generator
-        model = Shelf(self._study).current(spec)
-        admitted = admission.admit(spec, records, review, model, request, coin)
+        model_of = partial(Shelf(self._study).current, spec)
+        admitted = admission.admit(spec, records, review, model_of, request, coin)
         name = self._store.claim()
         if not admitted.model:
-            upkeep.start_if_due(self._study, spec, histories.review(spec, records))
+            upkeep.start_if_due(self._study, spec, review(admitted.case))
         return name, admitted, request.server
 
     def shares_a_file(self, record: Record) -> bool:
@@ -50,8 +50,8 @@ class OnItsOwn:
 
     def ended(self, record: Record) -> None:
         try:
-            spec, records = self._spec, self._store.records()
-            telling.standing(histories.review_case(spec, records, record.case))
-            upkeep.start_if_due(self._study, spec, histories.review(spec, records))
+            history = histories.review_case(self._spec, self._store.records(), record.case)
+            telling.standing(history)
+            upkeep.start_if_due(self._study, self._spec, history)
         except OSError as error:
             log.warning("cannot start training: %s", error)

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from steer.errors import SteerError
-from steer.series import Series, flat, interpolate
-from steer.stopping.forecast import errors
+from steer.series import Growing, Series, flat, interpolate
+from steer.stopping.forecast import errors, judged_by
 from steer.study import points
 from steer.study.record import Check, Run
 from steer.study.spec import Spec
@@ -25,7 +25,7 @@ def resumable(study: Path, spec: Spec, name: str, given: Mapping[str, str]) -> R
         record.run
         for record in records
         if record.status in ("stopped", "interrupted")
-        or (record.status == "failed" and record.resumed)
+        or (record.status == "failed" and (record.resumed or record.is_forecast))
     ]
     run = store.load(name) if name in open_ones else None
     if run is None:
@@ -45,28 +45,40 @@ def resumable(study: Path, spec: Spec, name: str, given: Mapping[str, str]) -> R
 
 
 class Splice:
-    """Lets a restarted solver's rows through for as long as they fit those of the run."""
+    """Lets a restarted solver's rows through, once they have passed the run's own and fit them.
+
+    Until then the run stays as it was, so a restart that fails early costs nothing.
+    """
 
     def __init__(self, run: Run) -> None:
         self._old, self._end = run.rows.numbers(), run.record.end
         self._shift: float | None = None
-        self._foreign = False
+        self._waiting = Growing()
+        self._passed = self.foreign = False
 
     @property
     def took(self) -> bool:
-        return self._shift is not None and not self._foreign
+        return self._passed and not self.foreign
 
     def fitted(self, rows: Series) -> Series | None:
         first = self._shift is None
         self._shift = time_shift(self._old, rows) if self._shift is None else self._shift
         rows = Series(rows.times + self._shift, rows.values)
-        if not self._foreign and not self._fits(rows, first):
-            self._foreign = True
+        if not self.foreign and not self._fits(rows, first):
+            self.foreign = True
             log.warning(
                 "these rows do not continue the run's own, so it stays as it was; "
                 "is this its folder, and its saved state?"
             )
-        return None if self._foreign else rows
+        if self.foreign:
+            return None
+        if self._passed and rows.times[0] > self._old.times.max(initial=-np.inf):
+            return rows
+        self._waiting.add(rows)
+        if rows.times[-1] <= self._old.times.max(initial=-np.inf):
+            return None
+        passing, self._waiting, self._passed = self._waiting.series, Growing(), True
+        return passing
 
     def _fits(self, new: Series, first: bool) -> bool:
         """Where they overlap or meet, they differ by no more than the run moves in a few rows."""
@@ -106,7 +118,8 @@ def hindsight(before: Run, rows: Series) -> Check | None:
     forecast, goals = before.forecast, before.record.goals
     if forecast is None:
         return None
-    rows = rows[: int(np.searchsorted(rows.times, forecast.times[-1])) + 1]
+    if not before.record.is_steady:  # whose answer is its last row, also past time.end
+        rows = rows[: int(np.searchsorted(rows.times, forecast.times[-1])) + 1]
     seen = max(int(np.searchsorted(rows.times, forecast.times[0], "right")), 1)
     missed = errors(goals, Series(forecast.times, forecast.mean), rows, seen)
-    return Check.of(float(forecast.times[0]), goals, missed)
+    return Check.of(float(forecast.times[0]), judged_by(goals, rows), missed)

@@ -4,31 +4,40 @@
 """
 
 import logging
+import math
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from steer.learning.card import block_obstacle
 from steer.running import resuming, telling
+from steer.running.admission import Admission
 from steer.running.adviser import Adviser
-from steer.running.ending import Ending, conclude
+from steer.running.ending import Ending, conclude, ended_early
 from steer.running.office import Office, OnItsOwn
 from steer.running.recorder import Recorder
-from steer.running.request import Request
+from steer.running.request import Request, Setup
 from steer.series import NO_ROWS, Array, Growing, Series
 from steer.stopping import forecast as forecasts
+from steer.stopping import steady, timing
 from steer.stopping.forecast import Outlook
+from steer.study import answers
 from steer.study.journal import Arrived
 from steer.study.owner import Owner
-from steer.study.record import Record, Run, Source, describing, exact_answers, reached
+from steer.study.record import Record, Run, Source, describing, reached
 from steer.study.spec import Spec
 from steer.study.store import Store
+
+SLOWEST_STOP = 0.1  # of a run: a solver that fails or ends later than this ignored its signal
 
 log = logging.getLogger("steer")
 
 
 class Runner:
+    """One run from its admission to its sealed record."""
+
     def __init__(
         self, study: Path, spec: Spec, request: Request, began: float, office: Office | None = None
     ) -> None:
@@ -41,6 +50,9 @@ class Runner:
         self._outlook: Outlook | None = None  # the one that allows a stop
         self._adviser: Adviser | None = None
         self._said = ""
+        self._admitted: Admission | None = None  # a resumed run has none
+        self._stages: tuple[str, ...] = ()
+        self._earliest = -math.inf
         self._before = self._resumed(request.resume) if request.resume else self._launched()
         self._rows.add(self._before.rows)
         self._recorder = Recorder(Store(study), self._before)
@@ -58,6 +70,24 @@ class Runner:
     def _asked(self) -> bool:
         return self._asked_at is not None
 
+    def set_up(self, setup: Setup) -> None:
+        """Takes in the case's stages and averages. stopping.after overrules the averages."""
+        self._stages = setup.stages
+        if not (self._admitted and self._admitted.model):
+            return
+        start, end = self._admitted.model.card.grid.start, self._spec.end(self._request.point)
+        earliest, average = setup.earliest_stop(start, end)
+        if self._spec.stopping.after:
+            earliest = self._spec.stopping.earliest(start, end)
+        elif average and earliest != self._earliest:
+            log.info(
+                "no stop before %g, so that %s gets half of its window; stopping.after in "
+                "study.yaml sets another time",
+                earliest,
+                average,
+            )
+        self._earliest = earliest
+
     def add(self, rows: Series, source: Source, mask: Array | None = None) -> None:
         if self._splice:
             if (fitted := self._splice.fitted(rows)) is None:
@@ -67,7 +97,8 @@ class Runner:
         had, first = len(self.rows), self._rows.add(rows)
         fresh_mask = mask if self._mask is None else None
         self._source, self._mask = source, self._mask if mask is None else mask
-        self._recorder.append(Arrived(rows, source, self._core_seconds(), fresh_mask))
+        arrived = Arrived(rows, source, self._core_seconds(), fresh_mask)
+        self._recorder.append(arrived, hold_back=self._asked and self._request.stop.by_signal)
         if first < had and not self._asked:
             self._outlook = None
         if self._adviser and not self._asked:
@@ -80,24 +111,53 @@ class Runner:
             ):
                 self._hear(self._adviser.outlook(wait=True))
 
-    def may_stop(self) -> bool:
-        """Whether a forecast allows it, and still stands after the rows that have come since."""
+    def may_stop(self, stages: Sequence[str] = ()) -> bool:
+        """Whether a forecast allows it, and still stands after the rows that have come since.
+
+        `stages` are the solvers that the command has started so far.
+        """
         if self._adviser and not self._asked:
             self._hear(self._adviser.outlook(wait=False))
         if self._outlook is None or self._asked:
             return self._asked
-        if objection := self._objection(self._outlook):
-            self._say(f"continuing: {objection}")
-            self._outlook = None
+        if objection := self._objection(self._outlook, stages):
+            self.carry_on(objection)
         return self._outlook is not None
 
-    def asked(self) -> None:
-        """The solver has been asked to stop."""
+    def carry_on(self, why: str) -> None:
+        """Drops the forecast that allowed a stop."""
+        self._say(f"continuing: {why}")
+        self._outlook = None
+
+    def prepare_stop(self) -> Record | None:
+        """The record that a stop now would leave, once there is room on the disk for it."""
+        record = describing(self.record, self.rows, self._source)
+        stopped = self._with_forecast(
+            self._ended(record, Ending(obeyed=True), asked=True), self.rows
+        )
+        self._recorder.reserve_for(stopped)
+        return stopped.record if self._recorder.working else None
+
+    def asked(self, clock: float | None = None) -> None:
+        """The solver has been asked to stop, at `clock` by its folder's file system."""
         assert self._outlook
         if not self._asked:
             self._asked_at = float(self.rows.times[-1])
-            self._before = replace(self._before, record=replace(self.record, asked=time.time()))
+            self._before = replace(self._before, record=replace(self.record, asked=clock))
             self._say(self._outlook.decision.reason)
+
+    @property
+    def still_may_stop(self) -> bool:
+        """A quick look after `may_stop`: the rows have neither gone back nor reached the end."""
+        return self._outlook is not None and not self.at_end
+
+    @property
+    def at_end(self) -> bool:
+        """Whether no further row is due before time.end."""
+        times = self.rows.times
+        return len(times) > 1 and reached(
+            times[0], times[-1], times[-1] - times[-2], self.record.end
+        )
 
     def progress(self) -> float | None:
         """The share of the run that is done; None once the solver has been asked to stop."""
@@ -107,13 +167,6 @@ class Runner:
         if len(times) < 2 or self.record.end <= times[0]:
             return 0.0
         return float((times[-1] - times[0]) / (self.record.end - times[0]))
-
-    def since_asked(self) -> float | None:
-        """The share of the run that the solver has done since it was asked to stop."""
-        if self._asked_at is None:
-            return None
-        times = self.rows.times
-        return float(abs(times[-1] - self._asked_at) / (self.record.end - times[0]))
 
     def finish(self, ending: Ending) -> Run:
         try:
@@ -130,6 +183,7 @@ class Runner:
         spec, request = self._spec, self._request
         name, admitted, server = self._office.admit(request)
         model, end = admitted.model, spec.end(request.point)
+        self._admitted = admitted
         self._last_block = admitted.block or request.last_block
         self._last_word = admitted.why or "no forecast came in time"
         record = Record(
@@ -156,18 +210,15 @@ class Runner:
         )
         telling.launched(record.run, admitted)
         if model:
-            self._adviser = Adviser(self._study, model, request.point, end, server)
+            self.set_up(request.setup)
+            self._adviser = Adviser(self._study, model, request.point, end, self._earliest, server)
         return Run(record, NO_ROWS)
 
     def _resumed(self, run: Run) -> Run:
         self._last_word = "it was resumed"
         log.info("%s is resumed, and goes to the end", run.record.run)
-        return replace(
-            run,
-            record=replace(
-                run.record, status="running", owner=Owner.this_process(), resumed=True, final={}
-            ),
-        )
+        record = replace(run.record, status="running", owner=Owner.this_process(), resumed=True)
+        return replace(run, record=record)
 
     def _hear(self, outlook: Outlook | None) -> None:
         if outlook is None:
@@ -181,12 +232,17 @@ class Runner:
         else:
             self._say(reason.replace("stopping", "would stop", 1))
 
-    def _objection(self, outlook: Outlook) -> str:
-        times = self.rows.times
+    def _objection(self, outlook: Outlook, stages: Sequence[str]) -> str:
+        assert self._admitted
         if not self._recorder.working:
             return "the forecast could not be kept"
-        if reached(times[0], times[-1], times[-1] - times[-2], self.record.end):
+        if self.at_end:
             return "the solver is at its end"
+        if self.rows.times[-1] < self._earliest:
+            return f"no run is stopped before {self._earliest:g}"
+        for expected in (self._stages, self._admitted.stages):
+            if objection := timing.stage_obstacle(stages, expected):
+                return objection
         early = block_obstacle(self._source.block, self._last_block)
         if objection := early or forecasts.contradiction(outlook, self.rows):
             return objection
@@ -212,44 +268,112 @@ class Runner:
         )
 
     def _concluded(self, ending: Ending) -> Run:
-        resume, rows, outlook = self._request.resume, self.rows, self._outlook
+        resume = self._request.resume
         if resume and self._splice and not self._splice.took:
+            if not self._splice.foreign:
+                log.warning("the solver did not get past the run's own rows, so it stays as it was")
             return resume
+        rows, unheeded = self._trusted_rows(ending)
         record = describing(self.record, rows, self._source)
-        record = replace(record, ended=time.time(), shared=self._shares_a_file())
-        asked = outlook.decision.reason if outlook and self._asked else ""
+        record = replace(record, unheeded=unheeded, shared=self._shares_a_file())
+        record = self._ended(record, ending, self._asked)
+        if self._asked and not (record.reached(record.end) or record.diverged):
+            run = self._with_forecast(record, rows)
+            # A crash may be the very thing that the forecast did not foresee.
+            return replace(run, record=replace(run.record, final={})) if ending.crashed else run
+        record = self._answered(record, rows, ending.converged)
+        run = Run(record, rows, self._before.forecast, self._latest_mask)
+        return self._in_hindsight(run, resume) if resume else self._checked(run)
+
+    def _trusted_rows(self, ending: Ending) -> tuple[Series, str]:
+        """The rows without any that followed an unheeded signal, and how that was sent.
+
+        A solver can take a signal to mean that it should cut its steps short, and still go on.
+        """
+        rows, stop, asked_at = self.rows, self._request.stop, self._asked_at
+        if asked_at is None or not stop.by_signal or (ending.obeyed and not self.at_end):
+            return rows, ""
+        further = (rows.times[-1] - asked_at) / (self.record.end - rows.times[0])
+        if further < SLOWEST_STOP and not self.at_end:
+            return rows, ""
+        return rows[rows.times <= asked_at], stop.how if further >= SLOWEST_STOP else ""
+
+    def _ended(self, record: Record, ending: Ending, asked: bool) -> Record:
+        why = self._outlook.decision.reason if self._outlook and asked else ""
         trouble = self._adviser.trouble if self._adviser else ""
-        status, reason = conclude(record, ending, asked, trouble or self._last_word)
-        record = replace(
+        status, reason = conclude(record, ending, why, trouble or self._last_word)
+        return replace(
             record,
             status=status,
             reason=reason,
+            ended=time.time(),
             exit_code=ending.exit_code,
             written=ending.written,
-            log_tail=ending.log_tail if status == "failed" or not len(rows) else "",
+            stages=self.record.stages or ending.stages,
+            log_tail=ending.log_tail if status == "failed" or not len(self.rows) else "",
             core_seconds=self._core_seconds(),
         )
-        record = replace(record, final=exact_answers(self._spec, record, rows))
-        forecast, whole = self._before.forecast, record.is_whole(record.end)
-        if outlook and status == "stopped":
-            forecast = forecasts.continued(outlook, rows.numbers())
-            if doubt := forecasts.contradiction(outlook, rows):
-                reason += f". While it stopped, {doubt}: finish it with --resume {record.run}"
-            record = replace(record, final=dict(forecast.final), reason=reason)
-        elif resume and whole:
-            record = replace(record, check=resuming.hindsight(resume, rows.numbers()))
-        elif (
-            self._adviser
-            and record.role != "free"
-            and (whole or status == "failed")
-            and not record.shared
-        ):
-            eligible = len(rows.numbers()) > 1 and not block_obstacle(
-                record.block, self._last_block
-            )
-            if eligible and (checked := self._adviser.check(not whole)):
-                record = replace(record, check=checked.check)
-                if checked.outlook and (stop_at := checked.check.stop_at) is not None:
-                    seen = rows[rows.times <= stop_at].numbers()
-                    forecast = forecasts.continued(checked.outlook, seen)
-        return Run(record, rows, forecast, self._before.mask if self._mask is None else self._mask)
+
+    def _with_forecast(self, record: Record, rows: Series) -> Run:
+        """A run that was cut short by a stop, with the forecast's answers."""
+        outlook, admitted, reason = self._outlook, self._admitted, record.reason
+        assert outlook and admitted
+        forecast = forecasts.continued(outlook, rows.numbers())
+        if doubt := forecasts.contradiction(outlook, rows):
+            reason += f". While it stopped, {doubt}: finish it with --resume {record.run}"
+        likely_end, until = None, float(rows.times[-1])
+        if self.at_end:  # the stop came too late to save anything
+            likely_end = until
+        elif record.is_steady and admitted.steady_ends:
+            likely_end = steady.likely_end(admitted.steady_ends, until)
+        record = replace(
+            record,
+            reason=reason,
+            goals=outlook.goals,
+            final=dict(forecast.final),
+            likely_end=likely_end,
+        )
+        return Run(record, rows, forecast, self._latest_mask)
+
+    def _answered(self, record: Record, rows: Series, converged: bool | None) -> Record:
+        """A run that was left to end, with the answers of its own rows."""
+        ranges = {goal.name: goal.range for goal in record.goals}
+        ranges = self._admitted.ranges if self._admitted else ranges
+        record = answers.answered(self._spec, record, rows, converged, ranges)
+        early = record.status == "completed" and len(rows) and not record.reached(record.end)
+        if early and record.is_steady and not record.shared:
+            return replace(record, reason=ended_early(record))
+        return record
+
+    def _in_hindsight(self, run: Run, before: Run) -> Run:
+        """A resumed run. Short of its end it keeps the forecast's answers, unless it failed."""
+        then = before.record
+        record = replace(run.record, likely_end=None, unheeded=then.unheeded)
+        if record.is_whole(record.end):
+            record = replace(record, check=resuming.hindsight(before, run.rows.numbers()))
+        elif record.status == "failed":
+            record = replace(record, goals=then.goals)
+        else:
+            record = replace(record, goals=then.goals, final=then.final)
+        return replace(run, record=record)
+
+    def _checked(self, run: Run) -> Run:
+        """An audit or shadow run, with what stopping would have done to it."""
+        record, numbers = run.record, run.rows.numbers()
+        whole = record.is_whole(record.end)
+        judged = (whole or record.status == "failed") and len(numbers) > 1 and not record.shared
+        if not (self._adviser and record.role != "free" and judged):
+            return run
+        if block_obstacle(record.block, self._last_block):
+            return run
+        checked = self._adviser.check(not whole)
+        if checked is None:
+            return run
+        forecast, stop_at = None, checked.check.stop_at
+        if checked.outlook and stop_at is not None:
+            forecast = forecasts.continued(checked.outlook, numbers[numbers.times <= stop_at])
+        return replace(run, record=replace(record, check=checked.check), forecast=forecast)
+
+    @property
+    def _latest_mask(self) -> Array | None:
+        return self._before.mask if self._mask is None else self._mask

@@ -5,6 +5,7 @@ import re
 import socket
 import subprocess
 import time
+from collections.abc import Callable, Sequence
 
 import psutil
 
@@ -26,19 +27,28 @@ _STATE = {
 
 
 def announce(stop: Stop) -> None:
-    log.info(
-        "if the solver can stop early, steer will stop it by %s; %s",
-        stop.how,
-        _STATE[stop.saves_state],
-    )
+    if stop.refusal:
+        log.warning("steer has no clean way to stop this solver, and will not: %s", stop.refusal)
+    else:
+        log.info(
+            "if the solver can stop early, steer will stop it by %s; %s",
+            stop.how,
+            _STATE[stop.saves_state],
+        )
     if stop.advice:
         log.info("%s", stop.advice)
 
 
 class Stopper:
-    def __init__(self, stop: Stop, process: SolverProcess) -> None:
+    """Keeps track of which solver the command is running, and asks that one to stop."""
+
+    def __init__(
+        self, stop: Stop, process: SolverProcess, solver_name: Callable[[Sequence[str]], str]
+    ) -> None:
         self.asked_at: float | None = None
-        self._stop, self._process = stop, process
+        self.stages: tuple[str, ...] = ()  # the solvers that have been seen to run, in turn
+        self._stop, self._process, self._solver_name = stop, process, solver_name
+        self._stage: set[psutil.Process] = set()  # the latest one's processes
         self._latest: list[psutil.Process] = []
         self._suspects: list[psutil.Process] = []
         self._signalled: set[psutil.Process] = set()
@@ -48,8 +58,19 @@ class Stopper:
         """Call before polling for rows."""
         now = time.monotonic()
         due = now - self._began < _YOUNG_SECONDS or now - self._looked > _LOOK_SECONDS
-        if due and self._stop.signal is not None and self.asked_at is None:
-            self._latest, self._looked = tree.solvers(self._process.processes()), now
+        if due and self.asked_at is None:
+            processes, self._looked = self._process.processes(), now
+            self._note_stage(processes)
+            if self._stop.signal is not None:
+                self._latest = tree.solvers(processes)
+
+    def _note_stage(self, processes: list[psutil.Process]) -> None:
+        """A stage has begun when solvers run, and none of them is of the stage before."""
+        names = {process: self._solver_name(tree.command_line(process)) for process in processes}
+        solvers = {process: name for process, name in names.items() if name}
+        if solvers and self._stage.isdisjoint(solvers):
+            self.stages, self._stage = (*self.stages, next(iter(solvers.values()))), set()
+        self._stage.update(solvers)
 
     def note_rows(self) -> None:
         """The solver is among the processes that were there before the latest rows came.
@@ -58,18 +79,21 @@ class Stopper:
         """
         self._suspects = self._latest
 
-    def ask(self) -> bool:
+    def has_solver(self) -> bool:
         """False while there is nobody to ask."""
-        if self._stop.signal is not None:
-            still = set(tree.solvers(self._process.processes()))
-            if not (suspects := [process for process in self._suspects if process in still]):
-                return False
-            self._suspects = self._latest = suspects
+        if self._stop.signal is None:
+            return True
+        still = set(tree.solvers(self._process.processes()))
+        if not (suspects := [process for process in self._suspects if process in still]):
+            return False
+        self._suspects = self._latest = suspects
+        return True
+
+    def ask(self) -> None:
         self._stop.request()
         self.asked_at = time.monotonic()
         self._process.wait_for(self._suspects)
         self.follow_up()
-        return True
 
     def follow_up(self) -> None:
         """Each gets the signal once. A driver that dies of it leaves its solver on top."""

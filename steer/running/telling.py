@@ -1,12 +1,18 @@
 """What steer says at a run's launch and end."""
 
 import logging
+from collections.abc import Sequence
 
 from steer.learning.card import Card
 from steer.learning.history import History
+from steer.running import result
 from steer.running.admission import Admission
 from steer.stopping.decision import needs_runs
+from steer.stopping.measures import Goal
+from steer.stopping.tolerances import near_zero_advice
 from steer.study.record import Record, Run
+
+_MOST_NAMES = 5
 
 log = logging.getLogger("steer")
 
@@ -22,24 +28,53 @@ def launched(run: str, admitted: Admission) -> None:
     elif left_out := admitted.left_out:
         log.info("%d earlier runs are of another case, or do not suit study.yaml", left_out)
     if admitted.overshoot:
-        log.warning("finished runs go well past time.end, and nothing after it is forecast")
+        log.warning(
+            "finished runs go well past time.end, and nothing after it is forecast; raise it"
+        )
 
 
 def promise(card: Card) -> list[str]:
-    tolerances = (f"{g.name} ±{g.amount(g.tolerance)} ({g.measure})" for g in card.goals)
-    lines = [f"tolerance: {', '.join(tolerances)}"]
+    lines = [f"tolerance: {', '.join(map(_tolerance, card.goals))}"]
+    lines += filter(None, map(near_zero_advice, card.goals))
     if card.can_stop:
         miss = f"; worst known miss: {card.worst_miss}" if card.worst_miss else ""
         lines.append(f"risk {100 * card.risk:g}%, calibrated on {card.calibration_runs} runs{miss}")
+    if card.cut_off:
+        lines.append(cut_off_note(card.cut_off))
     return lines
+
+
+def _tolerance(goal: Goal) -> str:
+    most = goal.of_range * goal.range
+    if not goal.of_value:
+        return f"{goal.name} ±{goal.amount(goal.tolerance)} ({goal.measure})"
+    if most and goal.tolerance >= most:
+        size = f"±{goal.amount(most)}, or {100 * goal.of_value:g}% of its value if that is less"
+    else:
+        size = f"±{100 * goal.of_value:g}% of its value, typically ±{goal.amount(goal.tolerance)}"
+    return f"{goal.name} {size} ({goal.measure})"
+
+
+def cut_off_note(runs: Sequence[str]) -> str:
+    listed = ", ".join(runs[:_MOST_NAMES]) + (" and others" if len(runs) > _MOST_NAMES else "")
+    return (
+        f"Interrupted runs count as wrongly forecast, so fewer runs are stopped: {listed}. "
+        "Finish each with --resume, or run its point again."
+    )
 
 
 def ended(run: Run) -> None:
     record = run.record
     saved = f" ({record.saved:.0%} saved)" if record.saved else ""
     log.info("%s %s%s", record.run, _headline(record), saved)
-    for name, answer in record.final.items() if record.status == "stopped" else ():
+    for name, answer in record.final.items() if record.is_forecast else ():
         log.info("forecast: %s", answer.phrase(name))
+    if record.status == "stopped" and record.command:
+        log.info(
+            "the solver's last row and saved state are those of the stop, not the answer; "
+            "the answer is in %s",
+            result.NAME,
+        )
     if check := record.check:
         log.info("%s", check.phrase(record.goals, record.end))
 

@@ -37,6 +37,11 @@ def descendants(root: psutil.Process) -> list[psutil.Process]:
     return list(filter(alive, children))
 
 
+def command_line(process: psutil.Process) -> list[str]:
+    words: list[str] = _asking(process.cmdline, [])
+    return words or [""]
+
+
 def _is(process: psutil.Process, *kinds: re.Pattern[str]) -> bool:
     """By its program and not its name, which for a script is the script's."""
     program = Path(_asking(process.exe, "") or _asking(process.name, "")).name

@@ -7,25 +7,27 @@ import os
 import shutil
 import time
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import adapters
-from adapters import AdapterError, Launch, Rows
+from adapters import Adapter, AdapterError, Launch, Rows, Stop
 from adapters.adapter import STDOUT
 from steer.errors import SteerError
-from steer.running import facts
+from steer.running import facts, result
 from steer.running.custody import Keeper
 from steer.running.ending import Ending, obeyed, tail
 from steer.running.keeper import Order
 from steer.running.process import SolverProcess
-from steer.running.request import Request
+from steer.running.request import Request, Setup, StopMethod
 from steer.running.stopper import Stopper, announce
 from steer.running.supervision import Supervision
 from steer.running.terminal import Terminal
 from steer.study import sources
 from steer.study.record import Run
 from steer.study.spec import Spec
+from steer.study.store import Store
 
 if TYPE_CHECKING:
     from steer.running.runner import Runner
@@ -34,6 +36,7 @@ POLL_SECONDS = 0.05
 NO_ROWS_SECONDS = 30.0
 NO_COLUMN_SECONDS = 2.0
 SLOW_STOP_SECONDS = 20.0
+OUTPUT_BYTES = 1 << 16  # of a steady solver's last output, in which to look for its verdict
 SLURM_SECONDS = 0.3  # Slurm ends a job by signalling each process, and steer may be the last
 
 log = logging.getLogger("steer")
@@ -51,13 +54,11 @@ class Wrapper:
         _check_program(request.command[0])
         self._adapter = adapter = adapters.find_adapter(spec.solver.adapter, launch)
         adapter.tidy(launch)
-        own = spec.solver.stop
-        self._stop = (
-            adapters.stop_from_setting(launch, own.signal, own.file, own.command)
-            if own
-            else adapter.plan_stop(launch)
-        )
-        self._stop.undo()
+        Store(study).check_writable()
+        self._stop = stop = _planned_stop(spec, adapter, launch)
+        stop.undo()
+        if request.resume:  # it goes to the end, under the user's own command
+            self._stop = stop = adapters.no_clean_stop(launch, "it is resumed", "")
         self._steady = adapter.steady(launch)
         self._inputs = facts.Inputs(study, spec, adapter, launch, request.point)
         cores = spec.solver.cores
@@ -66,31 +67,43 @@ class Wrapper:
             facts={**request.facts, **self._inputs.facts},
             cores=request.cores or facts.ranks(launch) or (cores if isinstance(cores, int) else 1),
             last_block=adapter.last_block(launch),
+            stop=StopMethod(stop.how, stop.signal is not None, stop.refusal),
+            setup=Setup.of(adapter, launch),
         )
         self._patterns = spec.solver.watch or adapter.watch(launch)
         self._warned: set[str] = set()
         self._any_rows = False
+        self._last_output = b""  # the end of the solver's standard output, if steer sees it
+        self.result = result.unrecorded("running", "")  # as in steer-result.json
 
     def run(self, keeper: Keeper) -> tuple[Run | None, int]:
         """The run, unless steer could not record it, and the code to exit with."""
         stop, supervision = self._stop, self._supervision
         self._watch = sources.watch(self._spec, self._launch.folder, self._patterns)
         output = supervision.log if supervision else None
-        terminal = Terminal(self._watch.feed, output) if STDOUT in self._patterns else None
+        listening = STDOUT in self._patterns or self._steady  # it may say that it has converged
+        terminal = Terminal(self._hear, output) if listening else None
         if not self._request.resume:
             announce(stop)
         stop.prepare()
+        self._launched = self._publish(self.result) or time.time()
         began, runner = time.monotonic(), None
         try:
             process = SolverProcess(keeper, self._order(terminal))
+        except SteerError as error:
+            self._tidy()
+            self._publish(result.unrecorded("failed", str(error)))
+            raise
         finally:
             if terminal:
                 terminal.hand_over()
+        self._stopper = Stopper(stop, process, partial(self._adapter.solver_name, self._launch))
         try:
             from steer.running.runner import Runner  # only now: the solver need not wait for it
 
             office = supervision.office if supervision else None
             runner = Runner(self._study, self._spec, self._request, began, office)
+            self._publish(result.of(runner.record))
             self._follow(runner, process, began)
         except Exception as error:  # whatever it is, it must not cost the user the run
             log.warning("steer has stopped watching, and the solver runs on: %r", error)
@@ -102,14 +115,34 @@ class Wrapper:
             terminal.drain(None if process.left_nothing else 1.0)
         self._tidy()
         process.release()
-        code = process.exit_code or 0
         run = self._finish(runner, process) if runner else None
+        code = self._exit_code(run, process)
+        unknown = result.unrecorded("failed" if code else "completed", "steer could not record it")
+        self._publish(result.of(run.record) if run else unknown)
         process.restore_signals()
-        if run and self._obeyed(runner, process):
-            if code and code not in (-(stop.signal or 0), 128 + (stop.signal or 0)):
-                log.warning("the solver exited with code %d as it stopped; check its state", code)
-            return run, 0
-        return run, code if code >= 0 else 128 - code
+        return run, code
+
+    def _exit_code(self, run: Run | None, process: SolverProcess) -> int:
+        code = process.exit_code or 0
+        if run and run.record.unheeded and not self._request.resume:
+            code = code or 1
+        elif run and self._obeyed(process):
+            code = 0
+        return code if code >= 0 else 128 - code
+
+    def _publish(self, fields: result.Fields) -> float | None:
+        """Writes steer-result.json, and gives the file system's time unless that failed."""
+        self.result = fields
+        try:
+            return result.write(self._launch.folder, fields)
+        except OSError as error:
+            self._warn(f"cannot write {result.NAME}: {error.strerror}", "no result")
+            return None
+
+    def _hear(self, output: bytes) -> None:
+        self._last_output = (self._last_output + output)[-OUTPUT_BYTES:]
+        if STDOUT in self._patterns:
+            self._watch.feed(output)
 
     def _order(self, terminal: Terminal | None) -> Order:
         stop, own, folder = self._stop, self._spec.solver.stop, self._launch.folder
@@ -131,16 +164,15 @@ class Wrapper:
                 process.end_all()
         return True
 
-    def _obeyed(self, runner: Runner | None, process: SolverProcess) -> bool:
-        cut_short = process.interruption or self._halted
-        further = runner.since_asked() if runner and not cut_short else None
-        return further is not None and obeyed(process.exit_code or 0, self._stop.signal, further)
+    def _obeyed(self, process: SolverProcess) -> bool:
+        if self._stopper.asked_at is None or process.interruption or self._halted:
+            return False
+        return obeyed(process.exit_code or 0, self._stop.signal, self._stop.exit_codes)
 
     def _follow(self, runner: Runner, process: SolverProcess, began: float) -> None:
-        stopper = Stopper(self._stop, process)
+        stopper = self._stopper
         while self._running(process, runner):
-            if runner.record.role == "free":
-                stopper.look()
+            stopper.look()
             for rows in self._poll():
                 self._add(runner, rows)
                 process.note_output()
@@ -153,8 +185,8 @@ class Wrapper:
                     self._warn(
                         "the solver has yet to end; steer waits for it, and will not kill it"
                     )
-            elif runner.may_stop() and not (process.interruption or self._halted):
-                self._ask(stopper, runner)
+            elif runner.may_stop(stopper.stages) and not (process.interruption or self._halted):
+                self._ask(runner)
 
     def _poll(self) -> list[Rows]:
         try:
@@ -164,17 +196,31 @@ class Wrapper:
             return []
 
     def _add(self, runner: Runner, rows: Rows) -> None:
+        if not self._any_rows:  # by now the command has written any files that it writes
+            self._steady = self._adapter.steady(self._launch)
+            runner.set_up(Setup.of(self._adapter, self._launch))
         self._any_rows = True
         runner.add(*sources.taken(self._spec.columns, rows, self._steady, self._watch.sources()))
 
-    def _ask(self, stopper: Stopper, runner: Runner) -> None:
-        try:
-            if "cannot stop" not in self._warned and not self._stop.refusal and stopper.ask():
-                runner.asked()
-        except AdapterError as error:
-            self._warn(
-                f"the solver could not be asked to stop, and runs on: {error}", "cannot stop"
-            )
+    def _ask(self, runner: Runner) -> None:
+        """The forecast is on the disk before the solver hears of the stop."""
+        if "cannot stop" in self._warned or not self._stopper.has_solver():
+            return
+        stopped = runner.prepare_stop()
+        clock = self._publish(result.of(stopped)) if stopped else None
+        for rows in self._poll():  # so that all later rows are known to follow the request
+            self._add(runner, rows)
+        if clock is None:
+            runner.carry_on("the forecast could not be kept")
+        elif runner.still_may_stop:
+            try:
+                self._stopper.ask()
+                runner.asked(clock)
+                return
+            except AdapterError as error:
+                why = f"the solver could not be asked to stop, and runs on: {error}"
+                self._warn(why, "cannot stop")
+        self._publish(result.of(runner.record))
 
     def _explain_silence(self, seconds: float) -> None:
         blocks = self._request.last_block is not None  # a later one may well have the columns
@@ -206,18 +252,33 @@ class Wrapper:
             time.sleep(SLURM_SECONDS * ("SLURM_JOB_ID" in os.environ))
             self._halted = supervision.halt(None) if supervision else None
         by = process.interruption.name if process.interruption else ""
-        ending = self._halted or Ending(interruption=by, obeyed=self._obeyed(runner, process))
+        ending = self._halted or Ending(interruption=by, obeyed=self._obeyed(process))
         return replace(
             ending,
             exit_code=code,
             log_tail=tail(supervision.log) if supervision else "",
             written=self._inputs.written(),
+            stages=self._stopper.stages,
+            converged=self._says_converged(),
         )
+
+    def _says_converged(self) -> bool | None:
+        output = self._last_output.decode(errors="replace")
+        return self._adapter.converged(self._launch, output, self._launched)
 
     def _warn(self, message: str, topic: str | None = None) -> None:
         if (topic or message) not in self._warned:
             self._warned.add(topic or message)
             log.warning("%s", message)
+
+
+def _planned_stop(spec: Spec, adapter: Adapter, launch: Launch) -> Stop:
+    if own := spec.solver.stop:
+        return adapters.stop_from_setting(launch, own.signal, own.file, own.command)
+    if adapter.stages(launch) is None:
+        why = "the command runs the solver in a loop, and steer cannot tell which turn is the last"
+        return adapters.no_clean_stop(launch, why, "Launch each turn as a run of its own.")
+    return adapter.plan_stop(launch)
 
 
 def _check_program(program: str) -> None:

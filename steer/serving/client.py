@@ -1,6 +1,7 @@
 """A run's end of the line. It never blocks unless told how long it may."""
 
 import contextlib
+import math
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,6 +25,7 @@ class Subject:
     model: str
     point: Point
     end: float
+    earliest: float = -math.inf  # the run is not stopped before this time
 
 
 class Client:
@@ -125,6 +127,7 @@ class Client:
                 self._sent += len(piece)
             if self._unsent:
                 about = str(run.study), run.model, dict(run.point), run.end, len(self._rows)
-                ask = Ask(protocol.VERSION, self._serial + 1, *about, self._mask, *self._question)
+                details = self._mask, *self._question, run.earliest
+                ask = Ask(protocol.VERSION, self._serial + 1, *about, *details)
                 self.socket.send(pack(ask), zmq.NOBLOCK)
                 self._serial, self._unsent = self._serial + 1, False

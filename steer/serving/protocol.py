@@ -11,7 +11,7 @@ from steer.series import Array, Series
 from steer.stopping.forecast import Outlook
 from steer.study.record import Check
 
-VERSION = 1
+VERSION = 2
 MOST_BYTES = 256 << 20  # of one message to the server
 MOST_RUN_BYTES = 4 << 30  # of all the rows of one run
 PIECE_BYTES = 4 << 20  # rows are sent in pieces of about this size
@@ -52,6 +52,7 @@ class Ask(Message, frozen=True):
     mask: Array | None = None
     check: bool = False
     broke: bool = False
+    earliest: float = -np.inf  # the run is not stopped before this time
 
 
 class Bye(Message, frozen=True):

@@ -56,7 +56,8 @@ class _Peer:
     def question(self, ask: Ask, edition: object) -> Question:
         if self.subject != (subject := (edition, ask.point, ask.end)):
             self.subject, self.memo = subject, {}
-        return Question(ask.point, self.rows.series[: ask.count], ask.end, ask.mask, self.memo)
+        rows = self.rows.series[: ask.count]
+        return Question(ask.point, rows, ask.end, ask.mask, self.memo, ask.earliest)
 
 
 @dataclass

@@ -6,6 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from steer.stopping.measures import Goal
+from steer.stopping.tolerances import near_zero_advice
+
+_JUST_OVER = 1.01  # so that no ratio is printed as 1
 
 
 @dataclass(frozen=True)
@@ -24,19 +27,16 @@ def needs_runs(missing: int) -> str:
 
 
 def decide(goals: Sequence[Goal], scores: Sequence[float], threshold: float) -> Decision:
-    """Stop if each quantity's score, its expected error in tolerances, is below the threshold.
-
-    The ± that users see is the expected error over the threshold, so that the rule reads as it
-    acts: stop once ± is less than the tolerance.
-    """
+    """Stop if each quantity's score, its expected error in tolerances, is below the threshold."""
     worst = int(np.argmax(scores))  # the first NaN, if there is one
-    if not np.isfinite(scores[worst]):
-        return go_on(f"{goals[worst].name} cannot be forecast from these rows")
-    spans = [
-        f"{goal.name} ±{goal.amount(goal.tolerance * score / threshold)}"
-        for goal, score in zip(goals, scores, strict=True)
-    ]
-    if scores[worst] >= threshold:
-        return go_on(f"{spans[worst]}, needs {goals[worst].tolerance:.3g}")
-    within = (f"{span}, within {g.tolerance:.3g}" for span, g in zip(spans, goals, strict=True))
-    return Decision(True, "stopping: " + "; ".join(within))
+    goal, score = goals[worst], scores[worst]
+    if not np.isfinite(score):
+        return go_on(f"{goal.name} cannot be forecast from these rows")
+    if score >= threshold:
+        why = (
+            f"{goal.name} is {max(score / threshold, _JUST_OVER):.3g} times too uncertain for its "
+            f"tolerance of {goal.amount(goal.tolerance)}"
+        )
+        return go_on(". ".join(filter(None, [why, near_zero_advice(goal)])))
+    known = (f"{goal.name} is known within ±{goal.amount(goal.tolerance)}" for goal in goals)
+    return Decision(True, "stopping: " + "; ".join(known))

@@ -11,11 +11,15 @@ import numpy as np
 from steer.series import Array, interpolate
 
 Measure = Literal["max", "mean", "final", "average", "peak", "amplitude", "crossing"]
+AT_THE_END = "max", "mean", "final"  # the measures whose answer is the last value
 
 
 @dataclass(frozen=True)
 class Goal:
-    """One quantity, with its tolerance fixed."""
+    """One quantity, with what a forecast of it must get right.
+
+    With `of_value`, each run has a tolerance of its own, and a model's goal has a typical run's.
+    """
 
     name: str
     tolerance: float  # in the quantity's unit; for a crossing, on the time axis
@@ -23,6 +27,11 @@ class Goal:
     window: float = 0.25  # share of the run, at its end
     level: float = 0.0
     unit: str = ""
+    of_value: float = 0.0  # if not zero, the tolerance is at most this share of `size`
+    of_range: float = 0.0  # if not zero, it is at most this share of `range`
+    range: float = 0.0  # over the finished runs; for a crossing, a run's length
+    size: float | None = None  # of the answer, if this is one run's goal
+    steady: bool = False  # the axis counts iterations
 
     def amount(self, value: float) -> str:
         return f"{value:.3g} {'' if self.measure == 'crossing' else self.unit}".strip()
@@ -87,8 +96,11 @@ def error(goal: Goal, times: Array, truth: Array, seen: int, later: Array, rest:
         return np.zeros(rest.shape[:-2])
     if goal.measure == "max":
         return np.asarray(miss(times, truth, seen, later, rest).max((-2, -1)))
-    if goal.measure == "mean":
-        return np.asarray(miss(times, truth, seen, later, rest).mean((-2, -1)))
+    if goal.measure == "mean":  # the answer that users are given must hold too
+        last = rest[..., -1, :] if len(later) else truth[seen - 1]
+        at_the_end = np.abs(last.mean(-1) - truth[-1].mean())
+        on_average = miss(times, truth, seen, later, rest).mean((-2, -1))
+        return np.asarray(np.maximum(on_average, at_the_end))
     forecast = answer(goal, *joined(times[:seen], truth[:seen], later, rest))
     true = answer(goal, times, truth)
     agree = forecast == true  # "never" and "never" differ by nothing

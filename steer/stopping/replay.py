@@ -24,6 +24,7 @@ class Ledger:
     moved: Array  # run, checkpoint: over the last tenth of a run
     held_errors: Array  # run, checkpoint, quantity: of holding the last row
     blind_errors: Array  # run, quantity: of a forecast from the parameters alone
+    tolerances: Array  # run, checkpoint, quantity: as amounts
     noise: Array  # quantity: the error that the runs' own scatter causes
 
     @classmethod
@@ -45,14 +46,18 @@ class Outcome:
     wrong: int
     saved: float
     worst: tuple[float, ...]  # each quantity's largest error in a stopped run, in tolerances
+    worst_amounts: tuple[float, ...] = ()  # and in its own unit
 
     @classmethod
-    def of(cls, stopped: NDArray[np.bool_], errors: Array, left: Array) -> "Outcome":
-        """errors (run, quantity; in tolerances) and left (run) are those at each run's stop."""
+    def of(
+        cls, stopped: NDArray[np.bool_], errors: Array, left: Array, tolerances: Array
+    ) -> "Outcome":
+        """From each run's stop. `errors`, in tolerances, and `tolerances` are run, quantity."""
         wrong = int((errors[stopped] > 1).any(1).sum())
         saved = float(left[stopped].sum() / max(len(stopped), 1))
         worst = tuple(errors[stopped].max(0, initial=0).tolist())
-        return cls(len(stopped), int(stopped.sum()), wrong, saved, worst)
+        amounts = tuple((errors * tolerances)[stopped].max(0, initial=0).tolist())
+        return cls(len(stopped), int(stopped.sum()), wrong, saved, worst, amounts)
 
     def interval(self, among: int) -> tuple[float, float]:
         """Clopper and Pearson's 95% interval for the share of wrong stops among so many runs."""
@@ -64,10 +69,11 @@ class Outcome:
 
     def worst_miss(self, goals: Sequence[Goal]) -> str:
         """The miss that is largest beside its tolerance, in the quantity's unit."""
-        goal, size = max(zip(goals, self.worst, strict=True), key=lambda pair: pair[1])
-        if np.isinf(size):
+        number = int(np.argmax(self.worst))
+        goal, amount = goals[number], self.worst_amounts[number]
+        if np.isinf(amount):
             return "a failure or a crossing that the forecast did not foresee"
-        return f"{goal.name} off by {goal.amount(size * goal.tolerance)}" if self.stopped else ""
+        return f"{goal.name} off by {goal.amount(amount)}" if self.stopped else ""
 
 
 def by_steer(ledger: Ledger, risk: float, tolerance: float = 1.0) -> Outcome:
@@ -75,29 +81,33 @@ def by_steer(ledger: Ledger, risk: float, tolerance: float = 1.0) -> Outcome:
     lowest = ledger.lowest_wrong(tolerance)
     thresholds = [calibration.threshold(np.delete(lowest, run), risk) for run in range(len(lowest))]
     stops = (ledger.scores / tolerance < np.array(thresholds)[:, None]) & ~ledger.strange
-    outcome = _at_first(stops, ledger.errors / tolerance, ledger.left)
+    outcome = _at_first(
+        stops, ledger.errors / tolerance, ledger.left, ledger.tolerances * tolerance
+    )
     return replace(outcome, worst=tuple(tolerance * worst for worst in outcome.worst))
 
 
 def worst_known(ledger: Ledger, risk: float) -> Outcome:
     """With the threshold's own run stopped too, which a slightly lower score would have done."""
     limit = calibration.threshold(ledger.lowest_wrong(), risk)
-    return _at_first((ledger.scores <= limit) & ~ledger.strange, ledger.errors, ledger.left)
+    stops = (ledger.scores <= limit) & ~ledger.strange
+    return _at_first(stops, ledger.errors, ledger.left, ledger.tolerances)
 
 
 def by_plateau(ledger: Ledger) -> Outcome:
-    return _at_first(ledger.moved < PLATEAU, ledger.held_errors, ledger.left)
+    return _at_first(ledger.moved < PLATEAU, ledger.held_errors, ledger.left, ledger.tolerances)
 
 
 def by_parameters(ledger: Ledger) -> Outcome:
     """No run is started at all."""
     runs = len(ledger.blind_errors)
-    return Outcome.of(np.ones(runs, bool), ledger.blind_errors, np.ones(runs))
+    tolerances = ledger.tolerances[:, 0]
+    return Outcome.of(np.ones(runs, bool), ledger.blind_errors, np.ones(runs), tolerances)
 
 
-def _at_first(stops: NDArray[np.bool_], errors: Array, left: Array) -> Outcome:
+def _at_first(stops: NDArray[np.bool_], errors: Array, left: Array, tolerances: Array) -> Outcome:
     first = np.arange(len(stops)), stops.argmax(1)
-    return Outcome.of(np.asarray(stops.any(1)), errors[first], left[first])
+    return Outcome.of(np.asarray(stops.any(1)), errors[first], left[first], tolerances[first])
 
 
 OTHER_TOLERANCES = {0.5: "half", 2.0: "twice", 4.0: "four times"}

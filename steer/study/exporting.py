@@ -94,7 +94,11 @@ def to_the_end(spec: Spec, run: Run) -> tuple[Array, dict[str, Array]]:
 
     A steady run that converged gets one row at the end.
     """
-    forecast = run.forecast if run.record.status == "stopped" else None
+    record = run.record
+    unfinished = record.resumed and not (record.is_whole(record.end) or record.diverged)
+    forecast = (
+        run.forecast if record.status == "stopped" or record.is_forecast or unfinished else None
+    )
     later = forecast.times[forecast.times > run.rows.times[-1]] if forecast else []
     rows = run.rows.ending_at(run.record.end) if run.record.holds else run.rows
     times = np.concatenate([rows.times, later])

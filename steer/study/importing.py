@@ -14,8 +14,8 @@ import adapters
 from adapters import Sheet
 from steer.errors import SteerError
 from steer.series import Point
-from steer.study import points, scaffold, sources, spec_file
-from steer.study.record import Record, Run, describing, exact_answers
+from steer.study import answers, points, scaffold, sources, spec_file
+from steer.study.record import Record, Run, describing
 from steer.study.scaffold import Draft
 from steer.study.spec import Spec, number
 from steer.study.store import Store, variants
@@ -39,9 +39,10 @@ def import_runs(
     draft = None if (study / spec_file.NAME).exists() else _draft(sheet, found)
     spec = draft.spec(study) if draft else spec_file.load(study)
     all_points = points.of_sheet(spec, sheet)
-    runs = []
+    runs, converged = [], []
     for row, path in found.items():
         runs.append(_read(spec, sheet.text(sheet.columns[0])[row], all_points[row], path))
+        converged.append(sources.says_converged(path) if runs[-1].record.is_steady else None)
         report(0.7 * len(runs) / len(found))
     if draft:
         ends = Counter(run.record.simulated_until or 0.0 for run in runs)
@@ -49,7 +50,7 @@ def import_runs(
         spec = draft.spec(study)
         draft.write(study)
     header = sources.header(spec, next(iter(found.values())))
-    runs = [_ended(spec, run, header) for run in runs]
+    runs = [_ended(spec, *one, header) for one in zip(runs, converged, strict=True)]
     store, added = Store(study), 0
     for done, run in enumerate(runs, 1):
         added += _add(store, run)
@@ -134,14 +135,16 @@ def _read(spec: Spec, name: str, point: Point, path: Path) -> Run:
     return Run(describing(record, rows, source), rows, None, mask)
 
 
-def _ended(spec: Spec, run: Run, header: tuple[str, ...]) -> Run:
+def _ended(spec: Spec, run: Run, converged: bool | None, header: tuple[str, ...]) -> Run:
     end, reason = spec.end(run.record.parameters), "imported"
-    if run.record.diverged:
+    record = msgspec.structs.replace(run.record, end=end, header=header)
+    record = answers.answered(spec, record, run.rows, converged, {})
+    if record.diverged:
         reason += "; its values stop being numbers, so it counts as a failure"
-    elif not run.record.reached(end):
-        reason += f"; it {'converged' if run.record.converged else 'ends'} before time.end"
-    record = msgspec.structs.replace(run.record, end=end, reason=reason, header=header)
-    record = msgspec.structs.replace(record, final=exact_answers(spec, record, run.rows))
+    elif not record.reached(end):
+        reason += f"; it {'converged' if record.converged else 'ends'} before time.end"
+    # Tolerances are those that a run was launched under, and this one had none.
+    record = msgspec.structs.replace(record, reason=reason, goals=())
     return msgspec.structs.replace(run, record=record)
 
 

@@ -31,7 +31,10 @@ class Arrived(msgspec.Struct, tag=True):
 
 
 class Ended(msgspec.Struct, tag=True):
-    """Written before sealing, which needs more room on the disk. Its run has no rows."""
+    """Written before sealing, which needs more room on the disk.
+
+    Its rows take the place of all from their first time on.
+    """
 
     run: Run
 
@@ -41,15 +44,25 @@ Entry = Launched | Arrived | Ended
 
 class Journal:
     def __init__(self, path: Path, run: Run) -> None:
-        self._file = path.open("xb")
-        self._file.write(_SIGNATURE)
+        self._file = path.open("xb", buffering=0)
+        self._write(_SIGNATURE)
         self.append(Launched(run))
         self._done = heartbeat(path)
 
     def append(self, entry: Entry) -> None:
         data = pack(entry)
-        self._file.write(_FRAME.pack(len(data), zlib.crc32(data)) + data)
-        self._file.flush()
+        self._write(_FRAME.pack(len(data), zlib.crc32(data)) + data)
+
+    def _write(self, data: bytes) -> None:
+        """All of it or none, so that an entry that a full disk cut short hides no later one."""
+        size, left = self._file.tell(), memoryview(data)
+        try:
+            while left:
+                left = left[self._file.write(left) :]
+        except OSError:
+            self._file.seek(size)
+            self._file.truncate()
+            raise
 
     def close(self) -> None:
         self._done.set()

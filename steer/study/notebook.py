@@ -1,7 +1,6 @@
 """A study as a pandas table."""
 
 from collections.abc import Sequence
-from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -43,18 +42,17 @@ def to_pandas(study: Path, spec: Spec) -> pd.DataFrame:
 
 def _answers(spec: Spec, store: Store, record: Record) -> list[float | None]:
     found: list[float | None] = []
-    load = cache(lambda: store.load(record.run))
-    for name, column in spec.columns.items():
-        goal = spec.quantities[name].goal(name, 0.0)
-        answer = answers.of(record, record.stored_as(name, column) or "", goal, load)
+    known = answers.today(spec, record, lambda: store.load(record.run))
+    for answer in map(known.get, spec.quantities):
         found += [answer.value, answer.lower, answer.upper] if answer else [None] * 3
     return found
 
 
 def _source(record: Record) -> str | None:
     """Of its answers."""
-    sources = {"stopped": "forecast", "completed": "simulated"}
-    return sources.get(record.status) if record.final else None
+    if record.is_forecast:
+        return "forecast"
+    return "simulated" if record.final and record.status != "running" else None
 
 
 def _cost(record: Record) -> float | None:

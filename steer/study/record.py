@@ -6,11 +6,12 @@ from typing import Literal
 import msgspec
 import numpy as np
 
-from steer.series import Array, Series, flat
-from steer.stopping.forecast import Answer, Forecast, summary
+from adapters.cells import counts_iterations
+from steer.series import Array, Series
+from steer.stopping.forecast import Answer, Forecast
 from steer.stopping.measures import Goal
+from steer.stopping.tolerances import Extremes
 from steer.study.owner import Owner
-from steer.study.spec import Spec
 
 FORMAT_VERSION = 1
 
@@ -27,18 +28,20 @@ class Check(msgspec.Struct, frozen=True):
     stop_at: float | None = None
     wrong: bool = False
     errors: dict[str, float | None] = {}  # in the tolerance's unit; None is beyond any number
+    tolerances: dict[str, float] = {}  # that it was judged by
 
     @classmethod
     def of(cls, stop_at: float, goals: Sequence[Goal], errors: Mapping[str, float]) -> "Check":
         wrong = not all(errors[goal.name] <= goal.tolerance for goal in goals)
-        return cls(stop_at, wrong, {n: e if np.isfinite(e) else None for n, e in errors.items()})
+        finite = {name: error if np.isfinite(error) else None for name, error in errors.items()}
+        return cls(stop_at, wrong, finite, {goal.name: goal.tolerance for goal in goals})
 
     def phrase(self, goals: Sequence[Goal], end: float) -> str:
         if self.stop_at is None:
             return "steer would not have stopped it"
         misses = (
             f"{goal.name} off by {'far' if error is None else goal.amount(error)}, "
-            f"tolerance {goal.tolerance:.3g}"
+            f"tolerance {self.tolerances.get(goal.name, goal.tolerance):.3g}"
             for goal in goals
             for error in [self.errors[goal.name]]
         )
@@ -82,7 +85,12 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
     simulated_until: float | None = None
     last_step: float = 0.0
     block: int | None = None
-    converged: bool = False  # a steady run whose values had settled
+    steady: bool = False  # by the solver's settings; see `is_steady`
+    converged: bool = False  # a steady run, by the solver's word or else by the tolerances
+    extremes: dict[str, Extremes] = {}  # of each quantity after the start, in a whole run
+    stages: tuple[str, ...] = ()  # the solvers that were seen to run, in turn
+    likely_end: float | None = None  # of a stopped run that would not have ended at `end`
+    unheeded: str = ""  # how it was asked to stop, if that was by a signal and it went on
     diverged: bool = False  # its last row is not all numbers
 
     command: tuple[str, ...] = ()
@@ -102,7 +110,7 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
     campaign: Placing | None = None
     log_tail: str = ""  # of a campaign's run that failed
     model: str | None = None
-    goals: tuple[Goal, ...] = ()  # that model's
+    goals: tuple[Goal, ...] = ()  # that model's; once the run has ended, with its own tolerances
     check: Check | None = None
     final: dict[str, Answer] = {}
 
@@ -122,11 +130,31 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
         return self.status in ("completed", "stopped") and self.start != self.simulated_until
 
     @property
+    def is_steady(self) -> bool:
+        """Whether its solver is steady, or its axis counts iterations."""
+        return self.steady or self.converged or counts_iterations(self.time_column)
+
+    @property
+    def is_forecast(self) -> bool:
+        """Whether its answers are those of the forecast that it was stopped on.
+
+        They outlast a solver that fails as it saves, and a resumed run that is interrupted.
+        """
+        return bool(self.final) and self.status != "running" and not self.is_whole(self.end)
+
+    @property
+    def tolerances(self) -> dict[str, float]:
+        """As amounts. A share of the value is known only once the run's answer is."""
+        known = (goal for goal in self.goals if goal.size is not None or not goal.of_value)
+        return {goal.name: goal.tolerance for goal in known}
+
+    @property
     def share(self) -> float:
-        """Of its length, that was simulated."""
-        if self.start is None or self.simulated_until is None or self.end <= self.start:
+        """The share of its length that was simulated."""
+        end = self.end if self.likely_end is None else self.likely_end
+        if self.start is None or self.simulated_until is None or end <= self.start:
             return 0.0
-        return (self.simulated_until - self.start) / (self.end - self.start)
+        return (self.simulated_until - self.start) / (end - self.start)
 
     @property
     def holds(self) -> bool:
@@ -180,27 +208,6 @@ def describing(record: Record, rows: Series, source: Source) -> Record:
         time_column=source.time_column,
         block=source.block,
         files=source.files,
-        converged=source.steady and len(times) >= 10 and _settled(numbers.values),
+        steady=source.steady,
         diverged=bool(times[-1] < rows.times[-1]),
     )
-
-
-def exact_answers(spec: Spec, record: Record, rows: Series) -> dict[str, Answer]:
-    """Of a run that is known to its end, and so needs no forecast."""
-    if not record.is_whole(record.end):
-        return {}
-    rows = rows.numbers().ending_at(record.end)
-    return {
-        name: summary(quantity.goal(name, 0.0), rows.times, flat(rows.values[name]), 0.0, len(rows))
-        for name, quantity in spec.quantities.items()
-    }
-
-
-def _settled(quantities: Mapping[str, Array]) -> bool:
-    """Whether the last tenth moved little, beside the value itself or its way there."""
-    for values in quantities.values():
-        tenth = max(len(values) // 10, 2)
-        moved = np.ptp(values[-tenth:], axis=0).max()
-        if moved > max(0.05 * np.ptp(values[tenth:]), 1e-4 * np.abs(values[-1]).max()):
-            return False
-    return True

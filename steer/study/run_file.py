@@ -53,7 +53,9 @@ def read(path: Path) -> Run:
         if "forecast" in file:
             mean, lower, upper = (_read_quantities(file["forecast"][band]) for band in _BANDS)
             times = file["forecast/mean/forecast_time"][()]
-            forecast = Forecast(True, record.reason, times, mean, lower, upper, record.final)
+            forecast = Forecast(
+                True, record.reason, times, mean, lower, upper, record.final, record.tolerances
+            )
         mask = file["mask"][()].astype(float) if "mask" in file else None
         return Run(record, Series(file["time"][()], _read_quantities(file)), forecast, mask)
 

@@ -27,13 +27,15 @@ time:
   end: {end}{axis}
 
 # What the forecast must get right. Keep only those that you need: each can hold a run back.
-#   tolerance: in the quantity's unit (0.2), or as a share of its range over the runs (2%)
+#   tolerance: an amount in the quantity's unit (0.2), "2% of value", "2% of range" over the runs,
+#              or the smaller of those two (2%)
 #   measure:   max (at every later row), final, average, mean, peak, amplitude or crossing
 #   column:    its name in the solver's output, if that differs
 quantities:
 {quantities}
 # At most `risk` of all runs end in a stop that misses a tolerance, on average.
 # `audit` is the share of runs that go to the end regardless, to check that.
+# Add `after: 30%`, or a time, to stop no run before then.
 stopping: {{risk: 5%, audit: 10%}}
 
 # Left out, these are worked out from the command.
@@ -97,13 +99,18 @@ def _numeral(value: float) -> str:
 def from_output(path: Path) -> Draft:
     """Filled in from one run's file or folder."""
     rows = adapters.read_run(path, None, None, ())
+    end = float(rows.times[-1])
     if path.is_dir():
-        adapter = adapters.find_adapter(None, Launch(path, ())).name
+        launch = Launch(path, ())
+        found = adapters.find_adapter(None, launch)
+        adapter = found.name
+        if rows.steady:  # the next run may well take more iterations
+            end = max(end, found.end(launch) or end)
     else:
         adapter = adapters.adapter_for_format(adapters.read_file(path).format)
     return Draft(
         quantities=list(rows.values),
-        end=float(rows.times[-1]),
+        end=end,
         axis=rows.time_column,
         adapter=adapter,
         watch=path.name if adapter == "table" and path.is_file() and path.suffix != ".csv" else "",

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 import adapters
-from adapters import AdapterError, Frames, MissingColumn, Rows, Watch
+from adapters import AdapterError, Frames, Launch, MissingColumn, Rows, Watch
 from adapters.rows import surviving
 from steer.errors import SteerError
 from steer.series import Array, Series
@@ -52,6 +52,12 @@ def read(spec: Spec, path: Path) -> tuple[dict[str, str], Taken]:
             return by({name: name for name in spec.quantities})
         except MissingColumn:
             raise missing from None
+
+
+def says_converged(path: Path) -> bool | None:
+    """The solver's own word on a finished run, from the logs in the run's folder."""
+    launch = Launch(path, ())
+    return adapters.find_adapter(None, launch).converged(launch, "", 0.0) if path.is_dir() else None
 
 
 def header(spec: Spec, path: Path) -> tuple[str, ...]:

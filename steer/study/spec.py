@@ -5,6 +5,7 @@ is a word, whatever YAML 1.1 would make of them.
 """
 
 import math
+import re
 import signal
 from typing import Annotated, Any, Literal, Self
 
@@ -47,13 +48,18 @@ def _share(value: Any) -> float:
     return result
 
 
+_SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
+_LENGTH_OF_TIME = re.compile(r"((?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)\s*([dhms])\s*")
+
+
 def duration(value: Any) -> float:
-    """In seconds."""
+    """The seconds in a length of time such as 90m or 1d12h."""
     text = str(value).strip().lower()
-    amount, unit = number(text[:-1]), {"s": 1, "m": 60, "h": 3600}.get(text[-1:])
-    if not unit or amount is None or amount <= 0:
-        raise ValueError(f"{value} is not a length of time; write one like 200h, 90m or 600s")
-    return amount * unit
+    parts = _LENGTH_OF_TIME.findall(text)
+    seconds = sum(float(amount) * _SECONDS[unit] for amount, unit in parts)
+    if _LENGTH_OF_TIME.sub("", text) or not 0 < seconds < math.inf:
+        raise ValueError(f"{value} is not a length of time; write one like 200h, 90m or 1d12h")
+    return seconds
 
 
 Duration = Annotated[float, BeforeValidator(duration)]
@@ -130,16 +136,22 @@ class Time(Section):
 
 
 class Tolerance(Section):
+    """An amount in the quantity's unit, or a share."""
+
     size: float
-    relative: bool  # a share of the quantity's range, not an amount in its unit
+    relative: bool
+    of: Literal["value", "range"] | None = None  # for a bare %, the smaller of the two
 
     @classmethod
     def _long_form(cls, given: Any) -> Any:
-        relative = str(given).endswith("%")
-        size = _share(given) if relative else _number(given)
+        text, percent, words = " ".join(str(given).lower().split()).partition("%")
+        of = words.split()[-1] if words else None
+        if words and not re.fullmatch(r" ?of (the |its )?(value|range)", words):
+            raise ValueError(f"{given} is no tolerance; write 0.2, 2%, 2% of value or 2% of range")
+        size = _share(text + percent) if percent else _number(given)
         if size <= 0:
             raise ValueError("a tolerance is above zero, like 0.2 or 2%")
-        return {"size": size, "relative": relative}
+        return {"size": size, "relative": bool(percent), "of": of}
 
 
 class Quantity(Section):
@@ -158,14 +170,47 @@ class Quantity(Section):
             raise ValueError("a window needs `measure: average`, `amplitude` or `peak`")
         return self
 
-    def goal(self, name: str, tolerance: float) -> Goal:
-        window = self.window or (1.0 if self.measure == "peak" else 0.25)
-        return Goal(name, tolerance, self.measure, window, self.level or 0.0, self.unit)
+    def goal(self, name: str, range_: float = 0.0, steady: bool = False) -> Goal:
+        """With the tolerance of a run whose answer is as large as the range over the runs."""
+        given, crossing = self.tolerance, self.measure == "crossing"
+        of = given.of or ("range" if crossing else None)
+        return Goal(
+            name,
+            given.size * range_ if given.relative else given.size,
+            self.measure,
+            self.window or (1.0 if self.measure == "peak" else 0.25),
+            self.level or 0.0,
+            self.unit,
+            of_value=given.size if given.relative and of != "range" else 0.0,
+            of_range=given.size if given.relative and of != "value" else 0.0,
+            range=range_,
+            steady=steady,
+        )
+
+
+class Moment(Section):
+    """A time on the output's axis or, with %, a share of the run."""
+
+    value: float
+    relative: bool
+
+    @classmethod
+    def _long_form(cls, given: Any) -> Any:
+        relative = str(given).strip().endswith("%")
+        return {"value": _share(given) if relative else _number(given), "relative": relative}
+
+    def time(self, start: float, end: float) -> float:
+        return start + self.value * (end - start) if self.relative else self.value
 
 
 class Stopping(Section):
     risk: Annotated[Share, Field(gt=0, le=0.5)] = 0.05
     audit: Share = 0.1
+    after: Moment | None = None
+
+    def earliest(self, start: float, end: float) -> float:
+        """The time before which no run from `start` to `end` is stopped."""
+        return self.after.time(start, end) if self.after else start
 
 
 class Training(Section):

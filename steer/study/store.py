@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import logging
 import os
+import tempfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
@@ -24,6 +25,8 @@ T = TypeVar("T")
 Sealed = dict[str, tuple[tuple[int, int, int], Record]]
 INDEX = f".index-{zlib.crc32(repr(Record.__struct_fields__).encode()):08x}"
 _WORTH_INDEXING = 200  # files
+LEAST_ROOM = 1 << 16  # bytes, for a run's record
+_RESERVE = ".reserve"
 
 
 class Store:
@@ -43,6 +46,26 @@ class Store:
                 return name
         raise SteerError(f"{self.folder} has no free name for a run")
 
+    def check_writable(self) -> None:
+        """Refuses a study in which a new run could not be recorded."""
+        try:
+            self.folder.mkdir(exist_ok=True)
+            with tempfile.TemporaryFile(dir=self.folder) as file:
+                os.posix_fallocate(file.fileno(), 0, LEAST_ROOM)
+        except OSError as error:
+            raise SteerError(
+                f"{self.folder} cannot take a new run ({error.strerror}), so nothing was started; "
+                "make it writable, or make room on its disk"
+            ) from None
+
+    def reserve(self, name: str, size: int) -> None:
+        """Holds room on the disk for a live run, until `release`."""
+        with (self.folder / name / _RESERVE).open("wb") as file:
+            os.posix_fallocate(file.fileno(), 0, size)
+
+    def release(self, name: str) -> None:
+        (self.folder / name / _RESERVE).unlink(missing_ok=True)
+
     def numbered(self) -> Iterator[str]:
         return (f"run-{number:04}" for number in itertools.count(len(self._names()) + 1))
 
@@ -51,6 +74,7 @@ class Store:
 
     def seal(self, run: Run) -> None:
         folder = self.folder / run.record.run
+        self.release(run.record.run)
         run_file.write(folder / "run.h5", run)
         (folder / "journal").unlink(missing_ok=True)
         with contextlib.suppress(OSError):

@@ -1,16 +1,20 @@
 """Which runs may calibrate, and what they fix."""
 
+from dataclasses import replace
+from functools import partial
+
 import numpy as np
 import pytest
-from msgspec.structs import replace
 
 import adapters
 from steer.learning import history, lessons, upkeep
 from steer.learning.card import block_obstacle, fingerprint
 from steer.learning.grid import Grid
 from steer.learning.shelf import Shelf
+from steer.running.admission import admit
+from steer.running.request import Request
 from steer.study import spec_file
-from steer.study.record import Check, Source, exact_answers
+from steer.study.record import Check, Source
 from steer.study.store import Store
 from tests.support import edit, lessons_of, made_run, spec_of
 
@@ -50,12 +54,35 @@ def test_failed_run_calibrates_but_a_short_or_interrupted_one_or_a_restart_does_
 
 
 def test_steady_run_calibrates_only_if_it_had_converged():
-    steady, half = Source(steady=True), slice(50)
-    settled, drifting = np.exp(-3 * TIMES), 350 + 0.1 * TIMES
-
     assert calibrating(
-        run(0, half, settled, source=steady), run(1, half, drifting, source=steady)
+        run(0, slice(50), converged=True), run(1, slice(50), source=Source(steady=True))
     ) == [0]
+
+
+def test_interrupted_run_counts_as_wrongly_forecast_until_its_point_has_been_finished():
+    runs = [*map(run, range(5)), run(5, slice(80), status="interrupted")]
+
+    cut_off, later = lessons_of(SPEC, runs)[-1], lessons_of(SPEC, [*runs, run(6)])[-2]
+
+    assert (cut_off.calibrates, cut_off.broke, card_of(SPEC, runs).missing) == (True, True, 14)
+    assert (later.calibrates, later.broke) == (False, False)
+
+
+def test_point_whose_run_was_interrupted_goes_to_the_end_next_time(toy):
+    spec, point = spec_file.load(toy), {"power": 75.0, "rate": 0.4}
+    cut_off = made_run(99, point, TIMES[:80], {"T": TIMES[:80]}, 10, status="interrupted")
+    records = [*Store(toy).records(), cut_off.record]
+    review, model_of = (
+        partial(history.review_case, spec, records),
+        partial(Shelf(toy).current, spec),
+    )
+
+    roles = [
+        admit(spec, records, review, model_of, Request(asked), 0.5).role
+        for asked in (point, point | {"power": 76.0})
+    ]
+
+    assert roles == ["audit", "free"]
 
 
 def test_after_a_pause_only_later_runs_calibrate():
@@ -80,7 +107,7 @@ def test_changed_study_never_reuses_a_threshold(toy, old, new):
     edit(toy / "study.yaml", old, new)
     spec = spec_file.load(toy)
 
-    assert Shelf(toy).current(before) and Shelf(toy).current(spec) is None
+    assert Shelf(toy).current(before, 1) and Shelf(toy).current(spec, 1) is None
     assert fingerprint(spec) != fingerprint(before)
     assert upkeep.due(history.review(spec, Store(toy).records()), None)
 
@@ -88,7 +115,7 @@ def test_changed_study_never_reuses_a_threshold(toy, old, new):
 def test_run_that_blew_up_quietly_does_not_widen_the_tolerance():
     runs = [*map(run, range(8)), run(8, values=np.sin(TIMES) + np.exp(4 * TIMES - 20))]
 
-    assert card_of(SPEC, runs).goals[0].tolerance == pytest.approx(0.04, rel=0.01)
+    assert card_of(SPEC, runs).goals[0].range == pytest.approx(2, rel=0.01)
     assert [lesson.broke for lesson in lessons_of(SPEC, runs)] == [False] * 8 + [True]
 
 
@@ -99,13 +126,17 @@ def test_run_that_blew_up_quietly_does_not_widen_the_tolerance():
 def test_default_tolerance_leaves_out_a_spike_that_dwarfs_the_answer(shared, file, column):
     rows = adapters.read_run(shared / "solver-files" / file, [column], None, ())
     values = rows.values[column]
-    runs = [made_run(n, {"a": n}, rows.times, {"T": values * (1 + n / 20)}) for n in range(5)]
+    runs = [
+        made_run(
+            n, {"a": n}, rows.times, {"T": values * (1 + n / 20)}, source=Source(steady=rows.steady)
+        )
+        for n in range(5)
+    ]
 
     (goal,) = card_of(spec_of({"a": [0, 9]}, rows.times[-1], {"T": {}}), runs).goals
 
-    settled = np.outer(values[len(values) // 10 + 1 :], [1, 1.2])
-    assert goal.tolerance == pytest.approx(0.02 * np.ptp(settled), rel=0.05)
-    assert 3 * goal.tolerance < abs(values[-1]) < 0.02 * np.ptp(values)
+    assert 0.005 < goal.tolerance / abs(1.1 * values[-1]) < 0.06
+    assert abs(values[-1]) < 0.02 * np.ptp(values)
 
 
 @pytest.mark.parametrize("count", [30, 201, 5000])
@@ -129,11 +160,11 @@ def test_run_that_blew_up_and_aborted_counts_against_the_risk():
 
 def test_model_of_a_run_that_was_since_removed_is_out_of_date(toy):
     spec, store = spec_file.load(toy), Store(toy)
-    assert not upkeep.outdated(history.review(spec, store.records()), Shelf(toy).current(spec))
+    assert not upkeep.outdated(history.review(spec, store.records()), Shelf(toy).current(spec, 1))
 
     (store.folder / "3/run.h5").unlink()
 
-    assert upkeep.outdated(history.review(spec, store.records()), Shelf(toy).current(spec))
+    assert upkeep.outdated(history.review(spec, store.records()), Shelf(toy).current(spec, 1))
 
 
 def test_imported_column_does_not_stand_in_for_another_of_its_file():
@@ -143,9 +174,13 @@ def test_imported_column_does_not_stand_in_for_another_of_its_file():
     assert record.stored_as("T", "volAverage(T)") == record.stored_as("renamed", "T") == "T"
 
 
-def test_final_is_at_the_end_however_far_the_solver_went():
-    def final(rows):
-        made = run(0, rows, TIMES)
-        return exact_answers(SPEC, replace(made.record, end=5.05), made.rows)
+def test_each_case_keeps_its_own_model_however_often_another_is_trained(toy):
+    spec, shelf = spec_file.load(toy), Shelf(toy)
+    first = shelf.current(spec, 1)
+    card, arrays = shelf.load(first.name)
 
-    assert final(slice(None))["T"].value == pytest.approx(5.05) and final(slice(30)) == {}
+    for _ in range(5):
+        latest = shelf.publish(replace(card, case=2), arrays, ())
+
+    assert (shelf.current(spec, 1), shelf.current(spec, 2)) == (first, latest)
+    assert not upkeep.due(history.review_case(spec, Store(toy).records(), 1), first)

@@ -42,11 +42,12 @@ def judged(spec, known, new):
 
 
 def assert_within_risk(outcome):
-    assert outcome.interval(outcome.runs)[0] <= 0.05, outcome
+    """At least a quarter of the runs were stopped, and at most 5% of all runs wrongly."""
+    assert outcome.stopped >= outcome.runs / 4 and outcome.wrong <= 0.05 * outcome.runs, outcome
 
 
-def test_flat_start_before_ignition_is_not_stopped_wrongly_as_a_plateau_would_be():
-    spec = spec_of(UNIT, 1, {"q": {}})
+def test_default_surrogate_does_not_take_the_flat_start_before_ignition_for_the_end():
+    spec = spec_of(UNIT, 1, {"q": {"tolerance": "2% of range"}}, surrogate="auto")
     model, ledger = trained(spec, family(ignition, uniform(60, 0)))
     unseen = lessons_of(spec, family(ignition, uniform(100, 1)))
 
@@ -74,16 +75,19 @@ def late_turn(a, b):
     return relaxation(0.3 * a, b) + 3 * max(a - 0.5, 0) * (TIMES > 0.8)
 
 
-def test_sweep_in_order_stays_within_the_risk():
-    runs = family(late_turn, [(a, 0.5) for a in np.linspace(0, 1, 60)])
+def test_sweep_in_order_is_not_stopped_beyond_the_known_points_but_is_between_them():
+    known = family(late_turn, [(a, 0.5) for a in np.linspace(0, 0.46, 28)])
+    beyond = family(late_turn, [(a, 0.5) for a in np.linspace(0.52, 1, 30)])
+    between = family(late_turn, [(a, 0.5) for a in np.linspace(0.01, 0.45, 30)])
 
-    assert_within_risk(judged(spec_of(UNIT, 1, {"q": {}}), runs[:28], runs[28:]))
+    assert_within_risk(judged(spec_of(UNIT, 1, {"q": {}}), known, beyond + between))
 
 
-def test_nested_grid_stays_within_the_risk():
+def test_nested_grid_is_not_stopped_beyond_the_known_points_but_is_between_them():
     runs = family(late_turn, [(a, b) for a in np.linspace(0, 1, 9) for b in np.linspace(0, 1, 8)])
+    between = family(late_turn, uniform(30, 1) * [0.5, 1])
 
-    assert_within_risk(judged(spec_of(UNIT, 1, {"q": {}}), runs[:40], runs[40:]))
+    assert_within_risk(judged(spec_of(UNIT, 1, {"q": {}}), runs[:40], runs[40:] + between))
 
 
 def test_history_in_which_the_quick_runs_finished_first_stays_within_the_risk():
@@ -222,9 +226,7 @@ def test_no_stop_on_nan(toy, gap):
 def test_replay_saves_nothing_of_runs_that_converge_before_a_checkpoint():
     steps = np.arange(1.0, 21)
     runs = [
-        made_run(
-            n, {"a": a, "b": b}, steps, {"q": relaxation(a, b, steps)}, 2000, Source(steady=True)
-        )
+        made_run(n, {"a": a, "b": b}, steps, {"q": relaxation(a, b, steps)}, 2000, converged=True)
         for n, (a, b) in enumerate(uniform(24, 0))
     ]
 
@@ -239,3 +241,48 @@ def test_points_that_were_each_run_twice_still_let_new_ones_stop():
     assert (
         judged(spec_of(UNIT, 1, {"q": {}}), known, family(relaxation, uniform(30, 1))).saved > 0.5
     )
+
+
+def test_share_of_the_value_holds_for_small_and_large_answers_alike():
+    def wide(a, b):
+        return 10 ** (2 * a) * relaxation(0, b)
+
+    spec = spec_of(UNIT, 1, {"q": {"tolerance": "1% of value", "measure": "final"}})
+    model, _ = trained(spec, family(wide, uniform(50, 0)))
+    stopped = wrong = 0
+    for run in family(wide, uniform(60, 1)):
+        rows, truth = run.rows[:31], run.rows.values["q"][-1]
+        forecast = continued(model.outlook(run.record.parameters, rows, 1), rows)
+        answer = forecast.final["q"]
+        assert forecast.tolerances["q"] == pytest.approx(0.01 * answer.value)
+        stopped += forecast.stop
+        wrong += forecast.stop and not answer.lower <= truth <= answer.upper
+
+    assert_within_risk(replay.Outcome(60, stopped, wrong, 0.0, ()))
+
+
+def test_steady_runs_that_go_on_past_the_end_are_judged_by_their_last_row():
+    steps = np.arange(1.0, 81)
+    runs = [
+        made_run(
+            n,
+            {"a": a, "b": b},
+            steps,
+            {"q": relaxation(a, b, steps / 200)},
+            40,
+            Source(steady=True),
+        )
+        for n, (a, b) in enumerate(uniform(40, 0))
+    ]
+
+    assert judged(spec_of(UNIT, 40, {"q": {}}), runs[:25], runs[25:]).stopped == 0
+
+
+def test_no_run_is_stopped_or_replayed_as_stopped_before_stopping_after():
+    spec = spec_of(UNIT, 1, {"q": {}}, stopping={"after": "60%"})
+    model, ledger = trained(spec, family(relaxation, uniform(30, 0)))
+
+    checks = refit.checks(model, lessons_of(spec, family(relaxation, uniform(20, 1))))
+
+    assert min(check.stop_at or 1 for check in checks) == pytest.approx(0.6, abs=0.03)
+    assert 0.3 < replay.by_steer(ledger, 0.05).saved <= 0.4

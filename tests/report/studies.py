@@ -9,7 +9,8 @@ from steer.series import Series
 from steer.stopping import forecast as forecasts
 from steer.stopping.decision import Decision
 from steer.stopping.forecast import Outlook
-from steer.study.record import Check, Placing, exact_answers
+from steer.study.answers import answered
+from steer.study.record import Check, Placing
 from steer.study.spec import Spec
 from tests.support import made_run, stored
 
@@ -36,10 +37,10 @@ def run_of(number, values, point=None, until=10.0, stop=None, bias=0.1, unit="K"
     run = made_run(number, point, rows.times, rows.values, end=10, **fields)
     quantities = {name: {"tolerance": 0.5, "unit": unit} for name in values}
     spec = Spec.model_validate({"time": {"end": 10}, "quantities": quantities})
-    record = replace(run.record, final=exact_answers(spec, run.record, run.rows))
+    record = replace(answered(spec, run.record, run.rows, None, {}), goals=())
     if stop is None:
         return replace(run, record=record)
-    goals = tuple(quantity.goal(name, 0.5) for name, quantity in spec.quantities.items())
+    goals = tuple(quantity.goal(name) for name, quantity in spec.quantities.items())
     seen, rest = whole[whole.times <= stop], whole[whole.times > stop]
     growth = (rest.times - stop) / (10 - stop)
     rest = Series(rest.times, {n: (v.T + bias * growth).T for n, v in rest.values.items()})

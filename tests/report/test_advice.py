@@ -17,9 +17,9 @@ def advised(runs=40, caution=1.0, noise=(0.0, 0.0)):
     errors = np.tile([[2, 3], [0.5, 1.5], [0.2, 1.2], [0.1, 0.3]], (runs, 1, 1))
     left, scores = np.tile([0.8, 0.6, 0.4, 0.2], (runs, 1)), caution * errors.max(2)
     blind, strange = errors[:, 0], np.zeros(left.shape, bool)
-    replay = Replay.of(
-        CARD, Ledger(scores, errors, left, strange, scores, errors, blind, np.array(noise))
-    )
+    amounts = np.broadcast_to([0.5, 0.01], errors.shape)
+    ledger = Ledger(scores, errors, left, strange, scores, errors, blind, amounts, np.array(noise))
+    replay = Replay.of(CARD, ledger)
     return advice.of("", SimpleNamespace(missing=0), replay, Totals.of([], 0.0)), replay
 
 

@@ -53,7 +53,7 @@ def test_study_trains_by_itself_once_it_has_enough_runs(tmp_path):
         assert not shelf.folder.exists()
         assert solve(study, {"power": power, "rate": 0.4}).status == "completed"
 
-    eventually(lambda: shelf.current(study.spec) and not shelf.lease.held())
+    eventually(lambda: shelf.current(study.spec, 1) and not shelf.lease.held())
     assert solve(study, {"power": 72, "rate": 0.4}).status == "stopped"
 
 

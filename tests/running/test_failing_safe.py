@@ -1,5 +1,6 @@
 """Whatever goes wrong, the solver's result and exit code stand, and nothing is left behind."""
 
+import json
 import os
 import shlex
 import signal
@@ -128,21 +129,33 @@ def test_damaged_model_stops_nothing_and_names_the_mend(toy, work, live):
     assert run.result().json["status"] == "completed"
 
 
-def test_store_that_cannot_be_written_does_not_cost_the_run(empty, work):
+def test_store_that_cannot_be_written_is_refused_before_the_solver_starts(empty, work):
     (empty / "runs").write_text("in the way")
 
-    result = steer(*toy_run(empty), cwd=work)
+    result = steer(*toy_run(empty), cwd=work, code=2)
 
-    assert "the solver runs on" in result.err and rows_written(work) == 101
+    assert "runs cannot take a new run" in result.err and rows_written(work) == 0
 
 
-def test_resume_that_gives_no_rows_leaves_the_run_as_it_was(toy, work):
+def test_resume_that_fails_before_it_has_passed_the_old_rows_leaves_the_run_as_it_was(toy, work):
     stopped = steer(*toy_run(toy), cwd=work, **SLOW).json
+    before = Store(toy).load(stopped["run"])
+    from_the_start = "sh", "-c", "head -3 out.csv > new; mv new out.csv; sleep 0.3; exit 3"
 
-    steer("run", toy, "--resume", stopped["run"], "--", "false", cwd=work, code=1)
+    for command, code in ((["false"], 1), (from_the_start, 3)):
+        steer("run", toy, "--resume", stopped["run"], "--", *command, cwd=work, code=code)
 
-    run = Store(toy).load(stopped["run"])
-    assert run.record.status == "stopped" and run.forecast.times[-1] == 10
+        run = Store(toy).load(stopped["run"])
+        assert (run.record, len(run.rows)) == (before.record, len(before.rows))
+        assert run.forecast.times[-1] == 10
+
+
+def test_solver_that_is_killed_while_it_saves_has_failed_and_the_forecast_is_kept(toy, work):
+    result = steer(*toy_run(toy), cwd=work, code=128 + signal.SIGKILL, TOY_FAULT="killed", **SLOW)
+
+    assert result.json["status"] == "failed" and "do not trust its saved state" in result.err
+    assert result.json["final"]["T"]["value"] == pytest.approx(373.6, abs=0.5)
+    assert json.loads((work / "steer-result.json").read_text()) == result.json
 
 
 def test_solver_that_crashes_as_it_stops_has_failed_and_keeps_its_code(toy, work):

@@ -1,7 +1,9 @@
 """Faults of the machine around a run, each with real processes."""
 
+import json
 import os
 import random
+import shlex
 import signal
 import subprocess
 import time
@@ -58,21 +60,44 @@ def test_sixteen_runs_at_once_each_keep_their_own_rows(empty, tmp_path, live):
         assert run.record.parameters["power"] == power
 
 
-def test_full_disk_is_said_once_and_costs_neither_the_run_nor_the_study(empty, work):
-    """runs/ is a real file system of two pages, in a mount namespace of its own."""
-    (empty / "runs").mkdir()
+def on_a_small_disk(disk, script, *words, **environment):
+    """`disk` is a real file system of 8 MiB, in a mount namespace of its own."""
     if subprocess.run(["unshare", "-rm", "true"]).returncode:
         pytest.skip("needs mount namespaces")
-    script = 'mount -t tmpfs -o size=8k none "$0/runs" && "$@" && "$1" -P -m steer status "$0"'
-    words = map(str, ["unshare", "-rm", "sh", "-c", script, empty, *STEER, *toy_run(empty)])
-
+    disk.mkdir(exist_ok=True)
+    script = f'mount -t tmpfs -o size=8m none "$0" && {script}'
     done = subprocess.run(
-        list(words), cwd=work, env=os.environ | {"TOY_PACE": "0.04"}, capture_output=True, text=True
+        ["unshare", "-rm", "sh", "-c", script, *map(str, [disk, *words])],
+        cwd=disk.parent,
+        env=os.environ | environment,
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr
+    return done
+
+
+def test_full_disk_is_said_once_and_costs_neither_the_run_nor_the_study(empty):
+    fill = f"sleep 0.5; cat /dev/zero > runs/full; {shlex.join(TOY)} 75 0.4"
+    words = *STEER, *toy_run(empty, command=["sh", "-c", fill])
+    script = '"$@" && rm runs/full && "$1" -P -m steer status .'
+
+    done = on_a_small_disk(empty / "runs", script, *words, TOY_PACE="0.03")
+
+    assert done.stderr.count("cannot record this run") == 1 and "Traceback" not in done.stderr
+    assert len((empty / "out.csv").read_text().splitlines()) == 102
+
+
+def test_forecast_outlasts_a_saved_state_that_fills_the_disk(toy, tmp_path):
+    script = f'cp -r {toy} "$0" && cd "$0" && ("$@"; "$1" -P -m steer status toy --json)'
+
+    done = on_a_small_disk(
+        tmp_path / "disk", script, *STEER, *toy_run("toy"), TOY_PACE="0.3", TOY_FAULT="bulky"
     )
 
-    assert done.returncode == 0 and "Traceback" not in done.stderr, done.stderr
-    assert done.stderr.count("cannot record this run") == 1 and "1 interrupted" in done.stdout
-    assert len((work / "out.csv").read_text().splitlines()) == 102
+    last = json.loads(done.stdout.splitlines()[-1])["runs"][-1]
+    assert last["status"] == "failed" and "No space left" in done.stderr
+    assert last["final"]["T"]["value"] == pytest.approx(373.6, abs=0.5)
 
 
 @pytest.mark.parametrize("harm", ["rm out.csv", ": > out.csv", "echo x > new; mv new out.csv"])

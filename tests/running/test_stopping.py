@@ -1,5 +1,6 @@
 """`steer run` around a real process: when it stops it, and how."""
 
+import json
 import shlex
 
 import numpy as np
@@ -22,10 +23,10 @@ def test_predictable_run_is_stopped_within_tolerance_and_can_be_finished(toy, wo
     assert run["simulated_until"] == pytest.approx(int(row) / 10)
     assert run["saved"] == pytest.approx(1 - int(row) / 100)
     assert final["value"] == pytest.approx(temperature(75, 0.4, 10), abs=0.5)
-    assert final["lower"] < final["value"] < final["upper"]
-    assert (
-        "sending TERM" in result.err and "T ±0.5 K" in result.err and "within 0.5" in run["reason"]
-    )
+    assert [final["upper"] - final["value"], final["value"] - final["lower"]] == [0.5, 0.5]
+    assert "sending TERM" in result.err and "T is known within ±0.5 K" in run["reason"]
+    assert run["tolerances"] == {"T": 0.5} and "those of the stop, not the answer" in result.err
+    assert json.loads((work / "steer-result.json").read_text()) == run
 
     resumed = steer("run", toy, "--resume", run["run"], "--json", cwd=work)
 
@@ -36,13 +37,18 @@ def test_predictable_run_is_stopped_within_tolerance_and_can_be_finished(toy, wo
 
 
 def test_shell_script_goes_on_after_its_solver_has_slowly_saved(toy, work):
-    (work / "job.sh").write_text(f"#!/bin/sh\n{LINE} | tee log\ncp state copied\n")
+    lines = "cp steer-result.json first", f"{LINE} | tee log", "cp state copied"
+    (work / "job.sh").write_text("\n".join(["#!/bin/sh", *lines, "cp steer-result.json last"]))
+    (work / "steer-result.json").write_text('{"status": "stopped"}')
     (work / "job.sh").chmod(0o755)
 
     result = steer(*toy_run(toy, command=["./job.sh"]), cwd=work, TOY_SAVE="4", **SLOW)
 
     assert result.json["status"] == "stopped"
     assert (work / "copied").read_text().split()[1:] == ["SIGTERM"]
+    first, last = (json.loads((work / name).read_text()) for name in ("first", "last"))
+    assert (first["status"], first["final"]) == ("running", {})
+    assert (last["status"], last["final"]) == ("stopped", result.json["final"])
 
 
 def test_solver_is_stopped_and_awaited_when_its_driver_dies_of_the_signal(toy, work):
@@ -91,7 +97,19 @@ def test_rows_on_standard_output_are_passed_through_and_stop_the_run(toy, work):
     assert result.out.startswith("time,T\n0.0,300.0\n")
 
 
-def test_solver_that_ignores_the_stop_runs_to_its_end(toy, work, live):
+def test_rows_after_an_unheeded_signal_are_not_trusted_and_it_is_not_sent_again(toy, work):
+    result = steer(*toy_run(toy), cwd=work, code=1, TOY_FAULT="hasty", **SLOW).json
+    rows = Store(toy).load(result["run"]).rows
+
+    assert (result["status"], result["saved"]) == ("failed", 0)
+    assert result["final"]["T"]["value"] == pytest.approx(temperature(75, 0.4, 10), abs=0.5)
+    np.testing.assert_allclose(rows.values["T"], [temperature(75, 0.4, t) for t in rows.times])
+    again = steer(*toy_run(toy), cwd=work, TOY_FAULT="hasty")
+    assert again.json["role"] == "history" and "sending TERM did not stop" in again.err
+
+
+def test_solver_that_ignores_a_file_runs_to_its_end(toy, work, live):
+    edit(toy / "study.yaml", "watch: out.csv", "watch: out.csv, stop: {file: STOP}")
     run = live(toy_run(toy), TOY_FAULT="deaf", **SLOW)
     run.hear("stopping:")
     (work / "GO").touch()
@@ -104,7 +122,7 @@ def test_solver_that_ignores_the_stop_runs_to_its_end(toy, work, live):
 
 def test_shadow_run_only_says_when_it_would_stop(toy, work, live):
     run = live(toy_run(toy, "--shadow"), **SLOW)
-    run.hear("would stop: T ±")
+    run.hear("would stop: T is known")
     (work / "GO").touch()
 
     result = run.result().json

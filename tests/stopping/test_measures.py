@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -64,3 +66,32 @@ def test_rows_since_the_checkpoint_can_overrule_it(value, objects):
     rows = Series(np.array([1.0, 2.5]), {"q": np.array([10, value])})
 
     assert bool(forecast.contradiction(outlook(), rows)) == objects
+
+
+@pytest.mark.parametrize(
+    ("measure", "widths"),
+    [
+        ("max", [0, 1, 1, 1]),
+        ("final", [0, 5, 5, 1]),
+        ("mean", [0, 5, 5, 1]),
+        ("peak", [0, 5, 5, 5]),
+    ],
+)
+def test_stop_states_the_tolerance_for_what_it_promises_and_calibrated_bands_elsewhere(
+    measure, widths
+):
+    wide = replace(outlook(), goals=(Goal("q", 1, measure),), band={"q": np.full(3, 5.0)})
+    wide, rows = replace(wide, margin={"q": 5.0}), Series(np.array([1.0]), {"q": np.array([10.0])})
+
+    stopped = forecast.continued(wide, rows)
+    going_on = forecast.continued(replace(wide, decision=Decision(False, "")), rows)
+
+    assert (stopped.upper["q"] - stopped.mean["q"]).tolist() == widths
+    assert (stopped.final["q"].lower, stopped.final["q"].upper) == (39, 41)
+    assert (going_on.final["q"].lower, going_on.final["q"].upper) == (35, 45)
+
+
+def test_mean_is_wrong_if_the_answer_at_the_end_is():
+    truth = np.array([[0.0], [0], [0], [0], [3]])
+
+    assert measures.error(Goal("q", 1, "mean"), TIMES, truth, 1, TIMES[1:], np.zeros((4, 1))) == 3

@@ -45,7 +45,8 @@ def test_threshold_spends_the_risk_and_bands_cover_the_rest():
 def test_reason_names_the_quantity_that_holds_the_run_back():
     decision = decide(GOALS, [0.9, 0.1], threshold=0.5)
 
-    assert (decision.stop, decision.reason) == (False, "continuing: T_mean ±0.09 K, needs 0.05")
+    assert not decision.stop
+    assert decision.reason.endswith("T_mean is 1.8 times too uncertain for its tolerance of 0.05 K")
     assert decide(GOALS, [0.4, 0.1], threshold=0.5).stop
 
 

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from steer import SteerError
 from steer.study import points, spec_file
 from steer.study.scaffold import Draft, choices_of
+from steer.study.spec import duration
 
 TEXT = """\
 parameters:
@@ -95,3 +96,16 @@ def test_settings_are_checked_against_the_parameters():
     ]:
         with pytest.raises(SteerError, match=message):
             points.checked(spec, given_values)
+
+
+@pytest.mark.parametrize(
+    ("text", "hours"), [("1d12h", 36), ("1h 30m", 1.5), ("2D", 48), ("1.5e1h", 15), ("900s", 0.25)]
+)
+def test_length_of_time_may_have_days_and_several_parts(text, hours):
+    assert duration(text) == 3600 * hours
+
+
+@pytest.mark.parametrize("text", ["12", "1d12", "-1h", "0m", "1,5h", "h", "1e999s"])
+def test_doubtful_length_of_time_is_refused(text):
+    with pytest.raises(ValueError, match="is not a length of time"):
+        duration(text)

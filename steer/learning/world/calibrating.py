@@ -18,7 +18,7 @@ from steer.learning.world.drawing import Drawing, drawn, whereabouts
 from steer.learning.world.model import Factors, WorldModel
 from steer.learning.world.scenes import scene_of
 from steer.series import Array, flat
-from steer.stopping import calibration, measures
+from steer.stopping import calibration, measures, tolerances
 from steer.stopping.replay import Ledger
 from surrogates.world.canvas import Scene
 from surrogates.world.model import World
@@ -35,10 +35,13 @@ class Trial:
     held: Array  # the error of holding the last row
     answer: Array  # the error in the run's answer
     width: Array  # the narrowest band, of the drawing's shape, that holds the truth
+    stated: Array  # the tolerance that the forecast would have stated
+    allowed: Array  # the tolerance that it is judged by
 
 
 def tried(world: World, card: Card, run: Example, broke: bool, stages: Sequence[int]) -> Trial:
-    found = np.full((5, len(card.grid.lengths), len(card.goals)), np.inf)
+    found = np.full((7, len(card.grid.lengths), len(card.goals)), np.inf)
+    found[-2:] = [goal.tolerance for goal in card.goals]
     scene = scene_of(card, run)
     for stage in (stage for stage in stages if stage < len(run.seen)):
         drawing = drawn(world, card, scene, run.times, card.grid.lengths[stage])
@@ -54,7 +57,7 @@ def _misses(card: Card, run: Example, stage: int, drawing: Drawing, number: int)
     later, truth = run.times[card.grid.lengths[stage] :], flat(run.rows.values[goal.name])
     ahead = later > (times[seen - 1] if seen else -np.inf)
     if not ahead.any():
-        return [0.0] * 4
+        return [0.0] * 4 + [goal.tolerance] * 2
     later, rest = later[ahead], flat(drawing.mean[..., number])[ahead]
     spread = flat(drawing.spread[..., number])[ahead]
     held = np.broadcast_to(truth[seen - 1], rest.shape) if seen else rest
@@ -64,7 +67,9 @@ def _misses(card: Card, run: Example, stage: int, drawing: Drawing, number: int)
     at_end = abs(rest[-1].mean() - truth[-1].mean())
     off = measures.miss(times, truth, seen, later, rest)
     width = (off / spread[np.searchsorted(later, times[seen:]).clip(max=len(later) - 1)]).max()
-    return [error, if_held, at_end if goal.measure in ("max", "mean", "final") else error, width]
+    answer = at_end if goal.measure in measures.AT_THE_END else error
+    amounts = tolerances.of_forecasts(goal, times, truth, seen, later, rest)
+    return [error, if_held, answer, width, *map(float, amounts)]
 
 
 def calibrated(
@@ -98,9 +103,9 @@ def calibrated(
     return WorldModel(card, world, factors, known, covered, usual_mask), ledger
 
 
-def _error_factor(card: Card, found: Trial, runs: NDArray[np.bool_]) -> Array:
+def _error_factor(found: Trial, runs: NDArray[np.bool_]) -> Array:
     """As stage, quantity: these runs' errors over their doubts. With none to go by, it is 1."""
-    errors, doubts = found.error[runs] / [goal.tolerance for goal in card.goals], found.doubt[runs]
+    errors, doubts = found.error[runs] / found.allowed[runs], found.doubt[runs]
     known = np.isfinite(errors) & np.isfinite(doubts)
     error, doubt = (np.where(known, values, 0).sum(0) for values in (errors, doubts))
     return np.asarray(np.divide(error, doubt, out=np.ones_like(error), where=error > 0))
@@ -117,10 +122,14 @@ def _ledger(
     parts = []
     for index, lesson in enumerate(held):
         run, one = lesson.example(card), np.s_[index : index + 1]
-        scores = found.doubt[one] * _error_factor(card, found, np.arange(len(held)) != index)
+        scores = found.doubt[one] * _error_factor(found, np.arange(len(held)) != index)
         reached = np.arange(len(card.grid.lengths))[None] < len(run.seen)
         errors = np.stack([found.error[one], found.held[one]], -1)
-        trials = Trials(reached, found.doubt[one][..., None], errors, found.width[one][..., None])
+        clues, stated, allowed, widths = (
+            part[one][..., None].repeat(2, -1)
+            for part in (found.doubt, found.stated, found.allowed, found.width)
+        )
+        trials = Trials(reached, clues, errors, stated, allowed, widths)
         expected = Expectation(np.zeros(scores.shape, int), scores, np.ones(scores.shape))
         own = np.zeros(int(lesson.calibrates), int)
         parts.append(ledger_of(card, [run], trials, expected, own, strange[members == index]))
@@ -134,10 +143,10 @@ def _factors(
     usual = np.median(found.width[whole], 0) + 1e-9
     width = usual * calibration.cover((found.width[whole] / usual).max(2), card.risk)[:, None]
     answers = np.where(np.isinf(found.answer), end - card.grid.start, found.answer)
-    margin = calibration.cover((answers / found.doubt)[whole], card.risk) + 1e-300
+    margin = calibration.cover((answers / found.doubt / found.stated)[whole], card.risk) + 1e-300
     nominal = (_INFLATION_MEMBERS - 1) / (_INFLATION_MEMBERS + 1)
     inflation = np.quantile(np.concatenate(inflations), nominal, 0)
-    return Factors(_error_factor(card, found, whole), width, margin, inflation)
+    return Factors(_error_factor(found, whole), width, margin, inflation)
 
 
 def _inflations(world: World, scene: Scene) -> Array:

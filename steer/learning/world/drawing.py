@@ -9,7 +9,7 @@ from torch.nn.functional import adaptive_avg_pool2d
 
 from steer.learning.card import Card
 from steer.series import Array, flat
-from steer.stopping import measures
+from steer.stopping import measures, tolerances
 from surrogates.world.canvas import Scene
 from surrogates.world.layers import enlarged
 from surrogates.world.model import World
@@ -40,7 +40,7 @@ def drawn(world: World, card: Card, scene: Scene, times: Array, length: int) -> 
             times[length:],
             members[..., number].reshape(*members.shape[:2], -1),
         ).mean()
-        / goal.tolerance
+        / tolerances.for_run(goal, times, flat(whole[..., number])).tolerance
         for number, goal in enumerate(card.goals)
     ]
     spread = _spread(world, np.abs(members - mean).mean(0))

@@ -16,7 +16,7 @@ from steer.learning.world.footprint import Footprint
 from steer.learning.world.scenes import bundled_solids, image_shape, scene_of, setting_of
 from steer.series import Array, Series
 from steer.stopping.decision import go_on
-from steer.stopping.forecast import Outlook
+from steer.stopping.forecast import Outlook, own_goals
 from surrogates.world.canvas import Scene
 from surrogates.world.model import World
 
@@ -83,14 +83,18 @@ class WorldModel(Model):
         rows = whereabouts(self.world, replace(scene, frames=scene.frames[:length]))
         far = self.territory.strange_points(run.coordinates[None])[0]
         odd = self.territory.strange_rows(rows[None], stage, length)[0]
-        decision = self._decide(stage, (factors.error[stage] * drawing.doubt).tolist(), far, odd)
+        rest = Series(run.times[length:], self._named(drawing.mean))
+        goals = own_goals(card.goals, run.rows[: run.seen[stage]], rest)
+        scores = (factors.error[stage] * drawing.doubt).tolist()
+        decision = self._decide(goals, stage, scores, far, odd)
         if card.can_stop and not far and self.footprint.strange(scene.mask):
             decision = go_on("no run that calibrated the risk had a geometry like this one")
-        margins = np.minimum(factors.margin[stage] * drawing.doubt, np.finfo(float).max).tolist()
+        doubted = drawing.doubt * [goal.tolerance for goal in goals]
+        margins = np.minimum(factors.margin[stage] * doubted, np.finfo(float).max).tolist()
         return Outlook(
             decision,
-            card.goals,
-            Series(run.times[length:], self._named(drawing.mean)),
+            goals,
+            rest,
             self._named(factors.width[stage] * drawing.spread),
             {goal.name: margin for goal, margin in zip(card.goals, margins, strict=True)},
         )

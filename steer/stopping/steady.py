@@ -1,0 +1,37 @@
+"""Steady runs, whose axis counts iterations and which end when they have converged."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from steer.series import Series, flat
+from steer.stopping.measures import Goal
+
+_FEWEST_ROWS = 10
+_LAST_PART = 0.15  # of its rows, over which a converged run stays within the tolerance
+_STILL = 1e-4  # of its value: a quantity that moves less has converged, however small its range
+
+
+def has_converged(goals: Sequence[Goal], rows: Series) -> bool:
+    """Whether each quantity has come to rest, by the tolerances of this run."""
+    if len(rows) < _FEWEST_ROWS:
+        return False
+    last_rows = rows[-max(int(_LAST_PART * len(rows)), 3) :]
+    return all(_is_at_rest(goal, last_rows) for goal in goals)
+
+
+def _is_at_rest(goal: Goal, last_rows: Series) -> bool:
+    values = flat(last_rows.values[goal.name])
+    allowed = goal.tolerance
+    rounding = _STILL * np.abs(values[-1]).max()
+    if goal.measure == "crossing":  # its tolerance is a time
+        allowed = rounding
+    elif goal.of_range:
+        allowed = max(allowed, rounding)
+    return bool(np.ptp(values, axis=0).max() <= allowed)
+
+
+def likely_end(finished: Sequence[float], now: float) -> float:
+    """Where a run that has come this far would have ended, by where finished ones did."""
+    later = [end for end in finished if end > now]
+    return float(np.median(later)) if later else now
