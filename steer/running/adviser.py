@@ -71,7 +71,7 @@ class Adviser:
         deadline = time.monotonic() + (PATIENCE if wait and not self.trouble else 0)
         while not (reply := self._client.receive(0.05 if time.monotonic() < deadline else 0)):
             if self._server and not self._server.alive():
-                self._warn("the surrogate server has died")
+                self._warn(f"the surrogate server has died: {self._server.cause_of_death()}")
             elif self._client.silence >= PATIENCE:
                 self._warn(f"the surrogate server at {self._address} does not answer")
             if self.trouble or time.monotonic() >= deadline:
