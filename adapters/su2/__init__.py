@@ -1,0 +1,90 @@
+"""SU2."""
+
+import glob
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from adapters.adapter import Adapter, Average
+from adapters.launch import Call, Launch, calls
+from adapters.programs import program_in, python_script_importing
+from adapters.screen import agreed, endings
+from adapters.stops import Stop
+from adapters.su2 import config, stop
+from adapters.su2.history import HistoryParser
+
+_PROGRAM = re.compile(r"SU2_CFD(_[A-Z]+|\.py)?|parallel_computation\.py")
+_EXIT = "- Solver Exit -"
+_UNMET = re.compile(r"\|\s*No\|")  # a line of its table of criteria
+
+
+class Su2(Adapter):
+    """SU2, whose steady runs are stopped by TERM."""
+
+    name = "su2"
+    text_formats = (HistoryParser,)
+
+    def recognises(self, launch: Launch) -> bool:
+        return bool(_su2_calls(launch))
+
+    def python_driver(self, launch: Launch) -> Path | None:
+        """The Python script that runs SU2, if the command has one."""
+        return python_script_importing(launch, "pysu2") or python_script_importing(launch, "SU2")
+
+    def watch(self, launch: Launch) -> tuple[str, ...]:
+        case = _last_config(launch)
+        if case is None:
+            by_python = not _su2_calls(launch) and self.python_driver(launch)
+            return super().watch(launch) if by_python else ("history*.csv", "history*.dat")
+        names = [case.text("CONV_FILENAME", "history").removesuffix(".csv")]
+        names += [case.path.stem] if case.is_multizone() else []
+        stems = [glob.escape(os.path.relpath(case.folder / name, launch.folder)) for name in names]
+        return tuple(f"{stem}*{ending}" for stem in stems for ending in (".csv", ".dat"))
+
+    def steady(self, launch: Launch) -> bool:
+        case = _last_config(launch)
+        return case is not None and not case.is_on("TIME_DOMAIN")
+
+    def converged(self, launch: Launch, output: str, since: float) -> bool | None:
+        said = _says_converged(output)
+        return agreed(map(_says_converged, endings(launch, since))) if said is None else said
+
+    def end(self, launch: Launch) -> float | None:
+        case = _last_config(launch)
+        return config.end(case) if case else None
+
+    def averages(self, launch: Launch) -> tuple[Average, ...]:
+        case = _last_config(launch)
+        return config.averages(case) if case else ()
+
+    def solver_name(self, launch: Launch, words: Sequence[str]) -> str:
+        return self.name if program_in(words, _PROGRAM) else ""
+
+    def inputs(self, launch: Launch) -> tuple[Path, ...]:
+        return config.files_read(list(filter(None, map(config.config_of, _su2_calls(launch)))))
+
+    def plan_stop(self, launch: Launch) -> Stop:
+        found = _su2_calls(launch)
+        return stop.plan_stop(launch, found[-1] if found else None)
+
+
+def _su2_calls(launch: Launch) -> list[Call]:
+    return [call for call in calls(launch) if program_in(call.words, _PROGRAM)]
+
+
+def _last_config(launch: Launch) -> config.Config | None:
+    found = _su2_calls(launch)
+    return config.config_of(found[-1]) if found else None
+
+
+def _says_converged(text: str) -> bool | None:
+    """After TERM, SU2 claims that all criteria are satisfied, above a table that says No."""
+    _, ended, summary = text.rpartition(_EXIT)
+    if "SU2 has diverged" in summary:
+        return False
+    if not ended:
+        return None
+    if "before convergence" in summary or _UNMET.search(summary) or "Interrupt signal" in text:
+        return False
+    return True if "All convergence criteria satisfied" in summary else None
