@@ -2,6 +2,7 @@
 
 import contextlib
 from functools import cache
+from itertools import chain
 from typing import TYPE_CHECKING
 
 from adapters.adapter import Adapter
@@ -20,14 +21,18 @@ if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
 
 _TABLE = Adapter()
-_BUILT_IN = (Lammps(), Su2(), Fluent(), OpenFoam(), _TABLE)  # those known by their program first
+_WITH_PYTHON_INTERFACE = (Lammps(), Su2(), Fluent())
+_BUILT_IN = (*_WITH_PYTHON_INTERFACE, OpenFoam(), _TABLE)  # those known by their program first
 _WITHOUT_ADAPTER = (XvgParser,)
 
 
 def find_adapter(name: str | None, launch: Launch) -> Adapter:
     """The adapter of that name or, with none, the built-in one that recognises the launch."""
     if name is None:
-        return next((adapter for adapter in _BUILT_IN if adapter.recognises(launch)), _TABLE)
+        # An import says less than a program: the script may only read the solver's results.
+        by_program = (adapter for adapter in _BUILT_IN if adapter.recognises(launch))
+        by_import = (adapter for adapter in _WITH_PYTHON_INTERFACE if adapter.python_driver(launch))
+        return next(chain(by_program, by_import), _TABLE)
     for adapter in _BUILT_IN:
         if adapter.name == name:
             return adapter

@@ -76,7 +76,7 @@ class Session:
                 time.sleep(self.pace / 10)
 
     def read_journal(self, path):
-        for line in Path(path).read_text().splitlines():
+        for line in Path(path).read_text(encoding="utf-8-sig").splitlines():
             if (line := line.strip()) and not line.startswith(";"):
                 self.say(f"> {line}")
                 self.obey(shlex.split(line[1:-1] if line.startswith("(") else line))
@@ -171,7 +171,7 @@ class Session:
 
 
 def main(arguments):
-    Session().read_journal(after(arguments, "-i"))
+    Session().read_journal(after(arguments, "-i") if "-i" in arguments else "/dev/stdin")
 
 
 if __name__ == "__main__":

@@ -3,21 +3,34 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from adapters.adapter import Adapter
-from adapters.fluent import outputs, stop
+from adapters.adapter import Adapter, Average
+from adapters.copies import remove_abandoned
+from adapters.fluent import outputs, solving, stop
 from adapters.fluent.data import DataFiles
 from adapters.fluent.exports import Exports
-from adapters.fluent.journal import Journal, essence, fluent_calls, journal_of, read_journal
+from adapters.fluent.inputs import files_read
+from adapters.fluent.journal import (
+    Journal,
+    essence,
+    fluent_calls,
+    is_fluent,
+    journal_of,
+    read_journal,
+)
 from adapters.fluent.reports import MonitorParser, ReportParser
 from adapters.fluent.setup import setup_journal
-from adapters.fluent.transcript import TranscriptParser
+from adapters.fluent.transcript import TranscriptParser, says_converged
 from adapters.fluent.xy import XyParser
 from adapters.formats import Place
-from adapters.launch import Launch
+from adapters.launch import Launch, in_turn
+from adapters.programs import python_script_importing
+from adapters.screen import agreed, endings
 from adapters.stops import Stop
 
 
 class Fluent(Adapter):
+    """Ansys Fluent, which is stopped by its exit file."""
+
     name = "fluent"
     text_formats = (ReportParser, MonitorParser, TranscriptParser, XyParser)
     whole_formats = (Exports, DataFiles)
@@ -27,6 +40,10 @@ class Fluent(Adapter):
             return outputs.holds_output(launch.folder, self.watch(launch))
         return bool(fluent_calls(launch))
 
+    def python_driver(self, launch: Launch) -> Path | None:
+        """The script that runs Fluent through PyFluent, if the command has one."""
+        return python_script_importing(launch, "ansys.fluent")
+
     def place(self, path: Path, head: bytes) -> Place | None:
         return outputs.leg_place(path, head)
 
@@ -34,10 +51,34 @@ class Fluent(Adapter):
         return outputs.variants(pattern)
 
     def watch(self, launch: Launch) -> tuple[str, ...]:
-        return outputs.patterns(_journals(launch), launch.folder)
+        own = outputs.patterns(_journals(launch), launch.folder)
+        by_python = not fluent_calls(launch) and self.python_driver(launch)
+        return (*own, *super().watch(launch)) if by_python else own
+
+    def converged(self, launch: Launch, output: str, since: float) -> bool | None:
+        folders = {launch.folder, *(call.folder for call in fluent_calls(launch))}
+        transcripts = (path for folder in folders for path in folder.glob("*.trn"))
+        said = says_converged(output)
+        if said is not None:
+            return said
+        return agreed(map(says_converged, endings(launch, since, transcripts)))
+
+    def end(self, launch: Launch) -> float | None:
+        journal = _last_journal(launch)
+        return solving.end(journal.statements) if journal else None
+
+    def averages(self, launch: Launch) -> tuple[Average, ...]:
+        journal = _last_journal(launch)
+        return solving.averages(journal.statements) if journal else ()
+
+    def solver_name(self, launch: Launch, words: Sequence[str]) -> str:
+        return self.name if is_fluent(words) else ""
+
+    def stages(self, launch: Launch) -> tuple[str, ...] | None:
+        return in_turn([(self.name, call) for call in fluent_calls(launch)])
 
     def inputs(self, launch: Launch) -> tuple[Path, ...]:
-        return tuple(dict.fromkeys(path for journal in _journals(launch) for path in journal.files))
+        return files_read(_journals(launch))
 
     def essence(self, text: str) -> str:
         return essence(text)
@@ -46,7 +87,19 @@ class Fluent(Adapter):
         return {"steer.jou": setup_journal(columns)}
 
     def plan_stop(self, launch: Launch) -> Stop:
+        if not fluent_calls(launch) and (driver := self.python_driver(launch)):
+            return stop.refuse_python(launch, driver)
         return stop.plan_stop(launch)
+
+    def tidy(self, launch: Launch) -> None:
+        super().tidy(launch)
+        for call in fluent_calls(launch):
+            remove_abandoned(call.folder)
+
+
+def _last_journal(launch: Launch) -> Journal | None:
+    found = fluent_calls(launch)
+    return journal_of(found[-1]) if found else None
 
 
 def _journals(launch: Launch) -> list[Journal]:

@@ -1,60 +1,129 @@
-"""Stopping Fluent by its exit file, if the journal has pinned that file to the run's folder.
+"""Stopping Fluent by an exit file that the journal, or a copy of it, pins to the run's folder.
 
 Left to itself, Fluent looks for a name that every other job looks for too, and older releases
 look for it in /tmp.
 """
 
+import contextlib
 import re
 from pathlib import Path
 
-from adapters.fluent.journal import Journal, Statement, fluent_calls, journal_of, unquoted
-from adapters.launch import Launch
-from adapters.stops import FileStop, Stop, terminate
-
-PIN = '(set! checkpoint/exit-filename "./steer-exit-fluent")'
-WHOLE_STEPS = "(ckpt/time-step? #t)"
+from adapters.copies import CannotCopy, CopyStop, command_reading, in_use, read_exactly, stem_for
+from adapters.fluent.journal import (
+    PROGRAM,
+    Journal,
+    Statement,
+    fluent_calls,
+    journal_name,
+    journal_of,
+    plain_words,
+    unquoted,
+)
+from adapters.fluent.solving import is_plain, is_steady, solves
+from adapters.launch import Call, Launch
+from adapters.stops import FileStop, Stop, no_clean_stop
 
 _VARIABLE = "checkpoint/exit-filename"
-_SOLVES = re.compile(r"\biterate\b|\bsolve[/ ](it|d-?t-?i|dual)\b|/calculate\b")
-_STEADY = re.compile(r"/?solve[/ ]it(erate)? ")
+_EXIT_FILE = "steer-exit-fluent"
+PIN = f'(set! {_VARIABLE} "./{_EXIT_FILE}")'
+WHOLE_STEPS = "(ckpt/time-step? #t)"
+
 _MOVES = re.compile(r"chdir\b")
+_READS_CASE = re.compile(r"\b(read-case[\w-]*|rcd?)\b")
+_ENDS_CALCULATION = re.compile(r"\b(read-(case|data)|write-|[rw](c|d|cd)\b|export/|initialize)")
 _EVERYONES = Path("/tmp")
+_SAVES = "on which Fluent saves the case and data, names them in #restart.inp, and exits"
 
 
 def plan_stop(launch: Launch) -> Stop:
     found = fluent_calls(launch)
-    if (journal := journal_of(found[-1]) if found else None) is None:
-        where = "the journal (and name it with -i)"
-        return terminate(launch, False, _advice(where, [PIN, WHOLE_STEPS]))
+    journal = journal_of(found[-1]) if found else None
+    if journal is None:
+        advice = _advice("a journal (and name it with -i)", [PIN, WHOLE_STEPS])
+        return no_clean_stop(launch, "steer cannot find Fluent's journal", advice)
     setup = _before_last_solve(journal.statements)
-    whole_steps = [] if _ends_steps(setup) or _is_steady(journal) else [WHOLE_STEPS]
-    where = str(journal.files[0])
-    if (trigger := _trigger(journal, setup)) is None:
-        return terminate(launch, False, _advice(where, [PIN, *whole_steps]))
+    whole_steps = [] if _ends_steps(setup) or is_steady(journal.statements) else [WHOLE_STEPS]
+    advice = _advice(str(journal.files[0]), [PIN, *whole_steps])
+    if not any(_VARIABLE in statement for statement in setup):
+        try:
+            return _by_copy(launch, found[-1], journal, whole_steps, None)
+        except CannotCopy as obstacle:
+            why = f"the journal sets no exit file, and steer cannot add one, as {obstacle}"
+            return no_clean_stop(launch, why, advice)
+    trigger = _trigger(journal, setup)
+    if trigger is None:
+        return no_clean_stop(launch, "steer cannot tell which exit file the journal sets", advice)
     if not _is_private(trigger, launch.folder):
-        shared = f"Other jobs may look for {trigger}; give this run a folder of its own.\n"
-        return terminate(launch, False, shared + _advice(where, [PIN, *whole_steps]))
+        why = f"other jobs may look for its exit file, {trigger}"
+        return no_clean_stop(launch, why, f"Give this run a folder of its own.\n{advice}")
+    if whole_steps:
+        with contextlib.suppress(CannotCopy):
+            return _by_copy(launch, found[-1], journal, whole_steps, trigger)
     return FileStop(
-        how=f"creating {trigger.name}, on which Fluent saves and exits",
+        how=f"creating {trigger.name}, {_SAVES}",
         command=launch.command,
         saves_state=True,
-        advice=_advice(where, whole_steps),
+        advice=_advice(str(journal.files[0]), whole_steps),
         trigger=trigger,
     )
 
 
-def _solves(statement: Statement) -> bool:
-    return bool(_SOLVES.search(" ".join(statement)))
+def refuse_python(launch: Launch, driver: Path) -> Stop:
+    lines = [f"session.scheme.eval({line!r})" for line in (PIN, WHOLE_STEPS)]
+    return no_clean_stop(
+        launch,
+        f"{driver.name} runs Fluent through PyFluent, where TERM would lose its state",
+        f"{_advice(str(driver), lines)}\nThe script must allow for Fluent exiting as it solves. "
+        f"Then write this in study.yaml:\n    solver: {{stop: {{file: {_EXIT_FILE}}}}}",
+    )
+
+
+def _by_copy(
+    launch: Launch, call: Call, journal: Journal, lines: list[str], pinned: Path | None
+) -> Stop:
+    stem = stem_for(launch)
+    trigger = pinned or journal.folder / f"{stem}.exit"
+    if not pinned:
+        lines = [PIN.replace(_EXIT_FILE, trigger.name), *lines]
+    start = _before_solving(journal)
+    text = read_exactly(journal.files[0])
+    line_end = "\r\n" if "\r\n" in text else "\n"
+    added = "".join(line + line_end for line in lines)
+    copy = f"{stem}.jou"
+    return CopyStop(
+        how=f"creating the exit file of a copy of {journal.files[0].name}, {_SAVES}",
+        command=command_reading(launch, PROGRAM, journal_name(call) or "", copy),
+        saves_state=True,
+        environment=in_use(stem),
+        trigger=trigger,
+        copies={journal.folder / copy: text[:start] + added + text[start:]},
+    )
+
+
+def _before_solving(journal: Journal) -> int:
+    """Where in the journal's text the lines can go. Fluent skips all that follows a stop."""
+    statements, found = journal.statements, solves(journal.statements)
+    if not found:
+        raise CannotCopy("it cannot see where the journal solves")
+    if not all(is_plain(statements[i]) for i in found):
+        raise CannotCopy("the journal solves within Scheme, perhaps many times")
+    if _mentions(_ENDS_CALCULATION, statements[found[0] : found[-1]]):
+        raise CannotCopy("the journal has several calculations, and a stop might skip some")
+    if _mentions(_MOVES, statements[: found[-1]]):
+        raise CannotCopy("the journal changes its folder")
+    start = journal.starts[found[0]]
+    if _mentions(_READS_CASE, statements[journal.starts.index(start) : found[0]]):
+        raise CannotCopy("another journal reads the case and solves it")
+    return start
+
+
+def _mentions(pattern: re.Pattern[str], statements: list[Statement]) -> bool:
+    return any(pattern.search(" ".join(plain_words(words))) for words in statements)
 
 
 def _before_last_solve(statements: list[Statement]) -> list[Statement]:
-    solves = [i for i, statement in enumerate(statements) if _solves(statement)]
-    return statements[: solves[-1] + 1] if solves else statements
-
-
-def _is_steady(journal: Journal) -> bool:
-    solves = [" ".join(statement) for statement in journal.statements if _solves(statement)]
-    return bool(solves) and all(map(_STEADY.match, solves))
+    found = solves(statements)
+    return statements[: found[-1] + 1] if found else statements
 
 
 def _ends_steps(setup: list[Statement]) -> bool:

@@ -14,6 +14,20 @@ _HEADER = re.compile(r"(iter\s.*\S)\s+time/iter")
 _ROW = re.compile(r"(\d+\s.*\S)\s+\d+:\d\d:\d\d\s+\d+")  # ends with time and iterations left
 _STEP = re.compile(r"Flow time = (\S+?)s, time step = (\d+)")
 _STEP_COLUMNS = ("flow-time", "Time Step")
+_CONVERGED = re.compile(r"!\s*\d+ .*solution is converged")
+_DIVERGED = re.compile(r"Error.*(Divergence detected|floating point exception)", re.IGNORECASE)
+
+
+def says_converged(text: str) -> bool | None:
+    """What a steady run's transcript says after its last iteration."""
+    for line in map(str.strip, reversed(text.splitlines())):
+        if _CONVERGED.match(line):
+            return True
+        if _DIVERGED.search(line):
+            return False
+        if _ROW.fullmatch(line) or _STEP.match(line):
+            break
+    return None
 
 
 class TranscriptParser(Parser):

@@ -2,32 +2,42 @@
 
 import glob
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
-from adapters.adapter import STDOUT, Adapter
-from adapters.lammps import stop
+from adapters.adapter import STDOUT, Adapter, Average
+from adapters.copies import remove_abandoned
+from adapters.lammps import steps, stop
 from adapters.lammps.averages import AveragesParser
+from adapters.lammps.inputs import files_read
 from adapters.lammps.log import LogParser
-from adapters.lammps.script import PROGRAM, essence, lammps_calls, read_script
+from adapters.lammps.script import PROGRAM, Script, essence, lammps_calls, read_script
 from adapters.launch import Launch, calls
+from adapters.programs import program_in, python_script_importing
 from adapters.stops import Stop
 
 _LOG = "log.lammps"
 
 
 class Lammps(Adapter):
+    """LAMMPS, which is stopped by a `fix halt` in its last run."""
+
     name = "lammps"
     text_formats = (LogParser, AveragesParser)
 
     def recognises(self, launch: Launch) -> bool:
         if not launch.command:
             return (launch.folder / _LOG).is_file()
-        return any(call.runs(PROGRAM) for call in calls(launch))
+        return any(program_in(call.words, PROGRAM) for call in calls(launch))
+
+    def python_driver(self, launch: Launch) -> Path | None:
+        """The Python script that runs LAMMPS as a library, if the command has one."""
+        return python_script_importing(launch, "lammps")
 
     def watch(self, launch: Launch) -> tuple[str, ...]:
         """The log that the last run goes to, or the screen if there is none or it is unknown."""
         if not (found := lammps_calls(launch)):
-            return (_LOG,)
+            return (*super().watch(launch), _LOG) if self.python_driver(launch) else (_LOG,)
         call = found[-1]
         log = call.after("-log", "-l") or _LOG
         if script := read_script(call):
@@ -45,11 +55,34 @@ class Lammps(Adapter):
         return script.count_blocks() if script else 0
 
     def inputs(self, launch: Launch) -> tuple[Path, ...]:
-        scripts = filter(None, map(read_script, lammps_calls(launch)))
-        return tuple(dict.fromkeys(path for script in scripts for path in script.files))
+        scripts = ((read_script(call), call.folder) for call in lammps_calls(launch))
+        return files_read([(script, folder) for script, folder in scripts if script])
+
+    def end(self, launch: Launch) -> float | None:
+        script = _last_script(launch)
+        return steps.last_step(script) if script else None
+
+    def averages(self, launch: Launch) -> tuple[Average, ...]:
+        script = _last_script(launch)
+        return tuple(steps.averages(script)) if script else ()
+
+    def solver_name(self, launch: Launch, words: Sequence[str]) -> str:
+        return self.name if program_in(words, PROGRAM) else ""
 
     def essence(self, text: str) -> str:
         return essence(text)
 
     def plan_stop(self, launch: Launch) -> Stop:
+        if not lammps_calls(launch) and (driver := self.python_driver(launch)):
+            return stop.refuse_python(launch, driver)
         return stop.plan_stop(launch)
+
+    def tidy(self, launch: Launch) -> None:
+        super().tidy(launch)
+        for call in lammps_calls(launch):
+            remove_abandoned(call.folder)
+
+
+def _last_script(launch: Launch) -> Script | None:
+    found = lammps_calls(launch)
+    return read_script(found[-1]) if found else None

@@ -1,21 +1,25 @@
 """Reading a LAMMPS input script for what steer must know before the run."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from adapters.copies import read_exactly
+from adapters.lammps.variables import Variables
 from adapters.launch import Call, Launch, calls
+from adapters.programs import program_in
 
-PROGRAM = re.compile(r"lmp([_-][\w.-]+)?(\.exe)?|lammps")
-_WORD = re.compile(r'"""(.*?)"""|"([^"\n]*)"|\'([^\'\n]*)\'|(#[^\n]*)|(\n)|([^\s#]+)', re.DOTALL)
-_VARIABLE = re.compile(r"\$(?:\{(\w+)\}|(\w))")
-_RUNS = ("run", "minimize")
-# These repeat, skip or hide runs.
-_UNCOUNTABLE = frozenset(
-    "jump include quit python partition rerun neb neb/spin prd tad hyper temper temper/npt "  # noqa: SIM905
+PROGRAM = re.compile(r"lmp([_-][\w.-]+)?(\.exe)?(?<!\.sh)(?<!\.py)|lammps")
+RUNS = frozenset({"run", "minimize"})
+# These run in ways of their own, or hide commands that may. An include is one that was not read.
+OTHER_RUNS = frozenset(
+    "include python partition rerun neb neb/spin prd tad hyper temper temper/npt "  # noqa: SIM905
     "temper/grem".split()
 )
+_UNCOUNTABLE = OTHER_RUNS | {"jump", "quit"}
+_WORD = re.compile(r'"""(.*?)"""|"([^"\n]*)"|\'([^\'\n]*)\'|(#[^\n]*)|(\n)|([^\s#]+)', re.DOTALL)
+_CONTINUATION = re.compile(r"&[ \t\r]*\n")
 _BOOKKEEPING = re.compile(
     r"^((thermo|thermo_style|(un)?dump\w*|restart|write_\w+|log|echo|print|processors) .*"
     r"|thermo_modify|variable .*is_file.*|fix \S+ \S+ halt \S+ v_.*)$"
@@ -26,90 +30,119 @@ Command = list[str]
 
 
 @dataclass(frozen=True)
+class Line:
+    """Where a command is written, with its continuation lines."""
+
+    path: Path
+    text: str  # of the whole file
+    start: int
+    end: int  # after the line end
+
+
+@dataclass(frozen=True)
 class Script:
+    """The commands of an input script, with the values of those variables that are constant."""
+
     path: Path
     commands: list[Command]  # with the includes that could be read put in their places
+    lines: list[tuple[Line, ...]]  # for each command, the includes that lead to it and itself
     files: tuple[Path, ...]  # the script and those includes
+
+    def last_run(self) -> int | None:
+        """Which of the commands is the last run or minimization."""
+        return max((i for i, words in enumerate(self.commands) if words[0] in RUNS), default=None)
 
     def split_at_last_run(self) -> tuple[list[Command], list[Command]]:
         """The commands before the last run or minimization, and those after it."""
-        runs = [i for i, words in enumerate(self.commands) if words[0] in _RUNS]
-        last = runs[-1] if runs else len(self.commands)
+        last = self.last_run()
+        if last is None:
+            return self.commands, []
         return self.commands[:last], self.commands[last + 1 :]
 
     def count_blocks(self) -> int:
         """How many thermo blocks it prints, or 0 if only running it would tell."""
         count = 0
-        for name, *arguments in self.commands:
-            inner = {word for argument in arguments for word in argument.split()[:1]}
-            hidden = name == "if" and inner & {*_RUNS, *_UNCOUNTABLE, "log"}
-            stepped = name == "run" and "every" in arguments
-            if (
-                hidden
-                or stepped
-                or name in _UNCOUNTABLE
-                or "$" in name
-                or (name == "log" and count)
-            ):
+        for words in self.commands:
+            name = words[0]
+            hidden = any(inner[0] in {*RUNS, *_UNCOUNTABLE, "log"} for inner in nested(words))
+            stepped = name == "run" and "every" in words
+            new_log = name == "log" and count
+            if hidden or stepped or new_log or name in _UNCOUNTABLE or "$" in name:
                 return 0
-            count += name in _RUNS
+            count += name in RUNS
         return count
 
 
 def lammps_calls(launch: Launch) -> list[Call]:
+    """The calls of LAMMPS or, failing that, those of any program that takes -in."""
     found = calls(launch)
-    return [call for call in found if call.runs(PROGRAM)] or [
+    return [call for call in found if program_in(call.words, PROGRAM)] or [
         call for call in found if call.after("-in")
     ]
 
 
+def script_name(call: Call) -> str | None:
+    return call.after("-in", "-i") or call.after("<")
+
+
 def read_script(call: Call) -> Script | None:
-    name = call.after("-in", "-i") or call.after("<")
+    name = script_name(call)
     if name is None or not (path := call.folder / name).is_file():
         return None
-    words = call.words
-    variables = {
-        words[i + 1]: words[i + 2] for i in range(len(words) - 2) if words[i] in ("-var", "-v")
-    }
     files: list[Path] = []
-    commands = list(_commands(path, call.folder, variables, files, _DEPTH))
-    return Script(path, commands, tuple(files))
+    found = list(_commands(path, call.folder, Variables(call.words), files, ()))
+    return Script(path, [words for words, _ in found], [lines for _, lines in found], tuple(files))
 
 
-def _commands(
-    path: Path, folder: Path, variables: dict[str, str], files: list[Path], depth: int
-) -> Iterator[Command]:
-    files.append(path)
-    for written in _lines(path):
-        words = [_VARIABLE.sub(lambda m: variables.get(m[1] or m[2], m[0]), w) for w in written]
-        match words:
-            case ["variable", name, "index", value]:
-                variables.setdefault(name, value)
-            case ["variable", name, "string", value]:
-                variables[name] = value
-            case ["include", name] if depth and (folder / name).is_file():
-                yield from _commands(folder / name, folder, variables, files, depth - 1)
-                continue
+def nested(words: Command) -> Iterator[Command]:
+    """The commands that an `if` or a `run ... every` holds."""
+    keyword = {"if": "then", "run": "every"}.get(words[0])
+    if keyword in words:
+        for argument in words[words.index(keyword) + 1 :]:
+            yield from with_nested(inner for inner, _, _ in _split(argument))
+
+
+def with_nested(commands: Iterable[Command]) -> Iterator[Command]:
+    for words in commands:
         yield words
+        yield from nested(words)
 
 
 def essence(text: str) -> str:
-    lines = (" ".join(words) for words in _split(text))
+    if "\0" in text:  # a restart file, in which # begins no comment
+        return text
+    lines = (" ".join(words) for words, _, _ in _split(text))
     return "\n".join(_BOOKKEEPING.sub("", re.sub(r" flush \w+", "", line)) for line in lines)
 
 
-def _lines(path: Path) -> Iterator[Command]:
+def _commands(
+    path: Path, folder: Path, variables: Variables, files: list[Path], includes: tuple[Line, ...]
+) -> Iterator[tuple[Command, tuple[Line, ...]]]:
+    files.append(path)
     try:
-        return _split(path.read_text(errors="replace"))
+        text = read_exactly(path)
     except OSError:
-        return _split("include unreadable")
+        text = "include unreadable"
+    for written, start, end in _split(text):
+        words = [variables.substituted(word) for word in written]
+        lines = (*includes, Line(path, text, start, end))
+        variables.note(words, nested(words))
+        match words:
+            case ["include", name] if len(includes) < _DEPTH and (folder / name).is_file():
+                yield from _commands(folder / name, folder, variables, files, lines)
+            case _:
+                yield words, lines
 
 
-def _split(text: str) -> Iterator[Command]:
+def _split(text: str) -> Iterator[tuple[Command, int, int]]:
+    """Each command, with where its first line starts and its last line ends."""
+    joined = _CONTINUATION.sub(lambda mark: " " * len(mark[0]), text)
     words: Command = []
-    for token in _WORD.finditer(re.sub(r"&[ \t]*\n", " ", text) + "\n"):
-        if token[5] and words:
-            yield words
-            words = []
-        elif not token[4] and not token[5]:
+    start = 0
+    for token in _WORD.finditer(joined + "\n"):
+        if token[5]:
+            if words:
+                yield words, start, token.end()
+            words, start = [], token.end()
+        elif not token[4]:
             words.append(token[1] or token[2] or token[3] or token[6] or "")

@@ -1,108 +1,151 @@
-"""Stopping LAMMPS through a `fix halt` that its script already has."""
+"""Stopping LAMMPS through a `fix halt`: the script's own, or one in a copy of the script."""
 
-import operator
-import re
+import zlib
 from dataclasses import dataclass
+from pathlib import Path
 
-from adapters.cells import number
-from adapters.lammps.script import Command, lammps_calls, read_script
-from adapters.launch import Launch
-from adapters.stops import FileStop, Stop, terminate
+from adapters.copies import CannotCopy, CopyStop, command_reading, in_use, stem_for
+from adapters.lammps.edit import check_results_unused, copies_with
+from adapters.lammps.halt import Halt, flushes, halt_in_force, saved_file
+from adapters.lammps.script import PROGRAM, Script, lammps_calls, read_script, script_name
+from adapters.launch import Call, Launch
+from adapters.programs import program_in
+from adapters.rows import AdapterError
+from adapters.stops import FileStop, Stop, no_clean_stop
 
-_IS_FILE = re.compile(r"is_file\(([^()$]+)\)(?:==1|>0|!=0)?")
-_COMPARISONS = {
-    "<": operator.lt,
-    "<=": operator.le,
-    ">": operator.gt,
-    ">=": operator.ge,
-    "==": operator.eq,
-    "!=": operator.ne,
-}
-_HALT = (
-    "variable steer_stop equal is_file(STEER_STOP)",
-    "fix steer_stop all halt 100 v_steer_stop != 0 error soft",
-)
 _FLUSH = "thermo_modify flush yes"
 _SAVE = "write_restart stopped.restart"
+_HAS_IS_FILE = '"$(version) >= 20210929"'  # an older release skips the added lines
+_HALTED_HARD = 1  # LAMMPS's exit code for any error
+_SAVED_AND_QUIT = 3  # stands in for it, so that an error while saving can be told apart
 
 
-@dataclass(frozen=True)
-class _Halt:
-    file: str
-    hard: bool  # it ends LAMMPS with an error, so that no later command runs
+@dataclass(frozen=True, kw_only=True)
+class AddedHaltStop(CopyStop):
+    """The copy creates `ending` as the last run begins, and includes it after that run.
+
+    So the file shows whether a stop would reach the last run, and holds commands only after a stop.
+    An `if is_file` would not do: ranks on other machines may see a new file later, and then hang.
+    """
+
+    ending: Path
+    commands: str  # for that file
+
+    def request(self) -> None:
+        if not self.ending.exists():
+            raise AdapterError(
+                "LAMMPS has not begun its last run, or is older than its release of 29 Sep 2021"
+            )
+        try:
+            self.ending.write_text(self.commands)
+        except OSError as error:
+            raise AdapterError(
+                f"{self.ending}: {error.strerror}; let steer write there to stop the solver"
+            ) from None
+        super().request()
+
+    def undo(self) -> None:
+        super().undo()
+        self.ending.unlink(missing_ok=True)
 
 
 def plan_stop(launch: Launch) -> Stop:
     found = lammps_calls(launch)
     script = read_script(found[-1]) if found else None
     if script is None:
-        advice = _advice("the input script (and name it with -in)", [*_HALT, _FLUSH], [_SAVE])
-        return terminate(launch, False, advice)
+        where = "the input script (and name it with -in)"
+        return no_clean_stop(launch, "steer cannot find LAMMPS's script", _advice_to_add(where))
     before, after = script.split_at_last_run()
-    halt = _halt_in_force(before)
-    saves = any(words[0] in ("write_restart", "write_data") for words in _until_quit(after))
-    flushes = _flushes(before) or bool({"-nonbuf", "-nb"} & set(found[-1].words))
-    lines = [*([] if halt else _HALT), *([] if flushes else [_FLUSH])]
-    advice = _advice(str(script.path), lines, [] if saves else [_SAVE])
-    if halt is None:
-        return terminate(launch, False, advice)
-    if halt.hard:
-        advice = f"In {script.path}, change `error hard` to `error soft` in fix halt.\n{advice}"
-    return FileStop(
-        how=f"creating {halt.file}, which its fix halt looks for",
-        command=launch.command,
-        saves_state=saves and not halt.hard,
-        advice=advice.strip(),
-        trigger=found[-1].folder / halt.file,
+    halt = halt_in_force(before)
+    if halt and not halt.hard and saved_file(after):
+        return _by_own_halt(launch, found[-1], script, halt)
+    try:
+        return _by_copy(launch, found[-1], script, halt)
+    except CannotCopy as obstacle:
+        if halt:
+            return _by_own_halt(launch, found[-1], script, halt)
+        why = f"the script has no fix halt, and steer cannot add one, as {obstacle}"
+        return no_clean_stop(launch, why, _advice_to_add(str(script.path)))
+
+
+def refuse_python(launch: Launch, driver: Path) -> Stop:
+    advice = _advice_to_add(f"the commands that {driver} gives")
+    return no_clean_stop(
+        launch,
+        f"{driver.name} runs LAMMPS from Python, where TERM would lose its state",
+        f"{advice}\nThen write this in study.yaml:\n    solver: {{stop: {{file: STEER_STOP}}}}",
     )
 
 
-def _halt_in_force(commands: list[Command]) -> _Halt | None:
-    formulas: dict[str, str] = {}
-    fixes: dict[str, Command] = {}
-    for words in commands:
-        match words:
-            case ["variable", name, "equal", *formula]:
-                formulas[f"v_{name}"] = "".join(formula).replace(" ", "")
-            case ["variable", name, "delete"]:
-                formulas.pop(f"v_{name}", None)
-            case ["fix", name, _, "halt", *arguments]:
-                fixes[name] = arguments
-            case ["unfix", name]:
-                fixes.pop(name, None)
-            case ["clear"]:
-                fixes.clear()
-    halts = filter(None, (_file_halt(arguments, formulas) for arguments in fixes.values()))
-    return min(halts, key=lambda halt: halt.hard, default=None)
+def _by_own_halt(launch: Launch, call: Call, script: Script, halt: Halt) -> Stop:
+    before, after = script.split_at_last_run()
+    saved = saved_file(after)
+    unbuffered = flushes(before) or {"-nonbuf", "-nb"} & set(call.words)
+    advice = _advice(str(script.path), [] if unbuffered else [_FLUSH], [] if saved else [_SAVE])
+    how = f"creating {halt.file}, which its fix halt looks for"
+    if halt.hard:
+        advice = f"In {script.path}, change `error hard` to `error soft` in fix halt.\n{advice}"
+    elif saved:
+        how += f", on which it writes {saved}"
+    return FileStop(
+        how=how,
+        command=launch.command,
+        saves_state=bool(saved) and not halt.hard,
+        advice=advice.strip(),
+        exit_codes=(_HALTED_HARD,) if halt.hard else (),
+        trigger=call.folder / halt.file,
+    )
 
 
-def _file_halt(arguments: Command, formulas: dict[str, str]) -> _Halt | None:
-    """The halt, if it fires when a file exists and not otherwise."""
-    if len(arguments) < 4:
-        return None
-    _, variable, comparison, threshold, *options = arguments
-    compare, value = _COMPARISONS.get(comparison), number(threshold)
-    if compare is None or value is None or compare(0.0, value) or not compare(1.0, value):
-        return None
-    for alternative in formulas.get(variable, "").split("||"):
-        if test := _IS_FILE.fullmatch(alternative):
-            return _Halt(test[1], "hard" in options)
-    return None
+def _by_copy(launch: Launch, call: Call, script: Script, halt: Halt | None) -> Stop:
+    """A soft halt of the user's is used as it is. A hard one would end LAMMPS before it saves."""
+    if {"-partition", "-p"} & set(call.words[call.words.index(_program(call)) :]):
+        raise CannotCopy("it runs several partitions")
+    hard = halt is not None and halt.hard
+    stem = stem_for(launch)
+    number = zlib.crc32(stem.encode()) % 10**8  # digits, which the * of read_restart matches
+    restart, ending = f"stopped.{number}.restart", f"{stem}.end"
+    if halt and not hard:
+        trigger, halting = halt.file, []
+    else:
+        trigger, halting = f"{stem}.stop", _halt_lines(f"steer_{number}", f"{stem}.stop")
+    before = [_FLUSH, _if_recent(*halting, f"print '' file {ending} screen no")]
+    copies = copies_with(script, before, [_if_recent(f"include {ending}")], stem)
+    if not hard:
+        check_results_unused(script.split_at_last_run()[1])
+    return AddedHaltStop(
+        how=f"a fix halt in a copy of {script.path.name}, on which it writes {restart}",
+        command=command_reading(launch, PROGRAM, script_name(call) or "", next(iter(copies))),
+        saves_state=True,
+        environment=in_use(stem),
+        exit_codes=(_SAVED_AND_QUIT,) if hard else (),
+        trigger=call.folder / trigger,
+        copies={call.folder / name: text for name, text in copies.items()},
+        ending=call.folder / ending,
+        commands=f"write_restart {restart}\n" + (f"quit {_SAVED_AND_QUIT}\n" if hard else ""),
+    )
 
 
-def _until_quit(commands: list[Command]) -> list[Command]:
-    names = [words[0] for words in commands]
-    return commands[: names.index("quit")] if "quit" in names else commands
+def _program(call: Call) -> str:
+    return program_in(call.words, PROGRAM) or call.words[0]
 
 
-def _flushes(commands: list[Command]) -> bool:
-    flushes = False
-    for name, *arguments in commands:
-        if name in ("thermo_style", "clear"):  # either discards thermo_modify's settings
-            flushes = False
-        elif name == "thermo_modify" and "flush" in arguments[:-1]:
-            flushes = arguments[arguments.index("flush") + 1] in ("yes", "on", "true", "1")
-    return flushes
+def _halt_lines(name: str, trigger: str) -> list[str]:
+    """The compute makes all ranks halt on one step, which fix halt ensures only in new releases."""
+    return [
+        f"variable {name}_seen atom is_file({trigger})",
+        f"compute {name} all reduce max v_{name}_seen",
+        f"variable {name} equal c_{name}",
+        f"fix {name} all halt 100 v_{name} > 0 error soft",
+    ]
+
+
+def _if_recent(*commands: str) -> str:
+    return " ".join([f"if {_HAS_IS_FILE} then", *(f'"{command}"' for command in commands)])
+
+
+def _advice_to_add(where: str) -> str:
+    return _advice(where, [*_halt_lines("steer_stop", "STEER_STOP"), _FLUSH], [_SAVE])
 
 
 def _advice(where: str, before: list[str], after: list[str]) -> str:

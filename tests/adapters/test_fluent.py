@@ -1,7 +1,8 @@
 """Fluent's command, journal, report files and stop."""
 
+import math
+import os
 import shutil
-import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -11,6 +12,7 @@ import pytest
 
 from adapters import (
     AdapterError,
+    Average,
     Launch,
     MissingColumn,
     Watch,
@@ -89,9 +91,10 @@ def test_pinned_exit_file_is_found_through_an_included_journal(tmp_path):
 @pytest.mark.parametrize(
     "journal",
     [
-        SOLVE,
-        f"; {PIN}{SOLVE}",
-        SOLVE + PIN,
+        f"sync-chdir ..\n{SOLVE}",
+        '(do ((i 0 (+ i 1))) ((= i 3))\n  (ti-menu-load-string "/solve/iterate 9"))\n',
+        f"{SOLVE}/file/write-case-data first\n/solve/initialize/initialize-flow\n{SOLVE}",
+        "/file/read-case a\n",
         f"(if never\n  {PIN})\n{SOLVE}",
         f'{PIN}(set! checkpoint/exit-filename (getenv "EXIT"))\n{SOLVE}',
         f"{PIN}sync-chdir ..\n{SOLVE}",
@@ -104,7 +107,7 @@ def test_no_trigger_is_written_unless_it_is_pinned_to_the_runs_folder(tmp_path, 
     (folder / "shared").symlink_to(tmp_path)
     stop = planned(folder, journal)
     stop.request()
-    assert (stop.signal, stop.saves_state) == (signal.SIGTERM, False)
+    assert stop.refusal and (stop.signal, stop.command) == (None, COMMAND)
     assert {path.name for path in [*tmp_path.iterdir(), *folder.iterdir()]} == {
         "run",
         "run.jou",
@@ -121,9 +124,141 @@ def test_run_in_the_folder_where_old_releases_look_gets_no_trigger(tmp_path):
     assert "a folder of its own" in find_adapter(None, launch).plan_stop(launch).advice
 
 
-def test_only_a_transient_run_is_advised_to_finish_its_time_step(tmp_path):
-    assert STEPS.strip() in planned(tmp_path, PIN + SOLVE).advice
-    assert planned(tmp_path, PIN + "/solve/iterate 500\n").advice == ""
+@pytest.mark.parametrize(
+    ("before", "solve", "added"),
+    [
+        ("\ufeff", SOLVE, PIN + STEPS),
+        (f"/file/read-case a ; \udce9\n; {PIN}", SOLVE + PIN, PIN + STEPS),
+        ("/file/read-case a\n", "/file/read-journal solve.jou", PIN + STEPS),
+        ("", "/solve/iterate 50\n/solve/set/p-v-coupling 24\n/solve/iterate 500\n", PIN),
+        (PIN, SOLVE, STEPS),
+    ],
+)
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+def test_copy_has_the_missing_lines_before_it_solves(tmp_path, before, solve, added, line_end):
+    def saved(text):
+        return text.replace("\n", line_end).encode(errors="surrogateescape")
+
+    (tmp_path / "solve.jou").write_text(SOLVE)
+    (tmp_path / "run.jou").write_bytes(saved(before + solve))
+    launch = Launch(tmp_path, COMMAND)
+    stop = find_adapter(None, launch).plan_stop(launch)
+    stop.prepare()
+    added = added.replace("exit-fluent", stop.trigger.name)
+    assert (tmp_path / stop.command[-1]).read_bytes() == saved(before + added + solve)
+    stop.request()
+    stop.undo()
+    assert {path.name for path in tmp_path.iterdir()} == {"run.jou", "solve.jou"}
+
+
+def test_launcher_script_is_one_solver_and_gets_the_copy(tmp_path):
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin/fluent").write_text('#!/bin/sh\nuname\nexec $INC/bin/fluent -r24 "$@"\n')
+    command = ("bin/fluent", "3d", "-irun.jou")
+    assert planned(tmp_path, SOLVE, command).command[2].startswith("-isteer-")
+    launch = Launch(tmp_path, command)
+    assert find_adapter(None, launch).stages(launch) == ("fluent",)
+
+
+@pytest.mark.parametrize("command", [("sh", "job.sh"), ("fluent", "3d", "-g")])
+def test_journal_that_cannot_be_replaced_is_not_stopped(tmp_path, command):
+    (tmp_path / "job.sh").write_text("fluent 3d -g -i run.jou\n")
+    stop = planned(tmp_path, SOLVE, command)
+    assert stop.refusal and stop.signal is None and STEPS.strip() in stop.advice
+
+
+@pytest.mark.parametrize("line", ["import ansys.fluent.core as pf", "  from ansys import fluent"])
+def test_pyfluent_is_not_stopped_and_its_tables_are_still_watched(tmp_path, line):
+    (tmp_path / "solve.py").write_text(f"import os\n{line}\n")
+    launch = Launch(tmp_path, ("python3", "-u", "solve.py"))
+    adapter = find_adapter(None, launch)
+    stop = adapter.plan_stop(launch)
+    assert (adapter.name, stop.signal) == ("fluent", None)
+    assert "PyFluent" in stop.refusal and "file: steer-exit-fluent" in stop.advice
+    assert {"*.out", "stdout", "*.csv"} <= set(adapter.watch(launch))
+
+
+def asked(folder, journal, hook, *arguments):
+    (folder / "run.jou").write_text(journal)
+    launch = Launch(folder, COMMAND)
+    return getattr(find_adapter(None, launch), hook)(launch, *arguments)
+
+
+def test_inputs_are_the_files_that_the_journal_reads_and_does_not_write(tmp_path):
+    read = ["a.cas.h5", "a.dat.h5", "my mesh.msh.gz", "inlet.prof", "b.cas", "udf.c", "udf.h"]
+    for name in [*read, "b.dat", "end.cas.h5", "other.c"]:
+        (tmp_path / name).touch()
+    journal = """\
+/file/read-case-data a
+/mesh/replace "my mesh.msh.gz"
+(ti-menu-load-string "file read-profile \\"inlet.prof\\"")
+rcd b.cas
+/define/user-defined/compiled-functions compile libudf yes udf.c "" udf.h ""
+; /define/user-defined/interpreted-functions other.c
+/file/write-data b
+/file/write-case end.cas.h5
+"""
+    assert {path.name for path in asked(tmp_path, journal, "inputs")} == {"run.jou", *read}
+
+
+@pytest.mark.parametrize(
+    "text", ['#include "udf.h"\n(void) t; u = 1;', "real a = 0; real b = 1;", "0;0;1", "\0\n;1"]
+)
+def test_essence_keeps_what_follows_a_semicolon_in_other_files(text):
+    essence = find_adapter("fluent", Launch(Path(), ())).essence
+    assert essence(text) != essence(text.replace("1", "2"))
+    assert essence("/solve/iterate 5 ; one\n; two") == essence("/solve/iterate 5 ; 1\n; 2")
+
+
+REPORTED = "/solve/report-files/add a report-defs flow-time ()\n/solve/set/time-step 0.5\n"
+SAMPLE = "/solve/set/data-sampling yes 1 yes yes yes\n"
+
+
+@pytest.mark.parametrize(
+    ("journal", "end", "starts"),
+    [
+        ("/solve/iterate 100\nsolve it 400\n", 500, []),
+        ("/file/read-case-data a\n/solve/iterate 100\n", None, []),
+        (REPORTED + SAMPLE + SOLVE, 1000, [None]),
+        (REPORTED + SOLVE + SAMPLE + SOLVE, 2000, [1000]),
+        (SOLVE + SAMPLE + SOLVE, None, [math.inf]),
+        (SAMPLE + "/solve/set/data-sampling no\n" + SOLVE, None, []),
+    ],
+)
+def test_end_and_sampling_are_read_from_the_journal(tmp_path, journal, end, starts):
+    assert asked(tmp_path, journal, "end") == end
+    name = "data sampling for time statistics"
+    assert asked(tmp_path, journal, "averages") == tuple(Average(name, at) for at in starts)
+
+
+@pytest.mark.parametrize(
+    ("line", "name"),
+    [
+        ("mpirun -n 2 /v242/bin/fluent 3ddp -g", "fluent"),
+        ("/v242/lnamd64/cortex.24.2.0 -f fluent", "fluent"),
+        ("/v242/3ddp_node/fluent_mpi.24.2.0 node -mpiw intel", "fluent"),
+        ("/bin/sh /v242/bin/fluent 3ddp -g", ""),
+        ("grep -i error fluent", ""),
+        ("ansyscl -fluent", ""),
+    ],
+)
+def test_only_fluents_own_processes_have_its_name(tmp_path, line, name):
+    assert asked(tmp_path, "", "solver_name", line.split()) == name
+
+
+def test_convergence_is_taken_from_this_runs_transcript(shared, tmp_path):
+    transcripts = shared / "solver-files/fluent-transcript"
+    steady = (transcripts / "axial-fan-steady.trn").read_text()
+    transient = (transcripts / "falling-shapes-transient.trn").read_text()
+    cut = steady[: steady.index("! 1039")]
+    diverged = f"{cut}Error at host: floating point exception\n"
+    said = [
+        asked(tmp_path, "", "converged", text, 0) for text in (steady, cut, diverged, transient)
+    ]
+    assert said == [True, None, False, None]
+    (tmp_path / "a.trn").write_text(steady)
+    os.utime(tmp_path / "a.trn", (100, 100))
+    assert [asked(tmp_path, "", "converged", "", since) for since in (99, 101)] == [True, None]
 
 
 def test_files_that_the_journal_names_are_watched_where_fluent_starts(tmp_path):
@@ -208,22 +343,30 @@ def test_names_stay_text_in_the_journal_lines():
     assert r'flow-time "a\"\n/exit ok\r(exit)\u2028b" "{pin}" "sqvelx" ()' in "\n".join(lines)
 
 
-def test_standin_set_up_by_those_lines_saves_and_exits_while_its_neighbour_runs_on(
-    tmp_path, monkeypatch, run_and_stop
+@pytest.mark.parametrize("pinned", [True, False])
+def test_standin_saves_and_exits_while_its_neighbour_runs_on(
+    tmp_path, monkeypatch, run_and_stop, pinned
 ):
     columns = ["outlet-temperature", "temperature"]
-    setup = "\n".join(line.replace(";/", "/") for line in setup_lines(columns))
+    lines = [line for line in setup_lines(columns) if pinned or not line.startswith("(")]
+    setup = "\n".join(line.replace(";/", "/") for line in lines)
     for folder in (tmp_path, tmp_path / "ours"):
         folder.mkdir(exist_ok=True)
         (folder / "run.jou").write_text(f"{setup}\n{SOLVE}")
-    (program := tmp_path / "fluent").symlink_to(fluent_standin.__file__)
-    command = (sys.executable, str(program), *COMMAND[1:])
+    program = tmp_path / "fluent"
+    program.write_text(f'#!/bin/sh\nexec "{sys.executable}" "{fluent_standin.__file__}" "$@"\n')
+    program.chmod(0o755)
+    command = (
+        (str(program), *COMMAND[1:]) if pinned else ("sh", "-c", f"exec {program} 2d <run.jou")
+    )
     (tmp_path / "ours/steer-report.out").write_text(report(range(50), 1, "steer-report"))
     monkeypatch.setenv("STANDIN_STEP_SECONDS", "0.02")
     monkeypatch.setenv("STANDIN_SAVE_SECONDS", "0.3")
+    launch = Launch(tmp_path / "ours", command)
+    find_adapter(None, launch).plan_stop(launch).prepare()
     with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.DEVNULL) as neighbour:
         try:
-            stop, code, rows = run_and_stop(Launch(tmp_path / "ours", command), columns, "")
+            stop, code, rows = run_and_stop(launch, columns, "")
             assert neighbour.poll() is None
         finally:
             neighbour.kill()
@@ -232,4 +375,4 @@ def test_standin_set_up_by_those_lines_saves_and_exits_while_its_neighbour_runs_
     assert (code, saved.read_text()) == (0, f"(0 whole)\n(time-step {steps:.0f})\n")
     assert list(rows) == list(np.arange(10, steps + 1, 10))
     assert rows[10]["temperature"].shape == (32, 64)
-    assert not stop.trigger.exists()
+    assert not stop.trigger.exists() and not list(tmp_path.glob("ours/steer-*.jou"))

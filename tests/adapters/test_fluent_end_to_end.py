@@ -76,7 +76,8 @@ def test_study_learns_from_exports_and_stops_a_live_run_within_tolerance(study):
     assert time - 0.15 < result["simulated_until"] < truth.times[-1] - 1
     saved = job / f"checkpoint-{steps:05.0f}.dat"
     assert saved.read_text() == f"(0 whole)\n(time-step {steps:.0f})\n"
-    assert not (job / "steer-exit-fluent").exists() and "no rows" not in said
+    assert {path.name for path in job.glob("steer-*")} <= {"steer-result.json"}
+    assert "no rows" not in said
     run = Store(study).load(result["run"])
     simulated = len(run.rows.times)
     np.testing.assert_array_equal(run.mask, truth.mask)

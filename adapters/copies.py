@@ -1,0 +1,149 @@
+"""Launching a solver on a copy of its script, to which steer has added the lines for a stop.
+
+The copy lies in the folder where the solver starts. Its name tells the machine, the process of
+steer and the command, so that runs in one folder keep apart, and so that the files of a steer that
+was killed can be told from those in use.
+"""
+
+import contextlib
+import os
+import re
+import socket
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from adapters.launch import SHELLS, Call, Launch, calls, shell_line
+from adapters.programs import program_in
+from adapters.rows import AdapterError
+from adapters.stops import FileStop
+
+_IN_USE = "STEER_COPY"  # set to the files' stem in the solver's environment
+# These start the solver on the same files, unless they are given another folder.
+_LAUNCHERS = re.compile(
+    r"mpi(run|exec)(\.\w+)?|[op]rterun|srun|aprun|jsrun|ibrun"
+    r"|env|exec|time|timeout|nice|ionice|nohup|stdbuf|taskset|numactl"
+)
+_OTHER_FOLDER = re.compile(r"(--?wd(ir)?|--chdir)(=.*)?|-[CD].*")
+# These cannot write the script that the solver is about to read.
+_HARMLESS = re.compile(
+    r"set|unset|export|ulimit|umask|module|ml|source|\.|conda|spack|echo|printf|date|pwd|hostname"
+    r"|mkdir|rm|true|tee|test|\["
+)
+
+
+class CannotCopy(Exception):
+    """The lines cannot safely be added. The message completes "steer cannot add them, as ..."."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class CopyStop(FileStop):
+    """A stop by a trigger file, for a command that reads copies of the user's files."""
+
+    copies: Mapping[Path, str]  # their texts
+
+    def prepare(self) -> None:
+        for path, text in self.copies.items():
+            try:
+                path.write_bytes(text.encode(errors="surrogateescape"))
+            except OSError as error:
+                self.undo()
+                raise AdapterError(
+                    f"{path}: {error.strerror}; let steer write its copy of the script there"
+                ) from None
+
+    def undo(self) -> None:
+        super().undo()
+        for path in self.copies:
+            path.unlink(missing_ok=True)
+
+
+def read_exactly(path: Path) -> str:
+    """The text of a file, from which `CopyStop` writes the same bytes and line ends again."""
+    return path.read_bytes().decode(errors="surrogateescape")
+
+
+def stem_for(launch: Launch) -> str:
+    """How the names of this run's files begin."""
+    return f"steer-{_machine()}-{os.getpid()}-{_digest(repr(launch.command))}"
+
+
+def in_use(stem: str) -> dict[str, str]:
+    """What to add to the solver's environment, so that its files outlast a killed steer."""
+    return {_IN_USE: stem}
+
+
+def command_reading(
+    launch: Launch, program: re.Pattern[str], script: str, copy: str
+) -> tuple[str, ...]:
+    """The command, with its last call of the program reading `copy` in place of `script`."""
+    joined = "\0".join(launch.command)
+    naming = rf"""(?:(?<![^\s\0])-in?[=\s\0]*|<\s*)['"]?({re.escape(script)})(?![^\s\0'";&|)<>])"""
+    matches = list(re.finditer(naming, joined))
+    if not matches:
+        raise CannotCopy(f"the command itself does not name {script} after -i or <")
+    start, end = matches[-1].span(1)
+    command = tuple(f"{joined[:start]}{copy}{joined[end:]}".split("\0"))
+    found = calls(Launch(launch.folder, command))
+    reading = [i for i, call in enumerate(found) if any(copy in word for word in call.words)]
+    later = found[reading[-1] + 1 :] if reading else []
+    missed = any(program_in(call.words, program) and script in call.words for call in later)
+    if not reading or missed:
+        raise CannotCopy("the solver is called inside a script file")
+    if shell_line(command) is not None:
+        _check_launcher(command, next(word for word in command if Path(word).name in SHELLS))
+    solver = found[reading[0]]
+    if solver.looped:
+        raise CannotCopy("the command runs the solver in a loop")
+    _check_launcher(solver.words, program_in(solver.words, program))
+    for call in found[: reading[0]]:
+        _check_leaves_script(call, program, script)
+    if not os.access(solver.folder, os.W_OK):
+        raise CannotCopy(f"it cannot write in {solver.folder}")
+    return command
+
+
+def remove_abandoned(folder: Path) -> None:
+    """Removes the files that a killed steer left on this machine, once their solver has ended."""
+    ours = re.compile(rf"(steer-{_machine()}-(\d+)-[0-9a-f]{{8}})\..+")
+    for path in folder.glob("steer-*"):
+        name = ours.fullmatch(path.name)
+        if name and not _is_in_use(name[1], int(name[2])):
+            with contextlib.suppress(OSError):  # it may be another user's
+                path.unlink()
+
+
+def _check_launcher(words: tuple[str, ...], started: str | None) -> None:
+    """What stands before the solver, or before its shell, must start it in the same folder."""
+    before = words[: words.index(started)] if started else words
+    if before and not (started and _LAUNCHERS.fullmatch(Path(before[0]).name)):
+        raise CannotCopy(f"the solver is started through {words[0]}")
+    if any(map(_OTHER_FOLDER.fullmatch, before)):
+        raise CannotCopy(f"{words[0]} starts the solver in another folder")
+
+
+def _check_leaves_script(call: Call, program: re.Pattern[str], script: str) -> None:
+    """The copy is made before the command starts, so it would miss whatever the command writes."""
+    names_script = any(Path(word).name == Path(script).name for word in call.words)
+    harmless = _HARMLESS.fullmatch(call.words[0]) and not names_script
+    if not harmless and not program_in(call.words, program):
+        raise CannotCopy(f"`{call.words[0]}` runs first, and might change {script}")
+
+
+def _is_in_use(stem: str, steer: int) -> bool:
+    import psutil
+
+    with contextlib.suppress(psutil.NoSuchProcess):
+        if psutil.Process(steer).status() != psutil.STATUS_ZOMBIE:
+            return True
+    environments = (process.info["environ"] for process in psutil.process_iter(["environ"]))
+    return any(environment.get(_IN_USE) == stem for environment in filter(None, environments))
+
+
+def _machine() -> str:
+    return _digest(socket.gethostname())
+
+
+def _digest(text: str) -> str:
+    return f"{zlib.crc32(text.encode(errors='surrogateescape')):08x}"
