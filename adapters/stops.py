@@ -58,6 +58,8 @@ class FileStop(Stop):
 
 @dataclass(frozen=True, kw_only=True)
 class CommandStop(Stop):
+    """Runs a shell line that tells the solver to stop."""
+
     line: str
     folder: Path
 
@@ -70,14 +72,9 @@ class CommandStop(Stop):
                 )
 
 
-def terminate(launch: Launch, saves_state: bool | None = None, advice: str = "") -> Stop:
-    return Stop(
-        how="sending TERM",
-        command=launch.command,
-        saves_state=saves_state,
-        advice=advice,
-        signal=SIGTERM,
-    )
+def terminate(launch: Launch) -> Stop:
+    """The plan for a solver of which steer knows nothing but its table."""
+    return Stop(how="sending TERM", command=launch.command, signal=SIGTERM)
 
 
 def no_clean_stop(launch: Launch, why: str, advice: str) -> Stop:
