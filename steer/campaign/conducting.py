@@ -3,7 +3,6 @@
 import contextlib
 import os
 import signal
-import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -34,7 +33,7 @@ def crew_here(study: Path, spec: Spec, cores: int | None) -> Crew:
 
 def conduct(study: Path, spec: Spec, plan: Plan, crew: Crew) -> Conductor:
     study = study.absolute()
-    _check_writable(Store(study).folder)
+    Store(study).check_writable()
     with _sole_scheduler(study):
         books = Books(study, spec)
         conductor = Conductor(
@@ -90,19 +89,6 @@ def run_points(
     if None in found:
         raise SteerError(shortfall(conductor))
     return list(filter(None, found))
-
-
-def _check_writable(runs: Path) -> None:
-    """Find out by writing, and leave nothing behind."""
-    place = runs if runs.exists() or runs.is_symlink() else runs.parent
-    try:
-        with tempfile.TemporaryFile(dir=place, buffering=0) as file:
-            file.write(b"\n")
-    except OSError as error:
-        raise SteerError(
-            f"{runs} cannot be written ({error.strerror}), so no run could be recorded; "
-            "mend that, and give the same command again"
-        ) from None
 
 
 @contextlib.contextmanager

@@ -6,8 +6,9 @@ import shutil
 from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
 
+from steer.running import result
+
 TEXT_BYTES = 4 << 20  # a larger file is copied as it is
-ALWAYS_KEPT = "steer-result.json"
 
 
 class Template:
@@ -84,7 +85,7 @@ def prune(folder: Path, patterns: Sequence[str], needed: Collection[Path] = ()) 
         matches = {pattern: set(folder.glob(pattern)) for pattern in patterns}
         if idle := [pattern for pattern, paths in matches.items() if not paths]:
             return f"nothing matches {idle[0]}"
-        whole = {folder / ALWAYS_KEPT}.union(*matches.values())  # kept with all that they hold
+        whole = {folder / result.NAME}.union(*matches.values())  # kept with all that they hold
         whole |= {path.resolve() for path in whole}
         alone = {path.parent.resolve() / path.name for path in needed}
 

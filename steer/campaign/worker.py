@@ -32,7 +32,7 @@ from steer.campaign.messages import (
 from steer.campaign.recipe import Recipe, programs
 from steer.campaign.template import for_restart, prune
 from steer.errors import SteerError
-from steer.running import tree
+from steer.running import result, tree
 from steer.running.admission import Admission
 from steer.running.custody import Keeper
 from steer.running.ending import Ending, tail
@@ -145,6 +145,8 @@ class Worker:
                 with contextlib.suppress(OSError):
                     (folder / name).unlink()
             _try_to_seal(store, interrupted)
+        with contextlib.suppress(OSError):
+            result.write(folder / "work", result.of(record))
         return Done(record, trouble=trouble)
 
     def _prune(self, record: Record, work: Path) -> str:

@@ -161,9 +161,11 @@ def end_all(living: Callable[[], list[psutil.Process]], signalled: int | None = 
 
 
 def _tidy(order: Order) -> None:
-    """Undo what steer did to the solver's folder, for a steer that no longer can."""
+    """Put the solver's folder in order, for a steer that was killed."""
     import adapters
+    from steer.running import result
 
+    result.interrupted(Path(order.folder))
     launch = adapters.Launch(Path(order.folder), tuple(order.command))
     if order.trigger:
         adapters.stop_from_setting(launch, None, order.trigger, None).undo()

@@ -1,5 +1,6 @@
 """The real command, on this machine's processes."""
 
+import json
 import os
 import pty
 import shlex
@@ -78,8 +79,8 @@ def test_stopped_runs_free_their_cores_are_counted_and_keep_what_a_restart_needs
     assert runs[2]["launched"] > min(run["ended"] for run in runs[:2])
     assert result["core_seconds"]["avoided"] > 0 and result["core_seconds"]["training"] > 0
     work = toy / "runs" / runs[0]["run"] / "work"
-    left = {path.name for path in work.rglob("*")} - {"steer-result.json"}
-    assert left == {"out.csv", "state", "mesh.msh", "fields"}
+    left = {path.name for path in work.rglob("*")}
+    assert left == {"out.csv", "state", "mesh.msh", "fields", "steer-result.json"}
     resumed = steer("run", toy, "--resume", runs[0]["run"], "--json", cwd=work).json
     assert resumed["status"] == "completed" and not resumed["check"]["wrong"]
 
@@ -117,7 +118,7 @@ def test_failures_stalls_and_meshing_are_recorded_and_only_named_files_are_kept(
     assert runs[1]["log_tail"] == "out of memory" and "code 9" in runs[1]["reason"]
     assert "solver.timeout" in runs[2]["reason"] and "solver.mesh" in runs[3]["reason"]
     left = {a: [p.name for p in study.glob(f"runs/{runs[a]['run']}/work/*")] for a in (1, 4)}
-    assert "mesh.msh" in left[1] and set(left[4]) - {"steer-result.json"} == {"out.csv"}
+    assert "mesh.msh" in left[1] and set(left[4]) == {"out.csv", "steer-result.json"}
     assert len(steer(*sweep(study)).json["runs"]) == 6
 
 
@@ -162,6 +163,8 @@ def test_dead_worker_or_keeper_is_replaced_and_its_point_is_run_again(shell_stud
 
     campaign.hear("interrupted")
     assert not tree.alive(solver)
+    result = json.loads((study / "runs/run-0001/work/steer-result.json").read_text())
+    assert result["status"] == "interrupted"
     (study / "go").touch()
     assert campaign.result().code == 0 and finished(study) == [3]
 
@@ -191,4 +194,4 @@ def test_bad_input_is_refused_before_any_run(shell_study, options, points, messa
     study = shell_study(solver="cores: 2", points=points)
 
     assert message in steer(*sweep(study, *options), code=2).err
-    assert not (study / "runs").exists()
+    assert not list(study.glob("runs/*"))

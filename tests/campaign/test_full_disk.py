@@ -6,20 +6,20 @@ import subprocess
 
 import pytest
 
-from steer.study.store import Store
+from steer.study.store import LEAST_ROOM, Store
 from tests.support import STEER, steer
 
 FOUR = "a\n1\n2\n3\n4\n"
 
 
-def sweep(study, cores=1):
-    return "campaign", study, "--points", study.parent / "points.csv", "--cores", cores
+def sweep(study):
+    return "campaign", study, "--points", study.parent / "points.csv", "--cores", 1
 
 
 def assert_halted_once_and_goes_on(study, said, cause):
     assert said.count("no more runs are launched") == 1 and cause in said
     assert "Traceback" not in said and "failed" not in said
-    steer(*sweep(study, 2))
+    steer(*sweep(study))
     ended = [record for record in Store(study).records() if record.status != "interrupted"]
     assert sorted(record.parameters["a"] for record in ended) == [1, 2, 3, 4]
     assert all(record.final["y"].value == record.parameters["a"] for record in ended)
@@ -36,13 +36,14 @@ def test_solver_that_found_the_disk_full_halts_the_campaign_and_is_run_again(she
 
 
 def test_run_that_cannot_be_recorded_halts_the_campaign_and_is_run_again(shell_study):
-    study = shell_study(points=FOUR)
+    rows = "(echo time,y; seq -f %g,{{ a }} 0 0.0008 4) > out.csv"  # too many for one run.h5
+    study = shell_study(rows, points=FOUR)
 
     halted = subprocess.run(
         [*STEER, *map(str, sweep(study))],
         capture_output=True,
         text=True,
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (4000, 4000)),
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (LEAST_ROOM, LEAST_ROOM)),
         env={"PYTHONDONTWRITEBYTECODE": "1", **os.environ},
     )
 
@@ -76,4 +77,4 @@ def test_campaign_that_cannot_write_its_runs_is_refused(shell_study):
     study = shell_study(points=FOUR)
     (study / "runs").write_text("in the way")
 
-    assert "runs cannot be written" in steer(*sweep(study), code=2).err
+    assert "runs cannot take a new run" in steer(*sweep(study), code=2).err
