@@ -23,7 +23,7 @@ class Quantity(Struct, omit_defaults=True):
     name: str
     measure: str
     unit: str = ""
-    tolerance: float | None = None  # as it was for this run; None if it had no model
+    tolerance: float | None = None  # as it was for this run; None if that is not known
     window: float | None = None
     level: float | None = None
     field: bool = False
@@ -42,6 +42,7 @@ class Detail(Struct, omit_defaults=True):
     rows: int
     quantities: list[Quantity]
     stop: float | None = None  # where it was stopped, or would have been
+    forecast: bool = False  # its answers are forecast, and not simulated
     holds: bool = False
     resumed: bool = False
     log_tail: str = ""
@@ -66,6 +67,7 @@ def described(spec: Spec, run: Run, room: float) -> str:
             rows=len(run.rows),
             quantities=[_quantity(spec, run, name, count) for name in names],
             stop=_stop(run),
+            forecast=record.is_forecast,
             holds=record.holds,
             resumed=record.resumed,
             log_tail=privacy.log_tail(spec, record),
@@ -88,19 +90,20 @@ def _stop(run: Run) -> float | None:
 
 
 def _goal(spec: Spec, record: Record, name: str) -> Goal:
-    """A tolerance of zero is none: the run had no model."""
+    """Give the measure that the run had, or else today's."""
     today = spec.quantities[name].goal(name, 0.0) if name in spec.quantities else Goal(name, 0.0)
     return next((goal for goal in record.goals if goal.name == name), today)
 
 
 def _quantity(spec: Spec, run: Run, name: str, count: int) -> Quantity:
     record, goal = run.record, _goal(spec, run.record, name)
-    shown = Quantity(name, goal.measure, goal.unit, goal.tolerance or None)
+    shown = Quantity(name, goal.measure, goal.unit, record.tolerances.get(name) or None)
     shown.answer = answers.of(record, name, goal, lambda: run)
     shown.window = goal.window if goal.measure in ("average", "peak", "amplitude") else None
     shown.level = goal.level if goal.measure == "crossing" else None
     if record.check and name in record.check.errors:
         error = record.check.errors[name]
+        shown.tolerance = record.check.tolerances.get(name, shown.tolerance)
         shown.off = "far" if error is None else error
     if len(run.rows) and name in run.rows.values:
         shown.field = run.rows.values[name].ndim > 1

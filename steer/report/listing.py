@@ -65,7 +65,7 @@ def entry(spec: Spec, record: Record) -> Entry:
 
 def uncertainty(record: Record) -> float | None:
     """The widest ± of its answers, in tolerances: zero if they are simulated, None without any."""
-    if record.status != "stopped":
+    if not record.is_forecast:
         return 0.0 if record.status == "completed" and record.final else None
     widths = [
         (answer.upper - answer.lower) / 2 / goal.tolerance

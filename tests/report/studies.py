@@ -56,7 +56,7 @@ def run_of(number, values, point=None, until=10.0, stop=None, bias=0.1, unit="K"
 
 
 def stopped(number, values, at=4.0, **fields):
-    fields = {"reason": f"stopped at {at:g} of 10: T ±0.3 K, within 0.5", **fields}
+    fields = {"reason": f"stopped at {at:g} of 10: T is known within ±0.5 K", **fields}
     return run_of(number, values, until=at, stop=at, status="stopped", role="free", **fields)
 
 

@@ -129,13 +129,14 @@ def test_answers_of_whole_runs_follow_a_changed_measure(mixed):
     assert cut["measure"] == cut["answer"]["measure"] == "max"  # as it was stopped
 
 
-def test_resumed_run_that_was_interrupted_has_no_answer(tmp_path):
+def test_resumed_run_that_was_interrupted_shows_its_answer_as_a_forecast(tmp_path):
     cut = studies.stopped(1, {"T": studies.warming(60)})
     cut = replace(cut, record=replace(cut.record, status="interrupted", resumed=True))
 
     runs = carried(file.write(stored(tmp_path / "study", studies.STUDY, [cut])))
 
-    assert "answer" not in unpacked(runs["1"]["detail"])["quantities"][0]
+    detail = unpacked(runs["1"]["detail"])
+    assert detail["forecast"] and "answer" in detail["quantities"][0]
 
 
 @pytest.mark.parametrize(

@@ -30,7 +30,7 @@ def test_table_has_a_row_for_each_run_and_tells_forecast_answers_from_simulated_
         56,
         "kOmega",
     )
-    assert [late["T"], late.T_lower, late.saved] == pytest.approx([end, end - 0.3, 0.6])
+    assert [late["T"], late.T_lower, late.saved] == pytest.approx([end, end - 0.5, 0.6])
     assert resumed.source == "simulated" and resumed["T"] == studies.warming(57)[-1]
     assert np.isnan(runs.loc["broken", "T"])
     assert runs.wrong.dropna().to_dict() == {"right": False, "wrong": True, "resumed": False}

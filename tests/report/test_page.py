@@ -37,7 +37,11 @@ def spot(page, plot, x, y):
 def test_simulated_rows_are_solid_up_to_the_stop_and_the_forecast_is_dashed(mixed, opened):
     page = opened(file.write(mixed))
 
-    expect(page.locator("#run .reason")).to_have_text("stopped at 4 of 10: T ±0.3 K, within 0.5")
+    expect(page.locator("#run .reason")).to_have_text(
+        "stopped at 4 of 10: T is known within ±0.5 K"
+    )
+    expect(page.locator("#run td b")).to_have_text("355.07 ± 0.5 K")
+    expect(page.locator("#run th", has_text="bounds")).to_have_count(0)
     expect(page.locator(".whole .simulated")).to_have_css("stroke-dasharray", "none")
     expect(page.locator(".whole .forecast")).to_have_css("stroke-dasharray", "7px, 4px")
     solid, dashed, band = (
@@ -46,12 +50,12 @@ def test_simulated_rows_are_solid_up_to_the_stop_and_the_forecast_is_dashed(mixe
     assert solid[[0, -1], 0] == pytest.approx([0, 4], abs=0.01)
     assert dashed[[0, -1], 0] == pytest.approx([4, 10], abs=0.01)
     assert solid[:, 1] == pytest.approx(studies.warming(56, solid[:, 0]), abs=0.05)
-    assert np.ptp(band[band[:, 0] > 9.99, 1]) == pytest.approx(0.6, abs=0.03)
+    assert np.ptp(band[band[:, 0] > 9.99, 1]) == pytest.approx(1.0, abs=0.03)
     expect(page.locator("#run th", has_text="forecast")).to_be_visible()
     expect(page.locator("#run th", has_text="simulated")).to_have_count(0)
 
     page.locator(".whole").hover(position=spot(page, ".whole", 10, dashed[-1, 1]))
-    expect(page.locator("#tip")).to_contain_text("forecast 355.074 ± 0.3")
+    expect(page.locator("#tip")).to_contain_text("forecast 355.074 ± 0.5")
 
     pick(page, "wrong")
     expect(page.locator("#run .reason")).to_contain_text("a stop at 3 of 10 proves wrong")

@@ -36,8 +36,8 @@ function wholePlan(entry, detail, quantity) {
     ...curve("simulated", simulated, detail.axis),
   ];
   const range = rangeWithoutSpike(layers, simulated, detail.end, entry.status === "failed");
-  const word =
-    entry.status === "stopped" ? "stopped" : detail.resumed ? "was stopped" : "would have stopped";
+  const stopped = entry.status === "stopped" || (detail.forecast && !detail.resumed);
+  const word = stopped ? "stopped" : detail.resumed ? "was stopped" : "would have stopped";
   if (detail.stop !== undefined)
     layers.unshift(moment(detail.stop, `${word} at ${number(detail.stop)}`));
   if (quantity.level !== undefined)

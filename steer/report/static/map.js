@@ -10,7 +10,7 @@ const FIGURES = {
   Uncertainty: {
     title: "± in tolerances",
     of: (entry) => entry.uncertainty,
-    note: "Uncertainty is the widest ± of a run's answers, in tolerances. A run that was simulated to its end has none.",
+    note: "Uncertainty is the widest ± of a run's answers, in tolerances. That is 1 for a stopped run, and 0 for one that was simulated to its end.",
   },
   Saved: {
     title: "% saved",

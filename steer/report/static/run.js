@@ -48,7 +48,7 @@ async function drawRun() {
   const article = byId("run");
   const [plots, fills] = detail ? plotBlocks(entry, detail, new Map(films || [])) : [[], []];
   const body = detail
-    ? [answers(entry, detail), logTail(detail), ...plots]
+    ? [answers(detail), logTail(detail), ...plots]
     : [absence(entry, packed)];
   article.style.minHeight = `${article.offsetHeight}px`; // so that the page does not jump meanwhile
   refill(article, heading(entry, detail), body);
@@ -133,7 +133,14 @@ function measured(quantity) {
 
 const JUDGED = { max: " at every row", mean: " on average" };
 
-function answerRow(entry, quantity) {
+/** Whether an answer is its value ± the tolerance. A crossing's bounds may end sooner on one side. */
+function hasOneMargin({ answer, tolerance }) {
+  if (!answer || [answer.value, answer.lower, answer.upper].includes(null)) return false;
+  const margins = [answer.value - answer.lower, answer.upper - answer.value];
+  return margins.every((margin) => Math.abs(margin / tolerance - 1) < 1e-3);
+}
+
+function answerRow(detail, quantity) {
   const unit = quantity.unit && quantity.measure !== "crossing" ? ` ${quantity.unit}` : "";
   const { answer, tolerance, off } = quantity;
   const step = Math.min(tolerance ?? 0, answer?.upper - answer?.lower || Infinity);
@@ -142,13 +149,16 @@ function answerRow(entry, quantity) {
     const needed = step > 0 && value ? Math.ceil(Math.log10(Math.abs(value) / step)) + 2 : 6;
     return number(value, Math.min(Math.max(needed, 4), 16));
   };
-  const forecast = entry.status === "stopped";
+  const { forecast } = detail;
+  const margin = forecast && hasOneMargin(quantity) ? ` ± ${number(tolerance, 3)}` : "";
   const over = off === "far" || off > tolerance;
   const cells = {
     quantity: quantity.name,
     answer: answer && measured(quantity),
-    [forecast ? "forecast" : "simulated"]: answer && element("b", {}, fine(answer.value) + unit),
-    "its bounds": forecast && answer && `${fine(answer.lower)} to ${fine(answer.upper)}`,
+    [forecast ? "forecast" : "simulated"]:
+      answer && element("b", {}, fine(answer.value) + margin + unit),
+    "its bounds":
+      forecast && answer && !margin && `${fine(answer.lower)} to ${fine(answer.upper)}`,
     "the forecast was off by":
       off !== undefined &&
       element("b", { className: over ? "bad" : "" }, off === "far" ? "far" : number(off, 3) + unit),
@@ -157,9 +167,9 @@ function answerRow(entry, quantity) {
   return Object.entries(cells);
 }
 
-function answers(entry, detail) {
+function answers(detail) {
   if (!detail.quantities.some(({ answer, off }) => answer || off !== undefined)) return null;
-  const rows = detail.quantities.map((quantity) => answerRow(entry, quantity));
+  const rows = detail.quantities.map((quantity) => answerRow(detail, quantity));
   const used = (_, column) => rows.some((cells) => cells[column][1]);
   const line = (tag, cells, part) =>
     element(
@@ -199,8 +209,8 @@ function curvesLegend(detail, quantities) {
 }
 
 const BAND_NOTE =
-  "The band and the bounds are made to hold the truth in all but the risk's share of runs, hard ones " +
-  "included. They can be wider than the ± in the reason, which is what the stop is decided on.";
+  "The band holds the truth in all but the risk's share of runs. It is the tolerance at the rows " +
+  "that the measure promises, and can be wider or narrower at the others.";
 
 function groupMenu(quantities, group) {
   const names = quantities.map((quantity) => clipped(quantity.name, 20));
