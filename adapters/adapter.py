@@ -16,7 +16,7 @@ class Average:
     """A time average that the solver collects, with its window on the output's time axis."""
 
     name: str  # as the user would look for it in the case
-    start: float | None = None  # None: the run's start
+    start: float | None = None  # None: the run's start; infinite if it cannot be told
     end: float | None = None  # None: the run's end
 
 
@@ -24,6 +24,7 @@ class Adapter:
     """Everything particular to one solver. Subclasses override what differs."""
 
     name = "table"
+    axis_counts = "time"  # or "steps": the axis that `end` and `averages` are on
     text_formats: tuple[type[Parser], ...] = ()
     whole_formats: tuple[type[WholeFormat], ...] = ()
 

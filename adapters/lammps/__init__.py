@@ -23,6 +23,7 @@ class Lammps(Adapter):
     """LAMMPS, which is stopped by a `fix halt` in its last run."""
 
     name = "lammps"
+    axis_counts = "steps"
     text_formats = (LogParser, AveragesParser)
 
     def recognises(self, launch: Launch) -> bool:

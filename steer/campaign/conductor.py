@@ -164,7 +164,9 @@ class Conductor:
 
     def _admit(self, flight: Flight, started: messages.Started) -> Admitted:
         plan, point = self.agenda.plan, flight.launch.job.point
-        request = Request(point, plan.to_the_end, same_case=plan.same_case, facts=started.facts)
+        request = Request(
+            point, plan.to_the_end, same_case=plan.same_case, facts=started.facts, stop=started.stop
+        )
         admitted = self.books.admit(request)
         flight.role = admitted.role
         record = Record(

@@ -5,6 +5,7 @@ from typing import Protocol
 import msgspec
 
 from steer.running.admission import Admission
+from steer.running.request import StopMethod
 from steer.study.record import Placing, Record
 
 
@@ -40,6 +41,7 @@ class Dismissed(Message, frozen=True):
 
 class Started(Message, frozen=True):
     facts: dict[str, str]
+    stop: StopMethod
 
 
 class Progress(Message, frozen=True):

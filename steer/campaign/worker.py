@@ -1,13 +1,10 @@
 """Carries out one order after another, through the same wrapper as `steer run`."""
 
 import contextlib
-import errno
 import io
 import logging
 import os
-import re
 import signal
-import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -17,6 +14,7 @@ from msgspec.structs import replace
 
 import adapters
 from adapters import AdapterError, Launch
+from steer.campaign import disk
 from steer.campaign.environment import for_solver
 from steer.campaign.messages import (
     Admitted,
@@ -36,8 +34,9 @@ from steer.running import result, tree
 from steer.running.admission import Admission
 from steer.running.custody import Keeper
 from steer.running.ending import Ending, tail
-from steer.running.process import HIDDEN, INTERRUPTS, SolverProcess, secrets_in
+from steer.running.process import INTERRUPTS, SolverProcess
 from steer.running.request import Request
+from steer.running.secrecy import HIDDEN, secrets_in
 from steer.running.supervision import Supervision
 from steer.running.wrapper import POLL_SECONDS, Wrapper
 from steer.series import NO_ROWS
@@ -47,8 +46,6 @@ from steer.study.record import Record, Run
 from steer.study.store import Store
 
 PROGRESS_SECONDS = 1.0
-_PROBE_BYTES = 1 << 18  # a disk that does not take this much is full
-_DISK_FULL = re.compile(r"no space left on device|disk quota exceeded", re.IGNORECASE)
 
 log = logging.getLogger("steer")
 
@@ -78,7 +75,7 @@ class Worker:
             self._keeper.close()
 
     def admit(self, request: Request) -> tuple[str, Admission, str | None]:
-        self._line.send(Started(dict(request.facts)))
+        self._line.send(Started(dict(request.facts), request.stop))
         while not self._dismissed:
             if isinstance(answer := self._receive(1.0), Admitted):
                 return self._order.run, answer.admission, answer.server
@@ -133,7 +130,7 @@ class Worker:
     def _lost(self, store: Store, run: Run) -> Done:
         """Leave the run as interrupted or else not at all, so that its point is run again."""
         folder = store.folder / run.record.run
-        if _mentions_full_disk(run.record) or _is_full(folder):
+        if disk.was_full(run.record, folder):
             reason, trouble = "there was no room to write", f"the disk is full, at {folder}"
         else:
             reason = "its record was not written"
@@ -273,23 +270,7 @@ def _failed_for_lack_of_room(run: Run, folder: Path) -> bool:
     """A solver need not say so, or even exit with an error: its rows may just end early."""
     if _is_sound(run.record):
         return False
-    return _mentions_full_disk(run.record) or _is_full(folder)
-
-
-def _mentions_full_disk(record: Record) -> bool:
-    return bool(_DISK_FULL.search(f"{record.reason}\n{record.log_tail}"))
-
-
-def _is_full(folder: Path) -> bool:
-    """Find out by writing, since the free space that a disk reports ignores quotas."""
-    try:
-        with tempfile.TemporaryFile(dir=folder) as file:
-            file.write(os.urandom(_PROBE_BYTES))  # a disk may compress zeros to nothing
-            file.flush()
-            os.fsync(file.fileno())
-    except OSError as error:
-        return error.errno in (errno.ENOSPC, errno.EDQUOT)
-    return False
+    return disk.was_full(run.record, folder)
 
 
 class _RunLog(logging.Handler):

@@ -6,7 +6,7 @@ These need no knowledge of the command, so they also cover what its scripts and 
 import re
 from collections.abc import Iterator
 
-from steer.running.process import HIDDEN, SECRET_NAME
+from steer.running.secrecy import HIDDEN, SECRET_NAME
 
 _JOB_ENDS = (
     r"Done|Exit \d+|Killed|Terminated|Aborted|Segmentation fault|Bus error|Hangup|Interrupt|Quit"

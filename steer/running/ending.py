@@ -7,6 +7,7 @@ from pathlib import Path
 
 from steer.study.record import Record, Status
 
+_TAIL_BYTES = 4000
 _CRASHES = signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGILL, signal.SIGSEGV
 
 
@@ -30,10 +31,12 @@ class Ending:
 
 
 def tail(log: Path) -> str:
-    """Its last lines."""
+    """Its last whole lines."""
+    start = max(log.stat().st_size - _TAIL_BYTES, 0)
     with log.open("rb") as file:
-        file.seek(max(log.stat().st_size - 4000, 0))
+        file.seek(start)
         lines = file.read().decode(errors="replace").splitlines()
+    lines = lines[1:] if start and len(lines) > 1 else lines
     return "\n".join([line for line in lines if not line.startswith("steer: ")][-20:])
 
 

@@ -3,11 +3,10 @@
 import contextlib
 import logging
 import os
-import re
 import signal
 import sys
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import psutil
 
@@ -19,13 +18,6 @@ INTERRUPTS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _ECHO_SECONDS = 0.15  # by then the keeper has reported a signal that went to the whole group
 _IDLE_SECONDS = 3.0  # after which what the command left in the background is not waited for
 _HELPER = "\0".join([sys.executable, "-P", "-m", "steer."])  # how steer starts its own programs
-
-HIDDEN = "[hidden]"  # in place of a secret
-SECRET_NAME = re.compile(
-    r"licen[cs]e|(?<![a-z])(?:lic|pass|auth|pin)(?![a-z])|key(?![a-z])|token|secret|passw|passphrase"
-    r"|credential|cookie",
-    re.IGNORECASE,
-)
 
 log = logging.getLogger("steer")
 
@@ -163,11 +155,3 @@ def _in_our_group(process: psutil.Process) -> bool:
         return os.getpgid(process.pid) == os.getpgrp()
     except ProcessLookupError:
         return True
-
-
-def secrets_in(environment: Mapping[str, str], command: str) -> set[str]:
-    """Find the values of the variables that are named like secrets, or that the command uses."""
-    used = re.findall(r"\$\{?(\w+)", command)
-    values = (v for name, v in environment.items() if name in used or SECRET_NAME.search(name))
-    parts = {part for value in values for part in (value, *value.splitlines())}
-    return {part for part in parts if not re.fullmatch(r".{0,3}|\d{1,5}|true|false", part)}

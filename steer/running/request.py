@@ -1,9 +1,11 @@
 """A run as the user asked for it."""
 
+import math
 from dataclasses import dataclass, field, replace
 from typing import Self
 
 from adapters import Adapter, Average, Launch
+from adapters.cells import what_it_counts
 from steer.series import Point
 from steer.stopping import timing
 from steer.study.cases import Facts
@@ -27,15 +29,22 @@ class Setup:
     averages: tuple[Average, ...] = ()  # that the case itself collects
 
     @classmethod
-    def of(cls, adapter: Adapter, launch: Launch) -> Self:
-        """As the files are now. The command may yet write some of them."""
+    def of(cls, adapter: Adapter, launch: Launch, axis: str | None, end: float) -> Self:
+        """As the files are now, for a run that goes to `end` on the time column `axis`."""
         averages = adapter.averages(launch)
-        end = adapter.end(launch) if averages else None
-        if end is not None:
-            averages = tuple(
-                replace(one, end=end if one.end is None else min(one.end, end)) for one in averages
-            )
-        return cls(adapter.stages(launch) or (), averages)
+        own_end = adapter.end(launch) if averages else None
+        same_axis = axis is None or what_it_counts(axis) == adapter.axis_counts
+
+        def on_the_axis(average: Average) -> Average:
+            last = min(filter(None, (average.end, own_end)), default=None)
+            if same_axis:
+                return replace(average, end=last)
+            if not (own_end and last):
+                return replace(average, start=math.inf)
+            scale = end / own_end
+            return Average(average.name, average.start and scale * average.start, scale * last)
+
+        return cls(adapter.stages(launch) or (), tuple(map(on_the_axis, averages)))
 
     def earliest_stop(self, start: float, end: float) -> tuple[float, str]:
         """When each average has had enough of its window, and the name of the last to have."""
@@ -43,7 +52,9 @@ class Setup:
         for average in self.averages:
             first = start if average.start is None else max(average.start, start)
             last = end if average.end is None else average.end
-            if first <= last:
+            if math.isinf(first):
+                found.append((end, average.name))
+            elif first <= last:
                 found.append((timing.after_averaging(first, last), average.name))
         return max(found)
 

@@ -68,7 +68,7 @@ class Wrapper:
             cores=request.cores or facts.ranks(launch) or (cores if isinstance(cores, int) else 1),
             last_block=adapter.last_block(launch),
             stop=StopMethod(stop.how, stop.signal is not None, stop.refusal),
-            setup=Setup.of(adapter, launch),
+            setup=Setup.of(adapter, launch, spec.time.column, spec.end(request.point)),
         )
         self._patterns = spec.solver.watch or adapter.watch(launch)
         self._warned: set[str] = set()
@@ -114,11 +114,11 @@ class Wrapper:
         if terminal:
             terminal.drain(None if process.left_nothing else 1.0)
         self._tidy()
-        process.release()
         run = self._finish(runner, process) if runner else None
         code = self._exit_code(run, process)
         unknown = result.unrecorded("failed" if code else "completed", "steer could not record it")
         self._publish(result.of(run.record) if run else unknown)
+        process.release()
         process.restore_signals()
         return run, code
 
@@ -198,13 +198,14 @@ class Wrapper:
     def _add(self, runner: Runner, rows: Rows) -> None:
         if not self._any_rows:  # by now the command has written any files that it writes
             self._steady = self._adapter.steady(self._launch)
-            runner.set_up(Setup.of(self._adapter, self._launch))
+            axis, end = self._spec.time.column, runner.record.end
+            runner.set_up(Setup.of(self._adapter, self._launch, axis, end))
         self._any_rows = True
         runner.add(*sources.taken(self._spec.columns, rows, self._steady, self._watch.sources()))
 
     def _ask(self, runner: Runner) -> None:
         """The forecast is on the disk before the solver hears of the stop."""
-        if "cannot stop" in self._warned or not self._stopper.has_solver():
+        if not self._stopper.has_solver():
             return
         stopped = runner.prepare_stop()
         clock = self._publish(result.of(stopped)) if stopped else None
@@ -218,8 +219,7 @@ class Wrapper:
                 runner.asked(clock)
                 return
             except AdapterError as error:
-                why = f"the solver could not be asked to stop, and runs on: {error}"
-                self._warn(why, "cannot stop")
+                runner.carry_on(f"the solver could not be asked to stop: {error}")
         self._publish(result.of(runner.record))
 
     def _explain_silence(self, seconds: float) -> None:

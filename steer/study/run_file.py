@@ -1,5 +1,6 @@
 """run.h5: one ended run, laid out so that xarray opens it."""
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ from steer.study.atomic import replacing
 from steer.study.record import FORMAT_VERSION, Record, Run
 
 _BANDS = ("mean", "lower", "upper")
+_DATASET_BYTES = 8192  # besides its numbers
 _TAKEN = ("time", "mask", "forecast", ".")
 _TEXT = h5py.string_dtype()
 _TEXT_TYPE = h5py.h5t.py_create(_TEXT)
@@ -24,9 +26,26 @@ _UNLOCKED.set_file_locking(False, False)
 
 
 def write(path: Path, run: Run) -> None:
+    with replacing(path) as draft:
+        # HDF5 cannot close a file on a full disk, and h5py prints a traceback for each try.
+        with draft.open("wb") as room:
+            os.posix_fallocate(room.fileno(), 0, _size(run))
+        _write(draft, run)
+
+
+def _size(run: Run) -> int:
+    """Somewhat more bytes than its file will take."""
+    series = [run.rows]
+    if forecast := run.forecast:
+        series += [Series(forecast.times, forecast.mean)] * len(_BANDS)
+    datasets = sum(1 + len(one.values) for one in series)
+    return sum(len(one) * one.row_bytes for one in series) + _DATASET_BYTES * (datasets + 1)
+
+
+def _write(path: Path, run: Run) -> None:
     # One writer, and readers only after the rename: HDF5's lock adds nothing, and some cluster
     # file systems refuse it.
-    with replacing(path) as draft, h5py.File(draft, "w", locking=False) as file:
+    with h5py.File(path, "w", locking=False) as file:
         file.attrs["format_version"] = FORMAT_VERSION
         file.attrs["record"] = msgspec.json.encode(run.record).decode()
         write_series(file, run.rows.times, run.rows.values)
