@@ -1,4 +1,4 @@
-"""What a sweep of 300 real runs costs from no history, on the virtual clock.
+"""What a sweep of real runs saves from no history, with the default settings, on a virtual clock.
 
 usage: python benchmarks/sweeps.py [FAMILY]...   with the families in the folder STEER_TEST_DATA
 """
@@ -17,7 +17,12 @@ from steer.series import Series
 from steer.study.scaffold import Draft, range_of
 from steer.study.spec import Quantity
 
-TOLERANCE = 0.02  # of the runs' whole range
+FAMILIES = {  # and the measure; a quench is noisy, so only its average can be known
+    "cantera-ignition": "max",
+    "pybamm-discharge": "max",
+    "openfoam-buoyant": "max",
+    "lammps-quench": "average",
+}
 
 
 def sweep(name: str) -> str:
@@ -28,8 +33,8 @@ def sweep(name: str) -> str:
     family = families.load(data / "families" / name)
     ranges = {n: range_of(v) for n, v in zip(family.parameters, family.points.T, strict=True)}
     spec = Draft(ranges, family.quantities, float(family.times[-1])).spec(Path())
-    sizes = zip(family.quantities, TOLERANCE * np.ptp(family.values, (0, 1)), strict=True)
-    quantities = {name: Quantity.model_validate({"tolerance": size}) for name, size in sizes}
+    quantity = Quantity.model_validate({"measure": FAMILIES[name]})
+    quantities = dict.fromkeys(family.quantities, quantity)
     spec = spec.model_copy(update={"quantities": quantities})
     points = [dict(zip(family.parameters, p, strict=True)) for p in family.points.tolist()]
     left = [wanted.point for wanted in plan.shuffled(plan.listed(spec, points))]
@@ -40,13 +45,16 @@ def sweep(name: str) -> str:
 
     done = Campaign(spec, solve, lambda _, n: [left.pop(0) for _ in left[:n]]).conduct(Limits())
     roles = Counter(run.record.role for run in done.runs.values())
+    stopped = sum(run.record.status == "stopped" for run in done.runs.values())
+    saved = 1 - done.core_seconds / HOUR / len(points)
     return (
-        f"| {name} | {done.core_seconds / HOUR / len(points):.1%} | {done.wrong} of {len(points)} "
+        f"| {name} | {len(points)} | {saved:.1%} | {stopped} | {done.wrong} "
         f"| {roles['history']} | {roles['audit']} | {done.training / 60:.0f} min |"
     )
 
 
 if __name__ == "__main__":
-    print("| family | cost | wrong stops | warm-up runs | audits | training |\n|" + " --- |" * 6)
-    for family in sys.argv[1:] or ("cantera-ignition", "pybamm-discharge"):
+    print("| family | runs | saved | stopped | wrong stops | warm-up | audits | training |")
+    print("|" + " --- |" * 8)
+    for family in sys.argv[1:] or FAMILIES:
         print(sweep(family), flush=True)
