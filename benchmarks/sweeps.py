@@ -8,7 +8,6 @@ import sys
 from collections import Counter
 from pathlib import Path
 
-import numpy as np
 from virtual import HOUR, Campaign
 
 from steer.campaign import plan
