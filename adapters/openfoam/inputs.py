@@ -1,16 +1,31 @@
-"""The files that a person wrote to define an OpenFOAM case."""
+"""The files that define an OpenFOAM case."""
 
+import os
 import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
-from adapters.openfoam.case import uncommented
+from adapters.openfoam.case import control_dict, dictionary, uncommented
 
-_SMALL = 1 << 17  # bytes
-_MADE_BY_MESHING = frozenset(
-    {"polyMesh", "faMesh", "triSurface", "geometry", "extendedFeatureEdgeMesh", "uniform"}
+_SMALL = 1 << 17  # bytes of the largest file that is searched for includes
+_DEPTH = 5  # includes within includes
+_MESH_FOLDERS = frozenset(
+    {"polyMesh", "faMesh", "triSurface", "geometry", "extendedFeatureEdgeMesh"}
 )
-_NO_INPUT = re.compile(r"\..*|decomposeParDict.*|cellToRegion|cellDecomposition|.*(~|\.bak|\.gz)")
-_COMPUTED = re.compile(rb"\bnonuniform\b")  # a value for each cell or face
+_NO_INPUT = re.compile(
+    r"\..*|decomposeParDict.*|cellToRegion|cellDecomposition|cellDist|.*(~|\.bak)"
+)
+_INCLUDE = re.compile(r'#(?:include|includeIfPresent|sinclude)\s+"([^"]+)"')
+_INCLUDED_FUNCTION = re.compile(r'#includeFunc\s+"?(\w+)')
+_CASE = re.compile(r"(\$FOAM_CASE|\$\{FOAM_CASE\}|<case>)/")
+_FUNCTIONS = re.compile(r"\bfunctions\s*\{$")
+_ENTRY = re.compile(r"([\w.:-]+)\s*\{")
+_END = re.compile(r"\bendTime\s[^;]*;")
+_ACTING = re.compile(r"\btype\s+(coded|limitFields|setTimeStep\w*|timeActivatedFileUpdate)\s*;")
+_OBSERVING = re.compile(
+    r"\blibs\s*\([^)]*(FunctionObjects|forces|sampling)|caseDicts/(postProcessing|functions)/"
+)
 _RUN_CONTROL = re.compile(
     r"\b(startFrom|stopAt|endTime|purgeWrite|runTimeModifiable|time(Format|Precision)"
     r"|write(Control|Interval|Format|Precision|Compression))\s[^;{}]*;"
@@ -23,33 +38,110 @@ _MEASURING = re.compile(
 def essence(text: str) -> str:
     """Of the function objects, only what changes the meaning of a column is kept."""
     text = _RUN_CONTROL.sub(" ", uncommented(text))
-    if not (functions := re.search(r"\bfunctions\s*\{", text)):
-        return text
-    depth, end = 1, len(text)
-    for brace in re.compile("[{}]").finditer(text, functions.end()):
+    start, end = _functions_block(text)
+    kept = _MEASURING.findall(text, start, end)
+    return " ".join([_FUNCTIONS.sub("", text[:start]), *kept, text[end + 1 :]])
+
+
+@dataclass(frozen=True)
+class Control:
+    """A controlDict in the parts that are compared apart."""
+
+    settings: str
+    end: str
+    measures: Mapping[str, str]  # by function object, what sets the meaning of its columns
+
+
+def control_parts(path: Path) -> Control:
+    """Function objects that only observe can be added and removed without changing a case."""
+    text = dictionary(path)
+    start, end = _functions_block(text)
+    functions = f"{text[start:end]} {dictionary(path.with_name('functions'))}"
+    for name in _INCLUDED_FUNCTION.findall(functions):
+        functions += f" {name} {{ {dictionary(path.with_name(name))} }}"
+    settings = _FUNCTIONS.sub(" ", text[:start]) + text[end + 1 :]
+    ends = " ".join(_END.findall(settings))
+    measures = {}
+    for name, body in _entries(functions):
+        if _ACTING.search(body):
+            settings += body
+        elif found := _MEASURING.findall(body):
+            measures[name] = " ".join(found)
+    return Control(_RUN_CONTROL.sub(" ", settings), ends, measures)
+
+
+def _functions_block(text: str) -> tuple[int, int]:
+    """Where the text within `functions { }` begins and ends."""
+    if not (opening := re.search(r"\bfunctions\s*\{", text)):
+        return len(text), len(text)
+    return opening.end(), _closing(text, opening.end())
+
+
+def _closing(text: str, start: int) -> int:
+    """The place of the brace that closes the block in which `start` lies."""
+    depth = 1
+    for brace in re.compile("[{}]").finditer(text, start):
         depth += 1 if brace[0] == "{" else -1
         if not depth:
-            end = brace.end()
-            break
-    kept = _MEASURING.findall(text, functions.end(), end)
-    return " ".join([text[: functions.start()], *kept, text[end:]])
+            return brace.start()
+    return len(text)
+
+
+def _entries(text: str) -> Iterator[tuple[str, str]]:
+    """The name and the text of each dictionary at the top level."""
+    place = 0
+    while opening := _ENTRY.search(text, place):
+        place = _closing(text, opening.end())
+        yield opening[1], text[opening.end() : place]
 
 
 def case_inputs(case: Path) -> tuple[Path, ...]:
-    """Where there is an original, such as 0.orig or U.orig, the run makes the copy from it."""
-    start = "0.orig" if (case / "0.orig").is_dir() else "0"
+    """The dictionaries with their includes, the first fields, the geometry and the mesh."""
+    folders = [case / name for name in ("system", "constant", "0", "0.orig")]
+    folders += sorted(case.glob("processor*/constant"))
+    control, observing = control_dict(case), function_files(case)
     found = [
-        path
-        for folder in ("system", "constant", start)
-        for pattern in ("*", "*/*")  # the second is for regions
-        for path in sorted((case / folder).glob(pattern))
+        Path(folder, name)
+        for root in folders
+        for folder, _, names in sorted(os.walk(root, followlinks=True))
+        for name in sorted(names)
+        if not _NO_INPUT.fullmatch(name) and "uniform" not in Path(folder).parts[-2:]
     ]
-    return tuple(path for path in found if _is_input(path))
+    found = [path for path in found if path not in observing]
+    written = [path for path in found if path != control and not is_mesh(path)]
+    found += sorted({included for path in written for included in _included(path, case)})
+    return tuple(path for path in dict.fromkeys(found) if path.is_file())
 
 
-def _is_input(path: Path) -> bool:
-    if path.parent.name in _MADE_BY_MESHING or _NO_INPUT.fullmatch(path.name):
-        return False
-    if not path.is_file() or path.with_name(f"{path.name}.orig").exists():
-        return False
-    return path.stat().st_size <= _SMALL and not _COMPUTED.search(path.read_bytes())
+def function_files(case: Path) -> set[Path]:
+    """The files that controlDict takes in, and those of function objects that it does not."""
+    control, functions = control_dict(case), case / "system" / "functions"
+    unused = {path for path in control.parent.glob("*") if _OBSERVING.search(_small_text(path))}
+    return ({functions} | unused | _included(control, case) | _included(functions, case)) - {
+        control
+    }
+
+
+def _small_text(path: Path) -> str:
+    try:
+        return path.read_text(errors="replace") if path.stat().st_size <= _SMALL else ""
+    except OSError:
+        return ""
+
+
+def is_mesh(path: Path) -> bool:
+    """Whether a file is part of a mesh or of a geometry."""
+    return not _MESH_FOLDERS.isdisjoint(path.parts[-3:-1])
+
+
+def _included(path: Path, case: Path, depth: int = _DEPTH) -> set[Path]:
+    """The files that a dictionary includes, and those that they include."""
+    text = _small_text(path) if depth else ""
+    text = uncommented(text) if "#" in text else ""
+    found = {case / "system" / name for name in _INCLUDED_FUNCTION.findall(text)}
+    for name in _INCLUDE.findall(text):
+        name = re.sub(r"^<(system|constant)>", r"<case>/\1", name)
+        in_case = _CASE.match(name)
+        target = case / name[in_case.end() :] if in_case else path.parent / name
+        found.add(Path(os.path.normpath(target)))
+    return found.union(*(_included(one, case, depth - 1) for one in found))

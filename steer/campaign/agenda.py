@@ -8,6 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 from steer.campaign import plan as plans
+from steer.campaign import versions
 from steer.campaign.books import Books
 from steer.campaign.exploration import Exploration
 from steer.campaign.plan import Plan, Wanted
@@ -30,12 +31,16 @@ class Agenda:
         self.plan, self._spec, self._recipe = plan, spec, Recipe(study, spec)
         self._largest = max(len(list(same)) for _, same in itertools.groupby(sorted(hosts)))
         self._numbers = itertools.count()
-        records, self.recipe = list(books.records.values()), self._recipe.digest()
+        records = list(books.records.values())
+        version = self._recipe.version(records)
+        self.recipe = version.name
         self._recipes = plans.same_recipes(study, self.recipe, records, plan.same_case)
         ours = [r for r in records if r.campaign and r.campaign.recipe in self._recipes]
         # Recipes that give the same results go by the name of the first.
         self.recipe = next((r.campaign.recipe for r in ours if r.campaign), self.recipe)
-        done = plans.finished(spec, plan, records, self._recipes)
+        versions.keep(study, version)
+        unedited = versions.unedited(study, self._recipes)
+        done = list(filter(unedited, plans.finished(spec, plan, records, self._recipes)))
         self._exploration = None
         self._thinker = ThreadPoolExecutor(1)
         self._thought: Future[list[Point]] | None = None
@@ -59,9 +64,10 @@ class Agenda:
             record.fruitful for record in ours
         ):
             log.info(
-                "%d runs had another command or template, and do not count as done; "
+                "%d runs had another command or input%s, and do not count as done; "
                 "if that changes no result, add --same-case",
                 others,
+                f" ({version.change})" if version.change else "",
             )
         if done:
             log.info("%d runs are done already", len(done))

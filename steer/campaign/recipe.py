@@ -7,6 +7,7 @@ import itertools
 import math
 import re
 import shutil
+import tempfile
 from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
@@ -18,12 +19,15 @@ from jinja2.sandbox import SandboxedEnvironment
 import adapters
 from adapters import Launch
 from adapters.launch import calls
-from steer.campaign import shell
+from steer.campaign import shell, versions
 from steer.campaign.template import Template
 from steer.errors import SteerError
-from steer.running import facts
+from steer.running import digests, facts
+from steer.running.input_files import files_under
 from steer.series import Point
+from steer.study.record import Record
 from steer.study.spec import Spec
+from steer.study.store import Store
 
 FROZEN = ".template"
 
@@ -51,7 +55,7 @@ class Recipe:
                     f"{self._where}, solver.{key}: {pattern} is no pattern within a run's folder; "
                     "write one like out/*.csv or **/*.csv"
                 )
-        self._command = command
+        self._spec, self._command = spec, command
         root = (study / spec.solver.template).resolve() if spec.solver.template else None
         if root and not frozen and (not root.is_dir() or study.resolve().is_relative_to(root)):
             raise SteerError(
@@ -73,11 +77,46 @@ class Recipe:
         self._expression = cache(lambda text: jinja.compile_expression(_bare(text), False))
 
     def digest(self) -> str:
-        """Of all that bears on a run's result. Comments in input files do not."""
-        solver, launch = self._solver, Launch(self._folder, (*_BASH, self._command))
-        files = self._files.digest(adapters.find_adapter(solver.adapter, launch).essence)
-        parts = self._command.split(), solver.mesh, solver.derived, files
-        return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+        """The name of this version of the recipe, by which its runs are told from others."""
+        return self.version(Store(self._study).records()).name
+
+    def version(self, records: Sequence[Record]) -> versions.Version:
+        """All that bears on a run's result, under the name that the study has for it."""
+        solver = self._solver
+        launch = Launch(self._folder, (*_BASH, self._command))
+        adapter = adapters.find_adapter(solver.adapter, launch)
+
+        def first_name() -> str:
+            files = self._files.digest(adapter.essence)
+            whole = self._command.split(), solver.mesh, solver.derived, files
+            return hashlib.sha256(repr(whole).encode()).hexdigest()[:16]
+
+        parts = versions.Parts(self._spec, adapter)
+        parts.add_settings()
+        if solver.template:
+            parts.add_template(self._folder)
+        for point in versions.each_choice(self._spec):
+            with contextlib.suppress(SteerError), self._trial(point) as launches:
+                for launch in launches:
+                    parts.add_outside(launch, point)
+        return versions.named(self._study, parts, records, first_name)
+
+    @contextlib.contextmanager
+    def _trial(self, point: Point) -> Iterator[list[Launch]]:
+        """The launches of a run, in a folder of links that lies as deep as a run's own."""
+        values = self.values(point, "run", 1)
+        with tempfile.TemporaryDirectory(prefix=".trial-", dir=self._study) as top:
+            (folder := Path(top).resolve() / "run/work").mkdir(parents=True)
+            filled = self._filled(values)
+            for source in files_under(self._folder) if self._solver.template else ():
+                path = source.relative_to(self._folder)
+                (folder / path).parent.mkdir(parents=True, exist_ok=True)
+                if path in filled:
+                    (folder / path).write_text(filled[path], "utf-8", "surrogateescape")
+                else:
+                    (folder / path).symlink_to(source)
+            lines = filter(None, (self.mesh(values), self.command(values)))
+            yield [Launch(folder, line) for line in lines]
 
     def freeze(self) -> None:
         """Copy the template for the workers, so that an edit cannot reach a live campaign."""
@@ -120,7 +159,11 @@ class Recipe:
         self.command(values), self.mesh(values), self._filled(values)
 
     def prepare(self, folder: Path, values: Values) -> None:
-        self._files.copy(folder, self._filled(values))
+        filled = self._filled(values)
+        self._files.copy(folder, filled)
+        if self._solver.template:
+            copied = (path.relative_to(folder) for path in folder.rglob("*"))
+            digests.note_copies((self._folder / p, folder / p) for p in copied if p not in filled)
 
     def _filled(self, values: Values) -> dict[Path, str]:
         return {

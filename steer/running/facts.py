@@ -1,32 +1,30 @@
-"""What defines a launch's case: its programs, their arguments, and its input files."""
+"""What defines a launch's case: a fingerprint of its command and of each file that it reads."""
 
-import hashlib
-import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
-from adapters import Adapter, Launch
-from adapters.launch import Call, calls
+from msgspec.structs import replace
+
+from adapters import Adapter, AdapterError, Launch
+from adapters.openfoam.inputs import control_parts
 from steer.errors import SteerError
-from steer.running import tree
+from steer.running import commands, digests, input_files, texts
+from steer.running.commands import Step, is_file, ranks
+from steer.running.input_files import Files
 from steer.series import Point
-from steer.study.cases import LOOSE, PROGRAMS, WORDS
+from steer.study import former_facts, inputs
+from steer.study.inputs import COMMAND, Input, Kind
 from steer.study.spec import Spec, number
 
-TEXT_BYTES = 200_000  # a larger file is compared whole, and not number by number
-MOST_NUMBERS = 500
-MOST_FILES = 500
+__all__ = ["Fingerprints", "Inputs", "ranks"]
 
-_NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eEdD][-+]?\d+)?")
-_INTERPRETERS = re.compile(r"python[\d.]*|julia|Rscript|octave|perl")
-_SHELL_WORDS = re.compile(
-    r"[.:\[{}!]|\[\[|if|then|else|elif|fi|for|while|until|do|done|case|esac|set|unset|source|trap"
-    r"|exit|wait|echo|printf|test|true|false|module|ulimit|rm|mkdir|cp|mv|ln|touch|date|ls|kill"
-)
-_RANKS = ("-n", "-np", "--np", "--ntasks")
-_LAUNCHER_VALUES = re.compile(r"-x|-H|-f|-+(host(file)?|machinefile|bind-to|map-by|rank-by|wdir)")
-_CORE_OPTIONS = re.compile(r"-parallel|-t\d+|-+(n(um)?-?)?(threads|cores|procs|tomp|t|p)(=.*)?")
+TEXT_BYTES = 200_000  # a larger file is compared whole, and not number by number
+MOST_VALUES = 500  # of one input
+MOST_VALUES_IN_ALL = 4000
+
+_WHOLE_KINDS: dict[Kind, Kind] = {"settings": "data", "script": "program"}
+_FORMER_CORES = re.compile(r"-parallel|-t\d+|-+(n(um)?-?)?(threads|cores|procs|tomp|t|p)(=.*)?")
 
 
 class Inputs:
@@ -35,152 +33,155 @@ class Inputs:
     def __init__(
         self, study: Path, spec: Spec, adapter: Adapter, launch: Launch, point: Point
     ) -> None:
-        self.facts = of_case(study, spec, adapter, launch, point)
+        for pattern in spec.solver.inputs:
+            if not input_files.matching(pattern, launch.folder):
+                raise SteerError(
+                    f"solver.inputs: no file matches {pattern} in {launch.folder}; mend the name"
+                )
+        self._spec, self._adapter, self._launch = spec, adapter, launch
+        self._steps = commands.steps(launch)
+        files = input_files.find(spec, adapter, launch, self._steps)
+        self._stamps = {one.key: _stamps(one) for one in files}
+        choices = {one for kind in spec.parameters.values() for one in kind.choices or ()}
+        choices |= {value for value in point.values() if isinstance(value, str)}
+        prints = Fingerprints(adapter, launch.folder, point, choices)
+        prints.add_command(self._steps)
+        for one in files:
+            prints.add(one)
+        self._inputs = prints.inputs
+        self.facts = inputs.encoded(prints.inputs) | prints.former
 
     def written(self) -> tuple[str, ...]:
         """Once the solver has ended, the files among them that the run itself wrote."""
-        return ()
+        try:
+            files = input_files.find(self._spec, self._adapter, self._launch, self._steps)
+        except (AdapterError, OSError):  # that must not cost the run its record
+            return ()
+        return tuple(entry for one in files for entry in self._written(one))
+
+    def _written(self, files: Files) -> list[str]:
+        stamps = _stamps(files)
+        if not stamps or stamps == self._stamps.get(files.key):
+            return []
+        digest, keys = digests.of_files(files.paths), [files.key]
+        if _is_control(files):
+            keys += [key for key in self._inputs if key.startswith(f"{files.key} ")]
+            before = self._inputs.get(files.key)
+            if before and before.digest == digest:  # steer has asked for a stop, and undone that
+                return []
+        return [inputs.written_entry(key, digest) for key in keys]
 
 
-def of_case(
-    study: Path, spec: Spec, adapter: Adapter, launch: Launch, point: Point
-) -> dict[str, str]:
-    facts: dict[str, str] = {}
-    programs, scripts = [], []
-    for call in calls(launch):
-        if not (words := _solver_words(call)):
-            continue
-        name = Path(words[0]).name
-        if _INTERPRETERS.fullmatch(name):
-            script = _script(call.folder, words)
-            if script:
-                scripts.append(call.folder / script)
-                words = words[words.index(script) :]
-            name = Path(script).name if script else "interpreter"
-        programs.append(name := _NUMBER.sub("#", name).replace(" ", "_"))
-        facts |= _of_arguments(f"the command of {name}", words[1:], point)
-    facts[PROGRAMS] = " ".join(sorted(set(programs)))
-    usual = {_label(path, launch.folder): path for path in adapter.inputs(launch)}
-    named = {_label(path, launch.folder): path for path in scripts}
-    named |= _named_files(study, spec, launch.folder)
-    for label, path in (usual | named).items():
-        facts |= _of_file(label, path, adapter, point, "" if label in named else LOOSE)
-    if listed := [label for label in usual if "/" in label and not label.startswith("..")]:
-        facts |= _of_text("the list of input files", " ".join(listed), point, LOOSE)
-    return facts
+def _stamps(files: Files) -> list[digests.Stamp]:
+    """Without the time of the last change of status, which chmod and a new link also set."""
+    return [digests.stamp(path)[:-1] for path in files.paths if is_file(path)]
 
 
-def ranks(launch: Launch) -> int | None:
-    counts = (
-        call.after(*_RANKS) or ""
-        for call in calls(launch)
-        if any(tree.LAUNCHERS.fullmatch(Path(word).name) for word in call.words)
-    )
-    return max((int(count) for count in counts if count.isdigit()), default=None)
+def _is_control(files: Files) -> bool:
+    return files.is_usual and files.paths[0].name == "controlDict"
 
 
-def _is_file(path: Path) -> bool:
-    return os.path.isfile(path) and os.access(path, os.R_OK)  # noqa: PTH113
+class Fingerprints:
+    """Collects the inputs of one launch, and keeps their size within bounds."""
+
+    def __init__(
+        self, adapter: Adapter, folder: Path, point: Point, choices: Collection[str]
+    ) -> None:
+        self.inputs: dict[str, Input] = {}
+        self.former: dict[str, str] = {}
+        self._adapter, self._folder, self._point = adapter, folder, point
+        self._choices = choices
+        self._values_left = MOST_VALUES_IN_ALL
+
+    def add_command(self, steps: Sequence[Step]) -> None:
+        """A shell script around other programs may come and go; one that runs none may not."""
+        programs = [step for step in steps if not step.is_shell_script] or steps
+        lines = [" ".join(_words(step)) for step in programs]
+        self._add_text(COMMAND, Input(COMMAND, "settings"), "\n".join(lines))
+        passed_on = {word for step in programs for word in step.arguments}
+        for step in steps:
+            self._add_former_arguments(step)
+            if step not in programs:
+                name, *words = _words(step)
+                unused = [word for word in words if word not in passed_on]
+                one = Input(COMMAND, "settings", optional=True)
+                self._add_text(f"arguments of {name}", one, " ".join(unused))
+
+    def add(self, files: Files) -> None:
+        """Nothing is added for a name in the command that is no file."""
+        if not is_file(path := files.paths[0]):
+            return
+        digest = digests.of_files(files.paths)
+        outside = not path.is_relative_to(self._folder)
+        text = _text(path) if len(files.paths) == 1 and files.kind != "mesh" else None
+        if text is None:
+            kind = _WHOLE_KINDS.get(files.kind, files.kind)
+            one = Input(files.name, kind, "", f"#{digest}", digest, files.optional, outside)
+            self.inputs[files.key] = one
+            return
+        is_foam = files.is_usual and self._adapter.name == "openfoam"
+        is_table = files.kind == "settings" and not is_foam and _is_table(text)
+        kind = "data" if is_table else files.kind
+        one = Input(files.name, kind, "", "", digest, files.optional, outside)
+        essence = self._adapter.essence(text)
+        if self._values_left and not (files.is_shell_script or is_table):
+            self.former |= former_facts.of_text(files.name, essence, self._point)
+        if _is_control(files):
+            self._add_control(files.key, one, path)
+            return
+        text = essence if files.is_usual else text
+        if not is_foam:
+            text = texts.uncommented(text, path, files.kind == "script")
+        if files.is_shell_script:
+            text = texts.without_launchers(text)
+        self._add_text(files.key, one, text)
+
+    def _add_control(self, key: str, one: Input, path: Path) -> None:
+        control = control_parts(path)
+        self._add_text(key, one, control.settings)
+        self._add_text(f"{key} endTime", replace(one, kind="script", optional=True), control.end)
+        for name, text in list(control.measures.items())[: input_files.MOST_INPUTS]:
+            measure = replace(one, name=f"{name} in {one.name}", optional=True)
+            self._add_text(f"{key} {name}", measure, text)
+
+    def _add_text(self, key: str, one: Input, text: str) -> None:
+        text = text.replace(str(self._folder), ".") if len(self._folder.parts) > 1 else text
+        words, values = texts.split(text, self._choices, min(MOST_VALUES, self._values_left))
+        self._values_left = max(self._values_left - len(values), 0)
+        self.inputs[key] = replace(one, words=words, values=" ".join(values))
+
+    def _add_former_arguments(self, step: Step) -> None:
+        whole = (w for w in step.arguments if not ("=" in w and _FORMER_CORES.fullmatch(w)))
+        plain, settings, before = [], [], ""
+        for word in (part for one in whole for part in one.split("=") if part):
+            if number(word) is None:
+                plain.append(Path(word).name)
+            elif "seed" not in before.lower() and not _FORMER_CORES.fullmatch(before):
+                settings.append(former_facts.spelt(word))
+                plain.append("#")
+            before = word
+        label = f"{COMMAND} of {former_facts.NUMBER.sub('#', step.name)}"
+        text = " ".join(word for word in plain if not _FORMER_CORES.fullmatch(word))
+        self.former |= former_facts.of_text(label, text, self._point)
+        self.former[f"{label}|settings"] = " ".join(settings)
 
 
-def _script(folder: Path, words: Sequence[str]) -> str | None:
-    """What an interpreter runs, unless that is a module or a line of code."""
-    first = next((w for w in words[1:] if not w.startswith("-") or w in ("-m", "-c", "-e")), "-")
-    return first if _is_file(folder / first) else None
+def _words(step: Step) -> Iterator[str]:
+    """A step's name and arguments. A file is compared by what it holds, and not by its name."""
+    yield re.sub(r"\d+", "", step.name)
+    for word in step.settings():
+        yield "FILE" if input_files.names_a_file(step, word) else word
 
 
-def _solver_words(call: Call) -> Sequence[str]:
-    """The call without launchers and redirections; nothing for a shell's own business."""
-    words = list(call.words)
-    while words and (
-        tree.PREFIXES.fullmatch(name := Path(words[0]).name) or tree.LAUNCHERS.fullmatch(name)
-    ):
-        words.pop(0)
-        while words and (words[0].startswith("-") or "=" in words[0] or words[0][:1].isdigit()):
-            option = words.pop(0)
-            del words[: 2 if option.endswith("mca") else bool(_LAUNCHER_VALUES.fullmatch(option))]
-    for index, word in enumerate(words):
-        if word.startswith((">", "&>")):
-            del words[index - (words[index - 1] in ("1", "2")) :]
-            break
-    name = Path(words[0]).name or "." if words else "."
-    plumbing = any(kind.fullmatch(name) for kind in (tree.SHELLS, tree.FILTERS, _SHELL_WORDS))
-    return () if plumbing or _is_shell_script(call.folder / words[0]) else words
-
-
-def _is_shell_script(path: Path) -> bool:
-    """Its own commands follow it among the calls."""
-    if not _is_file(path):
-        return False
-    with path.open("rb") as file:
-        return path.suffix == ".sh" or bool(re.match(rb"#!.*sh\b", file.readline(200)))
-
-
-def _of_arguments(label: str, words: Sequence[str], point: Point) -> dict[str, str]:
-    """A number within a word is more likely a run's label than a setting."""
-    plain, settings, before = [], [], ""
-    for word in (part for whole in words for part in _without_cores(whole).split("=") if part):
-        if number(word) is None:
-            plain.append(Path(word).name)
-        elif not re.search("seed", before, re.IGNORECASE) and not _CORE_OPTIONS.fullmatch(before):
-            settings.append(_item(word, point))
-            plain.append("#")
-        before = word
-    plain = [word for word in plain if not _CORE_OPTIONS.fullmatch(word)]
-    facts = _of_text(label, " ".join(plain), point, LOOSE)
-    return facts | {f"{label}|settings": " ".join(settings)}
-
-
-def _without_cores(word: str) -> str:
-    return "" if "=" in word and _CORE_OPTIONS.fullmatch(word) else word
-
-
-def _named_files(study: Path, spec: Spec, folder: Path) -> Iterator[tuple[str, Path]]:
-    """Those of solver.inputs, from the solver's folder, and of the template, from the study's."""
-    template = [study / spec.solver.template] if spec.solver.template else []
-    for root in template:
-        for path in _files_under([root]):
-            yield _label(path, study), path
-    for pattern in spec.solver.inputs:
-        base, rest = (Path("/"), pattern[1:]) if pattern.startswith("/") else (folder, pattern)
-        if not (paths := _files_under(sorted(base.glob(rest)))):
-            raise SteerError(f"solver.inputs: no file matches {pattern} in {folder}; mend the name")
-        yield from ((_label(path, folder), path) for path in paths)
-
-
-def _files_under(roots: list[Path]) -> list[Path]:
-    files = [p for root in roots for p in (root, *sorted(root.rglob("*"))) if p.is_file()]
-    if len(files) > MOST_FILES:
-        raise SteerError(f"{roots[0]} and the like are over {MOST_FILES} input files; name fewer")
-    return files
-
-
-def _label(path: Path, folder: Path) -> str:
-    return str(path.relative_to(folder)) if path.is_relative_to(folder) else path.name
-
-
-def _of_file(label: str, path: Path, adapter: Adapter, point: Point, kind: str) -> dict[str, str]:
+def _text(path: Path) -> str | None:
+    """None for a file that is compared whole: a large one, a binary one or a computed field."""
     if path.stat().st_size > TEXT_BYTES:
-        with path.open("rb") as file:
-            return {f"{label}{WORDS}": hashlib.file_digest(file, "sha256").hexdigest()[:12]}
-    return _of_text(label, adapter.essence(path.read_text(errors="replace")), point, kind)
+        return None
+    data = path.read_bytes()
+    return None if b"\0" in data or b"nonuniform List" in data else data.decode(errors="replace")
 
 
-def _of_text(label: str, text: str, point: Point, kind: str) -> dict[str, str]:
-    for choice in (value for value in point.values() if isinstance(value, str)):
-        text = re.sub(rf"(?<!\w){re.escape(choice)}(?!\w)", "*", text)
-    numbers = [_item(found, point) for found in _NUMBER.findall(text)]
-    numbers[MOST_NUMBERS:] = [_digest(numbers[MOST_NUMBERS:])] if numbers[MOST_NUMBERS:] else []
-    words = _digest(_NUMBER.sub("#", text).split())
-    return {f"{label}{WORDS}": words, f"{label}|numbers{kind}": " ".join(numbers)}
-
-
-def _item(text: str, point: Point) -> str:
-    """A number in one spelling, marked with * if it is a parameter's value, to printed digits."""
-    value = number(text) or 0.0
-    known = (v for v in map(number, point.values()) if v is not None)
-    return f"{'*' * any(abs(value - v) <= 1e-5 * abs(v) for v in known)}{value:.12g}"
-
-
-def _digest(words: list[str]) -> str:
-    return hashlib.sha256(" ".join(words).encode(errors="replace")).hexdigest()[:12]
+def _is_table(text: str) -> bool:
+    """Whether it is mostly numbers, as a potential is."""
+    words = re.sub("#.*", "", text).split()
+    return 3 * sum(number(word) is not None for word in words) > 2 * len(words)

@@ -1,29 +1,28 @@
-"""Which runs are of the same case.
+"""Which runs are of the same case, and to which case a new run belongs."""
 
-A run's facts are the words and the numbers of its command and input files. Many differ from run
-to run by design: seeds, names, values derived from the parameters. So a change is a new value for
-a fact that the case's runs have so far agreed on.
-"""
-
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from steer.series import Point
+from steer.study import former_facts
+from steer.study.differences import Comparison, Sample, Study, compare, compare_outside, point_key
+from steer.study.inputs import COMMAND, WORDS, Facts
 from steer.study.record import Record
 
-AGREEING = 5  # runs, before a fact counts as part of the case
-PROGRAMS = "programs"  # the fact that lists them
-WORDS = "|words"  # ends the key of a text without its numbers
-LOOSE = "~"  # ends the key of numbers that one run cannot vouch for: they may be derived
+__all__ = ["WORDS", "Facts", "Placement", "by_case", "phrase", "place"]
 
-Facts = Mapping[str, str]
+_LATEST = 40  # runs of a case, with which a new run is compared
+_MOST_NAMED = 3  # inputs, in one message
+_RECIPE = "the campaign's command or template"
 
 
 @dataclass(frozen=True)
 class Placement:
+    """The case that a new run belongs to."""
+
     case: int
-    change: str = ""  # how it differs from the study's latest established case
+    change: str = ""  # how it differs from the most similar case that has more runs
+    same_as: int | None = None  # another case, which this run shows to be the same one
 
 
 def by_case(records: Sequence[Record]) -> dict[int, list[Record]]:
@@ -42,71 +41,111 @@ def by_case(records: Sequence[Record]) -> dict[int, list[Record]]:
 
 
 def place(records: Sequence[Record], facts: Facts, point: Point) -> Placement:
-    """The case that a new run belongs to."""
+    """The case that fits a new run best, or else a new one. `records` are in launch order."""
     groups = by_case(records)
-    if not facts:  # a Python solver shows none
+    if not facts or not groups:  # a Python solver shows no facts
         return Placement(next(iter(groups), 1))
-    changes = {c: change(runs, facts, point) for c, runs in groups.items() if len(runs) >= AGREEING}
-    for case, found in changes.items():
-        if not found:
-            return Placement(case)
-    unused = max((record.case for record in records), default=0) + 1
-    young = next((case for case in groups if case not in changes), unused)
-    return Placement(young, next(iter(changes.values()), ""))
+    samples = {case: _samples(case, runs, point) for case, runs in groups.items()}
+    study = Study(
+        [sample for some in samples.values() for sample in some],
+        {entry for record in records for entry in record.written},
+    )
+    new = Sample.of(point, facts)
+    found = {case: _compared(groups[case], samples[case], new, facts, study) for case in groups}
+
+    def change(fewest_runs: int) -> str:
+        """How the run differs from the most similar case among those of at least that size."""
+        others = [
+            found[case].changed
+            for case in groups
+            if found[case].changed and len(groups[case]) >= fewest_runs
+        ]
+        return phrase(min(others, key=lambda names: len({*names} - {COMMAND}) or 1, default=()))
+
+    if fitting := [case for case in groups if not found[case].changed]:
+        best = min(fitting, key=lambda case: (found[case].doubts, -len(groups[case])))
+        return Placement(best, change(len(groups[best]) + 1))
+    if _recipe(facts) is None and (series := _series(groups, samples, new, study)):
+        return Placement(series[0], same_as=series[-1])
+    return Placement(max(record.case for record in records) + 1, change(1))
 
 
-def change(runs: Sequence[Record], facts: Facts, point: Point) -> str:
-    """What is new in `facts` beside these runs of one case, if anything."""
-    # A launch that failed or gave no rows may have been mistyped, and vouches for nothing.
-    live = [
-        r
-        for r in runs
-        if r.facts and r.status != "failed" and (r.start is not None or r.status == "running")
+def _vouching(runs: Sequence[Record]) -> list[Record]:
+    """A launch that failed or gave no rows may have been mistyped, and vouches for nothing."""
+    return [
+        run
+        for run in runs
+        if run.facts
+        and run.status != "failed"
+        and (run.start is not None or run.status == "running")
     ]
-    imported = sum(run.role == "imported" for run in runs)
-    programs = set(facts[PROGRAMS].split())
-    known = [set(run.facts[PROGRAMS].split()) for run in live]
-    # More or fewer programs around the same solver are no change.
-    same_solver = any(programs <= old or old <= programs for old in known)
-    for key, value in facts.items():
-        having = [run for run in live if key in run.facts]
-        if not having or (key == PROGRAMS and same_solver):
-            continue
-        if _departs(having, key, value, point, imported):
-            return "the solver is another" if key == PROGRAMS else f"{key.split('|')[0]} differs"
-    return ""
 
 
-def _departs(runs: list[Record], key: str, value: str, point: Point, imported: int) -> bool:
-    """Items are compared by their place; * marks a parameter's value.
+def _samples(case: int, runs: Sequence[Record], point: Point) -> list[Sample]:
+    """The case's latest runs, and those before them that are vouched for or at this point."""
+    live = [run for run in _vouching(runs) if COMMAND in run.facts]
+    earlier = [run for run in live[:-_LATEST] if run.vouched or run.parameters == point]
+    return [
+        Sample.of(
+            run.parameters,
+            run.facts,
+            written=None if run.status == "running" else run.written,
+            vouched=run.vouched or run.case != case,
+        )
+        for run in [*earlier[-_LATEST:], *live[-_LATEST:]]
+    ]
 
-    Imported runs vouch for the first live one or, where numbers may be derived, the first two.
+
+def _recipe(facts: Facts) -> str | None:
+    return facts.get(_RECIPE + WORDS)
+
+
+def _compared(
+    runs: Sequence[Record], samples: Sequence[Sample], new: Sample, facts: Facts, study: Study
+) -> Comparison:
+    """Runs of one campaign recipe can differ only in what lies outside their folders."""
+    runs = _vouching(runs)
+    recipe, recipes = _recipe(facts), {_recipe(run.facts) for run in runs} - {None}
+    if recipe in recipes:
+        return compare_outside(samples, new, study)
+    # A case with nothing to compare fits any run, so any other that fits is a surer match.
+    found = compare(samples, new, study) if samples else Comparison(doubts=1)
+    if len(samples) < 2 and not any(sample.vouched for sample in samples):
+        former = [run for run in runs if COMMAND not in run.facts]
+        changed = former_facts.changed(former, facts, new.point)
+        is_another = former_facts.is_another_solver(former, facts)
+        found = Comparison((*found.changed, *changed, *[COMMAND] * is_another), found.doubts)
+    return Comparison((*found.changed, _RECIPE)) if recipe and recipes else found
+
+
+def _series(
+    groups: dict[int, list[Record]], samples: dict[int, list[Sample]], new: Sample, study: Study
+) -> list[int]:
+    """Cases of one point each, oldest first, whose differences turn out to follow the point.
+
+    That is so when the new run has yet another version of the same inputs at yet another point.
+    Imported runs allow a stop at once, so a series that would gain them must be one longer.
     """
-    items = [value] if key == PROGRAMS else value.split()
-    rows = [[run.facts[key]] if key == PROGRAMS else run.facts[key].split() for run in runs]
-    alike = [(run, row) for run, row in zip(runs, rows, strict=True) if len(row) == len(items)]
-    for index, item in enumerate(items if alike else ()):
-        column = [(run, row[index].lstrip("*")) for run, row in alike]
-        usual, count = Counter(old for _, old in column).most_common(1)[0]
-        same = [run for run, old in column if old == item.lstrip("*")]
-        accepted = 5 * len(same) >= len(alike) or any(run.vouched for run in same)
-        a_parameter = item[0] == "*" and all(row[index][0] == "*" for _, row in alike)
-        if accepted or a_parameter or 3 * count < 2 * len(alike):
+    single = [case for case in groups if len({sample.key for sample in samples[case]}) == 1]
+    for length in (3, 2):
+        series = sorted(single[:length])
+        if len(series) < length:
             continue
-        enough = count + imported >= AGREEING and count > key.endswith(LOOSE)
-        if enough and not _explained([run for run, old in column if old == usual], key, point):
-            return True
-    return False
+        imports = any(run.role == "imported" for case in single[:3] for run in groups[case])
+        pooled = [sample for case in series for sample in samples[case]]
+        points = {sample.key for sample in pooled} | {point_key(new.point)}
+        if imports != (length == 3) or len(points) <= length:
+            continue
+        first, *others = (samples[case] for case in series)
+        alike = not any(compare(first, some[-1], study, guessing=True).changed for some in others)
+        if alike and not compare(pooled, new, study).changed:
+            return series
+    return []
 
 
-def _explained(runs: list[Record], key: str, point: Point) -> bool:
-    """Whether a parameter that these runs all shared has changed, as in a nested sweep.
-
-    Only a choice can change words.
-    """
-    if len(runs) < AGREEING and not key.endswith(LOOSE):
-        return False
-    wordy = key == PROGRAMS or key.endswith(WORDS)
-    names = [name for name, value in point.items() if isinstance(value, str) or not wordy]
-    values = {name: {run.parameters.get(name) for run in runs} for name in names}
-    return any(len(seen) == 1 and point[name] not in seen for name, seen in values.items())
+def phrase(changed: Sequence[str]) -> str:
+    """The names of changed inputs, as a message gives them."""
+    names = list(dict.fromkeys(changed))
+    names.sort(key=lambda name: name in (COMMAND, _RECIPE))  # a file's name says more
+    more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
+    return ", ".join(f"{name} differs" for name in names[:_MOST_NAMED]) + more
