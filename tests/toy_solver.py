@@ -5,6 +5,7 @@ TOY_PACE     seconds for each row after the first fifth; the file GO in its fold
 TOY_SAVE     seconds that it takes to write `state` when asked to stop
 TOY_FAULT    fail, nan, short (ends early) or jump (leaves the family); and at the stop, deaf,
              hasty (goes on with wrong rows), abort, killed or bulky (its state fills the disk)
+TOY_LAST     a row at which it waits for the file END, and then ends
 TOY_OUT      where to write; - for standard output
 """
 
@@ -36,6 +37,10 @@ def main(power, rate):
         value = temperature(power, rate, t) + 50 * (fault == "jump" and row > 60)
         value -= 20 * (fault == "hasty" and bool(heard))
         print(f"{t},{math.nan if fault == 'nan' and row > 50 else value}", file=out)
+        if str(row) == os.environ.get("TOY_LAST"):
+            while not (Path("END").exists() or Path("STOP").exists()):
+                time.sleep(0.02)
+            return 0
         if row == 50 and fault in ("fail", "short"):
             return 3 if fault == "fail" else 0
         if (heard or Path("STOP").exists()) and fault not in ("deaf", "hasty"):

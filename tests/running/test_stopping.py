@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -187,3 +188,35 @@ def test_changed_case_is_not_stopped_until_the_user_says_that_it_is_the_same(toy
     assert launch("gain 3 power 75").json["role"] == "history"
     assert launch("gain 3 power 75", "--same-case").json["role"] == "free"
     assert launch("gain 3 power 75").json["role"] == "free"
+
+
+def test_only_the_last_of_two_solvers_is_stopped_and_not_before_its_average(toy, work, live):
+    edit(toy / "study.yaml", "watch: out.csv", "watch: out.csv, stop: {file: STOP}")
+    (work / "system").mkdir()
+    averaging = "functions { UMean { type fieldAverage; timeStart 3; } }"
+    (work / "system/controlDict").write_text(f"application toyFoam; endTime 10; {averaging}")
+    (work / "toyFoam").symlink_to(Path(TOY[0]).resolve())
+    solver = f"./toyFoam {TOY[1]} 75 0.4"
+    first = f"echo 'time,T' > out.csv; TOY_OUT=- TOY_LAST=75 {solver} | sed -u 1d >> out.csv"
+    second = f"echo 75 > state; TOY_OUT=- TOY_PACE=0.3 {solver} | sed -u 1d >> out.csv"
+    command = "sh", "-c", f"{first}; {second}"
+    run = live(toy_run(toy, command=command), PYTHONUNBUFFERED="1", **SLOW)
+    run.hear("no run is stopped before 6.5")
+    (work / "GO").touch()
+    run.hear("only the last is stopped")
+    (work / "GO").unlink()
+    (work / "END").touch()
+
+    result = run.result()
+
+    assert result.json["status"] == "stopped" and result.json["simulated_until"] > 7.5
+    assert "so that UMean gets half of its window" in result.err
+
+
+def test_solver_with_no_clean_stop_is_bound_to_finish(toy, work):
+    edit(toy / "study.yaml", "watch: out.csv", "watch: out.csv, adapter: lammps")
+
+    result = steer(*toy_run(toy), cwd=work)
+
+    assert (result.json["status"], result.json["role"]) == ("completed", "history")
+    assert "no clean way to stop" in result.err and "fix steer_stop all halt" in result.err
