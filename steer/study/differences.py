@@ -239,9 +239,20 @@ def _untrue(columns: Sequence[tuple[_Item, Column]], new: Sample, signs: _Signs)
             excused = shows_elsewhere and bool(_moved(item, [run for run, _ in column], new.point))
         else:
             by_chance = item.key != inputs.COMMAND and bool(_ROUND.fullmatch(item.value))
-            excused = shows_elsewhere or (by_chance and signs.derived)
+            derived = signs.derived or all(_has_effect(name, columns, new) for name in names)
+            excused = shows_elsewhere or (by_chance and derived)
         if not excused:
             yield item.input.name
+
+
+def _has_effect(name: str, columns: Sequence[tuple[_Item, Column]], new: Sample) -> bool:
+    """Whether a setting differs from that of a run whose point differs in this parameter only."""
+    return any(
+        value != item.value and {**run.point, name: new.point.get(name)} == new.point
+        for item, column in columns
+        if item.input.kind == "settings" and not _is_seed_or_name(item, [old for _, old in column])
+        for run, value in column
+    )
 
 
 def _as_vouched(item: _Item, column: Column) -> tuple[_Item, Column]:

@@ -250,6 +250,13 @@ def test_number_that_equals_a_first_value_by_chance_is_no_change(lab):
     assert lab.cases == [1] * 3
 
 
+def test_number_that_equals_an_outer_parameter_by_chance_is_no_change(lab):
+    for r, q in itertools.product((30, 70), (1.5, 2.5, 4.5)):  # endTime is 30
+        lab.run("icoFoam", q, foam(q, {"constant/nu": f"nu {q / r};"}), r=r)
+
+    assert lab.cases == [1] * 6
+
+
 @pytest.mark.parametrize("fresh", [False, True])
 def test_files_that_a_script_copies_and_edits_are_no_change(lab, fresh):
     line = "sh -c 'cp -r 0.orig 0; foamDictionary -set 9 system/controlDict; icoFoam'"
