@@ -16,7 +16,7 @@ from steer.campaign.scheduler import FIRST_FAILURES
 from steer.campaign.shell import plain
 from steer.errors import SteerError
 from steer.series import Point
-from steer.study import cases, points
+from steer.study import answers, cases, points
 from steer.study.atomic import replacing
 from steer.study.record import Record
 from steer.study.spec import Spec
@@ -113,7 +113,8 @@ def finished(
         if not all(record.stored_as(name, column) for name, column in spec.columns.items()):
             return False
         if record.status == "stopped":
-            return record.end == end and not plan.to_the_end and _strict_enough(spec, record)
+            wanted = record.end == end and not plan.to_the_end
+            return wanted and answers.strict_enough(spec, record)
         return record.is_whole(end) or (bool(record.campaign) and record.end == end)
 
     return list(filter(counts, ours))
@@ -128,16 +129,6 @@ def _not_their_fault(records: Sequence[Record]) -> set[str]:
         series = {record.run for record in group}
         found = series if rowless and len(series) >= FIRST_FAILURES else set()
     return found
-
-
-def _strict_enough(spec: Spec, record: Record) -> bool:
-    """Whether it was stopped under the measures of today, and any tolerances given as amounts."""
-    return all(
-        goal.measure == asked.measure
-        and (asked.tolerance.relative or goal.tolerance <= asked.tolerance.size)
-        for goal in record.goals
-        if (asked := spec.quantities.get(goal.name))
-    )
 
 
 def matched(spec: Spec, sweep: Sequence[Wanted], done: Iterable[Record]) -> list[Record | None]:

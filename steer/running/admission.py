@@ -64,7 +64,7 @@ def admit(
     `coin` is from 0 to 1.
     """
     placed = cases.place(records, request.facts, request.point)
-    case, same_as = placed.case, None
+    case, same_as = placed.case, placed.same_as
     if request.same_case and (joined := _case_to_join(records, case, review)):
         case, same_as = joined, case if case in cases.by_case(records) else None
     history, model = review(case), model_of(case)
@@ -80,6 +80,12 @@ def admit(
         role, why = "shadow", "it is a shadow run, which only says when it would stop"
     elif why := _stop_obstacle(history, request):
         role, model = "history", None
+    elif placed.unexplained and not request.same_case:
+        role = "audit"
+        why = (
+            f"{placed.unexplained} for the first time. The next run will show whether that follows "
+            "from the parameters, or is another case"
+        )
     elif earlier := history.cut_off_at(request.point):
         role, why = "audit", f"it takes the place of {earlier}, which was interrupted"
     elif coin < spec.stopping.audit:

@@ -20,7 +20,7 @@ class Ending:
     error: str = ""  # what a Python solver raised, or why steer ended one
     obeyed: bool = False  # it was asked to stop, and that is what its exit code comes from
     log_tail: str = ""
-    written: tuple[str, ...] = ()  # files that looked like inputs, and that the run itself wrote
+    written: tuple[str, ...] = ()  # as in the record
     stages: tuple[str, ...] = ()  # the solvers that were seen to run, in turn
     converged: bool | None = None  # by a steady solver's own word
 

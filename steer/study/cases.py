@@ -1,7 +1,7 @@
 """Which runs are of the same case, and to which case a new run belongs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from steer.series import Point
 from steer.study import former_facts
@@ -23,6 +23,7 @@ class Placement:
     case: int
     change: str = ""  # how it differs from the most similar case that has more runs
     same_as: int | None = None  # another case, which this run shows to be the same one
+    unexplained: str = ""  # what differs for the first time, and is only taken to follow the point
 
 
 def by_case(records: Sequence[Record]) -> dict[int, list[Record]]:
@@ -64,7 +65,8 @@ def place(records: Sequence[Record], facts: Facts, point: Point) -> Placement:
 
     if fitting := [case for case in groups if not found[case].changed]:
         best = min(fitting, key=lambda case: (found[case].doubts, -len(groups[case])))
-        return Placement(best, change(len(groups[best]) + 1))
+        unexplained = phrase(found[best].unexplained)
+        return Placement(best, change(len(groups[best]) + 1), unexplained=unexplained)
     if _recipe(facts) is None and (series := _series(groups, samples, new, study)):
         return Placement(series[0], same_as=series[-1])
     return Placement(max(record.case for record in records) + 1, change(1))
@@ -114,7 +116,7 @@ def _compared(
         former = [run for run in runs if COMMAND not in run.facts]
         changed = former_facts.changed(former, facts, new.point)
         is_another = former_facts.is_another_solver(former, facts)
-        found = Comparison((*found.changed, *changed, *[COMMAND] * is_another), found.doubts)
+        found = replace(found, changed=(*found.changed, *changed, *[COMMAND] * is_another))
     return Comparison((*found.changed, _RECIPE)) if recipe and recipes else found
 
 

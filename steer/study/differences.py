@@ -65,6 +65,7 @@ class Comparison:
 
     changed: tuple[str, ...] = ()  # the names of the inputs that make it another case
     doubts: int = 0  # differences that were let pass, though the case has not shown them before
+    unexplained: tuple[str, ...] = ()  # the inputs with an item that has changed for the first time
 
 
 @dataclass(frozen=True)
@@ -118,7 +119,8 @@ def compare(
         if not _may_follow(item, held or [column[0][0]], new.point, signs, guessing):
             changed.append(item.input.name)
     changed += _untrue(columns, new, signs)
-    return Comparison(tuple(changed), doubts + len(first_changes))
+    unexplained = tuple(item.input.name for item, _ in first_changes)
+    return Comparison(tuple(changed), doubts + len(first_changes), unexplained)
 
 
 def compare_outside(runs: Sequence[Sample], new: Sample, study: Study) -> Comparison:

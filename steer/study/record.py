@@ -99,7 +99,7 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
     same_as: int | None = None  # another case, which the user said is this one
     vouched: bool = False  # launched with --same-case
     facts: dict[str, str] = {}  # what defines the case
-    written: tuple[str, ...] = ()  # files that looked like inputs, and that the run itself wrote
+    written: tuple[str, ...] = ()  # the would-be inputs that it wrote, each as key|digest
     owner: Owner | None = None
     asked: float | None = None  # when it was asked to stop, by its folder's file system's clock
     resumed: bool = False

@@ -124,20 +124,21 @@ print(Path("KILN_STOP").exists(), adapter.tidy(launch) or Path("KILN_STOP").exis
         (("python", "solve.py"), {}, {"solve.py": ""}),
         (
             ("icoFoam",),
-            {"system/controlDict": "", "constant/air/g": "", "0/U": "", "0/alpha.orig": ""},
             {
-                "system/decomposeParDict": "",
-                "system/.controlDict.steer-original": "",
+                "system/controlDict": "",
+                "constant/air/g": "",
                 "constant/polyMesh/boundary": "",
+                "0/U": "",
+                "0/alpha.orig": "",
                 "0/alpha": "",
                 "0/phi": "internalField nonuniform List<scalar>",
-                "0.5/U": "",
             },
+            {"system/decomposeParDict": "", "system/.controlDict.steer-original": "", "0.5/U": ""},
         ),
-        (("icoFoam",), {"system/controlDict": "", "0.orig/U": ""}, {"0/U": ""}),
+        (("icoFoam",), {"system/controlDict": "", "0.orig/U": "", "0/U": ""}, {}),
     ],
 )
-def test_inputs_are_what_a_person_wrote_for_the_case(tmp_path, command, inputs, others):
+def test_inputs_are_what_the_solver_reads(tmp_path, command, inputs, others):
     for name, text in {**inputs, **others}.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)

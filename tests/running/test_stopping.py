@@ -220,3 +220,12 @@ def test_solver_with_no_clean_stop_is_bound_to_finish(toy, work):
 
     assert (result.json["status"], result.json["role"]) == ("completed", "history")
     assert "no clean way to stop" in result.err and "fix steer_stop all halt" in result.err
+
+
+def test_run_with_a_number_that_may_have_been_edited_goes_to_the_end(toy, work):
+    roles = [
+        steer(*toy_run(toy, power=power, command=[*TOY, power, 0.4, gain]), cwd=work).json["role"]
+        for power, gain in ((75, 2), (60, 3))
+    ]
+
+    assert roles == ["free", "audit"]
