@@ -4,7 +4,7 @@ How it behaves is set in the environment, which is no part of a case:
 TOY_PACE     seconds for each row after the first fifth; the file GO in its folder ends the wait
 TOY_SAVE     seconds that it takes to write `state` when asked to stop
 TOY_FAULT    fail, nan, short (ends early) or jump (leaves the family); and at the stop, deaf,
-             hasty (goes on with wrong rows), abort, killed or bulky (its state fills the disk)
+             hasty (adds wrong rows up to 8), abort, killed or bulky (its state fills the disk)
 TOY_LAST     a row at which it waits for the file END, and then ends
 TOY_OUT      where to write; - for standard output
 """
@@ -40,6 +40,8 @@ def main(power, rate):
         if str(row) == os.environ.get("TOY_LAST"):
             while not (Path("END").exists() or Path("STOP").exists()):
                 time.sleep(0.02)
+            return 0
+        if row == 80 and fault == "hasty" and heard:
             return 0
         if row == 50 and fault in ("fail", "short"):
             return 3 if fault == "fail" else 0

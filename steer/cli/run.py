@@ -1,4 +1,5 @@
 import contextlib
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -27,11 +28,15 @@ def command(
 
     with contextlib.closing(Keeper()) as keeper:  # it starts while the rest is imported
         from steer.errors import SteerError
+        from steer.running import result
         from steer.running.request import Request
         from steer.running.wrapper import Wrapper
         from steer.serving.protocol import checked_address
         from steer.study import points, spec_file
 
+        if not resume:  # so that a refusal leaves no earlier run's answer
+            with contextlib.suppress(OSError):
+                Path(result.NAME).unlink()
         spec, given, earlier = spec_file.load(study), points.settings(settings or ()), None
         if resume:
             from steer.running.resuming import resumable

@@ -3,12 +3,13 @@
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from adapters import Launch
-from adapters.launch import Call, calls
+from adapters.launch import Call, calls, in_turn
 from steer.running import tree
+from steer.running.secrecy import SECRET_NAME
 
 _INTERPRETERS = re.compile(r"python[\d.]*|julia|Rscript|octave|perl")
 _KEYWORDS = re.compile(r"[{!]|if|then|else|elif|while|until|do")
@@ -29,13 +30,16 @@ _CORE_FLAGS = re.compile(r"-parallel|-t\d+")
 _SU2 = re.compile(r"SU2_\w+|parallel_computation\.py")  # their -n and -t count cores
 # Options whose value is a count of cores, a seed, a name for the run or its output, or a secret.
 _IDLE_OPTIONS = re.compile(
-    r"-np|-nt|-case|-decomposeParDict"
+    r"-np|-nt|-decomposeParDict"
     r"|-*([\w-]*seed|(n|n?um)?[-_]?(threads|cores|procs|cpus|jobs|workers|tomp)|cnf"
     r"|o|out(put)?([-_]?(file|dir|name|path|folder|prefix))?|log([-_]?file)?|screen|prefix"
     r"|((run|job|case)[-_]?)?(name|id)|tag|label|title"
     r"|licen[cs]e[\w-]*|token|password|api[-_]?key)",
     re.IGNORECASE,
 )
+_FOAM_PROGRAM = re.compile(r"foam|mesh|fields|toposet", re.IGNORECASE)
+_ASSIGNMENT = re.compile(r"(?<![^\s;&|(])([A-Za-z_]\w*)=(\"[^\"]*\"|'[^']*'|[^\s;&|)]*)")
+_IDLE_VARIABLES = re.compile(r"THREADS|^(OMP|I_MPI|MPI|UCX|PYTHON)|PATH$|VISIBLE_DEVICES|^TMPDIR$")
 
 
 @dataclass(frozen=True)
@@ -77,7 +81,8 @@ class Step:
             su2_cores = _SU2.fullmatch(self.name) and word in ("-n", "-t")
             named = equals or word.startswith("-") or kept[-1:] in (["-var"], ["-v"])
             is_order = word == "-o" and "".join(words[:1]).isdigit()
-            if su2_cores or (named and _IDLE_OPTIONS.fullmatch(option) and not is_order):
+            is_idle = named and _IDLE_OPTIONS.fullmatch(option) and not is_order
+            if su2_cores or is_idle or (word == "-case" and self._is_foam_case(words[:1])):
                 has_value = not equals and words and not words[0].startswith("-")
                 del words[: bool(has_value)]
             elif word in ("-pk", "-package") and words[:1] == ["omp"]:
@@ -88,10 +93,33 @@ class Step:
                 kept.append(word)
         return kept
 
+    def _is_foam_case(self, value: Sequence[str]) -> bool:
+        """Such a case is compared by its files, wherever it lies."""
+        has_control = any(is_file(self.folder / word / "system/controlDict") for word in value)
+        return has_control or (not self.script and bool(_FOAM_PROGRAM.search(self.name)))
+
+
+def variables(launch: Launch, steps: Sequence[Step]) -> list[str]:
+    """The variables that the command itself sets, as NAME=VALUE, without idle or secret ones."""
+    arguments = {word for step in steps for word in step.arguments}
+    return [
+        found[0]
+        for found in _ASSIGNMENT.finditer(" ".join(launch.command))
+        if found[0] not in arguments
+        and not _IDLE_OPTIONS.fullmatch(found[1])
+        and not (_IDLE_VARIABLES.search(found[1]) or SECRET_NAME.search(found[1]))
+    ]
+
 
 def steps(launch: Launch) -> list[Step]:
     """The programs that the command runs, without a shell's own business and what only observes."""
     return list(filter(None, map(_step, calls(launch))))
+
+
+def in_order(launch: Launch) -> tuple[str, ...]:
+    """The names of the programs that the command runs. Those of rival branches count once."""
+    named = ((step.name, call) for call in calls(launch) if (step := _step(call)))
+    return in_turn([(name, replace(call, looped=False)) for name, call in named]) or ()
 
 
 def ranks(launch: Launch) -> int | None:

@@ -45,7 +45,12 @@ class Inputs:
         choices = {one for kind in spec.parameters.values() for one in kind.choices or ()}
         choices |= {value for value in point.values() if isinstance(value, str)}
         prints = Fingerprints(adapter, launch.folder, point, choices)
-        prints.add_command(self._steps)
+        prints.add_command(self._steps, commands.variables(launch, self._steps))
+        self._paths: dict[str, tuple[Path, int | None]] = {}
+        for key, (word, path) in input_files.named_paths(self._steps).items():
+            self._paths[key] = path, _last_written(path)
+            if not is_file(path):
+                prints.add_name(key, word)
         for one in files:
             prints.add(one)
         self._inputs = prints.inputs
@@ -57,7 +62,9 @@ class Inputs:
             files = input_files.find(self._spec, self._adapter, self._launch, self._steps)
         except (AdapterError, OSError):  # that must not cost the run its record
             return ()
-        return tuple(entry for one in files for entry in self._written(one))
+        outputs = (key for key, (path, then) in self._paths.items() if _last_written(path) != then)
+        named = (inputs.written_entry(key, "") for key in outputs)
+        return (*(entry for one in files for entry in self._written(one)), *named)
 
     def _written(self, files: Files) -> list[str]:
         stamps = _stamps(files)
@@ -77,6 +84,13 @@ def _stamps(files: Files) -> list[digests.Stamp]:
     return [digests.stamp(path)[:-1] for path in files.paths if is_file(path)]
 
 
+def _last_written(path: Path) -> int | None:
+    try:
+        return path.stat().st_mtime_ns
+    except OSError:
+        return None
+
+
 def _is_control(files: Files) -> bool:
     return files.is_usual and files.paths[0].name == "controlDict"
 
@@ -93,10 +107,11 @@ class Fingerprints:
         self._choices = choices
         self._values_left = MOST_VALUES_IN_ALL
 
-    def add_command(self, steps: Sequence[Step]) -> None:
+    def add_command(self, steps: Sequence[Step], variables: Sequence[str]) -> None:
         """A shell script around other programs may come and go; one that runs none may not."""
         programs = [step for step in steps if not step.is_shell_script] or steps
         lines = [" ".join(_words(step)) for step in programs]
+        lines += variables
         self._add_text(COMMAND, Input(COMMAND, "settings"), "\n".join(lines))
         passed_on = {word for step in programs for word in step.arguments}
         for step in steps:
@@ -106,6 +121,10 @@ class Fingerprints:
                 unused = [word for word in words if word not in passed_on]
                 one = Input(COMMAND, "settings", optional=True)
                 self._add_text(f"arguments of {name}", one, " ".join(unused))
+
+    def add_name(self, key: str, word: str) -> None:
+        """A name that is no file here, such as a folder's. It counts unless runs write to it."""
+        self._add_text(key, Input(COMMAND, "settings", optional=True), word)
 
     def add(self, files: Files) -> None:
         """Nothing is added for a name in the command that is no file."""

@@ -14,7 +14,7 @@ from adapters.openfoam.inputs import is_mesh
 from adapters.openfoam.solvers import case_folder
 from steer.running import python_modules
 from steer.running.commands import Step, is_file
-from steer.study.inputs import Kind
+from steer.study.inputs import PATH_NAME, Kind
 from steer.study.spec import Spec, number
 
 MOST_INPUTS = 150  # any further files are compared as one
@@ -195,6 +195,17 @@ def names_a_file(step: Step, word: str) -> bool:
         return True
     in_a_folder = "/" in word and os.path.isdir((step.folder / word).parent)  # noqa: PTH112
     return in_a_folder or bool(_FILE_NAME.fullmatch(word))
+
+
+def named_paths(steps: Sequence[Step]) -> dict[str, tuple[str, Path]]:
+    """Each argument that looks like a file's name, with its path, by its place in the command."""
+    programs = (step for step in steps if not step.is_shell_script)
+    return {
+        f"{PATH_NAME} {place + 1} of program {count + 1}": (word, _plain(step.folder / word))
+        for count, step in enumerate(programs)
+        for place, word in enumerate(w for w in step.settings() if names_a_file(step, w))
+        if step.name not in _COPIERS
+    }
 
 
 def _copied(step: Step, folder: Path) -> Iterator[Path]:

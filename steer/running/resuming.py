@@ -25,7 +25,8 @@ def resumable(study: Path, spec: Spec, name: str, given: Mapping[str, str]) -> R
         record.run
         for record in records
         if record.status in ("stopped", "interrupted")
-        or (record.status == "failed" and (record.resumed or record.is_forecast))
+        or (record.status == "failed" and record.resumed)
+        or record.is_forecast
     ]
     run = store.load(name) if name in open_ones else None
     if run is None:

@@ -30,7 +30,8 @@ from steer.study.record import Record, Run, Source, describing, reached
 from steer.study.spec import Spec
 from steer.study.store import Store
 
-SLOWEST_STOP = 0.1  # of a run: a solver that fails or ends later than this ignored its signal
+SLOWEST_STOP = 0.1  # of a run: a solver that goes no further than this has heeded its signal
+MOST_OF_THE_REST = 0.9  # a solver that runs this much of what was left has not
 
 log = logging.getLogger("steer")
 
@@ -291,12 +292,23 @@ class Runner:
         A solver can take a signal to mean that it should cut its steps short, and still go on.
         """
         rows, stop, asked_at = self.rows, self._request.stop, self._asked_at
-        if asked_at is None or not stop.by_signal or (ending.obeyed and not self.at_end):
+        if asked_at is None or not stop.by_signal or self._outlook is None:
             return rows, ""
-        further = (rows.times[-1] - asked_at) / (self.record.end - rows.times[0])
-        if further < SLOWEST_STOP and not self.at_end:
+        end = self._likely_end(asked_at) or self.record.end
+        further = rows.times[-1] - asked_at
+        before = rows[rows.times <= asked_at]
+        if further < SLOWEST_STOP * (end - rows.times[0]):
+            return before if self.at_end else rows, ""
+        # A solver may be slow to stop, or hold its rows back. They must then bear the forecast out.
+        was_slow = ending.obeyed and further < MOST_OF_THE_REST * (end - asked_at)
+        if was_slow and not (self.at_end or forecasts.contradiction(self._outlook, rows)):
             return rows, ""
-        return rows[rows.times <= asked_at], stop.how if further >= SLOWEST_STOP else ""
+        return before, stop.how
+
+    def _likely_end(self, now: float) -> float | None:
+        """Where a steady run that has come this far would end by itself."""
+        ends = self._admitted.steady_ends if self._admitted else ()
+        return steady.likely_end(ends, now) if ends else None
 
     def _ended(self, record: Record, ending: Ending, asked: bool) -> Record:
         why = self._outlook.decision.reason if self._outlook and asked else ""
@@ -316,16 +328,13 @@ class Runner:
 
     def _with_forecast(self, record: Record, rows: Series) -> Run:
         """A run that was cut short by a stop, with the forecast's answers."""
-        outlook, admitted, reason = self._outlook, self._admitted, record.reason
-        assert outlook and admitted
+        outlook, reason = self._outlook, record.reason
+        assert outlook
         forecast = forecasts.continued(outlook, rows.numbers())
         if doubt := forecasts.contradiction(outlook, rows):
             reason += f". While it stopped, {doubt}: finish it with --resume {record.run}"
-        likely_end, until = None, float(rows.times[-1])
-        if self.at_end:  # the stop came too late to save anything
-            likely_end = until
-        elif record.is_steady and admitted.steady_ends:
-            likely_end = steady.likely_end(admitted.steady_ends, until)
+        until = float(rows.times[-1])
+        likely_end = until if self.at_end else self._likely_end(until)  # too late saves nothing
         record = replace(
             record,
             reason=reason,

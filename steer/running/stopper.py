@@ -5,13 +5,16 @@ import re
 import socket
 import subprocess
 import time
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 
 import psutil
 
 from adapters import Stop
 from steer.running import tree
 from steer.running.process import SolverProcess
+from steer.stopping.timing import stage_obstacle
 
 _LOOK_SECONDS = 1.0  # a look reads all of /proc, so only a young run gets one before every poll
 _YOUNG_SECONDS = 5.0
@@ -39,16 +42,40 @@ def announce(stop: Stop) -> None:
         log.info("%s", stop.advice)
 
 
+class Stages:
+    """The solvers that a command has been seen to start, in turn."""
+
+    def __init__(self, solver_name: Callable[[Sequence[str]], str]) -> None:
+        self.seen: tuple[str, ...] = ()
+        self.running = ""  # the latest, if it was there at the last look
+        self._solver_name = solver_name
+        self._processes: set[psutil.Process] = set()  # of the latest
+
+    def note(self, command_lines: Mapping[psutil.Process, Sequence[str]]) -> None:
+        """A stage has begun when solvers run, and none of them is of the stage before."""
+        names = {process: self._solver_name(words) for process, words in command_lines.items()}
+        solvers = {process: name for process, name in names.items() if name}
+        if solvers and self._processes.isdisjoint(solvers):
+            self.seen, self._processes = (*self.seen, next(iter(solvers.values()))), set()
+        self._processes.update(solvers)
+        self.running = self.seen[-1] if solvers else ""
+
+
 class Stopper:
     """Keeps track of which solver the command is running, and asks that one to stop."""
 
     def __init__(
-        self, stop: Stop, process: SolverProcess, solver_name: Callable[[Sequence[str]], str]
+        self,
+        stop: Stop,
+        process: SolverProcess,
+        solver_name: Callable[[Sequence[str]], str],
+        programs: Sequence[str],
     ) -> None:
+        """`solver_name` is the adapter's, and `programs` are all that the command runs."""
         self.asked_at: float | None = None
-        self.stages: tuple[str, ...] = ()  # the solvers that have been seen to run, in turn
-        self._stop, self._process, self._solver_name = stop, process, solver_name
-        self._stage: set[psutil.Process] = set()  # the latest one's processes
+        self._stop, self._process = stop, process
+        self._repeated = {name: count for name, count in Counter(programs).items() if count > 1}
+        self._solvers, self._repeats = Stages(solver_name), Stages(self._repeated_name)
         self._latest: list[psutil.Process] = []
         self._suspects: list[psutil.Process] = []
         self._signalled: set[psutil.Process] = set()
@@ -60,17 +87,28 @@ class Stopper:
         due = now - self._began < _YOUNG_SECONDS or now - self._looked > _LOOK_SECONDS
         if due and self.asked_at is None:
             processes, self._looked = self._process.processes(), now
-            self._note_stage(processes)
+            command_lines = {process: tree.command_line(process) for process in processes}
+            self._solvers.note(command_lines)
+            self._repeats.note(command_lines)
             if self._stop.signal is not None:
                 self._latest = tree.solvers(processes)
 
-    def _note_stage(self, processes: list[psutil.Process]) -> None:
-        """A stage has begun when solvers run, and none of them is of the stage before."""
-        names = {process: self._solver_name(tree.command_line(process)) for process in processes}
-        solvers = {process: name for process, name in names.items() if name}
-        if solvers and self._stage.isdisjoint(solvers):
-            self.stages, self._stage = (*self.stages, next(iter(solvers.values()))), set()
-        self._stage.update(solvers)
+    @property
+    def stages(self) -> tuple[str, ...]:
+        """The adapter's solvers that have been seen to run, in turn."""
+        return self._solvers.seen
+
+    def repeat_obstacle(self) -> str:
+        """For a solver that no adapter knows: whether the command will start it again."""
+        name = self._repeats.running
+        if self.stages or not name:
+            return ""
+        return stage_obstacle(self._repeats.seen, [name] * self._repeated[name])
+
+    def _repeated_name(self, words: Sequence[str]) -> str:
+        """A script follows its interpreter, and the interpreter's options."""
+        names = [Path(word).name for word in words if not word.startswith("-")][:2]
+        return next((name for name in names if name in self._repeated), "")
 
     def note_rows(self) -> None:
         """The solver is among the processes that were there before the latest rows came.

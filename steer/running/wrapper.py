@@ -15,7 +15,7 @@ import adapters
 from adapters import Adapter, AdapterError, Launch, Rows, Stop
 from adapters.adapter import STDOUT
 from steer.errors import SteerError
-from steer.running import facts, result
+from steer.running import commands, facts, result
 from steer.running.custody import Keeper
 from steer.running.ending import Ending, obeyed, tail
 from steer.running.keeper import Order
@@ -70,6 +70,7 @@ class Wrapper:
             stop=StopMethod(stop.how, stop.signal is not None, stop.refusal),
             setup=Setup.of(adapter, launch, spec.time.column, spec.end(request.point)),
         )
+        self._programs = commands.in_order(launch)
         self._patterns = spec.solver.watch or adapter.watch(launch)
         self._warned: set[str] = set()
         self._any_rows = False
@@ -97,7 +98,8 @@ class Wrapper:
         finally:
             if terminal:
                 terminal.hand_over()
-        self._stopper = Stopper(stop, process, partial(self._adapter.solver_name, self._launch))
+        solver_name = partial(self._adapter.solver_name, self._launch)
+        self._stopper = Stopper(stop, process, solver_name, self._programs)
         try:
             from steer.running.runner import Runner  # only now: the solver need not wait for it
 
@@ -205,6 +207,9 @@ class Wrapper:
 
     def _ask(self, runner: Runner) -> None:
         """The forecast is on the disk before the solver hears of the stop."""
+        if obstacle := self._stopper.repeat_obstacle():
+            runner.carry_on(obstacle)
+            return
         if not self._stopper.has_solver():
             return
         stopped = runner.prepare_stop()

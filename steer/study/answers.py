@@ -1,6 +1,5 @@
 """A run's answers and tolerances, also after study.yaml has changed."""
 
-import math
 from collections.abc import Callable, Mapping
 from functools import cache
 
@@ -11,7 +10,7 @@ from steer.stopping import steady, tolerances
 from steer.stopping.forecast import Answer, summary
 from steer.stopping.measures import AT_THE_END, Goal
 from steer.study.record import Record, Run
-from steer.study.spec import Spec
+from steer.study.spec import Quantity, Spec
 
 _ROUNDING = 1 + 1e-9
 
@@ -36,13 +35,15 @@ def answered(
     if not record.is_whole(record.end):
         return replace(record, goals=_own_goals(spec, record, rows, ranges), final={})
     whole = _whole(record, rows)
-    goals = _own_goals(spec, record, whole, ranges)
     simulated = rows if record.holds else whole
+    extremes = {n: tolerances.extremes(simulated.times, v) for n, v in simulated.values.items()}
+    own = {name: tolerances.range_over([one]) for name, one in extremes.items()}
+    goals = _own_goals(spec, record, whole, {**own, **ranges})
     return replace(
         record,
         goals=goals,
         final={goal.name: _exact(goal, whole, goal.name) for goal in goals},
-        extremes={n: tolerances.extremes(simulated.times, v) for n, v in simulated.values.items()},
+        extremes=extremes,
     )
 
 
@@ -55,24 +56,27 @@ def of(record: Record, name: str, goal: Goal, load: Load) -> Answer | None:
     stored = record.final.get(name)
     if stored is None or record.status == "running":
         return None
-    if stored.measure in AT_THE_END and goal.measure in AT_THE_END:
-        return stored
-    if any(_question(then) == _question(goal) for then in record.goals if then.name == name):
-        return stored
-    if record.is_forecast or (run := load()) is None:
-        return None
-    return _exact(goal, _whole(record, run.rows.numbers()), name)
+    asked_then = any(_question(g) == _question(goal) for g in record.goals if g.name == name)
+    alike = asked_then or (stored.measure in AT_THE_END and goal.measure in AT_THE_END)
+    if record.is_forecast:
+        return stored if alike else None
+    past_the_end = record.is_steady and (record.simulated_until or 0.0) > record.end
+    return stored if alike and not past_the_end else _from_rows(record, name, goal, load)
 
 
 def today(spec: Spec, record: Record, load: Load) -> dict[str, Answer]:
     """The run's answers to the questions that study.yaml asks now, as far as it has any."""
-    load = cache(load)
-    found = {
-        name: of(record, record.stored_as(name, column) or "", quantity.goal(name), load)
-        for (name, column), quantity in zip(
-            spec.columns.items(), spec.quantities.values(), strict=True
-        )
-    }
+    load, found = cache(load), {}
+    names_its_end = isinstance(spec.time.end, str)
+    if names_its_end and not isinstance(record.parameters.get(str(spec.time.end)), float):
+        return {}
+    moved = replace(record, end=spec.end(record.parameters))
+    for name, column in spec.columns.items():
+        stored, goal = record.stored_as(name, column), spec.quantities[name].goal(name)
+        if stored and moved.end == record.end:
+            found[name] = of(record, stored, goal, load)
+        elif stored and record.status != "running" and moved.is_whole(moved.end):
+            found[name] = _from_rows(moved, stored, goal, load)
     return {name: answer for name, answer in found.items() if answer}
 
 
@@ -83,9 +87,12 @@ def strict_enough(spec: Spec, record: Record) -> bool:
         then = goals.get(record.stored_as(name, column) or "")
         if then is None:
             return False
-        # Where a record has no range or size, it limits nothing.
-        now = spec.quantities[name].goal(name, then.range or math.inf)
-        allowed = now.tolerance if then.size is None else tolerances.amount(now, then.size)
+        stated_range, size = then.range, then.size
+        if size is None:  # the record has only the amount, so give it the benefit of the doubt
+            answer = abs(record.final[then.name].value or 0.0)
+            stated_range = size = max(answer, then.tolerance / Quantity().tolerance.size)
+        now = spec.quantities[name].goal(name, stated_range)
+        allowed = tolerances.amount(now, size)
         if _question(then) != _question(now) or then.tolerance > allowed * _ROUNDING:
             return False
     return True
@@ -99,6 +106,11 @@ def _whole(record: Record, rows: Series) -> Series:
     """A run's rows up to time.end. A steady run's answer is its last row, also past that."""
     past_the_end = rows.times[-1] > record.end
     return rows if record.is_steady and past_the_end else rows.ending_at(record.end)
+
+
+def _from_rows(record: Record, name: str, goal: Goal, load: Load) -> Answer | None:
+    run = load()
+    return _exact(goal, _whole(record, run.rows.numbers()), name) if run else None
 
 
 def _exact(goal: Goal, whole: Series, name: str) -> Answer:

@@ -150,7 +150,7 @@ def _is_output(key: str, runs: Sequence[Sample], new: Sample, study: Study) -> b
     """
     ended = [run for run in runs if run.written is not None]
     writers = [run for run in ended if _wrote(key, run)]
-    if key not in new.inputs:
+    if key not in new.inputs or key.startswith(inputs.PATH_NAME):
         return bool(writers)
     if _left_by(key, new, study.written):
         return bool(writers) or not ended

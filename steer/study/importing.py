@@ -156,9 +156,12 @@ def _add(store: Store, run: Run) -> bool:
         old = store.load(name)
         if old and _same(old, run):
             covered = set(run.record.columns.values()) <= set(old.record.columns.values())
-            if covered and old.record.parameters == run.record.parameters:
+            judged_alike = old.record.converged == run.record.converged or old.record.reached(
+                old.record.end
+            )
+            if covered and judged_alike and old.record.parameters == run.record.parameters:
                 return False
-            break  # imported again, with other quantities or mended parameters
+            break  # imported again, with other quantities or parameters, or judged otherwise
     (store.folder / name).mkdir(parents=True, exist_ok=True)
     record = msgspec.structs.replace(run.record, run=name, launched=time.time())
     store.seal(msgspec.structs.replace(run, record=record))

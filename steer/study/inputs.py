@@ -6,6 +6,7 @@ from typing import Literal
 
 import msgspec
 
+PATH_NAME = "name of path"  # begins the key of a name in the command that is no file at launch
 COMMAND = "the command"  # the input that every launch has
 WORDS = "|words"  # ends the key of a fact that is a digest of a text
 

@@ -33,7 +33,7 @@ quantities:
 stopping: {risk: 20%, audit: 0}
 surrogate: world
 world:
-  steps: 120
+  steps: 160
   mirror: {axis: x, negate: [u], about: {x_A: 0.5}}
   ambient: {T: 300}
   solid_loss: [T]

@@ -1,6 +1,7 @@
 """No argument or secret reaches the page, and the error stays readable."""
 
 import json
+import re
 import subprocess
 from pathlib import Path
 
@@ -83,7 +84,7 @@ def test_tail_that_was_cut_within_an_argument_gives_none_of_it(tmp_path, command
 
         text = shown(tail(tmp_path / "log"), command=command, folder=str(tmp_path / "work"))
 
-        assert text.splitlines()[0] == "[hidden]" and text.endswith("FATAL")
+        assert re.fullmatch(r"(\[hidden\]\n)?(residual \.+\n)?FATAL", text)
 
 
 def test_cut_argument_is_recognised_when_the_log_has_gone():

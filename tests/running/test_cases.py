@@ -394,7 +394,8 @@ def test_random_sweep_is_one_case_until_a_constant_is_edited(lab, seed):
             "s.py": f"K = {k[2]}  # {chance.random()}",
         }
         line = f"python s.py --order {k[3]} --threads {chance.randrange(1, 9)} out{{n}}.csv"
-        return lab.run(line, q, foam(q, files), fresh=chance.random() < 0.5, r=r).case
+        output = {f"out{len(lab.records)}.csv": "time,T"}
+        return lab.run(line, q, foam(q, files), output, chance.random() < 0.5, r=r).case
 
     assert {run(*point) for point in [*points, chance.choice(points)]} == {1}
     edited = chance.randrange(4)
@@ -448,3 +449,23 @@ def test_restart_whose_clock_starts_again_continues_the_old_rows():
     assert resuming.time_shift(old, rows([0, 1], [7, 8])) == 2
     assert resuming.time_shift(old, rows([0, 1], [5, 6])) == 0
     assert resuming.time_shift(old, rows([2, 3], [7, 8])) == 0
+
+
+@pytest.mark.parametrize(
+    ("line", "old", "new"),
+    [
+        ("./solve {q} out.csv --material m/WHICH", "copper", "nickel"),
+        ("./solve {q} --mech WHICH.yaml", "gri30", "h2o2"),
+        ("./solve {q} --model k.WHICH", "omega", "eps"),
+        ("./solve {q} -case WHICH", "laminar2d", "turbulent"),
+        ("env LATE=WHICH ./solve {q}", "0", "0.02"),
+        ("sh -c 'OMP_NUM_THREADS={n} MODE=WHICH ./solve {q}'", "fast", "exact"),
+    ],
+)
+def test_name_that_is_no_file_and_a_variable_in_the_command_are_watched(lab, line, old, new):
+    files = {"solve": b"\x7fELF\0", "m/copper/in": "", "m/nickel/in": ""}
+
+    for q, which in enumerate([old, old, old, new], 11):
+        lab.run(line.replace("WHICH", which), q, files, {"out.csv": f"T\n{q}"})
+
+    assert lab.cases == [1, 1, 1, 2]

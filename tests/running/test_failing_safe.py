@@ -131,9 +131,11 @@ def test_damaged_model_stops_nothing_and_names_the_mend(toy, work, live):
 
 def test_store_that_cannot_be_written_is_refused_before_the_solver_starts(empty, work):
     (empty / "runs").write_text("in the way")
+    (work / "steer-result.json").write_text('{"status": "completed"}')
 
     result = steer(*toy_run(empty), cwd=work, code=2)
 
+    assert not (work / "steer-result.json").exists()
     assert "runs cannot take a new run" in result.err and rows_written(work) == 0
 
 

@@ -229,3 +229,11 @@ def test_run_with_a_number_that_may_have_been_edited_goes_to_the_end(toy, work):
     ]
 
     assert roles == ["free", "audit"]
+
+
+def test_table_solver_that_the_command_starts_again_is_not_stopped_the_first_time(toy, work, live):
+    run = live(toy_run(toy, command=["sh", "-c", f"{LINE} && {LINE}"]), **SLOW)
+    run.hear("only the last is stopped")
+    (work / "GO").touch()
+
+    assert run.result().json["status"] == "completed" and not (work / "state").exists()

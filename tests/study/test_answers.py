@@ -94,3 +94,18 @@ def test_stopped_run_is_done_only_while_its_tolerance_is_tight_enough(now, done)
     run = made_run(0, {}, STEPS[:50], {"q": STEPS[:50]}, 264, **fields)
 
     assert answers.strict_enough(spec_of({}, 264, {"q": now}), run.record) == done
+
+
+@pytest.mark.parametrize(("end", "expected"), [(100, [100]), (264, [264]), (300, [])])
+def test_answer_is_at_todays_end_or_there_is_none(end, expected):
+    run = answered(STEPS, 264)
+
+    found = answers.today(spec_of({}, end, {"q": {}}), run.record, lambda: run)
+
+    assert [answer.value for answer in found.values()] == expected
+
+
+def test_first_steady_run_takes_its_range_from_its_own_iterations():
+    run = answered(7 + np.exp(-STEPS / 30), 20000, source=STEADY)
+
+    assert run.record.tolerances["q"] == pytest.approx(0.02 * 0.39, rel=0.05)
