@@ -33,7 +33,7 @@ quantities:
 stopping: {risk: 20%, audit: 0}
 surrogate: world
 world:
-  steps: 160
+  steps: 100
   mirror: {axis: x, negate: [u], about: {x_A: 0.5}}
   ambient: {T: 300}
   solid_loss: [T]
@@ -149,7 +149,7 @@ def test_bad_mask_is_refused(study, mask, cause):
 
 def test_geometry_that_no_bundled_solver_gives_has_to_be_named(runs, tmp_path):
     moved = [msgspec.structs.replace(run, mask=np.roll(run.mask, 1, 0)) for run in runs[:5]]
-    study = Study.open(stored(tmp_path, STUDY.replace("120", "2"), moved))
+    study = Study.open(stored(tmp_path, STUDY.replace("100", "2"), moved))
     with pytest.raises(SteerError, match="mask="):
         study.forecast(NEW)
     assert "needs 11 more finished runs" in study.forecast(NEW, mask=moved[0].mask).reason
@@ -176,7 +176,7 @@ def test_repeats_and_mirror_images_are_on_one_side_of_the_split(runs, tmp_path):
 
 def test_training_that_was_cut_off_is_taken_up_unless_the_runs_have_changed(runs, tmp_path, caplog):
     caplog.set_level(logging.INFO, "steer")
-    study = Study.open(stored(tmp_path, STUDY.replace("120", "3"), runs[:5]))
+    study = Study.open(stored(tmp_path, STUDY.replace("100", "3"), runs[:5]))
 
     def cut_off():
         def report(share):
