@@ -17,6 +17,7 @@ from steer.convergence.scattered import Scatter
 from steer.convergence.telling import phrase, with_bar
 from steer.errors import SteerError
 from steer.series import Array, Point
+from steer.stopping.measures import AT_THE_END
 from steer.study import spec_file
 from steer.study.record import Record
 from steer.study.spec import Spec
@@ -41,7 +42,7 @@ def converge(study: Path, request: Request, report: Callable[[float], None]) -> 
     for done, name in enumerate(names):
         report(done / len(names))
         wanted = None if any(record.is_steady for record in runs) else end
-        at_the_end = spec.quantities[name].measure in samples.AT_THE_END
+        at_the_end = spec.quantities[name].measure in AT_THE_END
         quantities[name] = _outcome(scatter, [run[name] for run in loaded], wanted, at_the_end)
     result = Result(
         over=request.over,

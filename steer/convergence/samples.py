@@ -18,8 +18,6 @@ from steer.study.record import Record, Run
 from steer.study.spec import Spec, number
 from steer.study.store import Store
 
-AT_THE_END = ("max", "mean", "final")  # the measures whose answer is the last value
-
 
 @dataclass(frozen=True)
 class Curve:
@@ -128,7 +126,7 @@ def _curve(spec: Spec, run: Run, name: str, end: float) -> Curve:
         band = np.append(band, (flat(run.forecast.upper[stored]) - rest)[later].mean(1))
         times, values = measures.joined(times, values, run.forecast.times[later], rest[later])
         doubt = promised(record, stored, goal)
-    elif record.is_steady and goal.measure in AT_THE_END:
+    elif record.is_steady and goal.measure in measures.AT_THE_END:
         doubt = float(np.ptp(values[-max(len(values) // 20, 2) :].mean(1)))
     if record.is_steady:  # its answer is its last row, also past time.end
         end = max(end, float(times[-1]))
@@ -144,7 +142,6 @@ def _curve(spec: Spec, run: Run, name: str, end: float) -> Curve:
 def promised(record: Record, stored: str, goal: measures.Goal) -> float:
     """The tolerance that a stopped run's forecast has on this answer; infinite if it has none."""
     for kept in record.goals:
-        alike = (kept.measure, kept.window, kept.level) == (goal.measure, goal.window, goal.level)
-        if kept.name == stored and alike:
+        if kept.name == stored and kept.question == goal.question:
             return kept.tolerance
     return np.inf

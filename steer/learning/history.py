@@ -90,9 +90,9 @@ class History:
 
     def ranges(self, spec: Spec) -> dict[str, float]:
         """Each quantity's range over the finished runs, where there are any."""
-        found = {}
+        found, finished = {}, self.finished
         for name, column in spec.columns.items():
-            known = (r.extremes.get(r.stored_as(name, column) or "") for r in self.finished)
+            known = (r.extremes.get(r.stored_as(name, column) or "") for r in finished)
             if extremes := list(filter(None, known)):
                 found[name] = range_over(extremes)
         return found

@@ -346,8 +346,8 @@ class Runner:
 
     def _answered(self, record: Record, rows: Series, converged: bool | None) -> Record:
         """A run that was left to end, with the answers of its own rows."""
-        ranges = {goal.name: goal.range for goal in record.goals}
-        ranges = self._admitted.ranges if self._admitted else ranges
+        admitted = self._admitted
+        ranges = admitted.ranges if admitted else {goal.name: goal.range for goal in record.goals}
         record = answers.answered(self._spec, record, rows, converged, ranges)
         early = record.status == "completed" and len(rows) and not record.reached(record.end)
         if early and record.is_steady and not record.shared:

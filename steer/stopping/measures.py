@@ -33,6 +33,11 @@ class Goal:
     size: float | None = None  # of the answer, if this is one run's goal
     steady: bool = False  # the axis counts iterations
 
+    @property
+    def question(self) -> tuple[Measure, float, float]:
+        """What decides a run's answer, whatever the tolerance."""
+        return self.measure, self.window, self.level
+
     def amount(self, value: float) -> str:
         return f"{value:.3g} {'' if self.measure == 'crossing' else self.unit}".strip()
 

@@ -56,7 +56,7 @@ def of(record: Record, name: str, goal: Goal, load: Load) -> Answer | None:
     stored = record.final.get(name)
     if stored is None or record.status == "running":
         return None
-    asked_then = any(_question(g) == _question(goal) for g in record.goals if g.name == name)
+    asked_then = any(g.question == goal.question for g in record.goals if g.name == name)
     alike = asked_then or (stored.measure in AT_THE_END and goal.measure in AT_THE_END)
     if record.is_forecast:
         return stored if alike else None
@@ -93,13 +93,9 @@ def strict_enough(spec: Spec, record: Record) -> bool:
             stated_range = size = max(answer, then.tolerance / Quantity().tolerance.size)
         now = spec.quantities[name].goal(name, stated_range)
         allowed = tolerances.amount(now, size)
-        if _question(then) != _question(now) or then.tolerance > allowed * _ROUNDING:
+        if then.question != now.question or then.tolerance > allowed * _ROUNDING:
             return False
     return True
-
-
-def _question(goal: Goal) -> tuple[str, float, float]:
-    return goal.measure, goal.window, goal.level
 
 
 def _whole(record: Record, rows: Series) -> Series:
