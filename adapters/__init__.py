@@ -1,16 +1,19 @@
 """What steer knows about solvers: how to read their output and how to ask them to stop."""
 
-from adapters.adapter import Adapter, Average
+from adapters.adapter import STDOUT, Adapter, Average
+from adapters.cells import counts_iterations, what_it_counts
+from adapters.dialect import is_numeral
 from adapters.formats import Chunk, Parser, Place, Unfinished, WholeFormat
 from adapters.launch import Launch
 from adapters.reading import read_file, read_run
 from adapters.registry import adapter_for_format, find_adapter
-from adapters.rows import AdapterError, Array, Frames, MissingColumn, Rows, Table
+from adapters.rows import AdapterError, Array, Frames, MissingColumn, Rows, Table, surviving
 from adapters.sheet import Sheet, read_sheet
 from adapters.stops import FileStop, Stop, no_clean_stop, stop_from_setting
 from adapters.watch import Watch
 
 __all__ = [
+    "STDOUT",
     "Adapter",
     "AdapterError",
     "Array",
@@ -30,10 +33,14 @@ __all__ = [
     "Watch",
     "WholeFormat",
     "adapter_for_format",
+    "counts_iterations",
     "find_adapter",
+    "is_numeral",
     "no_clean_stop",
     "read_file",
     "read_run",
     "read_sheet",
     "stop_from_setting",
+    "surviving",
+    "what_it_counts",
 ]

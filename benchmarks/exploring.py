@@ -13,7 +13,7 @@ from virtual import HOUR, Campaign
 from steer.campaign.exploration import Explorer
 from steer.campaign.scheduler import Limits
 from steer.campaign.space import Space
-from steer.learning.examples import Question
+from steer.forecasting.examples import Question
 from steer.series import NO_ROWS, Array, Point, Series
 from steer.study.spec import Spec
 

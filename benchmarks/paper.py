@@ -13,9 +13,9 @@ from scipy.stats import qmc
 from studies import IMAGES, as_lessons, card_for, plain_process
 
 from adapters import solvers
-from steer.learning import fitting, training
-from steer.learning.lessons import Lesson
-from steer.learning.model import Model
+from steer.forecasting import fitting, training
+from steer.forecasting.dataset import TrainingRun
+from steer.forecasting.model import Model
 from steer.series import Array, flat, interpolate
 from surrogates.base import Budget
 
@@ -33,7 +33,7 @@ class Data:
 
     points: Array  # run, parameter
     values: Array  # run, time, every element of every quantity
-    runs: list[Lesson]
+    runs: list[TrainingRun]
     known: int
 
     def error(self, forecasts: Array, truth: Array | None = None) -> Array:
@@ -67,7 +67,7 @@ def simulate(name: str, count: int) -> Data:
 
 
 def by_steer(model: Model, data: Data, seen: int) -> Array:
-    def one(run: Lesson) -> Array:
+    def one(run: TrainingRun) -> Array:
         rest = model.outlook(run.point, run.rows[:seen], run.end).rest
         values = np.concatenate([flat(v) for v in rest.values.values()], 1)
         return interpolate(run.rows.times[seen:], rest.times, values)

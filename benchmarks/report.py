@@ -21,12 +21,12 @@ from steer.report import file
 from steer.series import Series
 from steer.stopping.decision import Decision
 from steer.stopping.forecast import Outlook, continued
-from steer.stopping.measures import Goal
-from steer.study.record import Check, Placing, Record, Run, Source, describing
+from steer.stopping.measures import Quantity
+from steer.study.record import Allocation, Audit, Record, Run, Source, describing
 from steer.study.store import Store
 
 RUNS, CORES, OPENINGS = 5000, 32, 3
-GOALS = Goal("voltage", 0.01), Goal("T_cell", 0.5), Goal("c_e_pos", 10.0)
+QUANTITIES = Quantity("voltage", 0.01), Quantity("T_cell", 0.5), Quantity("c_e_pos", 10.0)
 REASON = "stopped at {:g} of 2400: voltage ±0.008, within 0.01; T_cell ±0.31, within 0.5"
 
 
@@ -35,10 +35,13 @@ def made_run(number: int, point: dict[str, float], whole: Series, free_at: list[
     rng = np.random.default_rng(number)
     seen, audit, failed = int(rng.integers(20, 160)), number % 10 == 0, number % 50 == 1
     rest = whole[seen:]
-    bands = {goal.name: goal.tolerance * rng.uniform(0.5, 1, len(rest)) for goal in GOALS}
+    bands = {
+        quantity.name: quantity.tolerance * rng.uniform(0.5, 1, len(rest))
+        for quantity in QUANTITIES
+    }
     values = {n: v + 0.2 * bands[n] * rng.normal(size=len(v)) for n, v in rest.values.items()}
     margins = {name: float(band[-1]) for name, band in bands.items()}
-    outlook = Outlook(Decision(True, ""), GOALS, Series(rest.times, values), bands, margins)
+    outlook = Outlook(Decision(True, ""), QUANTITIES, Series(rest.times, values), bands, margins)
     forecast, rows = continued(outlook, whole[:seen]), whole if audit else whole[:seen]
     core, seconds = int(np.argmin(free_at)), 10.0 * len(rows)
     record = Record(
@@ -51,10 +54,10 @@ def made_run(number: int, point: dict[str, float], whole: Series, free_at: list[
         columns={name: name for name in whole.values},
         end=float(whole.times[-1]),
         core_seconds=seconds,
-        campaign=Placing("", (core,), number),
+        campaign=Allocation("", (core,), number),
         log_tail="\n".join(f"residual {x}" for x in rng.random(20)) if failed else "",
-        goals=GOALS,
-        check=Check.of(float(whole.times[seen - 1]), GOALS, margins) if audit else None,
+        quantities=QUANTITIES,
+        audit=Audit.of(float(whole.times[seen - 1]), QUANTITIES, margins) if audit else None,
         final=dict(forecast.final),
     )
     free_at[core] += seconds
@@ -66,15 +69,15 @@ def make_study(study: Path) -> None:
     points = pd.read_csv(family / "params.csv", index_col="run")
     tables = [pd.read_csv(family / f"runs/{run}.csv") for run in points.index]
     curves = [
-        Series(t.time.to_numpy(float), {g.name: t[g.name].to_numpy() for g in GOALS})
+        Series(t.time.to_numpy(float), {g.name: t[g.name].to_numpy() for g in QUANTITIES})
         for t in tables
     ]
     ranges = (f"{name}: [{column.min()}, {column.max()}]" for name, column in points.items())
-    quantities = (f"{goal.name}: {{tolerance: {goal.tolerance}}}" for goal in GOALS)
+    listed = (f"{quantity.name}: {{tolerance: {quantity.tolerance}}}" for quantity in QUANTITIES)
     study.mkdir(parents=True)
     (study / "study.yaml").write_text(
         f"parameters: {{{', '.join(ranges)}}}\ntime: {{end: 2400}}\n"
-        f"quantities: {{{', '.join(quantities)}}}\n"
+        f"quantities: {{{', '.join(listed)}}}\n"
     )
     store, free_at = Store(study), [0.0] * CORES
     for number in range(RUNS):

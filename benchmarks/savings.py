@@ -11,7 +11,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 from studies import IMAGES, as_lessons, card_for
 
-from steer.learning import refit, training
+from steer.forecasting import refit, training
 from steer.stopping.replay import Outcome
 
 FAMILIES = {  # the measure, and the most runs that the model may know

@@ -21,10 +21,10 @@ from studies import imported
 
 from adapters import solvers
 from steer import Study
-from steer.learning import devices, storage
-from steer.learning.card import FIRST_CHECKPOINT, Card
-from steer.learning.examples import Question
-from steer.learning.shelf import Shelf
+from steer.forecasting import devices, storage
+from steer.forecasting.examples import Question
+from steer.forecasting.metadata import FIRST_CHECKPOINT, ModelMetadata
+from steer.forecasting.model_store import ModelStore
 from steer.series import Point, Series
 from steer.serving.client import Client, Subject
 from steer.serving.protocol import Foreseen
@@ -49,7 +49,7 @@ def diffusion(count: int, seed: int) -> Iterator[Curve]:
 
 def batching(study: Path, name: str, curves: list[Curve], device: str) -> str:
     """Runs at all stages, each at three checkpoints in a row and then a fourth, which is timed."""
-    model, rates = storage.from_arrays(*Shelf(study).load(name), devices.named(device)), []
+    model, rates = storage.from_arrays(*ModelStore(study).load(name), devices.named(device)), []
     for size, batches in ((1, 33), (256, 1)):
         memos = [{} for _ in range(size * batches)]
         for step in range(4):
@@ -68,7 +68,9 @@ def batching(study: Path, name: str, curves: list[Curve], device: str) -> str:
 class Load:
     """Live runs at every stage, none of which heeds a stop. One that ends is replaced."""
 
-    def __init__(self, address: str, subject: Subject, card: Card, curves: list[Curve]) -> None:
+    def __init__(
+        self, address: str, subject: Subject, card: ModelMetadata, curves: list[Curve]
+    ) -> None:
         self.address, self.subject, self.curves = address, subject, curves
         self.context = zmq.Context()
         self.context.max_sockets = 60_000

@@ -9,14 +9,14 @@ import numpy as np
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import ConstantKernel, Matern, WhiteKernel
 
-from steer.learning import lessons
-from steer.learning.card import Card
-from steer.learning.history import History
-from steer.learning.lessons import Lesson
+from steer.forecasting import dataset
+from steer.forecasting.dataset import TrainingRun
+from steer.forecasting.history import History
+from steer.forecasting.metadata import ModelMetadata
 from steer.series import Array, Point, Series
 from steer.study.record import Record, Run, Source, describing
 from steer.study.scaffold import Draft, range_of
-from steer.study.spec import Quantity
+from steer.study.spec import QuantitySpec
 from steer.study.store import Store
 
 IMAGES = Path(__file__).parents[1] / "docs/images"
@@ -24,10 +24,10 @@ IMAGES = Path(__file__).parents[1] / "docs/images"
 
 def as_lessons(
     parameters: Sequence[str], points: Array, times: Array, values: Mapping[str, Array]
-) -> list[Lesson]:
+) -> list[TrainingRun]:
     """points: run, parameter. Each quantity's values: run, time, ..."""
     return [
-        Lesson(
+        TrainingRun(
             run=str(run),
             point=dict(zip(parameters, point.tolist(), strict=True)),
             rows=Series(times, {name: runs[run] for name, runs in values.items()}),
@@ -41,16 +41,18 @@ def as_lessons(
 
 
 def card_for(
-    known: Sequence[Lesson], quantities: Mapping[str, Mapping[str, object]], surrogate: str = "auto"
-) -> Card:
+    known: Sequence[TrainingRun],
+    quantities: Mapping[str, Mapping[str, object]],
+    surrogate: str = "auto",
+) -> ModelMetadata:
     """With the parameters' ranges and scales that `steer import` would write."""
     first = known[0]
     ranges = {n: range_of(np.array([lesson.point[n] for lesson in known])) for n in first.point}
     spec = Draft(ranges, list(quantities), first.end).spec(Path())
-    chosen = {name: Quantity.model_validate(given) for name, given in quantities.items()}
+    chosen = {name: QuantitySpec.model_validate(given) for name, given in quantities.items()}
     spec = spec.model_copy(update={"quantities": chosen, "surrogate": surrogate})
     history = History(float(first.rows.times[0]), (), frozenset(), frozenset(), None, 0, 0)
-    return lessons.draft_card(spec, history, known)
+    return dataset.draft_card(spec, history, known)
 
 
 def plain_process(points: Array, values: Array, new: Array) -> Array:

@@ -14,7 +14,7 @@ from steer.campaign import plan
 from steer.campaign.scheduler import Limits
 from steer.series import Series
 from steer.study.scaffold import Draft, range_of
-from steer.study.spec import Quantity
+from steer.study.spec import QuantitySpec
 
 FAMILIES = {  # and the measure; a quench is noisy, so only its average can be known
     "cantera-ignition": "max",
@@ -32,7 +32,7 @@ def sweep(name: str) -> str:
     family = families.load(data / "families" / name)
     ranges = {n: range_of(v) for n, v in zip(family.parameters, family.points.T, strict=True)}
     spec = Draft(ranges, family.quantities, float(family.times[-1])).spec(Path())
-    quantity = Quantity.model_validate({"measure": FAMILIES[name]})
+    quantity = QuantitySpec.model_validate({"measure": FAMILIES[name]})
     quantities = dict.fromkeys(family.quantities, quantity)
     spec = spec.model_copy(update={"quantities": quantities})
     points = [dict(zip(family.parameters, p, strict=True)) for p in family.points.tolist()]

@@ -5,7 +5,7 @@ import resource
 import numpy as np
 from studies import as_lessons, card_for
 
-from steer.learning import training
+from steer.forecasting import training
 
 SIZES = (100, 1000, 5000)
 

@@ -15,16 +15,16 @@ import numpy as np
 from msgspec.structs import replace
 
 from steer.campaign.scheduler import Ended, Event, Job, Limits, Offered, Scheduler, Spent
-from steer.learning import history, lessons, training, upkeep
-from steer.learning.card import FIRST_CHECKPOINT
-from steer.learning.examples import Question
-from steer.learning.model import Model
-from steer.learning.shelf import Published
+from steer.forecasting import dataset, history, retraining, training
+from steer.forecasting.examples import Question
+from steer.forecasting.metadata import FIRST_CHECKPOINT
+from steer.forecasting.model import Model
+from steer.forecasting.model_store import ModelRef
 from steer.running.admission import admit
-from steer.running.request import Request
+from steer.running.request import RunRequest
 from steer.series import Point, Series
 from steer.stopping.forecast import Outlook, continued, errors, judged_by
-from steer.study.record import Check, Record, Run, Source, describing
+from steer.study.record import Audit, Record, Run, Source, describing
 from steer.study.spec import Spec
 
 HOUR = 3600.0
@@ -73,19 +73,19 @@ class Campaign:
     def trained(self) -> Model:
         reviewed = history.review(self.spec, self._records())
         usable = [self.runs[int(record.run)] for record in reviewed.usable]
-        material = lessons.of_runs(self.spec, reviewed, usable)
-        return training.train(lessons.draft_card(self.spec, reviewed, material), material)[0]
+        material = dataset.of_runs(self.spec, reviewed, usable)
+        return training.train(dataset.draft_card(self.spec, reviewed, material), material)[0]
 
     def _records(self) -> list[Record]:
         return [run.record for run in self.runs.values()]
 
-    def _published(self) -> Published | None:
-        return Published("1", self._model.card) if self._model else None
+    def _published(self) -> ModelRef | None:
+        return ModelRef("1", self._model.card) if self._model else None
 
     def _train_if_due(self) -> None:
         if self._busy or not self.stopping:
             return
-        if upkeep.due(history.review(self.spec, self._records()), self._published()):
+        if retraining.due(history.review(self.spec, self._records()), self._published()):
             began, model, self._busy = time.process_time(), self.trained(), True
             self.training += (took := time.process_time() - began)
             heapq.heappush(self._due, (self._now + took, next(self._order), model))
@@ -100,7 +100,7 @@ class Campaign:
         """As it will have ended. Until then the books have it as running."""
         spec, records, rows = self.spec, self._records(), self.solve(job.point)
         review, end = partial(history.review_case, spec, records), spec.end(job.point)
-        request, model = Request(job.point), self._published()
+        request, model = RunRequest(job.point), self._published()
         role = admit(spec, [], review, lambda case: model, request, self._coin.random()).role
         record = Record(
             run=str(job.number),
@@ -116,7 +116,7 @@ class Campaign:
         if self._model and role != "history":
             check, outlook = _first_stop(self._model, job.point, rows, end)
             if role == "audit":
-                record = replace(record, check=check)
+                record = replace(record, audit=check)
             elif outlook:
                 rows, record = rows[rows.times <= check.stop_at], replace(record, status="stopped")
                 forecast = continued(outlook, rows)
@@ -127,14 +127,14 @@ class Campaign:
 
 def _first_stop(
     model: Model, point: Point, rows: Series, end: float
-) -> tuple[Check, Outlook | None]:
+) -> tuple[Audit, Outlook | None]:
     """Asks at each checkpoint as a live run does, but about several at a time."""
     checkpoints = model.card.grid.rows_seen(rows.times, end)[FIRST_CHECKPOINT:].tolist()
     for some in np.array_split(checkpoints, 5):
         outlooks = model.outlooks([Question(point, rows[:seen], end) for seen in some])
         for seen, outlook in zip(some, outlooks, strict=True):
             if outlook.decision.stop:
-                missed = errors(outlook.goals, outlook.rest, rows, seen)
-                goals = judged_by(outlook.goals, rows)
-                return Check.of(float(rows.times[seen - 1]), goals, missed), outlook
-    return Check(), None
+                missed = errors(outlook.quantities, outlook.rest, rows, seen)
+                quantities = judged_by(outlook.quantities, rows)
+                return Audit.of(float(rows.times[seen - 1]), quantities, missed), outlook
+    return Audit(), None

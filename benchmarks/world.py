@@ -19,8 +19,8 @@ from world_metrics import CELLS
 from world_runs import CHANGED, UNSEEN, Settings
 from world_study import CHANNELS, GIVEN, Solved, Trained, arguments, scored, trained
 
-from steer.learning.world.model import WorldModel
-from steer.learning.world.scenes import scene_of
+from steer.forecasting.world.model import WorldModel
+from steer.forecasting.world.scenes import scene_of
 from steer.series import Array
 from surrogates.device import pick
 from surrogates.world.layers import enlarged
@@ -134,7 +134,7 @@ def stops(made: Trained, runs: Mapping[str, Solved]) -> None:
     print(f"\nthreshold {card.threshold:.2f}")
     for name, run in runs.items():
         whole = made.model.example(run.question(len(run.times)))
-        print(f"{name:<14}", made.model.checks([whole], [False])[0].phrase(card.goals, 3600))
+        print(f"{name:<14}", made.model.checks([whole], [False])[0].phrase(card.quantities, 3600))
         print(" " * 14, "at 16 frames,", made.model.outlooks([run.question()])[0].decision.reason)
 
 

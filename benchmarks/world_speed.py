@@ -14,7 +14,7 @@ import torch
 from surrogates.device import pick
 from surrogates.world.conditions import Conditions
 from surrogates.world.layers import halved_precision
-from surrogates.world.model import Design, World
+from surrogates.world.model import Design, WorldNetwork
 from surrogates.world.presets import RECIPES, SIZES
 
 FRAMES, CHANNELS, REPEATS = 256, 4, 5
@@ -34,7 +34,7 @@ def seconds(job: Callable[[], object], device: torch.device) -> float:
 
 @torch.inference_mode()
 def timed(size: str, side: int, device: torch.device) -> None:
-    world = World(
+    world = WorldNetwork(
         Design(SIZES[size], RECIPES["ensemble"], (side, side), CHANNELS, 2, FRAMES), device
     )
     geometry = world.canvas.geometry(np.zeros((side, side), bool))

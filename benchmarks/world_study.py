@@ -12,13 +12,13 @@ import yaml
 from world_runs import Settings, solved, study_points
 
 from steer import Study
-from steer.learning import lessons, storage
-from steer.learning.examples import Question
-from steer.learning.shelf import Shelf
-from steer.learning.world.model import WorldModel
-from steer.learning.world.split import split
+from steer.forecasting import dataset, storage
+from steer.forecasting.examples import Question
+from steer.forecasting.model_store import ModelStore
+from steer.forecasting.world.model import WorldModel
+from steer.forecasting.world.split import split
 from steer.series import Array, Series
-from steer.study import importing
+from steer.study.io import importing
 
 CHANNELS = "Tuvp"
 GIVEN = 16  # frames of 64
@@ -72,13 +72,13 @@ def trained(folder: Path, runs: int, minutes: float, device: torch.device, **wor
     files = [solved(folder, name, point) for name, point in points.items()]
     importing.import_runs(path, path / "points.csv", files, lambda share: None)
     study = Study.open(path)
-    if not (published := Shelf(path).current(study.spec, study.history().case)):
+    if not (published := ModelStore(path).current(study.spec, study.history().case)):
         began = time.process_time()
         published = study.train(minutes)
         print(f"{path.name}: trained and calibrated in {time.process_time() - began:.0f} s of CPU")
-    model = storage.from_arrays(*Shelf(path).load(published.name), device)
+    model = storage.from_arrays(*ModelStore(path).load(published.name), device)
     assert isinstance(model, WorldModel)
-    learned = {one.run for one in split(model.card, lessons.of_study(path, study.spec)[1]).training}
+    learned = {one.run for one in split(model.card, dataset.of_study(path, study.spec)[1]).training}
     parts = ({n: p for n, p in points.items() if (n in learned) == side} for side in (True, False))
     return Trained(study, model, *parts)
 

@@ -12,15 +12,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from steer.errors import SteerError
-from steer.learning import history as histories
-from steer.learning import trainer, upkeep
-from steer.learning.card import block_obstacle
-from steer.learning.examples import Question
-from steer.learning.history import History
-from steer.learning.shelf import Published, Shelf
+from steer.forecasting import history as histories
+from steer.forecasting import retraining, trainer
+from steer.forecasting.examples import Question
+from steer.forecasting.history import History
+from steer.forecasting.metadata import block_obstacle
+from steer.forecasting.model_store import ModelRef, ModelStore
 from steer.running import admission
 from steer.running.attached import AttachedRun
-from steer.running.request import Request
+from steer.running.request import RunRequest
 from steer.series import NO_ROWS, Array, Point, Series
 from steer.serving.protocol import checked_address
 from steer.stopping.decision import go_on
@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     import pandas as pd
     import xarray as xr
 
-    from steer.learning.model import Model
+    from steer.forecasting.model import Model
 
 log = logging.getLogger("steer")
 
@@ -56,7 +56,7 @@ class Study:
 
     def __init__(self, folder: Path, spec: Spec) -> None:
         self.folder, self.spec = folder, spec
-        self._loaded: tuple[Published, Model] | None = None
+        self._loaded: tuple[ModelRef, Model] | None = None
         self._reviewed: tuple[int, History] | None = None
 
     @classmethod
@@ -65,7 +65,7 @@ class Study:
 
     def train(
         self, minutes: float | None = None, report: Report = _quietly, device: str = "auto"
-    ) -> Published:
+    ) -> ModelRef:
         """Fit and calibrate now. `report` hears the share that is done."""
         return trainer.train(self.folder, self.spec, minutes, report, device)
 
@@ -95,7 +95,7 @@ class Study:
         count: int = 19,
     ) -> list[Series]:
         """Ways that the run may go on, eddies and all, from a world model."""
-        from steer.learning.world.model import MOST_SAMPLES, WorldModel
+        from steer.forecasting.world.model import MOST_SAMPLES, WorldModel
 
         asked = self._question(point, times, values, mask)
         if not 2 <= count <= MOST_SAMPLES:
@@ -110,12 +110,12 @@ class Study:
     ) -> AttachedRun:
         """A run of a solver written in Python, for a `with` block."""
         address = checked_address(server) if server else None
-        request = Request(points.checked(self.spec, point), shadow, address, wait=True)
+        request = RunRequest(points.checked(self.spec, point), shadow, address, wait=True)
         return AttachedRun(self.folder, self.spec, request)
 
     def to_pandas(self) -> "pd.DataFrame":
         """A row for each run: its status, parameters and answers."""
-        from steer.study import notebook
+        from steer.study.io import notebook
 
         return notebook.to_pandas(self.folder, self.spec)
 
@@ -123,7 +123,7 @@ class Study:
         self, runs: Sequence[str] | None = None, times: ArrayLike | None = None
     ) -> "xr.Dataset":
         """Each quantity by run and time. `source` tells simulated rows from forecast ones."""
-        from steer.study import dataset
+        from steer.study.io import dataset
 
         return dataset.to_xarray(self.folder, self.spec, runs, times)
 
@@ -147,13 +147,13 @@ class Study:
             outlook = replace(outlook, decision=go_on(obstacle))
         return continued(outlook, rows.numbers())
 
-    def model(self, report: Report = _quietly) -> Published:
+    def model(self, report: Report = _quietly) -> ModelRef:
         """The current model, trained now if there is none or many runs have come since."""
-        shelf = Shelf(self.folder)
-        current = shelf.current(self.spec, self.history().case)
-        behind = self.spec.training.automatic and upkeep.outdated(self.history(), current)
+        models = ModelStore(self.folder)
+        current = models.current(self.spec, self.history().case)
+        behind = self.spec.training.automatic and retraining.outdated(self.history(), current)
         sound = current and self.history().underlies(current.card.launches)
-        if not (current and sound) or (behind and not shelf.lease.held()):
+        if not (current and sound) or (behind and not models.lease.held()):
             return self.train(report=report)
         return current
 
@@ -184,9 +184,12 @@ class Study:
             checked, rows, self.spec.end(checked), None if mask is None else _solids(mask)
         )
 
-    def _load(self, published: Published) -> "Model":
-        from steer.learning import storage  # torch takes seconds to import
+    def _load(self, published: ModelRef) -> "Model":
+        from steer.forecasting import storage  # torch takes seconds to import
 
         if self._loaded is None or self._loaded[0] != published:
-            self._loaded = published, storage.from_arrays(*Shelf(self.folder).load(published.name))
+            self._loaded = (
+                published,
+                storage.from_arrays(*ModelStore(self.folder).load(published.name)),
+            )
         return self._loaded[1]

@@ -11,10 +11,10 @@ from scipy.stats import qmc
 from adapters import solvers
 from steer.api import Study
 from steer.errors import SteerError
-from steer.running.custody import Keeper
-from steer.running.request import Request
+from steer.running.process.reaper_client import Reaper
+from steer.running.request import RunRequest
 from steer.running.wrapper import Wrapper
-from steer.serving.embedded import Embedded
+from steer.serving.embedded import EmbeddedServer
 from steer.study import spec_file
 from steer.study.record import Run
 
@@ -53,7 +53,7 @@ def record_history(study: Study, report: Callable[[float], None]) -> None:
 @contextlib.contextmanager
 def serving(study: Study) -> Iterator[str]:
     """Gives its address. The runs last seconds and not hours, so the server gets a head start."""
-    with contextlib.closing(Embedded(study.folder, study.model().name)) as server:
+    with contextlib.closing(EmbeddedServer(study.folder, study.model().name)) as server:
         server.wait_until_ready()
         yield server.address
 
@@ -62,9 +62,9 @@ def live_run(study: Study, server: str) -> Run:
     settings = [word for name, value in POINT.items() for word in ("--set", f"{name}={value}")]
     command = sys.executable, "-P", "-m", "steer", "solve", "diffusion", *settings
     (work := study.folder / "work").mkdir(exist_ok=True)
-    request = Request(POINT, server=server, command=(*command, "--out", "total.csv"))
-    with contextlib.chdir(work), contextlib.closing(Keeper()) as keeper:
-        run, code = Wrapper(study.folder, study.spec, request).run(keeper)
+    request = RunRequest(POINT, server=server, command=(*command, "--out", "total.csv"))
+    with contextlib.chdir(work), contextlib.closing(Reaper()) as reaper:
+        run, code = Wrapper(study.folder, study.spec, request).run(reaper)
     if run is None or code:
         raise SteerError(f"the demo's solver ended with code {code}; see the messages above")
     return run

@@ -101,3 +101,9 @@ def interpolate(at: Array, times: Array, values: Array) -> Array:
     low = values[..., before, :]
     result: Array = low + (place - before)[:, None] * (values[..., after, :] - low)
     return result
+
+
+def joined(times: Array, values: Array, later: Array, rest: Array) -> tuple[Array, Array]:
+    """Simulated rows, then a forecast of the `later` times. Leading axes of `rest` are kept."""
+    seen = np.broadcast_to(values, (*rest.shape[:-2], *values.shape))
+    return np.concatenate([times, later]), np.concatenate([seen, rest], -2)

@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -39,7 +39,7 @@ class Layout:
 
 
 @dataclass(frozen=True)
-class Prediction:
+class Continuation:
     """Of all times. Those of the prefix are as given, with no spread."""
 
     mean: Array  # run, time, channel
@@ -70,6 +70,8 @@ class Surrogate(torch.nn.Module):
     Points and values are of order one. All that is learned lives in parameters and buffers.
     """
 
+    cost: ClassVar[float] = 4.0  # of a fit, beside the others'; a time limit is shared out by it
+
     def __init__(self, layout: Layout) -> None:
         super().__init__()
         self.layout = layout
@@ -92,12 +94,12 @@ class Surrogate(torch.nn.Module):
         """Forecast from these runs from now on, if that takes no new fit."""
 
     @torch.inference_mode()
-    def forecast(self, points: Array, values: Array, lengths: Lengths) -> Prediction:
+    def forecast(self, points: Array, values: Array, lengths: Lengths) -> Continuation:
         """From each run's first `lengths` times; with none, from its parameters alone."""
         seen = (np.arange(self.layout.times) < lengths[:, None])[..., None]
         prefix = np.where(seen, values, 0)
         mean, spread = self.continued(points, prefix, lengths)
-        return Prediction(np.where(seen, prefix, mean), np.where(seen, 0, spread))
+        return Continuation(np.where(seen, prefix, mean), np.where(seen, 0, spread))
 
     def continued(self, points: Array, prefix: Array, lengths: Lengths) -> tuple[Array, Array]:
         """The mean and spread, of which only the times after each run's prefix are used."""

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from steer.learning import history, lessons, training
+from steer.forecasting import dataset, history, training
 from steer.series import Series
 from steer.study.record import Record, Run, Source, describing
 from steer.study.spec import Spec
@@ -147,12 +147,12 @@ def spec_of(parameters, end, quantities, **more):
 
 
 def lessons_of(spec, runs):
-    return lessons.of_runs(spec, history.review(spec, [run.record for run in runs]), runs)
+    return dataset.of_runs(spec, history.review(spec, [run.record for run in runs]), runs)
 
 
 def trained(spec, runs):
     """The model and its ledger, by the trainer's own steps."""
     reviewed = history.review(spec, [run.record for run in runs])
     usable = {record.run for record in reviewed.usable}
-    material = lessons.of_runs(spec, reviewed, [run for run in runs if run.record.run in usable])
-    return training.train(lessons.draft_card(spec, reviewed, material), material)
+    material = dataset.of_runs(spec, reviewed, [run for run in runs if run.record.run in usable])
+    return training.train(dataset.draft_card(spec, reviewed, material), material)

@@ -32,8 +32,10 @@ def assert_within_tolerance(study, run, finished):
     _, (truth, _, _) = sources.read(spec_file.load(study), finished)
     assert truth.times[-1] == run.record.end > run.record.simulated_until
     rest = Series(run.forecast.times, run.forecast.mean)
-    missed = errors(run.record.goals, rest, truth, int((truth.times <= rest.times[0]).sum()))
-    assert all(missed[goal.name] < goal.tolerance for goal in run.record.goals), missed
+    missed = errors(run.record.quantities, rest, truth, int((truth.times <= rest.times[0]).sum()))
+    assert all(missed[quantity.name] < quantity.tolerance for quantity in run.record.quantities), (
+        missed
+    )
     return truth
 
 

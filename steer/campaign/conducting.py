@@ -7,14 +7,15 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from steer.campaign import plan as plans
-from steer.campaign import slurm, view
-from steer.campaign.agenda import Agenda
-from steer.campaign.books import Books
-from steer.campaign.conductor import Conductor
-from steer.campaign.local import LocalCrew
-from steer.campaign.messages import Crew
+from steer.campaign import view
+from steer.campaign.executors import slurm
+from steer.campaign.executors.local import LocalExecutor
+from steer.campaign.job_source import JobSource
+from steer.campaign.manager import Manager
+from steer.campaign.messages import Executor
 from steer.campaign.plan import Plan
-from steer.campaign.recipe import Recipe
+from steer.campaign.run_template import RunTemplate
+from steer.campaign.study_cache import StudyCache
 from steer.errors import SteerError
 from steer.series import Point
 from steer.study.lease import Lease
@@ -25,69 +26,71 @@ from steer.study.store import Store
 _GO_ON = "Once that is mended, the same command runs every point that is missing"
 
 
-def crew_here(study: Path, spec: Spec, cores: int | None) -> Crew:
+def executor_here(study: Path, spec: Spec, cores: int | None) -> Executor:
     if slurm.in_allocation():
-        return slurm.SlurmCrew(cores, Recipe(study, spec).calls_srun())
-    return LocalCrew(cores or len(os.sched_getaffinity(0)))
+        return slurm.SlurmExecutor(cores, RunTemplate(study, spec).calls_srun())
+    return LocalExecutor(cores or len(os.sched_getaffinity(0)))
 
 
-def conduct(study: Path, spec: Spec, plan: Plan, crew: Crew) -> Conductor:
+def conduct(study: Path, spec: Spec, plan: Plan, executor: Executor) -> Manager:
     study = study.absolute()
     Store(study).check_writable()
     with _sole_scheduler(study):
-        books = Books(study, spec)
-        conductor = Conductor(
-            study, spec, books, Agenda(study, spec, plan, books, crew.hosts), crew
+        study_cache = StudyCache(study, spec)
+        manager = Manager(
+            study,
+            spec,
+            study_cache,
+            JobSource(study, spec, plan, study_cache, executor.hosts),
+            executor,
         )
         with view.showing() as show:
-            conductor.conduct(show)
-            show(conductor)
-    return conductor
+            manager.conduct(show)
+            show(manager)
+    return manager
 
 
-def shortfall(conductor: Conductor) -> str:
+def shortfall(manager: Manager) -> str:
     """Why the campaign ended before it had done what was asked, if it did."""
-    if conductor.trouble:  # it was told when it arose
+    if manager.trouble:  # it was told when it arose
         return f"the campaign ended early, for the reason above. {_GO_ON}"
-    if conductor.signal:
-        return (
-            f"{conductor.signal.name} ended the campaign early; the same command goes on from here"
-        )
-    barren = [record for record in conductor.ended if record.status != "interrupted"]
-    if not barren or not conductor.scheduler.hopeless:
+    if manager.signal:
+        return f"{manager.signal.name} ended the campaign early; the same command goes on from here"
+    barren = [record for record in manager.ended if record.status != "interrupted"]
+    if not barren or not manager.scheduler.hopeless:
         return ""
     last = barren[-1]
     return (
-        f"{conductor.scheduler.failures} runs in a row gave no result, so no more are launched. "
+        f"{manager.scheduler.failures} runs in a row gave no result, so no more are launched. "
         "Mend the "
         f"cause, and give the same command again. {last.run}: {last.reason}; see "
         f"{Path(last.folder).with_name('log')}\n{last.log_tail}".strip()
     )
 
 
-def exit_code(conductor: Conductor) -> int:
+def exit_code(manager: Manager) -> int:
     """A drain is an orderly end."""
-    if conductor.signal == signal.SIGUSR1:
-        return 1 if conductor.trouble else 0
-    if conductor.signal:
-        return 128 + conductor.signal
-    return 1 if shortfall(conductor) else 0
+    if manager.signal == signal.SIGUSR1:
+        return 1 if manager.trouble else 0
+    if manager.signal:
+        return 128 + manager.signal
+    return 1 if shortfall(manager) else 0
 
 
 def run_points(
     study: Path, spec: Spec, points: Sequence[Point], cores: int | None, to_the_end: bool
 ) -> list[Record]:
     sweep = plans.listed(spec, points)
-    with contextlib.closing(crew_here(study, spec, cores)) as crew:
-        conductor = conduct(study, spec, Plan(sweep, to_the_end=to_the_end), crew)
-    if conductor.trouble:
-        raise SteerError(f"{conductor.trouble}. {_GO_ON}")
-    if conductor.signal:
-        raise SteerError(shortfall(conductor))
-    fresh = [record for record in conductor.ended if record.status != "interrupted"]
-    found = plans.matched(spec, sweep, [*fresh, *conductor.agenda.finished(conductor.books)])
+    with contextlib.closing(executor_here(study, spec, cores)) as executor:
+        manager = conduct(study, spec, Plan(sweep, to_the_end=to_the_end), executor)
+    if manager.trouble:
+        raise SteerError(f"{manager.trouble}. {_GO_ON}")
+    if manager.signal:
+        raise SteerError(shortfall(manager))
+    fresh = [record for record in manager.ended if record.status != "interrupted"]
+    found = plans.matched(spec, sweep, [*fresh, *manager.job_source.finished(manager.study_cache)])
     if None in found:
-        raise SteerError(shortfall(conductor))
+        raise SteerError(shortfall(manager))
     return list(filter(None, found))
 
 

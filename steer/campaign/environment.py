@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Mapping
 
-from steer.running import tree
+from steer.running.process import tree
 
 # With these, a solver's own MPI takes itself for a part of steer's world.
 _OF_MPI = re.compile(r"(OMPI_(?!ALLOW_RUN_AS_ROOT)|PMIX_|PMI_|PRTE_|HYDI_|HYDRA_|MPI_LOCAL).*")

@@ -9,9 +9,8 @@ import numpy as np
 from steer.campaign import plan as plans
 from steer.campaign.plan import Sampler
 from steer.campaign.space import Space
-from steer.series import Array, Point, flat, interpolate
+from steer.series import Array, Point, flat, interpolate, joined
 from steer.stopping.calibration import runs_needed
-from steer.stopping.measures import joined
 from steer.study.record import Record, Run
 from steer.study.spec import Spec
 from steer.study.store import Store

@@ -6,7 +6,7 @@ import msgspec
 
 from steer.running.admission import Admission
 from steer.running.request import StopMethod
-from steer.study.record import Placing, Record
+from steer.study.record import Allocation, Record
 
 
 class Message(msgspec.Struct, tag=True, frozen=True):
@@ -23,7 +23,7 @@ class Briefing(Message, frozen=True):
 class Order(Message, frozen=True):
     run: str
     point: dict[str, float | str]
-    placing: Placing
+    allocation: Allocation
     cpus: tuple[int, ...] = ()
     spans_hosts: bool = False  # its command starts job steps of its own
 
@@ -40,7 +40,7 @@ class Dismissed(Message, frozen=True):
 
 
 class Started(Message, frozen=True):
-    facts: dict[str, str]
+    fingerprint: dict[str, str]
     stop: StopMethod
 
 
@@ -74,7 +74,7 @@ class Line(Protocol):
     def receive(self, seconds: float) -> ToWorker | None: ...
 
 
-class Crew(Protocol):
+class Executor(Protocol):
     """The scheduler's end. A run is ordered from the worker of its first slot."""
 
     hosts: list[str]  # of each slot

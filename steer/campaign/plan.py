@@ -31,7 +31,7 @@ Key = tuple[float | str | None, ...]
 
 
 @dataclass(frozen=True)
-class Wanted:
+class PointRequest:
     point: Point
     name: str | None = None
     repeat: int = 0  # how many before it are at the same point
@@ -48,7 +48,7 @@ class Wanted:
 
 @dataclass(frozen=True)
 class Plan:
-    sweep: Sequence[Wanted] | None = None  # None explores
+    sweep: Sequence[PointRequest] | None = None  # None explores
     runs: int | None = None
     budget: float | None = None  # core seconds
     sampler: Sampler = "adaptive"
@@ -62,16 +62,16 @@ def key(spec: Spec, point: Point) -> Key:
     return tuple(point.get(name) for name in spec.parameters)
 
 
-def listed(spec: Spec, given: Sequence[Point], names: Sequence[str] = ()) -> list[Wanted]:
+def listed(spec: Spec, given: Sequence[Point], names: Sequence[str] = ()) -> list[PointRequest]:
     seen: Counter[Key] = Counter()
     sweep = []
     for row, point in enumerate(given):
-        sweep.append(Wanted(point, names[row] if names else None, seen[key(spec, point)]))
+        sweep.append(PointRequest(point, names[row] if names else None, seen[key(spec, point)]))
         seen[key(spec, point)] += 1
     return sweep
 
 
-def read_points(spec: Spec, path: Path) -> list[Wanted]:
+def read_points(spec: Spec, path: Path) -> list[PointRequest]:
     sheet = adapters.read_sheet(path)
     names = sheet.text("run") if sheet.has("run") and "run" not in spec.parameters else []
     for name, count in Counter(names).items():
@@ -131,13 +131,15 @@ def _not_their_fault(records: Sequence[Record]) -> set[str]:
     return found
 
 
-def matched(spec: Spec, sweep: Sequence[Wanted], done: Iterable[Record]) -> list[Record | None]:
+def matched(
+    spec: Spec, sweep: Sequence[PointRequest], done: Iterable[Record]
+) -> list[Record | None]:
     """For each point a run of its own, if there is one. Repeats differ by their seed."""
     at: dict[Key, list[Record]] = defaultdict(list)
     for record in sorted(done, key=lambda record: not record.fruitful):
         at[key(spec, record.parameters)].append(record)
 
-    def take(wanted: Wanted, seed: int | None) -> Record | None:
+    def take(wanted: PointRequest, seed: int | None) -> Record | None:
         runs = at[key(spec, wanted.point)]
         place = (n for n, r in enumerate(runs) if (r.campaign.seed if r.campaign else None) == seed)
         return None if (found := next(place, None)) is None else runs.pop(found)
@@ -145,18 +147,18 @@ def matched(spec: Spec, sweep: Sequence[Wanted], done: Iterable[Record]) -> list
     return [take(wanted, wanted.seed) or take(wanted, None) for wanted in sweep]
 
 
-def shuffled(sweep: Sequence[Wanted]) -> list[Wanted]:
+def shuffled(sweep: Sequence[PointRequest]) -> list[PointRequest]:
     """The runs so far are then a fair sample of those to come, as calibration needs."""
     return random.Random(0).sample(sweep, len(sweep))
 
 
-def same_recipes(study: Path, recipe: str, records: Sequence[Record], vouched: bool) -> set[str]:
+def same_recipes(study: Path, recipe: str, records: Sequence[Record], same_case: bool) -> set[str]:
     """This one, and those that the user has said give the same results."""
     path = study / ".same-recipes"
     groups = [set(line.split()) for line in path.read_text().splitlines()] if path.exists() else []
     same = {recipe}.union(*(group for group in groups if recipe in group))
     latest = [record.campaign.recipe for record in records if record.campaign and record.fruitful]
-    fresh = vouched and len(same) == 1  # saying it again, to resume, joins no further one
+    fresh = same_case and len(same) == 1  # saying it again, to resume, joins no further one
     if fresh and (other := next((one for one in reversed(latest) if one not in same), None)):
         same = same.union({other}, *(group for group in groups if other in group))
         lines = [group for group in groups if not group <= same] + [same]

@@ -8,9 +8,9 @@ import msgspec
 
 from adapters import Adapter, Launch
 from adapters.openfoam.inputs import function_files
-from steer.running import commands, digests, input_files, texts
-from steer.running.facts import Fingerprints
-from steer.running.input_files import Files
+from steer.running.case import commands, digests, input_files, texts
+from steer.running.case.fingerprinting import Fingerprints
+from steer.running.case.input_files import Files
 from steer.series import Point
 from steer.study import cases, former_facts, inputs
 from steer.study.atomic import replacing
@@ -113,7 +113,7 @@ def named(
     changed = _changed(known[-1].parts, parts.found, written) if known else []
     name = first_name()
     earlier = [r for r in records if r.campaign and r.campaign.recipe == name and r.fruitful]
-    former = [record for record in earlier if COMMAND not in record.facts]
+    former = [record for record in earlier if COMMAND not in record.fingerprint]
     changed = changed or list(former_facts.changed(former, parts.former, {}))
     if any(version.name == name for version in known) or (changed and not known):
         name = digests.of_text(repr(sorted(parts.found.items())))
@@ -134,7 +134,7 @@ def unedited(study: Path, recipes: Collection[str]) -> Callable[[Record], bool]:
     scripts = {digest for version in known for digest in version.scripts}
 
     def test(record: Record) -> bool:
-        read = inputs.decoded(record.facts).values() if record.campaign and scripts else ()
+        read = inputs.decoded(record.fingerprint).values() if record.campaign and scripts else ()
         ours = (one for one in read if one.outside and one.kind == "script" and one.name in names)
         return all(one.digest in scripts for one in ours)
 

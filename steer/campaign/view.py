@@ -14,8 +14,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from steer.campaign.conductor import Conductor
-from steer.running.admission import standing_obstacle
+from steer.campaign.manager import Manager
 from steer.series import Point
 from steer.study.totals import Totals, span
 
@@ -26,19 +25,19 @@ log = logging.getLogger("steer")
 
 
 @contextlib.contextmanager
-def showing() -> Iterator[Callable[[Conductor], None]]:
+def showing() -> Iterator[Callable[[Manager], None]]:
     told, drawn = 0, 0.0
     live = Live(console=Console(stderr=True), auto_refresh=False, transient=True)
 
-    def show(conductor: Conductor) -> None:
+    def show(manager: Manager) -> None:
         nonlocal told, drawn
-        for record in conductor.ended[told:]:
+        for record in manager.ended[told:]:
             point = _point(record.parameters)
             log.info("%s (%s) %s: %s", record.run, point, record.status, record.reason)
-        told = len(conductor.ended)
+        told = len(manager.ended)
         if live.is_started and time.monotonic() - drawn > _REDRAW_SECONDS:
             began = time.monotonic()
-            live.update(_panel(conductor), refresh=True)
+            live.update(_panel(manager), refresh=True)
             drawn = time.monotonic() + 20 * (time.monotonic() - began)
 
     with live if sys.stderr.isatty() else contextlib.nullcontext():
@@ -49,25 +48,26 @@ def _point(point: Point) -> str:
     return " ".join(f"{n}={v:g}" if isinstance(v, float) else f"{n}={v}" for n, v in point.items())
 
 
-def _panel(conductor: Conductor) -> Group:
-    books, agenda = conductor.books, conductor.agenda
+def _panel(manager: Manager) -> Group:
+    study_cache, job_source = manager.study_cache, manager.job_source
     table = Table("run", "cores", "role", "", "for", "parameters", box=None)
     table.columns[-1].no_wrap = True
-    flights = list(conductor.flights.values())
+    flights = list(manager.flights.values())
     for flight in flights[:_ROWS]:
         job, age = flight.launch.job, span(time.time() - flight.launched)
         bar = ProgressBar(1, flight.share, width=16)
         table.add_row(
             Text(flight.run), str(job.cores), flight.role, bar, age, Text(_point(job.point))
         )
-    counts = Counter(record.status for record in conductor.ended)
-    done = agenda.done_before + len(conductor.ended) - counts["interrupted"]
+    counts = Counter(record.status for record in manager.ended)
+    done = job_source.done_before + len(manager.ended) - counts["interrupted"]
     busy = sum(flight.launch.job.cores for flight in flights)
-    obstacle = standing_obstacle(books.history, books.model)
+    obstacle = study_cache.why_no_stops
+    of_total = f" of {job_source.total:.0f}" if math.isfinite(job_source.total) else ""
     lines = (
-        f"{done}{f' of {agenda.total:.0f}' if math.isfinite(agenda.total) else ''} runs done, "
-        f"{len(flights)} running on {busy} of {conductor.scheduler.size} cores",
-        Totals.of(books.records.values(), books.shelf.training_seconds()).phrase(),
-        "A model is being trained." if books.training else obstacle or "Runs can be stopped.",
+        f"{done}{of_total} runs done, "
+        f"{len(flights)} running on {busy} of {manager.scheduler.size} cores",
+        Totals.of(study_cache.records.values(), study_cache.models.training_seconds()).phrase(),
+        "A model is being trained." if study_cache.training else obstacle or "Runs can be stopped.",
     )
     return Group(table, *map(Text, lines))

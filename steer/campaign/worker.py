@@ -27,17 +27,18 @@ from steer.campaign.messages import (
     Started,
     ToWorker,
 )
-from steer.campaign.recipe import Recipe, programs
+from steer.campaign.run_template import RunTemplate, programs
 from steer.campaign.template import for_restart, prune
 from steer.errors import SteerError
-from steer.running import result, tree
+from steer.running import result
 from steer.running.admission import Admission
-from steer.running.custody import Keeper
 from steer.running.ending import Ending, tail
-from steer.running.process import INTERRUPTS, SolverProcess
-from steer.running.request import Request
+from steer.running.hooks import CampaignHooks
+from steer.running.process import tree
+from steer.running.process.reaper_client import Reaper
+from steer.running.process.solver import INTERRUPTS, SolverProcess
+from steer.running.request import RunRequest
 from steer.running.secrecy import HIDDEN, secrets_in
-from steer.running.supervision import Supervision
 from steer.running.wrapper import POLL_SECONDS, Wrapper
 from steer.series import NO_ROWS
 from steer.study import spec_file
@@ -61,21 +62,21 @@ class Worker:
         signal.signal(signal.SIGUSR1, lambda *_: None)  # a drain, which is the scheduler's business
 
     def work(self) -> None:
-        self._keeper = Keeper(detached=True)
+        self._reaper = Reaper(detached=True)
         try:
             while not self._dismissed:
                 message = self._receive(1.0)
                 if isinstance(message, Briefing):
                     self._study = Path(message.study)
                     self._spec = spec_file.parse(message.spec, self._study)
-                    self._recipe: Recipe | None = None
+                    self._recipe: RunTemplate | None = None
                 elif isinstance(message, Order):
                     self._line.send(self._carry_out(message))
         finally:
-            self._keeper.close()
+            self._reaper.close()
 
-    def admit(self, request: Request) -> tuple[str, Admission, str | None]:
-        self._line.send(Started(dict(request.facts), request.stop))
+    def admit(self, request: RunRequest) -> tuple[str, Admission, str | None]:
+        self._line.send(Started(dict(request.fingerprint), request.stop))
         while not self._dismissed:
             if isinstance(answer := self._receive(1.0), Admitted):
                 return self._order.run, answer.admission, answer.server
@@ -98,9 +99,9 @@ class Worker:
     def _carry_out(self, order: Order) -> Done:
         self._order, self._launched = order, time.time()
         self._cut_short = ""  # the signal that killed the keeper during solver.mesh
-        if self._keeper.process.poll() is not None:
-            self._keeper.close()
-            self._keeper = Keeper(detached=True)
+        if self._reaper.process.poll() is not None:
+            self._reaper.close()
+            self._reaper = Reaper(detached=True)
         store = Store(self._study)
         folder = store.folder / order.run
         with _logging_to(folder / "log"):
@@ -135,7 +136,7 @@ class Worker:
         else:
             reason = "its record was not written"
             trouble = f"{run.record.run} could not be recorded; see {folder / 'log'}"
-        record = replace(run.record, status="interrupted", reason=reason, final={}, check=None)
+        record = replace(run.record, status="interrupted", reason=reason, final={}, audit=None)
         interrupted = self._without_secrets(replace(run, record=record))
         if not _try_to_seal(store, interrupted):
             for name in ("run.h5", "journal"):  # either might say that the point has failed
@@ -164,33 +165,33 @@ class Worker:
 
     def _run(self, folder: Path) -> Run | None:
         order, spec, work = self._order, self._spec, folder / "work"
-        self._recipe = recipe = self._recipe or Recipe(self._study, spec, frozen=True)
-        values = recipe.values(order.point, order.run, order.placing.seed)
+        self._recipe = recipe = self._recipe or RunTemplate(self._study, spec, frozen=True)
+        values = recipe.values(order.point, order.run, order.allocation.seed)
         recipe.prepare(work, values)
-        command, cores = recipe.command(values), len(order.placing.slots)
+        command, cores = recipe.command(values), len(order.allocation.slots)
         environment = for_solver(os.environ, programs(command, work), cores, order.spans_hosts)
-        supervision = Supervision(self, environment, folder / "log", order.cpus, self._halt)
+        hooks = CampaignHooks(self, environment, folder / "log", order.cpus, self._halt)
         began = time.time()
         if mesh := recipe.mesh(values):
-            self._mesh(mesh, work, supervision)
+            self._mesh(mesh, work, hooks)
         self._prepared = [] if spec.solver.keep is None else list(work.rglob("*"))
         self._share, self._moved = 0.0, time.monotonic()
-        request = Request(
+        request = RunRequest(
             order.point,
             command=command,
-            facts={f"the campaign's command or template{WORDS}": order.placing.recipe},
+            fingerprint={f"the campaign's command or template{WORDS}": order.allocation.recipe},
             cores=cores,
-            campaign=order.placing,
+            campaign=order.allocation,
             prepared=time.time() - began,
         )
         with contextlib.chdir(work):
-            run, _ = Wrapper(self._study, spec, request, supervision).run(self._keeper)
+            run, _ = Wrapper(self._study, spec, request, hooks).run(self._reaper)
         if run is None and self._leaving:
             raise SteerError(self._leaving)
         return run
 
-    def _mesh(self, command: tuple[str, ...], work: Path, supervision: Supervision) -> None:
-        process = SolverProcess(self._keeper, supervision.order(command, work))
+    def _mesh(self, command: tuple[str, ...], work: Path, hooks: CampaignHooks) -> None:
+        process = SolverProcess(self._reaper, hooks.order(command, work))
         while process.running(POLL_SECONDS) and not self._interruption():
             pass
         if not process.left_nothing:
@@ -223,7 +224,7 @@ class Worker:
         return None
 
     def _unstarted(self, reason: str, folder: Path) -> Run:
-        order, cores, launched = self._order, len(self._order.placing.slots), self._launched
+        order, cores, launched = self._order, len(self._order.allocation.slots), self._launched
         interruption, log_tail = self._leaving or self._cut_short, ""
         with contextlib.suppress(OSError):
             log_tail = tail(folder / "log")
@@ -240,7 +241,7 @@ class Worker:
             folder=str(folder / "work"),
             cores=cores,
             core_seconds=cores * (time.time() - launched),
-            campaign=order.placing,
+            campaign=order.allocation,
             log_tail=log_tail,
         )
         return Run(record, NO_ROWS)

@@ -47,27 +47,27 @@ def command(
     import os
 
     from steer.campaign.environment import launched_ranks
-    from steer.campaign.messages import Crew
+    from steer.campaign.messages import Executor
 
-    crew: Crew | None = None
+    executor: Executor | None = None
     if launched_ranks(os.environ) > 1:
-        from steer.campaign import mpi
+        from steer.campaign.executors import mpi
 
         if (world := mpi.World()).rank:
             return world.work()
-        crew = mpi.MpiCrew(world)
+        executor = mpi.MpiExecutor(world)
 
     from steer.campaign import conducting
     from steer.campaign import plan as plans
-    from steer.campaign.recipe import Recipe
-    from steer.campaign.slurm import script
+    from steer.campaign.executors.slurm import script
+    from steer.campaign.run_template import RunTemplate
     from steer.errors import SteerError
     from steer.serving.protocol import checked_address
     from steer.study import spec_file
 
     with contextlib.ExitStack() as stack:
-        if crew:
-            stack.callback(crew.close)
+        if executor:
+            stack.callback(executor.close)
         spec = spec_file.load(study)
         if not (points or runs or budget):
             raise SteerError("say what to run: --points TABLE, --runs N or --budget CORE_TIME")
@@ -81,7 +81,7 @@ def command(
             retry_failed,
         )
         if slurm:
-            Recipe(study, spec)
+            RunTemplate(study, spec)
             if not cores:
                 raise SteerError("--slurm needs --cores, to ask Slurm for")
             given = {"points": points and points.absolute(), "runs": runs, "budget": budget}
@@ -90,14 +90,14 @@ def command(
             options += ["--same-case"] * same_case + ["--retry-failed"] * retry_failed
             print(script(study.absolute(), options, cores, _seconds("--slurm", slurm)), end="")
             return None
-        crew = crew or stack.enter_context(
-            contextlib.closing(conducting.crew_here(study, spec, cores))
+        executor = executor or stack.enter_context(
+            contextlib.closing(conducting.executor_here(study, spec, cores))
         )
-        conductor = conducting.conduct(study, spec, plan, crew)
-        if problem := conducting.shortfall(conductor):
+        manager = conducting.conduct(study, spec, plan, executor)
+        if problem := conducting.shortfall(manager):
             logging.getLogger("steer").error("%s", problem)
         status.summarise(study, json, table=False)
-    raise typer.Exit(conducting.exit_code(conductor))
+    raise typer.Exit(conducting.exit_code(manager))
 
 
 def _seconds(option: str, text: str) -> float:

@@ -26,13 +26,13 @@ def command(
         record = demonstration.live_run(study, server).record
         print("4. Running the same case to its end, to compare", flush=True)
         true = demonstration.true_result(study, server)
-    answer, (goal,) = record.final["total"], record.goals
+    answer, (quantity,) = record.final["total"], record.quantities
     miss = abs((answer.value or 0) - true)
     summary = (
         f"{record.reason}\n"
         f"forecast  {answer.phrase('total')}\n"
         f"true      total at the end {true:.6g}\n"
-        f"off by    {miss:.2g}, with a tolerance of {goal.tolerance:.2g}\n"
+        f"off by    {miss:.2g}, with a tolerance of {quantity.tolerance:.2g}\n"
         f"saved     {record.saved:.0%} of the run\n"
     )
     path = file.write(study.folder, first=[record.run])
@@ -40,5 +40,9 @@ def command(
     print(f"Then try `steer status {folder}` and `steer replay {folder}`.")
     if json:
         print_json(
-            saved=record.saved, report=path, final=record.final, true=true, tolerance=goal.tolerance
+            saved=record.saved,
+            report=path,
+            final=record.final,
+            true=true,
+            tolerance=quantity.tolerance,
         )

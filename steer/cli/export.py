@@ -15,7 +15,8 @@ def command(
     json: Json = False,
 ) -> None:
     """Write one row for each run and time, simulated or forecast."""
-    from steer.study import exporting, spec_file
+    from steer.study import spec_file
+    from steer.study.io import exporting
 
     with progress("exporting") as report:
         rows = exporting.export(study, spec_file.load(study), out, report)

@@ -18,7 +18,7 @@ def command(
     json: Json = False,
 ) -> None:
     """Add finished runs to a study."""
-    from steer.study.importing import import_runs
+    from steer.study.io.importing import import_runs
 
     with progress("importing") as report:
         result = import_runs(study, params, paths, report)

@@ -17,7 +17,7 @@ def command(
     import csv
 
     import adapters
-    from steer.study.exporting import as_text, blank_nan
+    from steer.study.io.exporting import as_text, blank_nan
 
     table = adapters.read_file(file, time)
     last = dict(zip(table.columns, table.values[-1:].ravel().tolist(), strict=False))

@@ -5,7 +5,7 @@ import typer
 from steer.cli.common import Json, StudyFolder, print_json, print_table, progress
 
 if TYPE_CHECKING:
-    from steer.learning.card import Card
+    from steer.forecasting.metadata import ModelMetadata
     from steer.stopping.replay import Outcome
 
 
@@ -18,16 +18,16 @@ def command(
 ) -> None:
     """Show what stopping would have done to finished runs that the model did not see."""
     from steer import Study
-    from steer.learning.shelf import Shelf, under
+    from steer.forecasting.model_store import ModelStore, under
     from steer.stopping import replay
 
     opened = Study.open(study)
     with progress("training") as report:
-        card, arrays = Shelf(study).load(opened.model(report).name)
-    ledger = replay.Ledger(**under("ledger", arrays))
+        card, arrays = ModelStore(study).load(opened.model(report).name)
+    ledger = replay.CalibrationTable(**under("ledger", arrays))
     outcome = replay.by_steer(ledger, card.risk)
     if refit:
-        from steer.learning.refit import refitted
+        from steer.forecasting.refit import refitted
 
         with progress("refitting") as report:
             outcome = refitted(opened.folder, opened.spec, report)
@@ -35,13 +35,13 @@ def command(
     plateau, blind = replay.by_plateau(ledger), replay.by_parameters(ledger)
     rules = replay.named(outcome, others, plateau, blind)
     noise = {
-        g.name: n * g.tolerance for g, n in zip(card.goals, ledger.noise.tolist(), strict=True)
+        g.name: n * g.tolerance for g, n in zip(card.quantities, ledger.noise.tolist(), strict=True)
     }
     _print_outcome(card, outcome)
     print_table(
         ("rule", "saved", "stopped", "wrong", "worst miss"),
         [
-            (name, f"{o.saved:.0%}", str(o.stopped), str(o.wrong), o.worst_miss(card.goals))
+            (name, f"{o.saved:.0%}", str(o.stopped), str(o.wrong), o.worst_miss(card.quantities))
             for name, o in rules.items()
         ],
     )
@@ -51,7 +51,7 @@ def command(
             **_fields(card, outcome),
             wrong_interval=outcome.interval(outcome.runs),
             wrong_of_stopped_interval=outcome.interval(outcome.stopped),
-            tolerances={goal.name: goal.tolerance for goal in card.goals},
+            tolerances={quantity.name: quantity.tolerance for quantity in card.quantities},
             other_tolerances=[{"factor": size, **_fields(card, o)} for size, o in others.items()],
             plateau=_fields(card, plateau),
             parameters_alone=_fields(card, blind),
@@ -59,14 +59,14 @@ def command(
         )
 
 
-def _fields(card: "Card", outcome: "Outcome") -> dict[str, object]:
+def _fields(card: "ModelMetadata", outcome: "Outcome") -> dict[str, object]:
     fields = {name: getattr(outcome, name) for name in ("runs", "stopped", "wrong", "saved")}
-    names = (goal.name for goal in card.goals)
+    names = (quantity.name for quantity in card.quantities)
     return {**fields, "worst": dict(zip(names, outcome.worst_amounts, strict=True))}
 
 
-def _print_outcome(card: "Card", outcome: "Outcome") -> None:
-    from steer.running.telling import promise
+def _print_outcome(card: "ModelMetadata", outcome: "Outcome") -> None:
+    from steer.running.messages import promise
 
     print(*promise(card), sep="\n")
     print(f"\nOf {outcome.runs} runs, steer would have stopped {outcome.stopped}", end="")
@@ -80,7 +80,9 @@ def _print_outcome(card: "Card", outcome: "Outcome") -> None:
     print()
 
 
-def _print_notes(card: "Card", outcome: "Outcome", noise: dict[str, float], refit: bool) -> None:
+def _print_notes(
+    card: "ModelMetadata", outcome: "Outcome", noise: dict[str, float], refit: bool
+) -> None:
     from steer.stopping.calibration import runs_needed
 
     print()
@@ -89,10 +91,11 @@ def _print_notes(card: "Card", outcome: "Outcome", noise: dict[str, float], refi
     elif not refit:
         print("Each run's threshold comes from the other runs, which by itself keeps this count of")
         print("wrong stops within the risk. Audits test it on new runs, and --refit on these.")
-    for goal in card.goals:
-        if noise[goal.name] > goal.tolerance:
+    for quantity in card.quantities:
+        if noise[quantity.name] > quantity.tolerance:
+            scatter = quantity.amount(noise[quantity.name])
             print(
-                f"The tolerance of {goal.name}, {goal.amount(goal.tolerance)}, is below the runs' "
-                f"own noise, about {goal.amount(noise[goal.name])}: no forecast can meet it. "
+                f"The tolerance of {quantity.name}, {quantity.amount(quantity.tolerance)}, is "
+                f"below the runs' own noise, about {scatter}: no forecast can meet it. "
                 "Widen it, or use `measure: average`."
             )

@@ -24,12 +24,12 @@ def command(
     json: Json = False,
 ) -> None:
     """Run a solver here, and stop it once the rest is predictable."""
-    from steer.running.custody import Keeper
+    from steer.running.process.reaper_client import Reaper
 
-    with contextlib.closing(Keeper()) as keeper:  # it starts while the rest is imported
+    with contextlib.closing(Reaper()) as reaper:  # it starts while the rest is imported
         from steer.errors import SteerError
         from steer.running import result
-        from steer.running.request import Request
+        from steer.running.request import RunRequest
         from steer.running.wrapper import Wrapper
         from steer.serving.protocol import checked_address
         from steer.study import points, spec_file
@@ -47,9 +47,9 @@ def command(
         if not words:
             raise SteerError(f"there is no command; write steer run {study} ... -- COMMAND")
         address = checked_address(server) if server else None
-        request = Request(point, shadow, address, same_case, earlier, words)
+        request = RunRequest(point, shadow, address, same_case, earlier, words)
         wrapper = Wrapper(study.absolute(), spec, request)
-        _, code = wrapper.run(keeper)
+        _, code = wrapper.run(reaper)
     if json:
         print()  # a solver that was stopped may have left half a line
         print_json(**wrapper.result)

@@ -35,7 +35,7 @@ def command(
     with tempfile.TemporaryDirectory(prefix="steer-", dir="/tmp") as private:
         address = checked_address(bind or f"ipc://{private}/socket", binding=True)
         with contextlib.closing(Listener([study.resolve() for study in studies], address)) as line:
-            from steer.learning import devices
+            from steer.forecasting import devices
             from steer.serving.server import Server
 
             server = Server(line, chosen := devices.named(device))

@@ -11,15 +11,15 @@ def command(study: StudyFolder, json: Json = False) -> None:
 
 
 def summarise(study: Path, json: bool, table: bool) -> None:
-    from steer.learning import history as histories
-    from steer.learning.shelf import Shelf
+    from steer.forecasting import history as histories
+    from steer.forecasting.model_store import ModelStore
     from steer.running.admission import standing_obstacle
-    from steer.running.telling import cut_off_note
+    from steer.running.messages import cut_off_note
     from steer.study import answers, spec_file
     from steer.study.store import Store
     from steer.study.totals import Totals
 
-    spec, store, shelf = spec_file.load(study), Store(study), Shelf(study)
+    spec, store, models = spec_file.load(study), Store(study), ModelStore(study)
     records = store.records()
     rows = [
         (
@@ -34,7 +34,7 @@ def summarise(study: Path, json: bool, table: bool) -> None:
     ]
     if rows:
         print_table(("run", "status", "parameters", "until", "saved", "reason"), rows)
-    totals = Totals.of(records, shelf.training_seconds())
+    totals = Totals.of(records, models.training_seconds())
     counts = Counter(record.status for record in records)
     print(
         ", ".join(
@@ -48,22 +48,23 @@ def summarise(study: Path, json: bool, table: bool) -> None:
     print(f"{totals.saved:.0%} of the simulated time was saved.")
     if totals.spent > totals.training:
         print(totals.phrase())
-    checks = [record.check for record in records if record.check and record.role != "free"]
+    checks = [record.audit for record in records if record.audit and record.role != "free"]
     wrong = sum(check.wrong for check in checks)
     if checks:
         print(f"Of {len(checks)} audits and shadow runs, {wrong} would have been stopped wrongly.")
     history = histories.review(spec, records)
-    obstacle = standing_obstacle(history, shelf.current(spec, history.case))
+    obstacle = standing_obstacle(history, models.current(spec, history.case))
     print(f"No run is stopped for now: {obstacle}." if obstacle else "Runs can be stopped.")
     if history.cut_off:
         print(cut_off_note(sorted(history.cut_off)))
-    if training := shelf.lease.held():
+    if training := models.lease.held():
         print("A model is being trained.")
     if json:
-        fields = "run status reason role parameters simulated_until core_seconds saved check"
+        fields = "run status reason role parameters simulated_until core_seconds saved"
         fields += " model launched ended cores log_tail"
         runs = [
             {name: getattr(record, name) for name in fields.split()}
+            | {"check": record.audit}
             | {"final": answers.today(spec, record, partial(store.load, record.run))}
             for record in records
         ]

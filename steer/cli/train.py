@@ -15,9 +15,9 @@ def command(
 ) -> None:
     """Fit and calibrate a model now."""
     from steer import Study
-    from steer.learning.history import FEWEST_RUNS
-    from steer.learning.lessons import too_few
-    from steer.running.telling import promise
+    from steer.forecasting.dataset import too_few
+    from steer.forecasting.history import FEWEST_RUNS
+    from steer.running.messages import promise
     from steer.stopping.decision import needs_runs
 
     opened = Study.open(study)
@@ -35,6 +35,8 @@ def command(
             runs=card.runs if card else len(history.whole),
             can_stop=not missing,
             runs_needed=missing,
-            tolerances={goal.name: goal.tolerance for goal in card.goals} if card else {},
+            tolerances={quantity.name: quantity.tolerance for quantity in card.quantities}
+            if card
+            else {},
             seconds=card.seconds if card else 0.0,
         )

@@ -8,7 +8,7 @@ from steer.convergence import paper_table
 from steer.convergence.result import Result
 from steer.errors import SteerError
 from steer.study.atomic import replacing
-from steer.study.exporting import as_text
+from steer.study.io.exporting import as_text
 
 MOST_PLOTTED = 24  # quantities
 _ENDINGS = {

@@ -10,7 +10,7 @@ from steer.convergence import telling
 from steer.convergence.estimate import share
 from steer.convergence.result import Along, Outcome, Result
 from steer.convergence.telling import NONE, percent, plain
-from steer.study.exporting import as_text
+from steer.study.io.exporting import as_text
 
 Rows = list[list[str]]
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from steer.campaign import run_points
-from steer.campaign.recipe import Recipe
+from steer.campaign.run_template import RunTemplate
 from steer.convergence import ladder, outlook, place, planning, samples
 from steer.convergence import result as results
 from steer.convergence.estimate import Unfit
@@ -16,7 +16,7 @@ from steer.convergence.request import Request
 from steer.convergence.result import Result
 from steer.convergence.telling import cost_phrase, phrase
 from steer.errors import SteerError
-from steer.learning.shelf import Shelf
+from steer.forecasting.model_store import ModelStore
 from steer.study import points, spec_file
 from steer.study.record import Record
 
@@ -71,7 +71,7 @@ class Refiner:
             for step, order in zip(request.over, request.formal, strict=True)
             for start in [_start(step.name, given.pop(step.name, None))]
         ]
-        recipe = Recipe(study, self.spec).digest() if self.spec.solver.command else ""
+        recipe = RunTemplate(study, self.spec).digest() if self.spec.solver.command else ""
         self.known = samples.records(study, self.spec, request, recipe)
         self.place = place.located(study, self.spec, request, given, self.known)
         self.runs = [record for record in self.known if self._belongs(record)]
@@ -143,10 +143,12 @@ class Refiner:
         A run that is stopped in vain has to be run again from its start.
         """
         case = self.runs[-1].case if self.runs else 1
-        model = Shelf(self.study).current(self.spec, case)
-        goals = {goal.name: goal for goal in model.card.goals} if model else {}
+        model = ModelStore(self.study).current(self.spec, case)
+        quantities = (
+            {quantity.name: quantity for quantity in model.card.quantities} if model else {}
+        )
         return all(
-            name in goals and goals[name].tolerance <= WELL_BELOW * change
+            name in quantities and quantities[name].tolerance <= WELL_BELOW * change
             for name, outcome in result.quantities.items()
             for change in outlook.next_changes(outcome, self.request.ratio) or [0.0]
         )

@@ -10,8 +10,8 @@ from steer.campaign.plan import same_recipes
 from steer.convergence import trajectories
 from steer.convergence.request import Request
 from steer.errors import SteerError
-from steer.learning import history
-from steer.series import Array, Point, flat
+from steer.forecasting import history
+from steer.series import Array, Point, flat, joined
 from steer.stopping import measures
 from steer.study import cases, points, spec_file
 from steer.study.record import Record, Run
@@ -64,7 +64,7 @@ def records(study: Path, spec: Spec, request: Request, recipe: str = "") -> list
     """
     everything = Store(study).records()
     used = [record.campaign.recipe for record in everything if record.campaign and record.fruitful]
-    same = same_recipes(study, recipe or "".join(used[-1:]), everything, vouched=False)
+    same = same_recipes(study, recipe or "".join(used[-1:]), everything, same_case=False)
     everything = [r for r in everything if not r.campaign or r.campaign.recipe in same]
     case = next(iter(cases.by_case(everything)), 1)
     return [
@@ -120,13 +120,13 @@ def _curve(spec: Spec, run: Run, name: str, end: float) -> Curve:
     record, rows = run.record, run.rows.numbers()
     stored = record.stored_as(name, spec.columns[name]) or name
     times, values, band = rows.times, flat(rows.values[stored]), np.zeros(len(rows))
-    goal, doubt = spec.quantities[name].goal(name), 0.0
+    quantity, doubt = spec.quantities[name].quantity(name), 0.0
     if run.forecast and stopped(spec, record):
         later, rest = run.forecast.times > times[-1], flat(run.forecast.mean[stored])
         band = np.append(band, (flat(run.forecast.upper[stored]) - rest)[later].mean(1))
-        times, values = measures.joined(times, values, run.forecast.times[later], rest[later])
-        doubt = promised(record, stored, goal)
-    elif record.is_steady and goal.measure in measures.AT_THE_END:
+        times, values = joined(times, values, run.forecast.times[later], rest[later])
+        doubt = promised(record, stored, quantity)
+    elif record.is_steady and quantity.measure in measures.AT_THE_END:
         doubt = float(np.ptp(values[-max(len(values) // 20, 2) :].mean(1)))
     if record.is_steady:  # its answer is its last row, also past time.end
         end = max(end, float(times[-1]))
@@ -134,14 +134,14 @@ def _curve(spec: Spec, run: Run, name: str, end: float) -> Curve:
     near = slice(max(before.sum() - 4, 0), before.sum() + 4)
     last = trajectories.resampled(times[near], values[near], np.array([end]))
     band = np.append(band[before], np.interp(end, times, band))
-    times, values = measures.joined(times[before], values[before], np.array([end]), last)
-    answer = float(measures.answer(goal, times, values).mean())
+    times, values = joined(times[before], values[before], np.array([end]), last)
+    answer = float(measures.answer(quantity, times, values).mean())
     return Curve(times, values.mean(1), answer, doubt, band)
 
 
-def promised(record: Record, stored: str, goal: measures.Goal) -> float:
+def promised(record: Record, stored: str, quantity: measures.Quantity) -> float:
     """The tolerance that a stopped run's forecast has on this answer; infinite if it has none."""
-    for kept in record.goals:
-        if kept.name == stored and kept.question == goal.question:
+    for kept in record.quantities:
+        if kept.name == stored and kept.question == quantity.question:
             return kept.tolerance
     return np.inf

@@ -7,8 +7,7 @@ import numpy as np
 from msgspec.structs import asdict
 
 import adapters
-from adapters import Sheet
-from adapters.dialect import is_numeral
+from adapters import Sheet, is_numeral
 from steer.convergence import design, ladder, outlook, steps
 from steer.convergence.estimate import Unfit
 from steer.convergence.request import Request

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from steer.learning.history import History
+from steer.forecasting.history import History
 from steer.report.replaying import Replay
 from steer.study.totals import Totals, span
 
@@ -35,11 +35,11 @@ def _unblocking(obstacle: str, history: History) -> Iterator[Advice]:
 
 def _tuning(replay: Replay) -> Iterator[Advice]:
     for brake in replay.brakes:
-        if brake.noise > (goal := brake.goal).tolerance:
+        if brake.noise > (quantity := brake.quantity).tolerance:
             yield Advice(
-                f"A tolerance above the noise of {goal.name}",
-                f"The runs scatter by about {goal.amount(brake.noise)} from row to row, so no "
-                f"forecast can meet {goal.amount(goal.tolerance)}. Widen it, or use "
+                f"A tolerance above the noise of {quantity.name}",
+                f"The runs scatter by about {quantity.amount(brake.noise)} from row to row, so no "
+                f"forecast can meet {quantity.amount(quantity.tolerance)}. Widen it, or use "
                 "`measure: average`.",
             )
             return
@@ -54,14 +54,17 @@ def _tuning(replay: Replay) -> Iterator[Advice]:
 
 def _wider(replay: Replay) -> tuple[float, Advice]:
     first, *others = replay.brakes
-    goal, now, then = first.goal, replay.steer.saved, replay.doubled.saved
-    beside = f", and the next, {others[0].goal.name}, at {others[0].ready:.0%}" if others else ""
+    quantity, now, then = first.quantity, replay.steer.saved, replay.doubled.saved
+    beside = (
+        f", and the next, {others[0].quantity.name}, at {others[0].ready:.0%}" if others else ""
+    )
     text = (
-        f"Its forecast comes within {goal.amount(goal.tolerance)} at {first.ready:.0%} of a run, "
-        f"on average{beside}. With {'every' if others else 'the'} tolerance doubled, the replay "
+        f"Its forecast comes within {quantity.amount(quantity.tolerance)} at "
+        f"{first.ready:.0%} of a run, on average{beside}. "
+        f"With {'every' if others else 'the'} tolerance doubled, the replay "
         f"saves {then:.0%} in place of {now:.0%}."
     )
-    return then - now, Advice(f"A wider tolerance for {goal.name}", text)
+    return then - now, Advice(f"A wider tolerance for {quantity.name}", text)
 
 
 def _more_runs(replay: Replay) -> tuple[float, Advice]:

@@ -21,7 +21,7 @@ class Audits:
 
     @classmethod
     def of(cls, records: Sequence[Record], risk: float) -> Self:
-        checks = [record.check for record in records if record.check and record.role != "free"]
+        checks = [record.audit for record in records if record.audit and record.role != "free"]
         stopped = sum(check.stop_at is not None for check in checks)
         wrong = sum(check.wrong for check in checks)
         interval = Outcome(len(checks), stopped, wrong, 0.0, ()).interval(len(checks))

@@ -10,7 +10,7 @@ from msgspec import Struct
 from steer.report import curves, frames, privacy
 from steer.report.curves import Curves
 from steer.stopping.forecast import Answer
-from steer.stopping.measures import Goal
+from steer.stopping.measures import Quantity
 from steer.study import answers
 from steer.study.record import Record, Run
 from steer.study.spec import Spec
@@ -19,7 +19,7 @@ _BYTES_A_POINT = 11  # once it is packed, with its share of the forecast
 _FEWEST, _MOST = 36, 3000  # points of a curve
 
 
-class Quantity(Struct, omit_defaults=True):
+class QuantityDetail(Struct, omit_defaults=True):
     name: str
     measure: str
     unit: str = ""
@@ -40,7 +40,7 @@ class Detail(Struct, omit_defaults=True):
     axis: str
     end: float
     rows: int
-    quantities: list[Quantity]
+    quantities: list[QuantityDetail]
     stop: float | None = None  # where it was stopped, or would have been
     forecast: bool = False  # its answers are forecast, and not simulated
     holds: bool = False
@@ -84,29 +84,35 @@ def filmed(run: Run, room: float) -> str:
 def _stop(run: Run) -> float | None:
     if run.record.status == "stopped":
         return run.record.simulated_until
-    if run.record.check:
-        return run.record.check.stop_at
+    if run.record.audit:
+        return run.record.audit.stop_at
     return float(run.forecast.times[0]) if run.forecast else None
 
 
-def _goal(spec: Spec, record: Record, name: str) -> Goal:
+def _as_judged(spec: Spec, record: Record, name: str) -> Quantity:
     """Give the measure that the run had, or else today's."""
-    today = spec.quantities[name].goal(name, 0.0) if name in spec.quantities else Goal(name, 0.0)
-    return next((goal for goal in record.goals if goal.name == name), today)
+    today = (
+        spec.quantities[name].quantity(name, 0.0)
+        if name in spec.quantities
+        else Quantity(name, 0.0)
+    )
+    return next((quantity for quantity in record.quantities if quantity.name == name), today)
 
 
-def _quantity(spec: Spec, run: Run, name: str, count: int) -> Quantity:
-    record, goal = run.record, _goal(spec, run.record, name)
-    shown = Quantity(name, goal.measure, goal.unit, record.tolerances.get(name) or None)
-    shown.answer = answers.of(record, name, goal, lambda: run)
-    shown.window = goal.window if goal.measure in ("average", "peak", "amplitude") else None
-    shown.level = goal.level if goal.measure == "crossing" else None
-    if record.check and name in record.check.errors:
-        error = record.check.errors[name]
-        shown.tolerance = record.check.tolerances.get(name, shown.tolerance)
+def _quantity(spec: Spec, run: Run, name: str, count: int) -> QuantityDetail:
+    record, quantity = run.record, _as_judged(spec, run.record, name)
+    shown = QuantityDetail(
+        name, quantity.measure, quantity.unit, record.tolerances.get(name) or None
+    )
+    shown.answer = answers.of(record, name, quantity, lambda: run)
+    shown.window = quantity.window if quantity.measure in ("average", "peak", "amplitude") else None
+    shown.level = quantity.level if quantity.measure == "crossing" else None
+    if record.audit and name in record.audit.errors:
+        error = record.audit.errors[name]
+        shown.tolerance = record.audit.tolerances.get(name, shown.tolerance)
         shown.off = "far" if error is None else error
     if len(run.rows) and name in run.rows.values:
         shown.field = run.rows.values[name].ndim > 1
-        fineness = None if goal.measure == "crossing" else shown.tolerance
+        fineness = None if quantity.measure == "crossing" else shown.tolerance
         shown.curves = curves.of(run, name, fineness, count)
     return shown

@@ -40,7 +40,7 @@ def axes(spec: Spec) -> list[Axis]:
 
 def outcome(record: Record) -> Outcome:
     """The status or, where a forecast was checked against the solver, what came of that."""
-    if record.check and record.check.wrong:
+    if record.audit and record.audit.wrong:
         return "wrong"
     audited = record.role in ("audit", "shadow") and record.status == "completed"
     return "audit" if audited else record.status
@@ -68,9 +68,9 @@ def uncertainty(record: Record) -> float | None:
     if not record.is_forecast:
         return 0.0 if record.status == "completed" and record.final else None
     widths = [
-        (answer.upper - answer.lower) / 2 / goal.tolerance
-        for goal in record.goals
-        if (answer := record.final.get(goal.name))
+        (answer.upper - answer.lower) / 2 / quantity.tolerance
+        for quantity in record.quantities
+        if (answer := record.final.get(quantity.name))
         and answer.upper is not None
         and answer.lower is not None
     ]

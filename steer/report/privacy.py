@@ -8,7 +8,7 @@ from pathlib import Path
 
 from adapters.launch import Launch, calls
 from steer.report import echoes
-from steer.running import tree
+from steer.running.process import tree
 from steer.running.secrecy import HIDDEN, SECRET_NAME, secrets_in
 from steer.study.record import Record
 from steer.study.spec import Spec

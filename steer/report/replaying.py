@@ -7,14 +7,14 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from steer.learning.card import Card
-from steer.learning.shelf import Shelf, under
+from steer.forecasting.metadata import ModelMetadata
+from steer.forecasting.model_store import ModelStore, under
 from steer.report.curves import Numbers, to_digits
 from steer.series import Array
 from steer.stopping import replay
 from steer.stopping.calibration import runs_needed
-from steer.stopping.measures import Goal
-from steer.stopping.replay import Ledger, Outcome
+from steer.stopping.measures import Quantity
+from steer.stopping.replay import CalibrationTable, Outcome
 
 
 class Errors(Struct):
@@ -28,14 +28,14 @@ class Errors(Struct):
 
 @dataclass(frozen=True)
 class Brake:
-    goal: Goal
+    quantity: Quantity
     ready: float  # the mean share of a run from which its forecasts stayed within the tolerance
     noise: float  # in the tolerance's unit
 
 
 @dataclass(frozen=True)
 class Replay:
-    card: Card
+    card: ModelMetadata
     steer: Outcome
     doubled: Outcome  # with twice every tolerance
     rules: dict[str, Outcome]
@@ -44,15 +44,19 @@ class Replay:
     errors: list[Errors]
 
     @classmethod
-    def of(cls, card: Card, ledger: Ledger) -> Self:
+    def of(cls, card: ModelMetadata, ledger: CalibrationTable) -> Self:
         sizes = 1.0, *replay.OTHER_TOLERANCES
         scaled = {size: replay.by_steer(ledger, card.risk, size) for size in sizes}
         simpler = replay.by_plateau(ledger), replay.by_parameters(ledger)
         rules = replay.named(scaled[1.0], scaled, *simpler)
         wrong = ~(ledger.errors <= 1) & (ledger.left > 0)[..., None]
         brakes = [
-            Brake(goal, 1 - _savable(wrong[..., n], ledger.left), ledger.noise[n] * goal.tolerance)
-            for n, goal in enumerate(card.goals)
+            Brake(
+                quantity,
+                1 - _savable(wrong[..., n], ledger.left),
+                ledger.noise[n] * quantity.tolerance,
+            )
+            for n, quantity in enumerate(card.quantities)
         ]
         order = sorted(range(len(brakes)), key=lambda n: -brakes[n].ready)
         errors = [_errors(card, ledger, n) for n in order]
@@ -66,10 +70,10 @@ class Replay:
         return self.steer.runs <= runs_needed(self.card.risk)
 
 
-def stored(shelf: Shelf, name: str) -> Replay | None:
+def stored(models: ModelStore, name: str) -> Replay | None:
     """None for a model that no run calibrates."""
-    card, arrays = shelf.load(name)
-    ledger = Ledger(**under("ledger", arrays))
+    card, arrays = models.load(name)
+    ledger = CalibrationTable(**under("ledger", arrays))
     return Replay.of(card, ledger) if len(ledger.scores) else None
 
 
@@ -79,14 +83,14 @@ def _savable(wrong: NDArray[np.bool_], left: Array) -> float:
     return float(np.where(wrong_later, 0, left).max(1, initial=0).mean())
 
 
-def _errors(card: Card, ledger: Ledger, goal: int) -> Errors:
+def _errors(card: ModelMetadata, ledger: CalibrationTable, quantity: int) -> Errors:
     table = [
         (
             1 - np.median(left[left > 0]),
             *np.quantile(errors[left > 0], [0.5, 1 - card.risk], method="higher"),
         )
-        for left, errors in zip(ledger.left.T, ledger.errors[..., goal].T, strict=True)
+        for left, errors in zip(ledger.left.T, ledger.errors[..., quantity].T, strict=True)
         if (left > 0).any()
     ]
     columns = np.array(table).reshape(-1, 3).T
-    return Errors(card.goals[goal].name, *(to_digits(column, 3) for column in columns))
+    return Errors(card.quantities[quantity].name, *(to_digits(column, 3) for column in columns))

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from steer.errors import SteerError
-from steer.learning import history as histories
-from steer.learning.shelf import Published, Shelf
+from steer.forecasting import history as histories
+from steer.forecasting.model_store import ModelRef, ModelStore
 from steer.report import advice, converging, listing, replaying, timeline
 from steer.report.advice import Advice
 from steer.report.auditing import Audits
@@ -64,8 +64,8 @@ class Surveyor:
     """Looking again is quick: ended runs and the model's replay are read once."""
 
     def __init__(self, study: Path) -> None:
-        self.study, self.store, self._shelf = study, Store(study), Shelf(study)
-        self._replayed: tuple[Published, Replay | None] | None = None
+        self.study, self.store, self._models_ = study, Store(study), ModelStore(study)
+        self._replayed: tuple[ModelRef, Replay | None] | None = None
 
     def survey(self) -> Survey:
         spec = spec_file.load(self.study)
@@ -73,13 +73,13 @@ class Surveyor:
         present = {path.parent.name for paths in files for path in paths}
         records = self.store.records()
         history = histories.review(spec, records)
-        model = self._shelf.current(spec, history.case)
+        model = self._models_.current(spec, history.case)
         try:
             replay, damaged = self._replay(model) if model else None, False
         except SteerError:
             replay, damaged, model = None, True, None
         obstacle = standing_obstacle(history, model)
-        totals = Totals.of(records, self._shelf.training_seconds())
+        totals = Totals.of(records, self._models_.training_seconds())
         findings, older = converging.findings(self.study)
         return Survey(
             name=self.study.resolve().name,
@@ -96,7 +96,7 @@ class Surveyor:
             older_findings=older,
         )
 
-    def _replay(self, model: Published) -> Replay | None:
+    def _replay(self, model: ModelRef) -> Replay | None:
         if self._replayed is None or self._replayed[0] != model:
-            self._replayed = model, replaying.stored(self._shelf, model.name)
+            self._replayed = model, replaying.stored(self._models_, model.name)
         return self._replayed[1]

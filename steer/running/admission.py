@@ -3,10 +3,10 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from steer.learning import history as histories
-from steer.learning.history import History
-from steer.learning.shelf import Published
-from steer.running.request import Request
+from steer.forecasting import history as histories
+from steer.forecasting.history import History
+from steer.forecasting.model_store import ModelRef
+from steer.running.request import RunRequest
 from steer.series import Point
 from steer.stopping.decision import needs_runs
 from steer.study import cases, points
@@ -20,7 +20,7 @@ class Admission:
 
     role: Role
     why: str  # it goes to the end; empty for a free run
-    model: Published | None  # to consult
+    model: ModelRef | None  # to consult
     case: int
     same_as: int | None
     block: int | None  # in which the case's finished runs ended
@@ -31,12 +31,12 @@ class Admission:
     ranges: dict[str, float]  # of each quantity over its finished runs
 
 
-def obstacle(spec: Spec, history: History, model: Published | None, point: Point) -> str:
+def obstacle(spec: Spec, history: History, model: ModelRef | None, point: Point) -> str:
     """Why a run at this point cannot be stopped, whatever its rows."""
     return standing_obstacle(history, model) or points.outside(spec, point)
 
 
-def standing_obstacle(history: History, model: Published | None) -> str:
+def standing_obstacle(history: History, model: ModelRef | None) -> str:
     """Why no run of this history's case can be stopped."""
     paused = history.pause
     if paused and (history.missing or not model or model.card.calibrated_since != paused.at):
@@ -55,15 +55,15 @@ def admit(
     spec: Spec,
     records: Sequence[Record],
     review: Callable[[int], History],
-    model_of: Callable[[int], Published | None],
-    request: Request,
+    model_of: Callable[[int], ModelRef | None],
+    request: RunRequest,
     coin: float,
 ) -> Admission:
     """`records` tell the cases apart. `review` and `model_of` give a case's history and model.
 
     `coin` is from 0 to 1.
     """
-    placed = cases.place(records, request.facts, request.point)
+    placed = cases.place(records, request.fingerprint, request.point)
     case, same_as = placed.case, placed.same_as
     if request.same_case and (joined := _case_to_join(records, case, review)):
         case, same_as = joined, case if case in cases.by_case(records) else None
@@ -101,7 +101,9 @@ def admit(
         histories.overshoot(spec, history),
         history.stages,
         history.steady_ends,
-        {goal.name: goal.range for goal in model.card.goals} if model else history.ranges(spec),
+        {quantity.name: quantity.range for quantity in model.card.quantities}
+        if model
+        else history.ranges(spec),
     )
 
 
@@ -114,12 +116,12 @@ def _case_to_join(
     the option never joins one case after another.
     """
     groups = cases.by_case(records)
-    if any(record.vouched for record in groups.get(placed, ())) or not review(placed).missing:
+    if any(record.same_case for record in groups.get(placed, ())) or not review(placed).missing:
         return None
     return next((case for case in groups if case != placed and review(case).usable), None)
 
 
-def _stop_obstacle(history: History, request: Request) -> str:
+def _stop_obstacle(history: History, request: RunRequest) -> str:
     """Why the solver cannot be stopped cleanly."""
     stop = request.stop
     deaf = (record.run for record in history.usable if stop.how and record.unheeded == stop.how)

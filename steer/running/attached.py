@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from steer.errors import SteerError
 from steer.running.ending import Ending
-from steer.running.request import Request
+from steer.running.request import RunRequest
 from steer.running.runner import Runner
 from steer.series import Series
 from steer.stopping.forecast import Answer, Forecast
@@ -29,7 +29,7 @@ class AttachedRun:
     After the `with` block, `status`, `reason`, `final` and `forecast` say how it ended.
     """
 
-    def __init__(self, study: Path, spec: Spec, request: Request) -> None:
+    def __init__(self, study: Path, spec: Spec, request: RunRequest) -> None:
         self._launch = study, spec, request
         self._runner: Runner | None = None
         self._run: Run | None = None

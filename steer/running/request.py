@@ -4,12 +4,11 @@ import math
 from dataclasses import dataclass, field, replace
 from typing import Self
 
-from adapters import Adapter, Average, Launch
-from adapters.cells import what_it_counts
+from adapters import Adapter, Average, Launch, what_it_counts
 from steer.series import Point
 from steer.stopping import timing
-from steer.study.cases import Facts
-from steer.study.record import Placing, Run
+from steer.study.cases import Fingerprint
+from steer.study.record import Allocation, Run
 
 
 @dataclass(frozen=True)
@@ -60,7 +59,7 @@ class Setup:
 
 
 @dataclass(frozen=True)
-class Request:
+class RunRequest:
     """A run's parameters and options, and what its adapter found out before the launch."""
 
     point: Point
@@ -69,11 +68,11 @@ class Request:
     same_case: bool = False
     resume: Run | None = None
     command: tuple[str, ...] = ()
-    facts: Facts = field(default_factory=dict)
+    fingerprint: Fingerprint = field(default_factory=dict)
     cores: int | None = None  # None leaves it to the command and study.yaml
     last_block: int | None = None  # by the solver's input, for want of a finished run
     stop: StopMethod = StopMethod()
     setup: Setup = Setup()
     wait: bool = False  # for the answer at each checkpoint
     prepared: float = 0.0  # seconds that its case took to make
-    campaign: Placing | None = None
+    campaign: Allocation | None = None

@@ -19,8 +19,8 @@ Fields = dict[str, object]
 
 def of(record: "Record") -> Fields:
     """The object that `steer run --json` prints."""
-    names = "run status reason simulated_until saved final tolerances role model check"
-    fields = {name: getattr(record, name) for name in names.split()}
+    names = "run status reason simulated_until saved final tolerances role model"
+    fields = {name: getattr(record, name) for name in names.split()} | {"check": record.audit}
     return fields | {"final": {}} if record.status == "running" else fields
 
 

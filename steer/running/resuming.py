@@ -10,7 +10,7 @@ from steer.errors import SteerError
 from steer.series import Growing, Series, flat, interpolate
 from steer.stopping.forecast import errors, judged_by
 from steer.study import points
-from steer.study.record import Check, Run
+from steer.study.record import Audit, Run
 from steer.study.spec import Spec
 from steer.study.store import Store
 
@@ -114,13 +114,13 @@ def time_shift(old: Series, new: Series) -> float:
     return float(old.times[-1] - new.times[0]) if repeats(-1) and not repeats(0) else 0.0
 
 
-def hindsight(before: Run, rows: Series) -> Check | None:
+def hindsight(before: Run, rows: Series) -> Audit | None:
     """How good the forecast of a stopped run was, now that `rows` reach its end."""
-    forecast, goals = before.forecast, before.record.goals
+    forecast, quantities = before.forecast, before.record.quantities
     if forecast is None:
         return None
     if not before.record.is_steady:  # whose answer is its last row, also past time.end
         rows = rows[: int(np.searchsorted(rows.times, forecast.times[-1])) + 1]
     seen = max(int(np.searchsorted(rows.times, forecast.times[0], "right")), 1)
-    missed = errors(goals, Series(forecast.times, forecast.mean), rows, seen)
-    return Check.of(float(forecast.times[0]), judged_by(goals, rows), missed)
+    missed = errors(quantities, Series(forecast.times, forecast.mean), rows, seen)
+    return Audit.of(float(forecast.times[0]), judged_by(quantities, rows), missed)

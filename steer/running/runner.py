@@ -11,14 +11,14 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from steer.learning.card import block_obstacle
-from steer.running import resuming, telling
+from steer.forecasting.metadata import block_obstacle
+from steer.running import messages, resuming
 from steer.running.admission import Admission
-from steer.running.adviser import Adviser
 from steer.running.ending import Ending, conclude, ended_early
-from steer.running.office import Office, OnItsOwn
+from steer.running.forecast_client import Adviser
 from steer.running.recorder import Recorder
-from steer.running.request import Request, Setup
+from steer.running.registry import LocalRegistry, RunRegistry
+from steer.running.request import RunRequest, Setup
 from steer.series import NO_ROWS, Array, Growing, Series
 from steer.stopping import forecast as forecasts
 from steer.stopping import steady, timing
@@ -40,10 +40,15 @@ class Runner:
     """One run from its admission to its sealed record."""
 
     def __init__(
-        self, study: Path, spec: Spec, request: Request, began: float, office: Office | None = None
+        self,
+        study: Path,
+        spec: Spec,
+        request: RunRequest,
+        began: float,
+        registry: RunRegistry | None = None,
     ) -> None:
         self._study, self._spec, self._request, self._began = study, spec, request, began
-        self._office = office or OnItsOwn(study, spec)
+        self._registry = registry or LocalRegistry(study, spec)
         self._rows, self._source = Growing(), Source()
         self._mask: Array | None = None
         self._splice = resuming.Splice(request.resume) if request.resume else None
@@ -176,13 +181,13 @@ class Runner:
             if self._adviser:
                 self._adviser.close()
         self._recorder.seal(run)
-        telling.ended(run)
-        self._office.ended(run.record)
+        messages.ended(run)
+        self._registry.ended(run.record)
         return run
 
     def _launched(self) -> Run:
         spec, request = self._spec, self._request
-        name, admitted, server = self._office.admit(request)
+        name, admitted, server = self._registry.admit(request)
         model, end = admitted.model, spec.end(request.point)
         self._admitted = admitted
         self._last_block = admitted.block or request.last_block
@@ -199,17 +204,17 @@ class Runner:
             folder=str(Path.cwd()),
             case=admitted.case,
             same_as=admitted.same_as,
-            vouched=request.same_case,
-            facts=dict(request.facts),
+            same_case=request.same_case,
+            fingerprint=dict(request.fingerprint),
             owner=Owner.this_process(),
             cores=request.cores or 1,
             core_seconds=request.prepared * (request.cores or 1),
             prepared=request.prepared,
             campaign=request.campaign,
             model=model.name if model else None,
-            goals=model.card.goals if model else (),
+            quantities=model.card.quantities if model else (),
         )
-        telling.launched(record.run, admitted)
+        messages.launched(record.run, admitted)
         if model:
             self.set_up(request.setup)
             self._adviser = Adviser(self._study, model, request.point, end, self._earliest, server)
@@ -254,7 +259,7 @@ class Runner:
             return False
         launched = time.time() - (time.monotonic() - self._began)
         record = replace(self.record, files=self._source.files, launched=launched)
-        return self._office.shares_a_file(record)
+        return self._registry.shares_a_file(record)
 
     def _say(self, reason: str) -> None:
         if reason != self._said:
@@ -338,7 +343,7 @@ class Runner:
         record = replace(
             record,
             reason=reason,
-            goals=outlook.goals,
+            quantities=outlook.quantities,
             final=dict(forecast.final),
             likely_end=likely_end,
         )
@@ -347,7 +352,11 @@ class Runner:
     def _answered(self, record: Record, rows: Series, converged: bool | None) -> Record:
         """A run that was left to end, with the answers of its own rows."""
         admitted = self._admitted
-        ranges = admitted.ranges if admitted else {goal.name: goal.range for goal in record.goals}
+        ranges = (
+            admitted.ranges
+            if admitted
+            else {quantity.name: quantity.range for quantity in record.quantities}
+        )
         record = answers.answered(self._spec, record, rows, converged, ranges)
         early = record.status == "completed" and len(rows) and not record.reached(record.end)
         if early and record.is_steady and not record.shared:
@@ -359,11 +368,11 @@ class Runner:
         then = before.record
         record = replace(run.record, likely_end=None, unheeded=then.unheeded)
         if record.is_whole(record.end):
-            record = replace(record, check=resuming.hindsight(before, run.rows.numbers()))
+            record = replace(record, audit=resuming.hindsight(before, run.rows.numbers()))
         elif record.status == "failed":
-            record = replace(record, goals=then.goals)
+            record = replace(record, quantities=then.quantities)
         else:
-            record = replace(record, goals=then.goals, final=then.final)
+            record = replace(record, quantities=then.quantities, final=then.final)
         return replace(run, record=record)
 
     def _checked(self, run: Run) -> Run:
@@ -381,7 +390,7 @@ class Runner:
         forecast, stop_at = None, checked.check.stop_at
         if checked.outlook and stop_at is not None:
             forecast = forecasts.continued(checked.outlook, numbers[numbers.times <= stop_at])
-        return replace(run, record=replace(record, check=checked.check), forecast=forecast)
+        return replace(run, record=replace(record, audit=checked.check), forecast=forecast)
 
     @property
     def _latest_mask(self) -> Array | None:

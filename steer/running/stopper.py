@@ -12,8 +12,8 @@ from pathlib import Path
 import psutil
 
 from adapters import Stop
-from steer.running import tree
-from steer.running.process import SolverProcess
+from steer.running.process import tree
+from steer.running.process.solver import SolverProcess
 from steer.stopping.timing import stage_obstacle
 
 _LOOK_SECONDS = 1.0  # a look reads all of /proc, so only a young run gets one before every poll

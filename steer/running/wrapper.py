@@ -12,18 +12,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import adapters
-from adapters import Adapter, AdapterError, Launch, Rows, Stop
-from adapters.adapter import STDOUT
+from adapters import STDOUT, Adapter, AdapterError, Launch, Rows, Stop
 from steer.errors import SteerError
-from steer.running import commands, facts, result
-from steer.running.custody import Keeper
+from steer.running import result
+from steer.running.case import commands, fingerprinting
 from steer.running.ending import Ending, obeyed, tail
-from steer.running.keeper import Order
-from steer.running.process import SolverProcess
-from steer.running.request import Request, Setup, StopMethod
+from steer.running.hooks import CampaignHooks
+from steer.running.process.reaper import SpawnRequest
+from steer.running.process.reaper_client import Reaper
+from steer.running.process.solver import SolverProcess
+from steer.running.process.terminal import Terminal
+from steer.running.request import RunRequest, Setup, StopMethod
 from steer.running.stopper import Stopper, announce
-from steer.running.supervision import Supervision
-from steer.running.terminal import Terminal
 from steer.study import sources
 from steer.study.record import Run
 from steer.study.spec import Spec
@@ -46,9 +46,9 @@ class Wrapper:
     """All that can be refused is refused here, before the solver starts."""
 
     def __init__(
-        self, study: Path, spec: Spec, request: Request, supervision: Supervision | None = None
+        self, study: Path, spec: Spec, request: RunRequest, hooks: CampaignHooks | None = None
     ) -> None:
-        self._study, self._spec, self._supervision = study, spec, supervision
+        self._study, self._spec, self._hooks = study, spec, hooks
         self._halted: Ending | None = None
         self._launch = launch = Launch(Path.cwd(), request.command)
         _check_program(request.command[0])
@@ -60,12 +60,14 @@ class Wrapper:
         if request.resume:  # it goes to the end, under the user's own command
             self._stop = stop = adapters.no_clean_stop(launch, "it is resumed", "")
         self._steady = adapter.steady(launch)
-        self._inputs = facts.Inputs(study, spec, adapter, launch, request.point)
+        self._inputs = fingerprinting.Inputs(study, spec, adapter, launch, request.point)
         cores = spec.solver.cores
         self._request = replace(
             request,
-            facts={**request.facts, **self._inputs.facts},
-            cores=request.cores or facts.ranks(launch) or (cores if isinstance(cores, int) else 1),
+            fingerprint={**request.fingerprint, **self._inputs.fingerprint},
+            cores=request.cores
+            or fingerprinting.ranks(launch)
+            or (cores if isinstance(cores, int) else 1),
             last_block=adapter.last_block(launch),
             stop=StopMethod(stop.how, stop.signal is not None, stop.refusal),
             setup=Setup.of(adapter, launch, spec.time.column, spec.end(request.point)),
@@ -77,11 +79,11 @@ class Wrapper:
         self._last_output = b""  # the end of the solver's standard output, if steer sees it
         self.result = result.unrecorded("running", "")  # as in steer-result.json
 
-    def run(self, keeper: Keeper) -> tuple[Run | None, int]:
+    def run(self, reaper: Reaper) -> tuple[Run | None, int]:
         """The run, unless steer could not record it, and the code to exit with."""
-        stop, supervision = self._stop, self._supervision
+        stop, hooks = self._stop, self._hooks
         self._watch = sources.watch(self._spec, self._launch.folder, self._patterns)
-        output = supervision.log if supervision else None
+        output = hooks.log if hooks else None
         listening = STDOUT in self._patterns or self._steady  # it may say that it has converged
         terminal = Terminal(self._hear, output) if listening else None
         if not self._request.resume:
@@ -90,7 +92,7 @@ class Wrapper:
         self._launched = self._publish(self.result) or time.time()
         began, runner = time.monotonic(), None
         try:
-            process = SolverProcess(keeper, self._order(terminal))
+            process = SolverProcess(reaper, self._order(terminal))
         except SteerError as error:
             self._tidy()
             self._publish(result.unrecorded("failed", str(error)))
@@ -103,15 +105,15 @@ class Wrapper:
         try:
             from steer.running.runner import Runner  # only now: the solver need not wait for it
 
-            office = supervision.office if supervision else None
-            runner = Runner(self._study, self._spec, self._request, began, office)
+            registry = hooks.registry if hooks else None
+            runner = Runner(self._study, self._spec, self._request, began, registry)
             self._publish(result.of(runner.record))
             self._follow(runner, process, began)
         except Exception as error:  # whatever it is, it must not cost the user the run
             log.warning("steer has stopped watching, and the solver runs on: %r", error)
         while self._running(process, None):
             pass
-        if supervision and not process.left_nothing:
+        if hooks and not process.left_nothing:
             process.end_all()  # its cores go to the next run
         if terminal:
             terminal.drain(None if process.left_nothing else 1.0)
@@ -146,10 +148,10 @@ class Wrapper:
         if STDOUT in self._patterns:
             self._watch.feed(output)
 
-    def _order(self, terminal: Terminal | None) -> Order:
+    def _order(self, terminal: Terminal | None) -> SpawnRequest:
         stop, own, folder = self._stop, self._spec.solver.stop, self._launch.folder
-        order = Order(stop.command, str(folder), os.environ)
-        order = self._supervision.order(stop.command, folder) if self._supervision else order
+        order = SpawnRequest(stop.command, str(folder), os.environ)
+        order = self._hooks.order(stop.command, folder) if self._hooks else order
         return order._replace(
             environment={**order.environment, **stop.environment},
             stdout=terminal.path if terminal else order.stdout,
@@ -160,8 +162,8 @@ class Wrapper:
     def _running(self, process: SolverProcess, runner: Runner | None) -> bool:
         if not process.running(POLL_SECONDS):
             return False
-        if self._supervision and not self._halted:
-            self._halted = self._supervision.halt(runner.progress() if runner else None)
+        if self._hooks and not self._halted:
+            self._halted = self._hooks.halt(runner.progress() if runner else None)
             if self._halted:
                 process.end_all()
         return True
@@ -252,16 +254,16 @@ class Wrapper:
             return None
 
     def _ending(self, runner: Runner, process: SolverProcess) -> Ending:
-        supervision, code, share = self._supervision, process.exit_code or 0, runner.progress()
+        hooks, code, share = self._hooks, process.exit_code or 0, runner.progress()
         if not self._halted and share is not None and (code or share < 1):
             time.sleep(SLURM_SECONDS * ("SLURM_JOB_ID" in os.environ))
-            self._halted = supervision.halt(None) if supervision else None
+            self._halted = hooks.halt(None) if hooks else None
         by = process.interruption.name if process.interruption else ""
         ending = self._halted or Ending(interruption=by, obeyed=self._obeyed(process))
         return replace(
             ending,
             exit_code=code,
-            log_tail=tail(supervision.log) if supervision else "",
+            log_tail=tail(hooks.log) if hooks else "",
             written=self._inputs.written(),
             stages=self._stopper.stages,
             converged=self._says_converged(),

@@ -19,7 +19,7 @@ from steer.errors import SteerError
 _LONGEST_CAUSE = 300  # characters
 
 
-class Embedded:
+class EmbeddedServer:
     def __init__(self, study: Path, model: str, remote: bool = False) -> None:
         """It listens on a private path or, if runs are on `remote` hosts, over TCP with CURVE."""
         # Only its owner can enter the folder. TMPDIR may be too long for a socket's path.
@@ -85,7 +85,7 @@ def _serve(study: str, model: str, bind: str, folder: str) -> None:
     from steer.serving.listener import Listener
 
     with contextlib.closing(Listener([Path(study)], bind)) as listener:
-        from steer.learning import devices  # only this process imports torch
+        from steer.forecasting import devices  # only this process imports torch
         from steer.serving.server import Server
 
         server = Server(listener, devices.named("cpu"))  # a GPU may be the solver's

@@ -9,7 +9,7 @@ import numpy as np
 from steer.errors import SteerError
 from steer.series import Array, Series
 from steer.stopping.forecast import Outlook
-from steer.study.record import Check
+from steer.study.record import Audit
 
 VERSION = 2
 MOST_BYTES = 256 << 20  # of one message to the server
@@ -66,7 +66,7 @@ class Foreseen(Message, frozen=True):
 
 class Checked(Message, frozen=True):
     serial: int
-    check: Check
+    check: Audit
     outlook: Outlook | None = None  # that it would have been stopped on
 
 

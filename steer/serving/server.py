@@ -16,10 +16,10 @@ import zmq
 from threadpoolctl import threadpool_limits
 
 from steer.errors import SteerError
-from steer.learning import storage
-from steer.learning.examples import Memo, Question
-from steer.learning.model import Model
-from steer.learning.shelf import Shelf
+from steer.forecasting import storage
+from steer.forecasting.examples import Memo, Question
+from steer.forecasting.model import Model
+from steer.forecasting.model_store import ModelStore
 from steer.packing import unpack
 from steer.series import Growing
 from steer.serving import protocol
@@ -91,10 +91,10 @@ class Server:
             self._checker.shutdown(cancel_futures=True)
 
     def model(self, study: str, name: str) -> _Loaded:
-        shelf = Shelf(Path(study))
-        stamp, loaded = shelf.stamp(name), self._models.get((study, name))
+        models = ModelStore(Path(study))
+        stamp, loaded = models.stamp(name), self._models.get((study, name))
         if loaded is None or loaded.stamp != stamp:
-            loaded = _Loaded(storage.from_arrays(*shelf.load(name), self._device), stamp)
+            loaded = _Loaded(storage.from_arrays(*models.load(name), self._device), stamp)
         self._models[study, name], loaded.used = loaded, time.monotonic()
         return loaded
 

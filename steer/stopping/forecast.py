@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
-from steer.series import Array, Series, flat, interpolate
+from steer.series import Array, Series, flat, interpolate, joined
 from steer.stopping import measures, tolerances
 from steer.stopping.decision import Decision
-from steer.stopping.measures import AT_THE_END, Goal
+from steer.stopping.measures import AT_THE_END, Quantity
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -21,7 +21,7 @@ class Outlook:
     """The rest of a run as it looked at one checkpoint."""
 
     decision: Decision
-    goals: tuple[Goal, ...]  # with this run's own tolerances
+    quantities: tuple[Quantity, ...]  # with this run's own tolerances
     rest: Series
     band: Mapping[str, Array]  # half-width at each of the rest's times; for a field, maybe by cell
     margin: Mapping[str, float]  # half-width for the quantity's answer
@@ -82,47 +82,58 @@ def continued(outlook: Outlook, rows: Series) -> Forecast:
     keep = outlook.rest.times > last.times[0] if len(rows) else np.ones(len(outlook.rest), bool)
     rest = outlook.rest[keep]
     mean, lower, upper, final = {}, {}, {}, {}
-    for goal in outlook.goals:
-        ahead = rest.values[goal.name]
-        seen = rows.values.get(goal.name, ahead[:0])
-        band, margin = outlook.band[goal.name][keep], outlook.margin[goal.name]
+    for quantity in outlook.quantities:
+        ahead = rest.values[quantity.name]
+        seen = rows.values.get(quantity.name, ahead[:0])
+        band, margin = outlook.band[quantity.name][keep], outlook.margin[quantity.name]
         if outlook.decision.stop:
-            band, margin = _promised_band(goal, band, ahead), goal.tolerance
+            band, margin = _promised_band(quantity, band, ahead), quantity.tolerance
         band = np.concatenate([np.zeros((len(last), *band.shape[1:])), band])
-        mean[goal.name] = np.concatenate([seen[-1:], ahead])
+        mean[quantity.name] = np.concatenate([seen[-1:], ahead])
         band = band.reshape(*band.shape, *[1] * (ahead.ndim - band.ndim))
-        lower[goal.name], upper[goal.name] = mean[goal.name] - band, mean[goal.name] + band
-        whole = measures.joined(rows.times, flat(seen), rest.times, flat(ahead))
+        lower[quantity.name], upper[quantity.name] = (
+            mean[quantity.name] - band,
+            mean[quantity.name] + band,
+        )
+        whole = joined(rows.times, flat(seen), rest.times, flat(ahead))
         exact = not len(rest)
-        final[goal.name] = summary(
-            goal, *whole, 0.0 if exact else margin, len(rows), promised=outlook.decision.stop
+        final[quantity.name] = summary(
+            quantity, *whole, 0.0 if exact else margin, len(rows), promised=outlook.decision.stop
         )
     times = np.concatenate([last.times, rest.times])
-    decision, amounts = outlook.decision, {goal.name: goal.tolerance for goal in outlook.goals}
+    decision, amounts = (
+        outlook.decision,
+        {quantity.name: quantity.tolerance for quantity in outlook.quantities},
+    )
     return Forecast(decision.stop, decision.reason, times, mean, lower, upper, final, amounts)
 
 
-def _promised_band(goal: Goal, calibrated: Array, ahead: Array) -> Array:
+def _promised_band(quantity: Quantity, calibrated: Array, ahead: Array) -> Array:
     """The tolerance, at the rows that a stop promises to be within it."""
     band = calibrated.copy()
     is_number = ahead.ndim == 1
-    if goal.measure == "max":
-        band[:] = goal.tolerance
-    elif goal.measure == "final" or (goal.measure == "mean" and is_number):
-        band[-1:] = goal.tolerance
+    if quantity.measure == "max":
+        band[:] = quantity.tolerance
+    elif quantity.measure == "final" or (quantity.measure == "mean" and is_number):
+        band[-1:] = quantity.tolerance
     return band
 
 
 def summary(
-    goal: Goal, times: Array, values: Array, margin: float, seen: int, promised: bool = False
+    quantity: Quantity,
+    times: Array,
+    values: Array,
+    margin: float,
+    seen: int,
+    promised: bool = False,
 ) -> Answer:
     """The answer for a whole run, of which the first `seen` rows are simulated.
 
     A stop has `promised` whether a level is reached at all.
     """
-    value = float(measures.answer(goal, times, values).mean())
+    value = float(measures.answer(quantity, times, values).mean())
     lower, upper = value - margin, value + margin
-    if goal.measure == "crossing":
+    if quantity.measure == "crossing":
         until, end = float(times[max(seen - 1, 0)]), float(times[-1])
         if value <= until:
             lower = upper = value
@@ -132,18 +143,20 @@ def summary(
             lower = max(lower, until)
             upper = min(upper, end) if upper <= end or promised else np.inf
     number, low, high = (v if np.isfinite(v) else None for v in (value, lower, upper))
-    return Answer(number, low, high, goal.measure)
+    return Answer(number, low, high, quantity.measure)
 
 
-def own_goals(goals: Sequence[Goal], seen: Series, rest: Series) -> tuple[Goal, ...]:
+def own_quantities(
+    quantities: Sequence[Quantity], seen: Series, rest: Series
+) -> tuple[Quantity, ...]:
     """With the tolerances of the run that has these rows so far, and this forecast of its rest."""
     rest = rest[rest.times > seen.times[-1]] if len(seen) else rest
 
-    def own(goal: Goal) -> Goal:
-        simulated, ahead = flat(seen.values[goal.name]), flat(rest.values[goal.name])
-        return tolerances.for_run(goal, *measures.joined(seen.times, simulated, rest.times, ahead))
+    def own(quantity: Quantity) -> Quantity:
+        simulated, ahead = flat(seen.values[quantity.name]), flat(rest.values[quantity.name])
+        return tolerances.for_run(quantity, *joined(seen.times, simulated, rest.times, ahead))
 
-    return tuple(map(own, goals))
+    return tuple(map(own, quantities))
 
 
 def contradiction(outlook: Outlook, rows: Series) -> str:
@@ -152,34 +165,36 @@ def contradiction(outlook: Outlook, rows: Series) -> str:
         return ""
     since = rows[rows.times >= outlook.rest.times[0]]
     since = since[since.times <= outlook.rest.times[-1]]
-    for goal in outlook.goals if len(since) else ():
+    for quantity in outlook.quantities if len(since) else ():
         forecast, band = (
-            interpolate(since.times, outlook.rest.times, flat(values[goal.name]))
+            interpolate(since.times, outlook.rest.times, flat(values[quantity.name]))
             for values in (outlook.rest.values, outlook.band)
         )
-        off = np.abs(forecast - flat(since.values[goal.name]))
-        allowed = goal.tolerance if goal.measure == "max" else 2 * band
+        off = np.abs(forecast - flat(since.values[quantity.name]))
+        allowed = quantity.tolerance if quantity.measure == "max" else 2 * band
         if not (off <= allowed).all():
-            return f"{goal.name} has already left its forecast, by {off.max():.3g}"
+            return f"{quantity.name} has already left its forecast, by {off.max():.3g}"
     return ""
 
 
-def errors(goals: Sequence[Goal], rest: Series, rows: Series, seen: int) -> dict[str, float]:
+def errors(
+    quantities: Sequence[Quantity], rest: Series, rows: Series, seen: int
+) -> dict[str, float]:
     """Each quantity's error, had a run that we now have whole stopped after `seen` rows."""
     rest = rest[rest.times > rows.times[seen - 1]]
 
-    def error(goal: Goal) -> float:
-        truth, forecast = flat(rows.values[goal.name]), flat(rest.values[goal.name])
-        return float(measures.error(goal, rows.times, truth, seen, rest.times, forecast))
+    def error(quantity: Quantity) -> float:
+        truth, forecast = flat(rows.values[quantity.name]), flat(rest.values[quantity.name])
+        return float(measures.error(quantity, rows.times, truth, seen, rest.times, forecast))
 
-    return {goal.name: error(goal) for goal in goals}
+    return {quantity.name: error(quantity) for quantity in quantities}
 
 
-def judged_by(goals: Sequence[Goal], rows: Series) -> tuple[Goal, ...]:
+def judged_by(quantities: Sequence[Quantity], rows: Series) -> tuple[Quantity, ...]:
     """A forecast's goals, each with the true run's tolerance where that is the smaller."""
 
-    def stricter(goal: Goal) -> Goal:
-        true = tolerances.for_run(goal, rows.times, flat(rows.values[goal.name]))
-        return replace(goal, tolerance=min(goal.tolerance, true.tolerance))
+    def stricter(quantity: Quantity) -> Quantity:
+        true = tolerances.for_run(quantity, rows.times, flat(rows.values[quantity.name]))
+        return replace(quantity, tolerance=min(quantity.tolerance, true.tolerance))
 
-    return tuple(map(stricter, goals))
+    return tuple(map(stricter, quantities))

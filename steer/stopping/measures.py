@@ -8,14 +8,14 @@ from typing import Literal
 
 import numpy as np
 
-from steer.series import Array, interpolate
+from steer.series import Array, interpolate, joined
 
 Measure = Literal["max", "mean", "final", "average", "peak", "amplitude", "crossing"]
 AT_THE_END = "max", "mean", "final"  # the measures whose answer is the last value
 
 
 @dataclass(frozen=True)
-class Goal:
+class Quantity:
     """One quantity, with what a forecast of it must get right.
 
     With `of_value`, each run has a tolerance of its own, and a model's goal has a typical run's.
@@ -42,30 +42,30 @@ class Goal:
         return f"{value:.3g} {'' if self.measure == 'crossing' else self.unit}".strip()
 
 
-def answer(goal: Goal, times: Array, values: Array) -> Array:
+def answer(quantity: Quantity, times: Array, values: Array) -> Array:
     """The number that the user wants from a whole run, for each element."""
-    if goal.measure == "crossing":
-        return _crossing(times, values, goal.level)
-    if goal.measure in ("average", "peak", "amplitude"):
-        return over_window(goal, times, values, window_start(goal, times[0], times[-1]))
+    if quantity.measure == "crossing":
+        return _crossing(times, values, quantity.level)
+    if quantity.measure in ("average", "peak", "amplitude"):
+        return over_window(quantity, times, values, window_start(quantity, times[0], times[-1]))
     return values[..., -1, :]
 
 
-def window_start(goal: Goal, start: float, end: float) -> float:
-    return end - goal.window * (end - start)
+def window_start(quantity: Quantity, start: float, end: float) -> float:
+    return end - quantity.window * (end - start)
 
 
-def over_window(goal: Goal, times: Array, values: Array, since: float) -> Array:
+def over_window(quantity: Quantity, times: Array, values: Array, since: float) -> Array:
     """The average, peak or amplitude from `since` to the last time."""
     first = max(int(np.searchsorted(times, since, "right")) - 1, 0)
     times, values = times[first:].copy(), values[..., first:, :].copy()
     if len(times) == 1:
-        return values[..., 0, :] * (goal.measure != "amplitude")
+        return values[..., 0, :] * (quantity.measure != "amplitude")
     edge = np.array([max(since, times[0])])
     values[..., :1, :], times[:1] = interpolate(edge, times[:2], values[..., :2, :]), edge
-    if goal.measure == "peak":
+    if quantity.measure == "peak":
         return np.asarray(values.max(-2))
-    if goal.measure == "amplitude":
+    if quantity.measure == "amplitude":
         return np.asarray(np.ptp(values, axis=-2) / 2)
     return np.asarray(np.trapezoid(values, times, axis=-2) / (times[-1] - times[0]))
 
@@ -82,12 +82,6 @@ def _crossing(times: Array, values: Array, level: float) -> Array:
     return np.where(reached.any(-2), when[..., 0, :], np.inf)
 
 
-def joined(times: Array, values: Array, later: Array, rest: Array) -> tuple[Array, Array]:
-    """Simulated rows, then a forecast of the `later` times."""
-    seen = np.broadcast_to(values, (*rest.shape[:-2], *values.shape))
-    return np.concatenate([times, later]), np.concatenate([seen, rest], -2)
-
-
 def miss(times: Array, truth: Array, seen: int, later: Array, rest: Array) -> Array:
     """The size of a forecast's error on each of the solver's own rows after the first `seen`."""
     last = slice(max(seen - 1, 0), seen)
@@ -95,18 +89,20 @@ def miss(times: Array, truth: Array, seen: int, later: Array, rest: Array) -> Ar
     return np.abs(forecast - truth[seen:])
 
 
-def error(goal: Goal, times: Array, truth: Array, seen: int, later: Array, rest: Array) -> Array:
+def error(
+    quantity: Quantity, times: Array, truth: Array, seen: int, later: Array, rest: Array
+) -> Array:
     """How wrong it would have been to stop after `seen` rows, in the tolerance's unit."""
     if seen == len(times):
         return np.zeros(rest.shape[:-2])
-    if goal.measure == "max":
+    if quantity.measure == "max":
         return np.asarray(miss(times, truth, seen, later, rest).max((-2, -1)))
-    if goal.measure == "mean":  # the answer that users are given must hold too
+    if quantity.measure == "mean":  # the answer that users are given must hold too
         last = rest[..., -1, :] if len(later) else truth[seen - 1]
         at_the_end = np.abs(last.mean(-1) - truth[-1].mean())
         on_average = miss(times, truth, seen, later, rest).mean((-2, -1))
         return np.asarray(np.maximum(on_average, at_the_end))
-    forecast = answer(goal, *joined(times[:seen], truth[:seen], later, rest))
-    true = answer(goal, times, truth)
+    forecast = answer(quantity, *joined(times[:seen], truth[:seen], later, rest))
+    true = answer(quantity, times, truth)
     agree = forecast == true  # "never" and "never" differ by nothing
     return np.asarray(np.abs(np.where(agree, 0, forecast) - np.where(agree, 0, true)).max(-1))

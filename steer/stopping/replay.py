@@ -8,13 +8,13 @@ from numpy.typing import NDArray
 
 from steer.series import Array
 from steer.stopping import calibration
-from steer.stopping.measures import Goal
+from steer.stopping.measures import Quantity
 
 PLATEAU = 0.1  # in tolerances: the plateau rule stops when the last tenth of a run moved less
 
 
 @dataclass(frozen=True)
-class Ledger:
+class CalibrationTable:
     """The calibration runs at their checkpoints. Scores and errors are in tolerances."""
 
     scores: Array  # run, checkpoint; inf where the run never got there
@@ -28,11 +28,11 @@ class Ledger:
     noise: Array  # quantity: the error that the runs' own scatter causes
 
     @classmethod
-    def joined(cls, parts: Sequence["Ledger"]) -> "Ledger":
+    def joined(cls, parts: Sequence["CalibrationTable"]) -> "CalibrationTable":
         *columns, noise = zip(*(vars(part).values() for part in parts), strict=True)
         return cls(*map(np.concatenate, columns), noise=np.median(noise, 0))  # type: ignore[misc]
 
-    def of_runs(self, runs: NDArray[np.bool_]) -> "Ledger":
+    def of_runs(self, runs: NDArray[np.bool_]) -> "CalibrationTable":
         return replace(self, **{k: v[runs] for k, v in vars(self).items() if k != "noise"})
 
     def lowest_wrong(self, tolerance: float = 1.0) -> Array:
@@ -67,16 +67,16 @@ class Outcome:
         low = betaincinv(self.wrong, right + 1, 0.025) if self.wrong else 0.0
         return float(low), float(betaincinv(self.wrong + 1, right, 0.975) if right else 1.0)
 
-    def worst_miss(self, goals: Sequence[Goal]) -> str:
+    def worst_miss(self, quantities: Sequence[Quantity]) -> str:
         """The miss that is largest beside its tolerance, in the quantity's unit."""
         number = int(np.argmax(self.worst))
-        goal, amount = goals[number], self.worst_amounts[number]
+        quantity, amount = quantities[number], self.worst_amounts[number]
         if np.isinf(amount):
             return "a failure or a crossing that the forecast did not foresee"
-        return f"{goal.name} off by {goal.amount(amount)}" if self.stopped else ""
+        return f"{quantity.name} off by {quantity.amount(amount)}" if self.stopped else ""
 
 
-def by_steer(ledger: Ledger, risk: float, tolerance: float = 1.0) -> Outcome:
+def by_steer(ledger: CalibrationTable, risk: float, tolerance: float = 1.0) -> Outcome:
     """Each run under the threshold that the other runs give. `tolerance` scales all of them."""
     lowest = ledger.lowest_wrong(tolerance)
     thresholds = [calibration.threshold(np.delete(lowest, run), risk) for run in range(len(lowest))]
@@ -87,18 +87,18 @@ def by_steer(ledger: Ledger, risk: float, tolerance: float = 1.0) -> Outcome:
     return replace(outcome, worst=tuple(tolerance * worst for worst in outcome.worst))
 
 
-def worst_known(ledger: Ledger, risk: float) -> Outcome:
+def worst_known(ledger: CalibrationTable, risk: float) -> Outcome:
     """With the threshold's own run stopped too, which a slightly lower score would have done."""
     limit = calibration.threshold(ledger.lowest_wrong(), risk)
     stops = (ledger.scores <= limit) & ~ledger.strange
     return _at_first(stops, ledger.errors, ledger.left, ledger.tolerances)
 
 
-def by_plateau(ledger: Ledger) -> Outcome:
+def by_plateau(ledger: CalibrationTable) -> Outcome:
     return _at_first(ledger.moved < PLATEAU, ledger.held_errors, ledger.left, ledger.tolerances)
 
 
-def by_parameters(ledger: Ledger) -> Outcome:
+def by_parameters(ledger: CalibrationTable) -> Outcome:
     """No run is started at all."""
     runs = len(ledger.blind_errors)
     tolerances = ledger.tolerances[:, 0]

@@ -5,28 +5,28 @@ from collections.abc import Sequence
 import numpy as np
 
 from steer.series import Series, flat
-from steer.stopping.measures import Goal
+from steer.stopping.measures import Quantity
 
 _FEWEST_ROWS = 10
 _LAST_PART = 0.15  # of its rows, over which a converged run stays within the tolerance
 _STILL = 1e-4  # of its value: a quantity that moves less has converged, however small its range
 
 
-def has_converged(goals: Sequence[Goal], rows: Series) -> bool:
+def has_converged(quantities: Sequence[Quantity], rows: Series) -> bool:
     """Whether each quantity has come to rest, by the tolerances of this run."""
     if len(rows) < _FEWEST_ROWS:
         return False
     last_rows = rows[-max(int(_LAST_PART * len(rows)), 3) :]
-    return all(_is_at_rest(goal, last_rows) for goal in goals)
+    return all(_is_at_rest(quantity, last_rows) for quantity in quantities)
 
 
-def _is_at_rest(goal: Goal, last_rows: Series) -> bool:
-    values = flat(last_rows.values[goal.name])
-    allowed = goal.tolerance
+def _is_at_rest(quantity: Quantity, last_rows: Series) -> bool:
+    values = flat(last_rows.values[quantity.name])
+    allowed = quantity.tolerance
     rounding = _STILL * np.abs(values[-1]).max()
-    if goal.measure == "crossing":  # its tolerance is a time
+    if quantity.measure == "crossing":  # its tolerance is a time
         allowed = rounding
-    elif goal.of_range:
+    elif quantity.of_range:
         allowed = max(allowed, rounding)
     return bool(np.ptp(values, axis=0).max() <= allowed)
 

@@ -8,9 +8,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from steer.series import Array
+from steer.series import Array, joined
 from steer.stopping import measures
-from steer.stopping.measures import AT_THE_END, Goal
+from steer.stopping.measures import AT_THE_END, Quantity
 
 START = 0.1  # of a run, in which start-up spikes can be many times the answer
 _ODD_RUNS = 0.1  # the share of runs that may lie apart at each end of the range, and at least one
@@ -51,54 +51,54 @@ def range_over(runs: Sequence[Extremes]) -> float:
     return max(high - low, _ROUNDING * max(abs(high), abs(low))) or _ALWAYS_ZERO
 
 
-def answer_size(goal: Goal, times: Array, values: Array) -> Array:
+def answer_size(quantity: Quantity, times: Array, values: Array) -> Array:
     """What `% of value` is a share of. A steady run's iterations are all start-up."""
-    if goal.measure == "crossing":
-        when = np.minimum(measures.answer(goal, times, values), times[-1])
+    if quantity.measure == "crossing":
+        when = np.minimum(measures.answer(quantity, times, values), times[-1])
         return np.asarray(when.min(-1) - times[0])
-    if goal.measure in AT_THE_END and goal.measure != "final" and not goal.steady:
+    if quantity.measure in AT_THE_END and quantity.measure != "final" and not quantity.steady:
         return np.asarray(np.abs(values[..., after_start(times), :]).max((-2, -1)))
-    return np.asarray(np.abs(measures.answer(goal, times, values)).max(-1))
+    return np.asarray(np.abs(measures.answer(quantity, times, values)).max(-1))
 
 
-def amount(goal: Goal, size: Array | float) -> Array:
+def amount(quantity: Quantity, size: Array | float) -> Array:
     """The tolerance of runs whose answers have this size."""
-    if not goal.of_value or goal.range == _ALWAYS_ZERO:
-        return np.full(np.shape(size), goal.tolerance)
-    of_value = goal.of_value * np.maximum(size, _SMALLEST_SIZE * goal.range)
-    return np.asarray(np.minimum(of_value, goal.of_range * goal.range or np.inf))
+    if not quantity.of_value or quantity.range == _ALWAYS_ZERO:
+        return np.full(np.shape(size), quantity.tolerance)
+    of_value = quantity.of_value * np.maximum(size, _SMALLEST_SIZE * quantity.range)
+    return np.asarray(np.minimum(of_value, quantity.of_range * quantity.range or np.inf))
 
 
-def for_run(goal: Goal, times: Array, values: Array) -> Goal:
+def for_run(quantity: Quantity, times: Array, values: Array) -> Quantity:
     """The goal with the tolerance of this one whole run, simulated or forecast."""
-    size = float(answer_size(goal, times, values))
+    size = float(answer_size(quantity, times, values))
     if not np.isfinite(size):
-        return goal
-    return replace(goal, tolerance=float(amount(goal, size)), size=size)
+        return quantity
+    return replace(quantity, tolerance=float(amount(quantity, size)), size=size)
 
 
 def of_forecasts(
-    goal: Goal, times: Array, truth: Array, seen: int, later: Array, rest: Array
+    quantity: Quantity, times: Array, truth: Array, seen: int, later: Array, rest: Array
 ) -> tuple[Array, Array]:
     """For forecasts made after `seen` rows, the tolerance that each states, and is judged by.
 
     A share of the value is stated from the forecast's own answer. The error must be within both
     that and the same share of the true answer.
     """
-    if not goal.of_value:
-        stated = np.full(rest.shape[:-2], goal.tolerance)
+    if not quantity.of_value:
+        stated = np.full(rest.shape[:-2], quantity.tolerance)
         return stated, stated
-    whole = measures.joined(times[:seen], truth[:seen], later, rest)
-    stated = amount(goal, answer_size(goal, *whole))
-    return stated, np.minimum(stated, amount(goal, answer_size(goal, times, truth)))
+    whole = joined(times[:seen], truth[:seen], later, rest)
+    stated = amount(quantity, answer_size(quantity, *whole))
+    return stated, np.minimum(stated, amount(quantity, answer_size(quantity, times, truth)))
 
 
-def near_zero_advice(goal: Goal) -> str:
+def near_zero_advice(quantity: Quantity) -> str:
     """What to write in study.yaml, if a share of so small an answer leaves too little room."""
-    suggested = goal.of_value * goal.range
-    if goal.tolerance >= _NEAR_ZERO * suggested or goal.measure == "crossing":
+    suggested = quantity.of_value * quantity.range
+    if quantity.tolerance >= _NEAR_ZERO * suggested or quantity.measure == "crossing":
         return ""
     return (
-        f"The answer of {goal.name} is near zero, so {100 * goal.of_value:g}% of it is very tight; "
-        f"give an amount in study.yaml, such as `tolerance: {suggested:.2g}`"
+        f"The answer of {quantity.name} is near zero, so {100 * quantity.of_value:g}% of it is very "
+        f"tight; give an amount in study.yaml, such as `tolerance: {suggested:.2g}`"
     )

@@ -8,9 +8,9 @@ from msgspec.structs import replace
 from steer.series import Series, flat
 from steer.stopping import steady, tolerances
 from steer.stopping.forecast import Answer, summary
-from steer.stopping.measures import AT_THE_END, Goal
+from steer.stopping.measures import AT_THE_END, Quantity
 from steer.study.record import Record, Run
-from steer.study.spec import Quantity, Spec
+from steer.study.spec import QuantitySpec, Spec
 
 _ROUNDING = 1 + 1e-9
 
@@ -30,24 +30,24 @@ def answered(
         return record
     if record.is_steady and record.status == "completed":
         if converged is None:
-            converged = steady.has_converged(_own_goals(spec, record, rows, {}), rows)
+            converged = steady.has_converged(_own_quantities(spec, record, rows, {}), rows)
         record = replace(record, converged=converged)
     if not record.is_whole(record.end):
-        return replace(record, goals=_own_goals(spec, record, rows, ranges), final={})
+        return replace(record, quantities=_own_quantities(spec, record, rows, ranges), final={})
     whole = _whole(record, rows)
     simulated = rows if record.holds else whole
     extremes = {n: tolerances.extremes(simulated.times, v) for n, v in simulated.values.items()}
     own = {name: tolerances.range_over([one]) for name, one in extremes.items()}
-    goals = _own_goals(spec, record, whole, {**own, **ranges})
+    quantities = _own_quantities(spec, record, whole, {**own, **ranges})
     return replace(
         record,
-        goals=goals,
-        final={goal.name: _exact(goal, whole, goal.name) for goal in goals},
+        quantities=quantities,
+        final={quantity.name: _exact(quantity, whole, quantity.name) for quantity in quantities},
         extremes=extremes,
     )
 
 
-def of(record: Record, name: str, goal: Goal, load: Load) -> Answer | None:
+def of(record: Record, name: str, quantity: Quantity, load: Load) -> Answer | None:
     """By the goal's measure, for the quantity that the run calls `name`.
 
     A forecast's bounds hold only for the measure that it was made for. And a resumed run's record
@@ -56,12 +56,12 @@ def of(record: Record, name: str, goal: Goal, load: Load) -> Answer | None:
     stored = record.final.get(name)
     if stored is None or record.status == "running":
         return None
-    asked_then = any(g.question == goal.question for g in record.goals if g.name == name)
-    alike = asked_then or (stored.measure in AT_THE_END and goal.measure in AT_THE_END)
+    asked_then = any(g.question == quantity.question for g in record.quantities if g.name == name)
+    alike = asked_then or (stored.measure in AT_THE_END and quantity.measure in AT_THE_END)
     if record.is_forecast:
         return stored if alike else None
     past_the_end = record.is_steady and (record.simulated_until or 0.0) > record.end
-    return stored if alike and not past_the_end else _from_rows(record, name, goal, load)
+    return stored if alike and not past_the_end else _from_rows(record, name, quantity, load)
 
 
 def today(spec: Spec, record: Record, load: Load) -> dict[str, Answer]:
@@ -72,26 +72,26 @@ def today(spec: Spec, record: Record, load: Load) -> dict[str, Answer]:
         return {}
     moved = replace(record, end=spec.end(record.parameters))
     for name, column in spec.columns.items():
-        stored, goal = record.stored_as(name, column), spec.quantities[name].goal(name)
+        stored, quantity = record.stored_as(name, column), spec.quantities[name].quantity(name)
         if stored and moved.end == record.end:
-            found[name] = of(record, stored, goal, load)
+            found[name] = of(record, stored, quantity, load)
         elif stored and record.status != "running" and moved.is_whole(moved.end):
-            found[name] = _from_rows(moved, stored, goal, load)
+            found[name] = _from_rows(moved, stored, quantity, load)
     return {name: answer for name, answer in found.items() if answer}
 
 
 def strict_enough(spec: Spec, record: Record) -> bool:
     """Whether a run was stopped under today's measures, and under tolerances no wider."""
-    goals = {goal.name: goal for goal in record.goals}
+    quantities = {quantity.name: quantity for quantity in record.quantities}
     for name, column in spec.columns.items():
-        then = goals.get(record.stored_as(name, column) or "")
+        then = quantities.get(record.stored_as(name, column) or "")
         if then is None:
             return False
         stated_range, size = then.range, then.size
         if size is None:  # the record has only the amount, so give it the benefit of the doubt
             answer = abs(record.final[then.name].value or 0.0)
-            stated_range = size = max(answer, then.tolerance / Quantity().tolerance.size)
-        now = spec.quantities[name].goal(name, stated_range)
+            stated_range = size = max(answer, then.tolerance / QuantitySpec().tolerance.size)
+        now = spec.quantities[name].quantity(name, stated_range)
         allowed = tolerances.amount(now, size)
         if then.question != now.question or then.tolerance > allowed * _ROUNDING:
             return False
@@ -104,26 +104,26 @@ def _whole(record: Record, rows: Series) -> Series:
     return rows if record.is_steady and past_the_end else rows.ending_at(record.end)
 
 
-def _from_rows(record: Record, name: str, goal: Goal, load: Load) -> Answer | None:
+def _from_rows(record: Record, name: str, quantity: Quantity, load: Load) -> Answer | None:
     run = load()
-    return _exact(goal, _whole(record, run.rows.numbers()), name) if run else None
+    return _exact(quantity, _whole(record, run.rows.numbers()), name) if run else None
 
 
-def _exact(goal: Goal, whole: Series, name: str) -> Answer:
-    return summary(goal, whole.times, flat(whole.values[name]), 0.0, len(whole))
+def _exact(quantity: Quantity, whole: Series, name: str) -> Answer:
+    return summary(quantity, whole.times, flat(whole.values[name]), 0.0, len(whole))
 
 
-def _own_goals(
+def _own_quantities(
     spec: Spec, record: Record, rows: Series, ranges: Mapping[str, float]
-) -> tuple[Goal, ...]:
-    goals = []
-    for name, quantity in spec.quantities.items():
+) -> tuple[Quantity, ...]:
+    quantities = []
+    for name, stated in spec.quantities.items():
         values = flat(rows.values[name])
-        if quantity.measure == "crossing":
+        if stated.measure == "crossing":
             range_ = record.end - float(rows.times[0])
         else:
             own = tolerances.extremes(rows.times, values)
             range_ = ranges.get(name) or tolerances.range_over([own])
-        goal = quantity.goal(name, range_, record.is_steady)
-        goals.append(tolerances.for_run(goal, rows.times, values))
-    return tuple(goals)
+        quantity = stated.quantity(name, range_, record.is_steady)
+        quantities.append(tolerances.for_run(quantity, rows.times, values))
+    return tuple(quantities)

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from steer.series import Point
 from steer.study import former_facts
 from steer.study.differences import Comparison, Sample, Study, compare, compare_outside, point_key
-from steer.study.inputs import COMMAND, WORDS, Facts
+from steer.study.inputs import COMMAND, WORDS, Fingerprint
 from steer.study.record import Record
 
-__all__ = ["WORDS", "Facts", "Placement", "by_case", "phrase", "place"]
+__all__ = ["WORDS", "Fingerprint", "Placement", "by_case", "phrase", "place"]
 
 _LATEST = 40  # runs of a case, with which a new run is compared
 _MOST_NAMED = 3  # inputs, in one message
@@ -41,18 +41,20 @@ def by_case(records: Sequence[Record]) -> dict[int, list[Record]]:
     return dict(sorted(groups.items(), key=lambda group: -group[1][-1].launched))
 
 
-def place(records: Sequence[Record], facts: Facts, point: Point) -> Placement:
+def place(records: Sequence[Record], fingerprint: Fingerprint, point: Point) -> Placement:
     """The case that fits a new run best, or else a new one. `records` are in launch order."""
     groups = by_case(records)
-    if not facts or not groups:  # a Python solver shows no facts
+    if not fingerprint or not groups:  # a Python solver shows no facts
         return Placement(next(iter(groups), 1))
     samples = {case: _samples(case, runs, point) for case, runs in groups.items()}
     study = Study(
         [sample for some in samples.values() for sample in some],
         {entry for record in records for entry in record.written},
     )
-    new = Sample.of(point, facts)
-    found = {case: _compared(groups[case], samples[case], new, facts, study) for case in groups}
+    new = Sample.of(point, fingerprint)
+    found = {
+        case: _compared(groups[case], samples[case], new, fingerprint, study) for case in groups
+    }
 
     def change(fewest_runs: int) -> str:
         """How the run differs from the most similar case among those of at least that size."""
@@ -67,7 +69,7 @@ def place(records: Sequence[Record], facts: Facts, point: Point) -> Placement:
         best = min(fitting, key=lambda case: (found[case].doubts, -len(groups[case])))
         unexplained = phrase(found[best].unexplained)
         return Placement(best, change(len(groups[best]) + 1), unexplained=unexplained)
-    if _recipe(facts) is None and (series := _series(groups, samples, new, study)):
+    if _recipe(fingerprint) is None and (series := _series(groups, samples, new, study)):
         return Placement(series[0], same_as=series[-1])
     return Placement(max(record.case for record in records) + 1, change(1))
 
@@ -77,7 +79,7 @@ def _vouching(runs: Sequence[Record]) -> list[Record]:
     return [
         run
         for run in runs
-        if run.facts
+        if run.fingerprint
         and run.status != "failed"
         and (run.start is not None or run.status == "running")
     ]
@@ -85,37 +87,41 @@ def _vouching(runs: Sequence[Record]) -> list[Record]:
 
 def _samples(case: int, runs: Sequence[Record], point: Point) -> list[Sample]:
     """The case's latest runs, and those before them that are vouched for or at this point."""
-    live = [run for run in _vouching(runs) if COMMAND in run.facts]
-    earlier = [run for run in live[:-_LATEST] if run.vouched or run.parameters == point]
+    live = [run for run in _vouching(runs) if COMMAND in run.fingerprint]
+    earlier = [run for run in live[:-_LATEST] if run.same_case or run.parameters == point]
     return [
         Sample.of(
             run.parameters,
-            run.facts,
+            run.fingerprint,
             written=None if run.status == "running" else run.written,
-            vouched=run.vouched or run.case != case,
+            same_case=run.same_case or run.case != case,
         )
         for run in [*earlier[-_LATEST:], *live[-_LATEST:]]
     ]
 
 
-def _recipe(facts: Facts) -> str | None:
-    return facts.get(_RECIPE + WORDS)
+def _recipe(fingerprint: Fingerprint) -> str | None:
+    return fingerprint.get(_RECIPE + WORDS)
 
 
 def _compared(
-    runs: Sequence[Record], samples: Sequence[Sample], new: Sample, facts: Facts, study: Study
+    runs: Sequence[Record],
+    samples: Sequence[Sample],
+    new: Sample,
+    fingerprint: Fingerprint,
+    study: Study,
 ) -> Comparison:
     """Runs of one campaign recipe can differ only in what lies outside their folders."""
     runs = _vouching(runs)
-    recipe, recipes = _recipe(facts), {_recipe(run.facts) for run in runs} - {None}
+    recipe, recipes = _recipe(fingerprint), {_recipe(run.fingerprint) for run in runs} - {None}
     if recipe in recipes:
         return compare_outside(samples, new, study)
     # A case with nothing to compare fits any run, so any other that fits is a surer match.
     found = compare(samples, new, study) if samples else Comparison(doubts=1)
-    if len(samples) < 2 and not any(sample.vouched for sample in samples):
-        former = [run for run in runs if COMMAND not in run.facts]
-        changed = former_facts.changed(former, facts, new.point)
-        is_another = former_facts.is_another_solver(former, facts)
+    if len(samples) < 2 and not any(sample.same_case for sample in samples):
+        former = [run for run in runs if COMMAND not in run.fingerprint]
+        changed = former_facts.changed(former, fingerprint, new.point)
+        is_another = former_facts.is_another_solver(former, fingerprint)
         found = replace(found, changed=(*found.changed, *changed, *[COMMAND] * is_another))
     return Comparison((*found.changed, _RECIPE)) if recipe and recipes else found
 

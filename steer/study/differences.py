@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 
 from steer.series import Point
 from steer.study import inputs
-from steer.study.inputs import Facts, Input
+from steer.study.inputs import Fingerprint, Input
 from steer.study.spec import number
 
 _SETTLED = 5  # points in a row with one value, after which an item that had varied must stay
@@ -38,17 +38,17 @@ class Sample:
     key: PointKey
     inputs: Mapping[str, Input]
     written: Collection[str] | None  # as in its record; None until it has ended
-    vouched: bool  # the user has said that it is of its case
+    same_case: bool  # the user has said that it is of its case
 
     @classmethod
     def of(
         cls,
         point: Point,
-        facts: Facts,
+        fingerprint: Fingerprint,
         written: Collection[str] | None = None,
-        vouched: bool = False,
+        same_case: bool = False,
     ) -> "Sample":
-        return cls(point, point_key(point), inputs.decoded(facts), written, vouched)
+        return cls(point, point_key(point), inputs.decoded(fingerprint), written, same_case)
 
 
 @dataclass(frozen=True)
@@ -262,7 +262,7 @@ def _as_vouched(item: _Item, column: Column) -> tuple[_Item, Column]:
     same: dict[str, str] = {}
     result: Column = []
     for run, value in column:
-        if run.vouched and result and value not in same:
+        if run.same_case and result and value not in same:
             constant = all(old == result[-1][1] for _, old in result)
             if constant or _departs(replace(item, value=value), result, run.point):
                 same[value] = result[-1][1]

@@ -9,7 +9,7 @@ import re
 from collections.abc import Sequence
 
 from steer.series import Point
-from steer.study.inputs import COMMAND, WORDS, Facts
+from steer.study.inputs import COMMAND, WORDS, Fingerprint
 from steer.study.record import Record
 from steer.study.spec import number
 
@@ -35,21 +35,25 @@ def spelt(text: str) -> str:
     return f"{number(text) or 0.0:.12g}"
 
 
-def is_another_solver(runs: Sequence[Record], facts: Facts) -> bool:
+def is_another_solver(runs: Sequence[Record], fingerprint: Fingerprint) -> bool:
     """Whether a launch has neither a program nor a file in common with these runs."""
-    known = {key for run in runs if not run.campaign for key in run.facts if key.endswith(WORDS)}
-    return bool(known) and known.isdisjoint(facts)
+    known = {
+        key for run in runs if not run.campaign for key in run.fingerprint if key.endswith(WORDS)
+    }
+    return bool(known) and known.isdisjoint(fingerprint)
 
 
-def changed(runs: Sequence[Record], facts: Facts, point: Point) -> tuple[str, ...]:
+def changed(runs: Sequence[Record], fingerprint: Fingerprint, point: Point) -> tuple[str, ...]:
     """The texts in which a value is new, though the latest of these runs all agreed on it."""
     runs, found = runs[-_AGREEING:], []
     moved = any(
         len(seen := {run.parameters.get(name) for run in runs}) == 1 and value not in seen
         for name, value in point.items()
     )
-    for key, text in facts.items():
-        rows = [run.facts.get(key, run.facts.get(f"{key}~", "")).split() for run in runs]
+    for key, text in fingerprint.items():
+        rows = [
+            run.fingerprint.get(key, run.fingerprint.get(f"{key}~", "")).split() for run in runs
+        ]
         columns = zip(text.split(), *rows, strict=False) if rows else ()
         # A star marked a parameter's value.
         new = any(

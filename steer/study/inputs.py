@@ -10,7 +10,7 @@ PATH_NAME = "name of path"  # begins the key of a name in the command that is no
 COMMAND = "the command"  # the input that every launch has
 WORDS = "|words"  # ends the key of a fact that is a digest of a text
 
-Facts = Mapping[str, str]
+Fingerprint = Mapping[str, str]
 
 # How readily a difference is put down to a parameter, from least to most.
 Kind = Literal["program", "script", "data", "mesh", "settings"]
@@ -38,9 +38,9 @@ def encoded(inputs: Mapping[str, Input]) -> dict[str, str]:
     return {key: msgspec.json.encode(one).decode() for key, one in inputs.items()}
 
 
-def decoded(facts: Facts) -> dict[str, Input]:
+def decoded(fingerprint: Fingerprint) -> dict[str, Input]:
     """The inputs among a record's facts. Its other facts are plain words."""
-    return {key: _decoded(text) for key, text in facts.items() if text.startswith("{")}
+    return {key: _decoded(text) for key, text in fingerprint.items() if text.startswith("{")}
 
 
 @lru_cache(4096)

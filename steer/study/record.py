@@ -6,10 +6,10 @@ from typing import Literal
 import msgspec
 import numpy as np
 
-from adapters.cells import counts_iterations
+from adapters import counts_iterations
 from steer.series import Array, Series
 from steer.stopping.forecast import Answer, Forecast
-from steer.stopping.measures import Goal
+from steer.stopping.measures import Quantity
 from steer.stopping.tolerances import Extremes
 from steer.study.owner import Owner
 
@@ -22,7 +22,7 @@ Status = Literal["running", "completed", "stopped", "failed", "interrupted"]
 Role = Literal["imported", "history", "shadow", "audit", "free"]
 
 
-class Check(msgspec.Struct, frozen=True):
+class Audit(msgspec.Struct, frozen=True):
     """What stopping would have done to a run that went on to its end."""
 
     stop_at: float | None = None
@@ -31,19 +31,23 @@ class Check(msgspec.Struct, frozen=True):
     tolerances: dict[str, float] = {}  # that it was judged by
 
     @classmethod
-    def of(cls, stop_at: float, goals: Sequence[Goal], errors: Mapping[str, float]) -> "Check":
-        wrong = not all(errors[goal.name] <= goal.tolerance for goal in goals)
+    def of(
+        cls, stop_at: float, quantities: Sequence[Quantity], errors: Mapping[str, float]
+    ) -> "Audit":
+        wrong = not all(errors[quantity.name] <= quantity.tolerance for quantity in quantities)
         finite = {name: error if np.isfinite(error) else None for name, error in errors.items()}
-        return cls(stop_at, wrong, finite, {goal.name: goal.tolerance for goal in goals})
+        return cls(
+            stop_at, wrong, finite, {quantity.name: quantity.tolerance for quantity in quantities}
+        )
 
-    def phrase(self, goals: Sequence[Goal], end: float) -> str:
+    def phrase(self, quantities: Sequence[Quantity], end: float) -> str:
         if self.stop_at is None:
             return "steer would not have stopped it"
         misses = (
-            f"{goal.name} off by {'far' if error is None else goal.amount(error)}, "
-            f"tolerance {self.tolerances.get(goal.name, goal.tolerance):.3g}"
-            for goal in goals
-            for error in [self.errors[goal.name]]
+            f"{quantity.name} off by {'far' if error is None else quantity.amount(error)}, "
+            f"tolerance {self.tolerances.get(quantity.name, quantity.tolerance):.3g}"
+            for quantity in quantities
+            for error in [self.errors[quantity.name]]
         )
         verdict = "WRONG" if self.wrong else "right"
         return f"a stop at {self.stop_at:g} of {end:g} proves {verdict}: {'; '.join(misses)}"
@@ -58,7 +62,7 @@ class Source(msgspec.Struct, frozen=True):
     files: tuple[str, ...] = ()
 
 
-class Placing(msgspec.Struct, frozen=True):
+class Allocation(msgspec.Struct, frozen=True):
     """A run's place in a campaign."""
 
     recipe: str  # a digest of the command and the template
@@ -67,6 +71,8 @@ class Placing(msgspec.Struct, frozen=True):
 
 
 class Record(msgspec.Struct, frozen=True, kw_only=True):
+    """All that is known of one run besides its rows. `name=` gives a field's name on disk."""
+
     run: str
     status: Status
     reason: str = ""
@@ -97,8 +103,9 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
     folder: str = ""
     case: int = 1
     same_as: int | None = None  # another case, which the user said is this one
-    vouched: bool = False  # launched with --same-case
-    facts: dict[str, str] = {}  # what defines the case
+    same_case: bool = msgspec.field(default=False, name="vouched")  # launched with --same-case
+    # What defines the case: a digest of the command, and of each file that it reads.
+    fingerprint: dict[str, str] = msgspec.field(default_factory=dict, name="facts")
     written: tuple[str, ...] = ()  # the would-be inputs that it wrote, each as key|digest
     owner: Owner | None = None
     asked: float | None = None  # when it was asked to stop, by its folder's file system's clock
@@ -107,11 +114,12 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
     cores: int = 1
     core_seconds: float = 0.0
     prepared: float = 0.0  # seconds before its launch, as for meshing; core_seconds has them
-    campaign: Placing | None = None
+    campaign: Allocation | None = None
     log_tail: str = ""  # of a campaign's run that failed
     model: str | None = None
-    goals: tuple[Goal, ...] = ()  # that model's; once the run has ended, with its own tolerances
-    check: Check | None = None
+    # That model's. Once the run has ended, they have its own tolerances.
+    quantities: tuple[Quantity, ...] = msgspec.field(default=(), name="goals")
+    audit: Audit | None = msgspec.field(default=None, name="check")
     final: dict[str, Answer] = {}
 
     def reached(self, end: float) -> bool:
@@ -145,8 +153,12 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def tolerances(self) -> dict[str, float]:
         """As amounts. A share of the value is known only once the run's answer is."""
-        known = (goal for goal in self.goals if goal.size is not None or not goal.of_value)
-        return {goal.name: goal.tolerance for goal in known}
+        known = (
+            quantity
+            for quantity in self.quantities
+            if quantity.size is not None or not quantity.of_value
+        )
+        return {quantity.name: quantity.tolerance for quantity in known}
 
     @property
     def share(self) -> float:

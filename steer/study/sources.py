@@ -7,8 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 import adapters
-from adapters import AdapterError, Frames, Launch, MissingColumn, Rows, Watch
-from adapters.rows import surviving
+from adapters import AdapterError, Frames, Launch, MissingColumn, Rows, Watch, surviving
 from steer.errors import SteerError
 from steer.series import Array, Series
 from steer.study.record import Source

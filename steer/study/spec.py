@@ -18,8 +18,9 @@ from pydantic import (
     model_validator,
 )
 
+from steer.scales import ParameterScale
 from steer.series import Point
-from steer.stopping.measures import Goal, Measure
+from steer.stopping.measures import Measure, Quantity
 
 MOST_QUANTITIES = 50
 MOST_PARAMETERS = 100
@@ -117,6 +118,11 @@ class Parameter(Section):
             raise ValueError("a log scale needs a range above zero")
         return self
 
+    def scale_named(self, name: str) -> ParameterScale:
+        if self.choices:
+            return ParameterScale(name, self.choices)
+        return ParameterScale(name, (), self.scale == "log", *(self.range or ()))
+
     def admits(self, value: float | str) -> bool:
         if self.range:
             return isinstance(value, float) and self.range[0] <= value <= self.range[1]
@@ -154,7 +160,7 @@ class Tolerance(Section):
         return {"size": size, "relative": bool(percent), "of": of}
 
 
-class Quantity(Section):
+class QuantitySpec(Section):
     column: str | None = None
     tolerance: Tolerance = Tolerance.model_validate("2%")
     measure: Measure = "max"
@@ -170,11 +176,11 @@ class Quantity(Section):
             raise ValueError("a window needs `measure: average`, `amplitude` or `peak`")
         return self
 
-    def goal(self, name: str, range_: float = 0.0, steady: bool = False) -> Goal:
+    def quantity(self, name: str, range_: float = 0.0, steady: bool = False) -> Quantity:
         """With the tolerance of a run whose answer is as large as the range over the runs."""
         given, crossing = self.tolerance, self.measure == "crossing"
         of = given.of or ("range" if crossing else None)
-        return Goal(
+        return Quantity(
             name,
             given.size * range_ if given.relative else given.size,
             self.measure,
@@ -249,7 +255,7 @@ class WorldOptions(Section):
         return self
 
     def check_names(
-        self, parameters: dict[str, Parameter], quantities: dict[str, Quantity]
+        self, parameters: dict[str, Parameter], quantities: dict[str, QuantitySpec]
     ) -> None:
         mirror = self.mirror or MirrorOption(axis="x")
         ranged = [name for name, parameter in parameters.items() if parameter.range]
@@ -321,7 +327,7 @@ class Solver(Section):
 class Spec(Section):
     parameters: Annotated[dict[str, Parameter], Field(max_length=MOST_PARAMETERS)] = {}
     time: Time
-    quantities: Annotated[dict[str, Quantity], Field(min_length=1, max_length=MOST_QUANTITIES)]
+    quantities: Annotated[dict[str, QuantitySpec], Field(min_length=1, max_length=MOST_QUANTITIES)]
     stopping: Stopping = Stopping()
     surrogate: Literal["auto", "seq2seq", "transition", "gaussian", "world"] = "auto"
     world: WorldOptions = WorldOptions()

@@ -9,10 +9,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from surrogates.world.canvas import Scene
 from surrogates.world.conditions import RECENT, Conditions
 from surrogates.world.layers import shrunk
-from surrogates.world.model import World
+from surrogates.world.model import WorldNetwork
+from surrogates.world.scene import Scene
 
 # Most stops are decided on prefixes of 15 to 45% of a run. The rest are of any length, or none.
 _USUAL_PREFIX, _USUAL_SHARE, _NO_PREFIX_SHARE = (0.15, 0.45), 0.55, 0.12
@@ -48,7 +48,7 @@ class Pairs(NamedTuple):
 
 
 class Clips:
-    def __init__(self, world: World, scenes: Iterable[Scene], scratch: IO[bytes]) -> None:
+    def __init__(self, world: WorldNetwork, scenes: Iterable[Scene], scratch: IO[bytes]) -> None:
         """The file is read, not mapped, so that frames never count as this process's memory."""
         self._world, self._file = world, scratch
         self._runs = [self._added(scene) for scene in world.with_images(scenes)]

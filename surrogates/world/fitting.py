@@ -12,13 +12,13 @@ import numpy as np
 import torch
 
 from surrogates.base import Budget
-from surrogates.world.canvas import Scene
 from surrogates.world.clips import Clips
 from surrogates.world.layers import halved_precision
 from surrogates.world.learner import Learner
-from surrogates.world.model import World, arrays_of, restore
+from surrogates.world.model import WorldNetwork, arrays_of, restore
 from surrogates.world.player import Arrays, part
 from surrogates.world.presets import SHARPENING
+from surrogates.world.scene import Scene
 from surrogates.world.tasks import Continuing, Refining, Task, ensemble_loss
 
 _REFINING, _SHARPENING = 0.08, 0.2  # shares of the time
@@ -48,7 +48,7 @@ class Place(NamedTuple):
 
 
 def fit(
-    world: World,
+    world: WorldNetwork,
     scenes: Iterable[Scene],
     validation: Iterable[Scene],
     scratch: Path,
@@ -70,7 +70,7 @@ def fit(
         run.go(Place(int(phase), int(step), share), saved, trial)
 
 
-def _phases(world: World, clips: Clips) -> list[_Phase]:
+def _phases(world: WorldNetwork, clips: Clips) -> list[_Phase]:
     design, (first, second) = world.design, world.design.size.steps
     later = []
     if design.sharpen:
@@ -85,7 +85,11 @@ def _phases(world: World, clips: Clips) -> list[_Phase]:
 
 class _Run:
     def __init__(
-        self, world: World, phases: Sequence[_Phase], budget: Budget, checkpoints: Checkpoints
+        self,
+        world: WorldNetwork,
+        phases: Sequence[_Phase],
+        budget: Budget,
+        checkpoints: Checkpoints,
     ) -> None:
         self.world, self.phases, self.budget, self.checkpoints = world, phases, budget, checkpoints
         self._saved_at = time.monotonic()

@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from surrogates.base import Array
-from surrogates.world.canvas import Canvas, Mirror, Scene
 from surrogates.world.conditions import RECENT, Conditions
 from surrogates.world.generator import Generator
 from surrogates.world.layers import halved_precision, shrunk
 from surrogates.world.presets import Recipe, Size
 from surrogates.world.refiner import Refiner
+from surrogates.world.scene import Canvas, Mirror, Scene
 
 # Of one pass: few enough for a CPU's cache, or enough to fill a GPU.
 _CPU_CELLS, _GPU_CELLS = 2**16, 2**22
@@ -34,7 +34,7 @@ class Design:
     sharpen: bool = False
 
 
-class World(nn.Module):
+class WorldNetwork(nn.Module):
     centre: Tensor  # channel
     scale: Tensor  # channel
     still: Tensor  # channel: whether it is zero in solids, like a velocity

@@ -8,12 +8,12 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from surrogates.world import conditions as told
-from surrogates.world.canvas import MOST_SOLIDS
 from surrogates.world.clips import Clips, Windows
 from surrogates.world.critics import ClipCritic, FrameCritic
 from surrogates.world.layers import enlarged, full_precision, shrunk
-from surrogates.world.model import World
+from surrogates.world.model import WorldNetwork
 from surrogates.world.presets import Recipe
+from surrogates.world.scene import MOST_SOLIDS
 
 # At 0.5 the loss is the CRPS, which cannot tell where one member is if the other is right.
 SPREAD_REWARD = 0.475
@@ -62,7 +62,7 @@ class Continuing:
 
     critic_rate = 0.002
 
-    def __init__(self, world: World, clips: Clips, recipe: Recipe) -> None:
+    def __init__(self, world: WorldNetwork, clips: Clips, recipe: Recipe) -> None:
         self.world, self.clips, self.recipe = world, clips, recipe
         self.average: nn.Module = world.generator
         size = world.design.size
@@ -118,7 +118,7 @@ class Refining:
 
     critic_rate = 0.003
 
-    def __init__(self, world: World, clips: Clips, recipe: Recipe) -> None:
+    def __init__(self, world: WorldNetwork, clips: Clips, recipe: Recipe) -> None:
         self.world, self.clips, self.recipe = world, clips, recipe
         self.average: nn.Module = world.refiner
         self.frames = _FINE_FRAMES if recipe.adversarial else 2

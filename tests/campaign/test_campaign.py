@@ -10,7 +10,7 @@ import subprocess
 import psutil
 import pytest
 
-from steer.running import tree
+from steer.running.process import tree
 from steer.study.store import Store
 from tests.support import STEER, TOY, edit, eventually, steer
 
@@ -157,9 +157,9 @@ def test_dead_worker_or_keeper_is_replaced_and_its_point_is_run_again(shell_stud
     study = shell_study(GATED, points="a\n3\n")
     campaign = live(sweep(study))
     eventually(lambda: blocked(study))
-    worker, keeper, solver, *_ = psutil.Process(campaign.process.pid).children(recursive=True)
+    worker, reaper, solver, *_ = psutil.Process(campaign.process.pid).children(recursive=True)
 
-    (worker, keeper)[depth].kill()
+    (worker, reaper)[depth].kill()
 
     campaign.hear("interrupted")
     assert not tree.alive(solver)

@@ -10,7 +10,7 @@ import sys
 import psutil
 import pytest
 
-from steer.running import tree
+from steer.running.process import tree
 from steer.study.store import Store
 from tests.campaign.test_campaign import GATED, SIX, blocked, finished, sweep
 from tests.support import ROOT, STEER, TOY, edit, eventually, shell, steer

@@ -7,10 +7,11 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from steer import SteerError
-from steer.campaign import slurm, versions
-from steer.campaign.recipe import Recipe
+from steer.campaign import versions
+from steer.campaign.executors import slurm
+from steer.campaign.run_template import RunTemplate
 from steer.campaign.template import prune
-from steer.study.record import Placing
+from steer.study.record import Allocation
 from tests.running.lab import Lab, put
 from tests.support import ROOT, edit, made_run, spec_of
 
@@ -20,7 +21,9 @@ FORMER = json.loads((ROOT / "tests/study/format-1-facts.json").read_text())
 
 def recipe(study, command="true", **solver):
     parameters = {"a": [0, 1e3], "m": {"choices": ["x"]}}
-    return Recipe(study, spec_of(parameters, 1, {"y": {}}, solver={"command": command, **solver}))
+    return RunTemplate(
+        study, spec_of(parameters, 1, {"y": {}}, solver={"command": command, **solver})
+    )
 
 
 @given(HOSTILE)
@@ -157,7 +160,7 @@ def test_run_that_read_a_script_edited_during_its_campaign_is_not_done(tmp_path)
     version = used(tmp_path, command="python {{ study }}/solver.py")
     for text in ("K = 5", "K = 6"):
         lab.run("python ../solver.py", 1, {"../solver.py": text})
-    records = [replace(one, campaign=Placing(version.name, (0,), 1)) for one in lab.records]
+    records = [replace(one, campaign=Allocation(version.name, (0,), 1)) for one in lab.records]
 
     assert list(map(versions.unedited(tmp_path, {version.name}), records)) == [True, False]
 
@@ -177,7 +180,7 @@ def test_recipe_of_format_1_keeps_its_name_until_it_changes(tmp_path, solver):
     former = FORMER[solver]
     put(tmp_path / "case", former["files"])
     settings = {"command": former["command"], "template": "case"}
-    made = Recipe(tmp_path, spec_of({"q": [0, 99]}, 1, {"T": {}}, solver=settings))
+    made = RunTemplate(tmp_path, spec_of({"q": [0, 99]}, 1, {"T": {}}, solver=settings))
 
     assert made.digest() == former["recipe"]
     edit(tmp_path / "case" / former["edit"][0], *former["edit"][1:])
@@ -187,11 +190,15 @@ def test_recipe_of_format_1_keeps_its_name_until_it_changes(tmp_path, solver):
 def test_script_corrected_before_the_upgrade_does_not_keep_its_done_points(tmp_path):
     former, command = FORMER["python"], "python {{ study }}/solver.py"
     put(tmp_path, former["files"])
-    placing = Placing(recipe(tmp_path, command).digest(), (0,), 1)
-    facts = former["runs"][0]["facts"]
-    records = [made_run(0, {"a": 1}, [0, 1], {"y": [0, 1]}, facts=facts, campaign=placing).record]
-    assert recipe(tmp_path, command).version(records).name == placing.recipe
+    allocation = Allocation(recipe(tmp_path, command).digest(), (0,), 1)
+    fingerprint = former["runs"][0]["facts"]
+    records = [
+        made_run(
+            0, {"a": 1}, [0, 1], {"y": [0, 1]}, fingerprint=fingerprint, campaign=allocation
+        ).record
+    ]
+    assert recipe(tmp_path, command).version(records).name == allocation.recipe
 
     edit(tmp_path / "solver.py", *former["edit"][1:])
 
-    assert recipe(tmp_path, command).version(records).name != placing.recipe
+    assert recipe(tmp_path, command).version(records).name != allocation.recipe

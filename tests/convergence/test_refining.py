@@ -13,7 +13,7 @@ from steer.convergence.result import Grid, load
 from steer.convergence.steps import Step
 from steer.errors import SteerError
 from steer.stopping.forecast import Forecast
-from steer.stopping.measures import Goal
+from steer.stopping.measures import Quantity
 from steer.study.record import Source
 from steer.study.spec import Parameter
 from steer.study.store import Store
@@ -57,8 +57,10 @@ def grids(result):
 
 def stopped(name, dx, tolerance, off):
     """A run that was stopped halfway, with a forecast that ends `off` too high."""
-    goals = (Goal("y", tolerance),)
-    run = made.run(name, 1.5, dx, made.TIMES[:51], status="stopped", role="free", goals=goals)
+    quantities = (Quantity("y", tolerance),)
+    run = made.run(
+        name, 1.5, dx, made.TIMES[:51], status="stopped", role="free", quantities=quantities
+    )
     times = made.TIMES[50:]
     mean = made.solved(1.5, dx, times) + np.linspace(0, off, len(times))
     bounds = ({"y": mean + shift} for shift in (0, -tolerance, tolerance))

@@ -10,7 +10,7 @@ from steer.stopping import forecast as forecasts
 from steer.stopping.decision import Decision
 from steer.stopping.forecast import Outlook
 from steer.study.answers import answered
-from steer.study.record import Check, Placing
+from steer.study.record import Allocation, Audit
 from steer.study.spec import Spec
 from tests.support import made_run, stored
 
@@ -35,23 +35,25 @@ def run_of(number, values, point=None, until=10.0, stop=None, bias=0.1, unit="K"
     rows = whole[whole.times <= until]
     point = {"power": 50 + number % 50, "model": "kOmega"} if point is None else point
     run = made_run(number, point, rows.times, rows.values, end=10, **fields)
-    quantities = {name: {"tolerance": 0.5, "unit": unit} for name in values}
-    spec = Spec.model_validate({"time": {"end": 10}, "quantities": quantities})
-    record = replace(answered(spec, run.record, run.rows, None, {}), goals=())
+    stated = {name: {"tolerance": 0.5, "unit": unit} for name in values}
+    spec = Spec.model_validate({"time": {"end": 10}, "quantities": stated})
+    record = replace(answered(spec, run.record, run.rows, None, {}), quantities=())
     if stop is None:
         return replace(run, record=record)
-    goals = tuple(quantity.goal(name) for name, quantity in spec.quantities.items())
+    quantities = tuple(quantity.quantity(name) for name, quantity in spec.stated.items())
     seen, rest = whole[whole.times <= stop], whole[whole.times > stop]
     growth = (rest.times - stop) / (10 - stop)
     rest = Series(rest.times, {n: (v.T + bias * growth).T for n, v in rest.values.items()})
     bands, margins = dict.fromkeys(values, 0.3 * growth), dict.fromkeys(values, 0.3)
-    forecast = forecasts.continued(Outlook(Decision(True, ""), goals, rest, bands, margins), seen)
+    forecast = forecasts.continued(
+        Outlook(Decision(True, ""), quantities, rest, bands, margins), seen
+    )
     if record.status == "stopped":
-        record = replace(record, goals=goals, final=dict(forecast.final))
+        record = replace(record, quantities=quantities, final=dict(forecast.final))
     else:
-        errors = forecasts.errors(goals, rest, whole, len(seen))
+        errors = forecasts.errors(quantities, rest, whole, len(seen))
         errors = dict.fromkeys(errors, math.inf) if record.status == "failed" else errors
-        record = replace(record, goals=goals, check=Check.of(stop, goals, errors))
+        record = replace(record, quantities=quantities, audit=Audit.of(stop, quantities, errors))
     return replace(run, record=record, forecast=forecast)
 
 
@@ -68,8 +70,8 @@ def mixed(folder):
     """A campaign on two cores, in which a whole run takes an hour, and training half of one."""
 
     def on(core, start, hours):
-        placing = Placing("", (core,), 0)
-        return {"campaign": placing, "launched": 3600.0 * start, "core_seconds": 3600.0 * hours}
+        allocation = Allocation("", (core,), 0)
+        return {"campaign": allocation, "launched": 3600.0 * start, "core_seconds": 3600.0 * hours}
 
     def curve(number):
         return {"T": warming(50 + number)}

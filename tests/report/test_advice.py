@@ -5,11 +5,13 @@ import pytest
 
 from steer.report import advice
 from steer.report.replaying import Replay
-from steer.stopping.measures import Goal
-from steer.stopping.replay import Ledger
+from steer.stopping.measures import Quantity
+from steer.stopping.replay import CalibrationTable
 from steer.study.totals import Totals
 
-CARD = SimpleNamespace(goals=(Goal("T", 0.5), Goal("drag", 0.01)), risk=0.05, can_stop=True)
+CARD = SimpleNamespace(
+    quantities=(Quantity("T", 0.5), Quantity("drag", 0.01)), risk=0.05, can_stop=True
+)
 
 
 def advised(runs=40, caution=1.0, noise=(0.0, 0.0)):
@@ -18,7 +20,9 @@ def advised(runs=40, caution=1.0, noise=(0.0, 0.0)):
     left, scores = np.tile([0.8, 0.6, 0.4, 0.2], (runs, 1)), caution * errors.max(2)
     blind, strange = errors[:, 0], np.zeros(left.shape, bool)
     amounts = np.broadcast_to([0.5, 0.01], errors.shape)
-    ledger = Ledger(scores, errors, left, strange, scores, errors, blind, amounts, np.array(noise))
+    ledger = CalibrationTable(
+        scores, errors, left, strange, scores, errors, blind, amounts, np.array(noise)
+    )
     replay = Replay.of(CARD, ledger)
     return advice.of("", SimpleNamespace(missing=0), replay, Totals.of([], 0.0)), replay
 

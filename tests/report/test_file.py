@@ -94,7 +94,11 @@ def test_what_cannot_be_read_is_named_and_the_rest_is_shown(toy):
 
 
 def test_page_holds_no_command_folder_or_input_file(tmp_path):
-    private = {"command": ("solver", "--key=SECRET"), "folder": "/SECRET", "facts": {"a": "SECRET"}}
+    private = {
+        "command": ("solver", "--key=SECRET"),
+        "folder": "/SECRET",
+        "fingerprint": {"a": "SECRET"},
+    }
     run = studies.stopped(1, {"T": studies.warming(60)}, **private)
     path = file.write(stored(tmp_path / "study", studies.STUDY, [run]))
 

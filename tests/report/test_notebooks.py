@@ -4,8 +4,8 @@ import pandas as pd
 import pytest
 
 from steer import SteerError, Study, plotting
-from steer.study import dataset, notebook
-from steer.study.exporting import export
+from steer.study.io import dataset, notebook
+from steer.study.io.exporting import export
 from steer.study.store import Store
 from tests.report import studies
 from tests.support import edit, stored

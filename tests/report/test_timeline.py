@@ -1,7 +1,7 @@
 import pytest
 
 from steer.report import timeline
-from steer.study.record import Placing
+from steer.study.record import Allocation
 from tests.support import made_run
 
 
@@ -16,9 +16,9 @@ def bars(*runs):
 
 
 def test_campaign_run_lies_on_its_own_cores_from_its_meshing_on():
-    placed = {"cores": 3, "campaign": Placing("", (0, 2, 3), 0), "prepared": 2.0}
+    placed = {"cores": 3, "campaign": Allocation("", (0, 2, 3), 0), "prepared": 2.0}
 
-    found, _ = bars((100, 10, {"campaign": Placing("", (1,), 0)}), (105, 10, placed))
+    found, _ = bars((100, 10, {"campaign": Allocation("", (1,), 0)}), (105, 10, placed))
 
     assert found == [(0, 10, 1, 1), (3, 10, 0, 1), (3, 10, 2, 2)]
 

@@ -3,7 +3,7 @@
 import shlex
 
 from adapters import Launch, find_adapter
-from steer.running import facts
+from steer.running.case import fingerprinting
 from steer.study import cases
 from tests.support import made_run, spec_of
 
@@ -23,7 +23,9 @@ class Lab:
         self.folder, self.records = folder, []
         self.spec = spec_of(PARAMETERS, 1, {"T": {}}, solver=solver)
 
-    def run(self, line, q, files=None, writes=None, fresh=False, vouched=False, more=None, **point):
+    def run(
+        self, line, q, files=None, writes=None, fresh=False, same_case=False, more=None, **point
+    ):
         """`files` are put in the folder before the launch, and `writes` by the run itself."""
         number = len(self.records)
         folder = self.folder / (f"copy-{'x' * number}" if fresh else "work")
@@ -31,16 +33,18 @@ class Lab:
         put(folder, files or {})
         point = {"q": q, **point}
         launch = Launch(folder, tuple(shlex.split(line.format(n=number, **point))))
-        inputs = facts.Inputs(self.folder, self.spec, find_adapter(None, launch), launch, point)
-        found = inputs.facts | (more or {})
+        inputs = fingerprinting.Inputs(
+            self.folder, self.spec, find_adapter(None, launch), launch, point
+        )
+        found = inputs.fingerprint | (more or {})
         placed = cases.place(self.records, found, point)
         put(folder, writes or {})
         self.add(
             point,
-            case=1 if vouched else placed.case,
-            same_as=placed.case if vouched and placed.case != 1 else placed.same_as,
-            vouched=vouched,
-            facts=found,
+            case=1 if same_case else placed.case,
+            same_as=placed.case if same_case and placed.case != 1 else placed.same_as,
+            same_case=same_case,
+            fingerprint=found,
             written=inputs.written(),
         )
         return placed
@@ -55,4 +59,4 @@ class Lab:
 
     @property
     def cases(self):
-        return [record.case for record in self.records if record.facts]
+        return [record.case for record in self.records if record.fingerprint]

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import steer
-from steer.learning.shelf import Shelf
+from steer.forecasting.model_store import ModelStore
 from steer.study.store import Store
 from tests.support import TOY_STUDY, edit, eventually, stored
 from tests.toy_solver import temperature
@@ -47,13 +47,13 @@ def test_study_trains_by_itself_once_it_has_enough_runs(tmp_path):
     stored(tmp_path, TOY_STUDY, [])
     edit(tmp_path / "study.yaml", "automatic: false", "automatic: true")
     edit(tmp_path / "study.yaml", "risk: 5%", "risk: 10%")
-    study, shelf = steer.Study.open(tmp_path), Shelf(tmp_path)
+    study, models = steer.Study.open(tmp_path), ModelStore(tmp_path)
 
     for power in range(55, 100, 5):
-        assert not shelf.folder.exists()
+        assert not models.folder.exists()
         assert solve(study, {"power": power, "rate": 0.4}).status == "completed"
 
-    eventually(lambda: shelf.current(study.spec, 1) and not shelf.lease.held())
+    eventually(lambda: models.current(study.spec, 1) and not models.lease.held())
     assert solve(study, {"power": 72, "rate": 0.4}).status == "stopped"
 
 

@@ -8,7 +8,8 @@ import random
 import numpy as np
 import pytest
 
-from steer.running import digests, resuming
+from steer.running import resuming
+from steer.running.case import digests
 from steer.series import Series
 from steer.study import cases
 from tests.running.lab import Lab, put
@@ -358,11 +359,11 @@ def test_copy_of_a_case_is_the_same_case_wherever_it_is_launched_from(lab):
 
 
 def test_same_case_admits_the_new_file_and_the_old_one_but_no_third(lab):
-    def run(q, mesh, vouched=False):
-        return lab.run("icoFoam", q, foam(q, {POINTS: mesh}), vouched=vouched).case
+    def run(q, mesh, same_case=False):
+        return lab.run("icoFoam", q, foam(q, {POINTS: mesh}), same_case=same_case).case
 
     assert [run(1.5, "a"), run(2.5, "a"), run(3.5, "b")] == [1, 1, 2]
-    run(4.5, "b", vouched=True)
+    run(4.5, "b", same_case=True)
 
     assert [run(5.5, "b"), run(1.5, "b"), run(6.5, "a"), run(7.5, "c")] == [1, 1, 1, 3]
 
@@ -410,7 +411,7 @@ def test_record_stays_small_and_one_file_among_many_is_noticed(tmp_path):
     files |= {f"tables/many/{n}.dat": str(n) for n in range(100)}
     lab.run("solve {q}", 1.5, files)
 
-    assert len(json.dumps(lab.records[0].facts)) < 90_000
+    assert len(json.dumps(lab.records[0].fingerprint)) < 90_000
     assert lab.run("solve {q}", 2.5, {"tables/many/77.dat": "0"}).case == 2
 
 
@@ -430,7 +431,7 @@ def test_copy_of_a_file_that_was_read_is_not_read_again(tmp_path, monkeypatch):
 def test_study_of_format_1_keeps_its_history_unless_a_file_has_changed(lab, solver, edited):
     former = FORMER[solver]
     for run in former["runs"]:
-        lab.add({"q": run["q"]}, facts=run["facts"])
+        lab.add({"q": run["q"]}, fingerprint=run["facts"])
     files = {name: text.replace("{{ q }}", "7.5") for name, text in former["files"].items()}
     name, old, new = former["edit"]
     files[name] = files[name].replace(old, new if edited else old)

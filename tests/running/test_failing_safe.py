@@ -8,7 +8,7 @@ import signal
 import psutil
 import pytest
 
-from steer.running import tree
+from steer.running.process import tree
 from steer.study.store import Store
 from tests.support import TOY, TOY_STUDY, edit, eventually, steer, stored, toy_run
 

@@ -11,7 +11,7 @@ import time
 import psutil
 import pytest
 
-from steer.running import tree
+from steer.running.process import tree
 from steer.study.store import Store
 from tests.support import STEER, TOY, TOY_STUDY, eventually, steer, stored, toy_run
 

@@ -3,7 +3,7 @@
 import psutil
 import pytest
 
-from steer.running import tree
+from steer.running.process import tree
 from tests.support import TOY_STUDY, edit, eventually, stored, toy_run
 
 SAVES = "trap 'echo TERM >> state; sleep 0.3; exit' TERM; touch began; while sleep 0.1; do :; done"
@@ -28,11 +28,14 @@ def test_steer_ends_the_solver_of_a_killed_keeper_and_spares_its_server(toy, wor
     steer = psutil.Process(run.process.pid)
     eventually(lambda: (work / "began").exists() and len(steer.children()) == 2)
     eventually(lambda: any("steer.serving.embedded" in one.cmdline() for one in steer.children()))
-    keeper, server = child(steer, "steer.running.keeper"), child(steer, "steer.serving.embedded")
-    ending += tree.descendants(keeper)
+    reaper, server = (
+        child(steer, "steer.running.process.reaper"),
+        child(steer, "steer.serving.embedded"),
+    )
+    ending += tree.descendants(reaper)
     (work / "STOP").touch()
 
-    keeper.kill()
+    reaper.kill()
 
     eventually((work / "state").exists, seconds=10)
     assert tree.alive(server)
@@ -49,11 +52,11 @@ def test_command_gets_term_when_steer_and_its_keeper_are_killed_at_once(
     run = live(toy_run(study, command=["bash", "-c", SAVES]))
     eventually((work / "began").exists)
     steer = psutil.Process(run.process.pid)
-    keeper = child(steer, "steer.running.keeper")
-    ending += tree.descendants(keeper)
+    reaper = child(steer, "steer.running.process.reaper")
+    ending += tree.descendants(reaper)
 
     steer.suspend()
-    keeper.kill()
+    reaper.kill()
     steer.kill()
 
     eventually(lambda: not any(map(tree.alive, ending)), seconds=10)

@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 
 from steer.stopping import audits, calibration, novelty
 from steer.stopping.decision import decide
-from steer.stopping.measures import Goal
+from steer.stopping.measures import Quantity
 
-GOALS = Goal("T_mean", 0.05, unit="K"), Goal("drag", 2.0)
+QUANTITIES = Quantity("T_mean", 0.05, unit="K"), Quantity("drag", 2.0)
 
 
 @pytest.mark.parametrize(("risk", "runs"), [(0.05, 19), (0.1, 9), (0.01, 99), (0.03, 33)])
@@ -43,16 +43,16 @@ def test_threshold_spends_the_risk_and_bands_cover_the_rest():
 
 
 def test_reason_names_the_quantity_that_holds_the_run_back():
-    decision = decide(GOALS, [0.9, 0.1], threshold=0.5)
+    decision = decide(QUANTITIES, [0.9, 0.1], threshold=0.5)
 
     assert not decision.stop
     assert decision.reason.endswith("T_mean is 1.8 times too uncertain for its tolerance of 0.05 K")
-    assert decide(GOALS, [0.4, 0.1], threshold=0.5).stop
+    assert decide(QUANTITIES, [0.4, 0.1], threshold=0.5).stop
 
 
 @pytest.mark.parametrize("scores", [[0.1, np.nan], [np.inf, 0.1], [0.5, 0.1]])
 def test_no_stop_on_nan_or_at_the_threshold(scores):
-    assert not decide(GOALS, scores, threshold=0.5).stop
+    assert not decide(QUANTITIES, scores, threshold=0.5).stop
 
 
 def test_audits_seldom_pause_a_sound_study_and_soon_pause_an_unsound_one():

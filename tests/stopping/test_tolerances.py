@@ -7,15 +7,15 @@ from hypothesis import strategies as st
 
 from steer.stopping import tolerances
 from steer.stopping.decision import decide
-from steer.study.spec import Quantity
+from steer.study.spec import QuantitySpec
 
 TIMES = np.linspace(0, 10, 11)
 VALUES = np.array([[900.0], [-50], *[[20]] * 8, [10]])  # with a spike at the start
 
 
 def goal_of(tolerance, range_, measure="max", steady=False):
-    quantity = Quantity.model_validate({"tolerance": tolerance, "measure": measure})
-    return tolerances.for_run(quantity.goal("q", range_, steady), TIMES, VALUES)
+    stated = QuantitySpec.model_validate({"tolerance": tolerance, "measure": measure})
+    return tolerances.for_run(stated.quantity("q", range_, steady), TIMES, VALUES)
 
 
 @pytest.mark.parametrize(
@@ -52,9 +52,9 @@ def test_one_odd_run_does_not_move_the_range(seed, count, far, upwards):
 
 def test_forecast_must_be_within_the_share_of_its_own_answer_and_of_the_true_one():
     rivals = np.array([[[5.0]], [[30.0]]])
-    goal = goal_of("10% of value", 100, "final")
+    quantity = goal_of("10% of value", 100, "final")
 
-    stated, allowed = tolerances.of_forecasts(goal, TIMES, VALUES, 5, TIMES[-1:], rivals)
+    stated, allowed = tolerances.of_forecasts(quantity, TIMES, VALUES, 5, TIMES[-1:], rivals)
 
     assert (stated.tolist(), allowed.tolist()) == ([0.5, 3], [0.5, 1])
 

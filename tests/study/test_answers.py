@@ -88,9 +88,13 @@ def test_status_answers_for_todays_level(tmp_path):
     ],
 )
 def test_stopped_run_is_done_only_while_its_tolerance_is_tight_enough(now, done):
-    goal = spec_of({}, 264, {"q": {}}).quantities["q"].goal("q", 100)
-    goals = (tolerances.for_run(goal, STEPS, STEPS[:, None]),)
-    fields = {"status": "stopped", "goals": goals, "final": {"q": Answer(264, 262, 266, "max")}}
+    quantity = spec_of({}, 264, {"q": {}}).quantities["q"].quantity("q", 100)
+    quantities = (tolerances.for_run(quantity, STEPS, STEPS[:, None]),)
+    fields = {
+        "status": "stopped",
+        "quantities": quantities,
+        "final": {"q": Answer(264, 262, 266, "max")},
+    }
     run = made_run(0, {}, STEPS[:50], {"q": STEPS[:50]}, 264, **fields)
 
     assert answers.strict_enough(spec_of({}, 264, {"q": now}), run.record) == done

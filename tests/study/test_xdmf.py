@@ -7,7 +7,8 @@ import pytest
 
 from steer.errors import SteerError
 from steer.stopping.forecast import Forecast
-from steer.study import exporting, spec_file
+from steer.study import spec_file
+from steer.study.io import exporting
 from tests.support import made_run, stored
 
 STUDY = "time: {end: 3}\nquantities: {T: {}, forecast: {}, drag: {}}\n"

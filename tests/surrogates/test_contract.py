@@ -6,9 +6,9 @@ import torch
 from sklearn.ensemble import ExtraTreesRegressor
 
 from surrogates.base import Budget, Layout
-from surrogates.completing import Completing
 from surrogates.forest import Forest
 from surrogates.gaussian import Gaussian
+from surrogates.imputing_gp import ImputingGP
 from surrogates.seq2seq import Seq2Seq
 from surrogates.transition import Transition
 
@@ -21,7 +21,7 @@ def runs(count, seed):
     return points, np.stack([a * (1 - np.exp(-3 * t)), b * t, 0 * a * t], -1)
 
 
-@pytest.fixture(scope="module", params=[Seq2Seq, Gaussian, Completing, Transition])
+@pytest.fixture(scope="module", params=[Seq2Seq, Gaussian, ImputingGP, Transition])
 def fitted(request):
     points, values = runs(24, 0)
     values[:4, 10:] = np.nan  # runs that were stopped

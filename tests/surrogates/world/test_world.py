@@ -8,12 +8,12 @@ import torch
 
 from surrogates.base import Budget
 from surrogates.world import fitting
-from surrogates.world.canvas import Mirror, Scene
 from surrogates.world.clips import Clips
 from surrogates.world.conditions import Conditions
 from surrogates.world.mapping import filter_bank
-from surrogates.world.model import Design, World
+from surrogates.world.model import Design, WorldNetwork
 from surrogates.world.presets import RECIPES, SIZES
+from surrogates.world.scene import Mirror, Scene
 from surrogates.world.tasks import Continuing, Refining, ensemble_loss
 
 CPU = torch.device("cpu")
@@ -32,7 +32,7 @@ def scene(number, frames=TIMES, shape=SHAPE):
 
 
 def built(recipe="ensemble", size=TINY, device=CPU, shape=SHAPE, **more):
-    return World(Design(size, RECIPES[recipe], shape, 3, 2, TIMES, **more), device)
+    return WorldNetwork(Design(size, RECIPES[recipe], shape, 3, 2, TIMES, **more), device)
 
 
 def fitted(world, folder, checkpoints=None):

@@ -1,0 +1,1 @@
+"""The ways to put a campaign's runs on cores."""

@@ -1,0 +1,93 @@
+"""The scheduler's knowledge of the study, so that no worker has to read the store."""
+
+import logging
+import random
+import subprocess
+import time
+from dataclasses import replace
+from functools import cache, partial
+from pathlib import Path
+
+from msgspec.structs import replace as changed
+
+from steer.forecasting import history as histories
+from steer.forecasting import retraining
+from steer.forecasting.model_store import ModelStore
+from steer.running import admission
+from steer.running.admission import Admission
+from steer.running.request import RunRequest
+from steer.study import cases
+from steer.study.record import Record
+from steer.study.spec import Spec
+from steer.study.store import Store
+
+_SAMPLE = 40  # of each case's latest runs, to tell a new run's case by
+_REST = 20  # times as long as it took, between one review of all runs and the next
+_LOOK_SECONDS = 1.0  # for a new model
+
+log = logging.getLogger("steer")
+
+
+class StudyCache:
+    def __init__(self, study: Path, spec: Spec) -> None:
+        self._study, self._spec, self.models = study, spec, ModelStore(study)
+        self._store = Store(study)
+        self.records = {record.run: record for record in self._store.records()}
+        self._others = [name for name, r in self.records.items() if r.status == "running"]
+        if self._follow_others():
+            log.info("waiting for the last campaign's solvers to end")
+            while self._follow_others():
+                time.sleep(0.1)
+        self._trainer: subprocess.Popen[bytes] | None = None
+        self._coin = random.SystemRandom()
+        self._changed, self._reviewed, self._took = True, 0.0, 0.0
+        self.refresh()
+
+    def enter(self, record: Record) -> None:
+        self.records[record.run], self._changed = record, True
+
+    def admit(self, request: RunRequest) -> Admission:
+        self.refresh()
+        coin = self._coin.random()
+        admitted = admission.admit(
+            self._spec, self._sample, self._review, self._model_of, request, coin
+        )
+        if not (model := admitted.model):
+            return admitted
+        return replace(admitted, model=replace(model, card=replace(model.card, launches={})))
+
+    def refresh(self) -> None:
+        """Reviewing costs time in proportion to the runs, so a large study is reviewed seldom."""
+        rested = (began := time.monotonic()) - self._reviewed
+        if rested < max(_REST * self._took, 0 if self._changed else _LOOK_SECONDS):
+            return
+        self._follow_others()
+        records = sorted(self.records.values(), key=lambda record: (record.launched, record.run))
+        by_case = cases.by_case(records)
+        kept = {record.run for runs in by_case.values() for record in runs[-_SAMPLE:]}
+        self._sample = [r for r in records if r.run in kept or r.same_as or r.same_case]
+        self._review = cache(partial(histories.review_case, self._spec, records))
+        self.history = min(map(self._review, by_case or [1]), key=lambda one: one.missing)
+        self._model_of = cache(partial(self.models.current, self._spec))
+        self.model = self._model_of(self.history.case)
+        if self._changed and not self.training:
+            self._trainer = retraining.start_if_due(self._study, self._spec, self.history)
+        self._changed, self._reviewed = False, time.monotonic()
+        self._took = self._reviewed - began
+
+    @property
+    def why_no_stops(self) -> str:
+        """Empty if runs can be stopped."""
+        return admission.standing_obstacle(self.history, self.model)
+
+    @property
+    def training(self) -> bool:
+        return self._trainer is not None and self._trainer.poll() is None
+
+    def _follow_others(self) -> bool:
+        """Runs that were live at the start. True while one of an earlier campaign still is."""
+        for name in list(self._others):
+            if (record := self._store.record(name)) is None or record.status != "running":
+                self._others.remove(name)
+                self.enter(record or changed(self.records[name], status="interrupted"))
+        return any(self.records[name].campaign for name in self._others)

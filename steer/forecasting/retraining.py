@@ -1,0 +1,57 @@
+"""When a study needs a new model, and starting the trainer that outlives the command."""
+
+import logging
+import subprocess
+import sys
+from pathlib import Path
+
+from steer.forecasting.history import History
+from steer.forecasting.model_store import ModelRef, ModelStore
+from steer.study.spec import Spec
+
+GROWTH = 1.15  # of the evidence; all trainings together then cost a few times the last one
+_TRAINER = sys.executable, "-P", "-m", "steer.forecasting.trainer"
+
+log = logging.getLogger("steer")
+
+
+def outdated(history: History, model: ModelRef | None) -> bool:
+    if model is None or not history.underlies(model.card.launches):
+        return True
+    card, paused = model.card, history.pause.at if history.pause else None
+    if card.calibrated_since != paused and not history.missing:
+        return True
+    if not history.cut_off.issuperset(card.cut_off):  # it is warier than it need be
+        return True
+    ready = not card.can_stop and not history.missing
+    return history.evidence > card.evidence * (1 if ready else GROWTH)
+
+
+def due(history: History, model: ModelRef | None) -> bool:
+    """Training unasked is worth it only if the model could then stop runs."""
+    return not history.missing and outdated(history, model)
+
+
+def start_if_due(study: Path, spec: Spec, history: History) -> subprocess.Popen[bytes] | None:
+    models = ModelStore(study)
+    model = models.current(spec, history.case)
+    if not spec.training.automatic or not due(history, model) or models.lease.held():
+        return None
+    models.folder.mkdir(exist_ok=True)
+    path = models.folder / "training.log"
+    with path.open("a") as file:
+        trainer = subprocess.Popen(
+            [*_TRAINER, str(study.resolve()), str(history.case)],
+            stdin=subprocess.DEVNULL,
+            stdout=file,
+            stderr=file,
+            cwd="/",
+            start_new_session=True,
+        )
+    log.info(
+        "training in the background at low priority (process %d, log %s); "
+        "it goes on after this command ends",
+        trainer.pid,
+        path,
+    )
+    return trainer

@@ -1,0 +1,1 @@
+"""The solver's processes: starting them, watching them and leaving none behind."""

@@ -1,0 +1,57 @@
+"""All that a run needs to know of the study's other runs."""
+
+import logging
+import random
+from functools import cache, partial
+from pathlib import Path
+from typing import Protocol
+
+from steer.forecasting import history as histories
+from steer.forecasting import retraining
+from steer.forecasting.model_store import ModelStore
+from steer.running import admission, messages
+from steer.running.admission import Admission
+from steer.running.request import RunRequest
+from steer.study.record import Record
+from steer.study.spec import Spec
+from steer.study.store import Store
+
+log = logging.getLogger("steer")
+
+
+class RunRegistry(Protocol):
+    def admit(self, request: RunRequest) -> tuple[str, Admission, str | None]:
+        """The new run's name, whether it may be stopped, and any server that it is to use."""
+
+    def shares_a_file(self, record: Record) -> bool: ...
+
+    def ended(self, record: Record) -> None: ...
+
+
+class LocalRegistry:
+    """For a run that no campaign looks after, and so reads the store itself."""
+
+    def __init__(self, study: Path, spec: Spec) -> None:
+        self._study, self._spec, self._store = study, spec, Store(study)
+
+    def admit(self, request: RunRequest) -> tuple[str, Admission, str | None]:
+        spec, records = self._spec, self._store.records()
+        review = cache(partial(histories.review_case, spec, records))
+        coin = random.SystemRandom().random()  # a solver may have seeded the module's generator
+        model_of = partial(ModelStore(self._study).current, spec)
+        admitted = admission.admit(spec, records, review, model_of, request, coin)
+        name = self._store.claim()
+        if not admitted.model:
+            retraining.start_if_due(self._study, spec, review(admitted.case))
+        return name, admitted, request.server
+
+    def shares_a_file(self, record: Record) -> bool:
+        return any(map(record.shares_a_file_with, self._store.records()))
+
+    def ended(self, record: Record) -> None:
+        try:
+            history = histories.review_case(self._spec, self._store.records(), record.case)
+            messages.standing(history)
+            retraining.start_if_due(self._study, self._spec, history)
+        except OSError as error:
+            log.warning("cannot start training: %s", error)

@@ -1,0 +1,1 @@
+"""Runs into a study and out of it: import, export, pandas and xarray."""

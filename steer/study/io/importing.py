@@ -1,0 +1,178 @@
+"""Adding finished runs to a study. Nothing is written unless all of them can be read."""
+
+import logging
+import time
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+import adapters
+from adapters import Sheet
+from steer.errors import SteerError
+from steer.series import Point
+from steer.study import answers, points, scaffold, sources, spec_file
+from steer.study.record import Record, Run, describing
+from steer.study.scaffold import Draft
+from steer.study.spec import Spec, number
+from steer.study.store import Store, variants
+
+log = logging.getLogger("steer")
+
+
+@dataclass(frozen=True)
+class Imported:
+    imported: int
+    already_there: int
+    short: int  # that end before time.end
+    wrote_spec: bool
+
+
+def import_runs(
+    study: Path, table: Path, paths: Sequence[Path], report: Callable[[float], None]
+) -> Imported:
+    sheet = adapters.read_sheet(table)
+    found = _match(sheet, paths)
+    draft = None if (study / spec_file.NAME).exists() else _draft(sheet, found)
+    spec = draft.spec(study) if draft else spec_file.load(study)
+    all_points = points.of_sheet(spec, sheet)
+    runs, converged = [], []
+    for row, path in found.items():
+        runs.append(_read(spec, sheet.text(sheet.columns[0])[row], all_points[row], path))
+        converged.append(sources.says_converged(path) if runs[-1].record.is_steady else None)
+        report(0.7 * len(runs) / len(found))
+    if draft:
+        ends = Counter(run.record.simulated_until or 0.0 for run in runs)
+        draft = replace(draft, end=_usual_end(ends))
+        spec = draft.spec(study)
+        draft.write(study)
+    header = sources.header(spec, next(iter(found.values())))
+    runs = [_ended(spec, *one, header) for one in zip(runs, converged, strict=True)]
+    store, added = Store(study), 0
+    for done, run in enumerate(runs, 1):
+        added += _add(store, run)
+        report(0.7 + 0.3 * done / len(runs))
+    short = sum(not (run.record.reached(run.record.end) or run.record.converged) for run in runs)
+    return Imported(added, len(runs) - added, short, draft is not None)
+
+
+def _match(sheet: Sheet, paths: Sequence[Path]) -> dict[int, Path]:
+    """Each path under its row's number, in the table's order."""
+    rows: dict[str, list[int]] = {}
+    for row, text in enumerate(sheet.text(sheet.columns[0])):
+        rows.setdefault(text, []).append(row)
+    found: dict[int, Path] = {}
+    for path in (run for given in paths for run in _runs_at(given, rows, sheet.path)):
+        name = _name(path, rows)
+        if name is None:
+            raise SteerError(
+                f"{sheet.path} has no row for {path}; its first column, {sheet.columns[0]!r}, "
+                "must hold each file's stem or folder's name"
+            )
+        if len(rows[name]) > 1:
+            raise SteerError(f"{sheet.path} has {len(rows[name])} rows for {name}; keep one")
+        if found.setdefault(rows[name][0], path) != path:
+            raise SteerError(f"{found[rows[name][0]]} and {path} are both {name}; name only one")
+    if not found:
+        raise SteerError(f"{paths[0]} is not a run; name the solver's files or folders")
+    return dict(sorted(found.items()))
+
+
+def _name(path: Path, names: dict[str, list[int]]) -> str | None:
+    whole = path.absolute()
+    parent = [] if path.is_dir() else [whole.parent.name]
+    return next((name for name in (whole.name, whole.stem, *parent) if name in names), None)
+
+
+def _runs_at(path: Path, names: dict[str, list[int]], table: Path) -> list[Path]:
+    """A folder that is no run itself may hold them. A wildcard may have caught the table too."""
+    if not path.exists():
+        raise SteerError(f"{path} does not exist; check the path")
+    if path.samefile(table):
+        return []
+    if path.is_dir() and _name(path, names) is None:
+        return [inner for inner in sorted(path.iterdir()) if _name(inner, names)] or [path]
+    return [path]
+
+
+def _draft(sheet: Sheet, found: dict[int, Path]) -> Draft:
+    parameters = {}
+    for column in sheet.columns[1:]:
+        texts = sheet.text(column)
+        numerals = sum(number(text.replace(",", ".")) is not None for text in texts)
+        wordy = all(texts) and 2 * numerals < len(texts)  # otherwise a word is a slip
+        parameters[column] = (
+            scaffold.choices_of(texts) if wordy else scaffold.range_of(sheet.numbers(column))
+        )
+    first = next(iter(found.values()))
+    draft = scaffold.from_output(first)
+    # Old runs' file names and format say nothing certain of how the live solver will write.
+    adapter = "" if draft.adapter == "table" else draft.adapter
+    return replace(draft, parameters=parameters, adapter=adapter, watch="")
+
+
+def _usual_end(ends: Counter[float]) -> float:
+    """Where most runs end or, if they all converge in their own time, where the last does."""
+    end, count = ends.most_common(1)[0]
+    return end if 2 * count > ends.total() else max(ends)
+
+
+def _read(spec: Spec, name: str, point: Point, path: Path) -> Run:
+    columns, (rows, source, mask) = sources.read(spec, path)
+    record = Record(
+        run=name,
+        status="completed",
+        role="imported",
+        launched=0.0,
+        parameters=dict(point),
+        columns=columns,
+        end=0.0,
+        folder=str(path.absolute()),
+    )
+    return Run(describing(record, rows, source), rows, None, mask)
+
+
+def _ended(spec: Spec, run: Run, converged: bool | None, header: tuple[str, ...]) -> Run:
+    end, reason = spec.end(run.record.parameters), "imported"
+    record = msgspec.structs.replace(run.record, end=end, header=header)
+    record = answers.answered(spec, record, run.rows, converged, {})
+    if record.diverged:
+        reason += "; its values stop being numbers, so it counts as a failure"
+    elif not record.reached(end):
+        reason += f"; it {'converged' if record.converged else 'ends'} before time.end"
+    # Tolerances are those that a run was launched under, and this one had none.
+    record = msgspec.structs.replace(record, reason=reason, quantities=())
+    return msgspec.structs.replace(run, record=record)
+
+
+def _add(store: Store, run: Run) -> bool:
+    """False if the study has this very run. Another of the same name gets a number."""
+    for name in variants(run.record.run):
+        if not any((store.folder / name / file).exists() for file in ("run.h5", "journal")):
+            break
+        old = store.load(name)
+        if old and _same(old, run):
+            covered = set(run.record.columns.values()) <= set(old.record.columns.values())
+            judged_alike = old.record.converged == run.record.converged or old.record.reached(
+                old.record.end
+            )
+            if covered and judged_alike and old.record.parameters == run.record.parameters:
+                return False
+            break  # imported again, with other quantities or parameters, or judged otherwise
+    (store.folder / name).mkdir(parents=True, exist_ok=True)
+    record = msgspec.structs.replace(run.record, run=name, launched=time.time())
+    store.seal(msgspec.structs.replace(run, record=record))
+    return True
+
+
+def _same(old: Run, new: Run) -> bool:
+    """By the columns that both have or, if there is none, by the file and its parameters."""
+    if old.record.role != "imported" or not np.array_equal(old.rows.times, new.rows.times):
+        return False
+    before, now = ({c: r.rows.values[n] for n, c in r.record.columns.items()} for r in (old, new))
+    if shared := before.keys() & now.keys():
+        return all(np.array_equal(before[c], now[c], equal_nan=True) for c in shared)
+    return (old.record.folder, old.record.parameters) == (new.record.folder, new.record.parameters)

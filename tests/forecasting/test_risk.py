@@ -1,0 +1,288 @@
+"""Whole models, judged on runs that they never saw."""
+
+import numpy as np
+import pytest
+
+from adapters import solvers
+from steer.forecasting import refit
+from steer.series import NO_ROWS, Series
+from steer.stopping import replay
+from steer.stopping.forecast import continued
+from steer.study.record import Source
+from tests.support import lessons_of, made_run, spec_of, trained
+
+TIMES = np.linspace(0, 1, 41)
+UNIT = {"a": [0, 1], "b": [0, 1]}
+
+
+def ignition(a, b):
+    """Flat but for a faint creep, then a jump; for large `a` only after the end."""
+    return 1 / (1 + np.exp(-40 * (TIMES - 0.2 - 1.3 * a))) * (1 + 0.2 * b)
+
+
+def relaxation(a, b, times=TIMES):
+    return (1 + a) * (1 - np.exp(-(2 + 3 * b) * times))
+
+
+def family(curve, points, first=0):
+    return [
+        made_run(first + n, {"a": a, "b": b}, TIMES, {"q": curve(a, b)})
+        for n, (a, b) in enumerate(points)
+    ]
+
+
+def uniform(count, seed):
+    return np.random.default_rng(seed).random((count, 2))
+
+
+def judged(spec, known, new):
+    model, _ = trained(spec, known)
+    unseen = lessons_of(spec, new)
+    return refit.outcome(model, unseen, refit.checks(model, unseen))
+
+
+def assert_within_risk(outcome):
+    """At least a quarter of the runs were stopped, and at most 5% of all runs wrongly."""
+    assert outcome.stopped >= outcome.runs / 4 and outcome.wrong <= 0.05 * outcome.runs, outcome
+
+
+def test_default_surrogate_does_not_take_the_flat_start_before_ignition_for_the_end():
+    spec = spec_of(UNIT, 1, {"q": {"tolerance": "2% of range"}}, surrogate="auto")
+    model, ledger = trained(spec, family(ignition, uniform(60, 0)))
+    unseen = lessons_of(spec, family(ignition, uniform(100, 1)))
+
+    outcome = refit.outcome(model, unseen, refit.checks(model, unseen))
+
+    assert_within_risk(outcome)
+    assert outcome.saved > 0.5 and replay.by_plateau(ledger).wrong > 20
+
+
+def test_chaotic_family_is_hardly_ever_stopped():
+    random = np.random.default_rng(0)
+
+    def walk(a, b):
+        return random.normal(size=len(TIMES)).cumsum()
+
+    outcome = judged(
+        spec_of(UNIT, 1, {"q": {}}), family(walk, uniform(40, 0)), family(walk, uniform(60, 1))
+    )
+
+    assert outcome.stopped <= 1
+
+
+def late_turn(a, b):
+    """Beyond a = 0.5 something happens late, with no sign of it before."""
+    return relaxation(0.3 * a, b) + 3 * max(a - 0.5, 0) * (TIMES > 0.8)
+
+
+def test_sweep_in_order_is_not_stopped_beyond_the_known_points_but_is_between_them():
+    known = family(late_turn, [(a, 0.5) for a in np.linspace(0, 0.46, 28)])
+    beyond = family(late_turn, [(a, 0.5) for a in np.linspace(0.52, 1, 30)])
+    between = family(late_turn, [(a, 0.5) for a in np.linspace(0.01, 0.45, 30)])
+
+    assert_within_risk(judged(spec_of(UNIT, 1, {"q": {}}), known, beyond + between))
+
+
+def test_nested_grid_is_not_stopped_beyond_the_known_points_but_is_between_them():
+    runs = family(late_turn, [(a, b) for a in np.linspace(0, 1, 9) for b in np.linspace(0, 1, 8)])
+    between = family(late_turn, uniform(30, 1) * [0.5, 1])
+
+    assert_within_risk(judged(spec_of(UNIT, 1, {"q": {}}), runs[:40], runs[40:] + between))
+
+
+def test_history_in_which_the_quick_runs_finished_first_stays_within_the_risk():
+    random = np.random.default_rng(0)
+
+    def sometimes_slow(a, b):
+        return relaxation(a, b) + (random.random() < 0.4) * (TIMES > 0.8)
+
+    runs = family(sometimes_slow, uniform(120, 0))
+    for number, run in enumerate(runs[25:70], 25):  # of these, the slow ones are still going
+        if run.rows.values["q"][-1] > run.rows.values["q"][30] + 0.5:
+            rows = run.rows[:20]
+            runs[number] = made_run(
+                number, run.record.parameters, rows.times, rows.values, 1, status="running"
+            )
+
+    assert_within_risk(judged(spec_of(UNIT, 1, {"q": {}}), runs[:70], runs[70:]))
+
+
+def test_stops_that_would_hide_a_divergence_count_against_the_risk():
+    runs = family(relaxation, uniform(160, 0))
+    for number, run in enumerate(runs):
+        if run.record.parameters["a"] > 0.75:
+            rows = run.rows[:30]
+            runs[number] = made_run(
+                number, run.record.parameters, rows.times, rows.values, 1, status="failed"
+            )
+
+    outcome = judged(spec_of(UNIT, 1, {"q": {}}), runs[:60], runs[60:])
+
+    assert_within_risk(outcome)
+    assert outcome.saved > 0.3
+
+
+def test_uneven_steps_own_ends_log_and_categorical_parameters_and_a_constant_all_work():
+    random = np.random.default_rng(0)
+    parameters = {
+        "k": {"range": [1e-3, 1], "scale": "log"},
+        "m": {"choices": ["x", "y"]},
+        "end": [1, 2],
+    }
+    spec = spec_of(parameters, "end", {"q": {}, "fixed": {}})
+    runs = []
+    for number in range(110):
+        a, end, m = random.random(), 1 + random.random(), random.choice(["x", "y"])
+        times = end * np.linspace(0, 1, random.integers(80, 400)) ** random.uniform(0.8, 1.5)
+        values = {"q": relaxation(a, float(m == "x"), times), "fixed": np.full(len(times), 7)}
+        runs.append(made_run(number, {"k": 1e-3**a, "m": str(m), "end": end}, times, values))
+
+    outcome = judged(spec, runs[:50], runs[50:])
+
+    assert_within_risk(outcome)
+    assert outcome.saved > 0.6
+
+
+def test_peak_amplitude_and_crossing_are_forecast_though_the_phase_is_not():
+    random, times = np.random.default_rng(0), np.linspace(0, 1, 161)
+    quantities = {
+        "lift": {"measure": "amplitude", "tolerance": 0.06},
+        "pulse": {"measure": "peak", "tolerance": 0.05},
+        "q": {"measure": "crossing", "level": 1.3, "tolerance": 0.05},
+    }
+    spec, runs = spec_of(UNIT, 1, quantities), []
+    for number, (a, b) in enumerate(uniform(100, 0)):
+        lift = relaxation(a, 1, times) * np.sin((60 + 20 * b) * times + 7 * random.random())
+        pulse = (1 + b) * np.exp(-(((times - 0.7) / 0.1) ** 2))
+        values = {"lift": lift, "pulse": pulse, "q": relaxation(a, b, times)}
+        runs.append(made_run(number, {"a": a, "b": b}, times, values))
+    model, _ = trained(spec, runs[:50])
+    unseen = lessons_of(spec, runs[50:])
+
+    outcome = refit.outcome(model, unseen, refit.checks(model, unseen))
+    high, low = (
+        continued(model.outlook({"a": a, "b": 0.5}, NO_ROWS, 1), NO_ROWS).final for a in (0.8, 0.1)
+    )
+
+    assert_within_risk(outcome)
+    assert outcome.saved > 0.5
+    assert (high["lift"].value, high["pulse"].value) == pytest.approx((1.78, 1.5), abs=0.06)
+    assert high["q"].value == pytest.approx(-np.log(1 - 1.3 / 1.8) / 3.5, abs=0.03)
+    assert low["q"].value is None
+
+
+def test_bands_hold_whole_noisy_runs_and_the_noise_is_noticed():
+    random = np.random.default_rng(0)
+
+    def noisy(a, b):
+        return relaxation(a, b) + 0.05 * random.normal(size=len(TIMES))
+
+    model, ledger = trained(
+        spec_of(UNIT, 1, {"q": {"tolerance": 0.03}}), family(noisy, uniform(80, 0))
+    )
+    held, widths = [], []
+    for run in family(noisy, uniform(60, 1)):
+        rows = run.rows[:13]
+        forecast = continued(model.outlook(run.record.parameters, rows, 1), rows)
+        truth = run.rows.values["q"][12:]
+        held.append(((forecast.lower["q"] <= truth) & (truth <= forecast.upper["q"])).all())
+        widths.append(np.mean(forecast.upper["q"] - forecast.mean["q"]))
+
+    assert np.mean(held) >= 0.85 and np.mean(widths) < 0.3
+    assert ledger.noise[0] > 1 and replay.by_steer(ledger, 0.05).stopped == 0
+
+
+def test_images_go_through_the_same_rule():
+    solver, runs = solvers.load("implosion"), []
+    for number, shares in enumerate(np.random.default_rng(0).random((50, 3))):
+        point = dict(zip(solver.ranges, 1 + shares / 2, strict=True))
+        times, states = zip(*solver.run(point), strict=True)
+        runs.append(
+            made_run(number, point, times, {"emission": [s["emission"][::2, ::2] for s in states]})
+        )
+    spec = spec_of({name: [1, 1.5] for name in solver.ranges}, times[-1], {"emission": {}})
+
+    outcome = judged(spec, runs[:30], runs[30:])
+
+    assert_within_risk(outcome)
+    assert outcome.saved > 0.4
+
+
+@pytest.mark.parametrize("gap", [5, 29])
+def test_no_stop_on_nan(toy, gap):
+    from steer import Study
+    from tests.toy_solver import temperature
+
+    times, point = np.arange(30) / 10, {"power": 75.0, "rate": 0.4}
+    rows = Series(times, {"T": np.array([temperature(**point, t=t) for t in times])})
+    assert Study.open(toy).forecast_rows(point, rows).stop
+    rows.values["T"][gap] = np.nan
+
+    forecast = Study.open(toy).forecast_rows(point, rows)
+
+    assert not forecast.stop and "not a number" in forecast.reason
+
+
+def test_replay_saves_nothing_of_runs_that_converge_before_a_checkpoint():
+    steps = np.arange(1.0, 21)
+    runs = [
+        made_run(n, {"a": a, "b": b}, steps, {"q": relaxation(a, b, steps)}, 2000, converged=True)
+        for n, (a, b) in enumerate(uniform(24, 0))
+    ]
+
+    _, ledger = trained(spec_of(UNIT, 2000, {"q": {}}), runs)
+
+    assert (len(ledger.scores), replay.by_steer(ledger, 0.05).stopped) == (24, 0)
+
+
+def test_points_that_were_each_run_twice_still_let_new_ones_stop():
+    known = family(relaxation, np.repeat(uniform(20, 0), 2, axis=0))
+
+    assert (
+        judged(spec_of(UNIT, 1, {"q": {}}), known, family(relaxation, uniform(30, 1))).saved > 0.5
+    )
+
+
+def test_share_of_the_value_holds_for_small_and_large_answers_alike():
+    def wide(a, b):
+        return 10 ** (2 * a) * relaxation(0, b)
+
+    spec = spec_of(UNIT, 1, {"q": {"tolerance": "1% of value", "measure": "final"}})
+    model, _ = trained(spec, family(wide, uniform(50, 0)))
+    stopped = wrong = 0
+    for run in family(wide, uniform(60, 1)):
+        rows, truth = run.rows[:31], run.rows.values["q"][-1]
+        forecast = continued(model.outlook(run.record.parameters, rows, 1), rows)
+        answer = forecast.final["q"]
+        assert forecast.tolerances["q"] == pytest.approx(0.01 * answer.value)
+        stopped += forecast.stop
+        wrong += forecast.stop and not answer.lower <= truth <= answer.upper
+
+    assert_within_risk(replay.Outcome(60, stopped, wrong, 0.0, ()))
+
+
+def test_steady_runs_that_go_on_past_the_end_are_judged_by_their_last_row():
+    steps = np.arange(1.0, 81)
+    runs = [
+        made_run(
+            n,
+            {"a": a, "b": b},
+            steps,
+            {"q": relaxation(a, b, steps / 200)},
+            40,
+            Source(steady=True),
+        )
+        for n, (a, b) in enumerate(uniform(40, 0))
+    ]
+
+    assert judged(spec_of(UNIT, 40, {"q": {}}), runs[:25], runs[25:]).stopped == 0
+
+
+def test_no_run_is_stopped_or_replayed_as_stopped_before_stopping_after():
+    spec = spec_of(UNIT, 1, {"q": {}}, stopping={"after": "60%"})
+    model, ledger = trained(spec, family(relaxation, uniform(30, 0)))
+
+    checks = refit.checks(model, lessons_of(spec, family(relaxation, uniform(20, 1))))
+
+    assert min(check.stop_at or 1 for check in checks) == pytest.approx(0.6, abs=0.03)
+    assert 0.3 < replay.by_steer(ledger, 0.05).saved <= 0.4

@@ -1,0 +1,236 @@
+"""A tiny world model of the convection solver, from training to a stopped run."""
+
+import logging
+import shutil
+from dataclasses import replace
+
+import msgspec
+import numpy as np
+import pytest
+from scipy.stats import qmc
+
+from adapters.solvers import load
+from steer import Study
+from steer.errors import SteerError
+from steer.forecasting import dataset, model_selection, storage
+from steer.forecasting.examples import Question
+from steer.forecasting.model_store import ModelStore, under
+from steer.forecasting.world import calibrating
+from steer.forecasting.world import training as world_training
+from steer.forecasting.world.split import split
+from steer.series import Series
+from steer.stopping.replay import CalibrationTable
+from steer.study import spec_file
+from surrogates.device import CPU
+from tests.support import edit, made_run, stored
+
+STUDY = """\
+parameters: {x_A: [0.2, 0.8], Q_A: [60, 140]}
+time: {end: 3600}
+quantities:
+  T: {measure: mean, tolerance: 3%}
+  u: {measure: mean, tolerance: 6%}
+stopping: {risk: 20%, audit: 0}
+surrogate: world
+world:
+  steps: 100
+  mirror: {axis: x, negate: [u], about: {x_A: 0.5}}
+  ambient: {T: 300}
+  solid_loss: [T]
+training: {automatic: false}
+"""
+GRID, NEW, GIVEN = {"cells": 16, "frames": 16}, {"x_A": 0.33, "Q_A": 95}, 6
+
+
+def solved(number, point, **more):
+    solver, settings = load("convection"), {**point, **GRID, **more}
+    times, states = zip(*solver.run(settings), strict=True)
+    run = made_run(number, point, times, {n: [s[n] for s in states] for n in "Tu"}, role="imported")
+    return msgspec.structs.replace(run, mask=solver.mask(settings).astype(float))
+
+
+@pytest.fixture(scope="module")
+def runs():
+    points = qmc.scale(qmc.Sobol(2, rng=1).random(16), [0.2, 60], [0.8, 140])
+    return [solved(n, {"x_A": x, "Q_A": power}) for n, (x, power) in enumerate(points)]
+
+
+@pytest.fixture(scope="module")
+def new():
+    return solved(99, NEW)
+
+
+@pytest.fixture(scope="module")
+def study(runs, tmp_path_factory):
+    opened = Study.open(stored(tmp_path_factory.mktemp("world"), STUDY, runs))
+    opened.train()
+    return opened
+
+
+def forecast_of(study, run, given=GIVEN, **more):
+    rows = run.rows[:given]
+    return study.forecast(run.record.parameters, rows.times, rows.values, **more)
+
+
+def drafted(folder):
+    spec = spec_file.load(folder)
+    history, material = dataset.of_study(folder, spec)
+    card = dataset.draft_card(spec, history, material)
+    return card, world_training.world_card(card, spec.world, material, CPU), material
+
+
+def test_tiny_model_beats_holding_the_last_frame_of_a_new_geometry(study, new):
+    forecast = forecast_of(study, new, mask=new.mask)
+    for name, values in new.rows.values.items():
+        truth = values[GIVEN - 1 :]
+        np.testing.assert_array_equal(forecast.mean[name][0], truth[0])
+        assert np.abs(forecast.mean[name] - truth).mean() < 0.8 * np.abs(truth[0] - truth).mean()
+        assert ((forecast.lower[name] <= truth) & (truth <= forecast.upper[name])).mean() > 0.99
+    assert not forecast.mean["u"][:, new.mask > 0].any()
+
+
+def test_whole_run_comes_from_parameters_and_the_bundled_solvers_geometry(study, new):
+    forecast = study.forecast(NEW)
+    np.testing.assert_equal(forecast.mean, study.forecast(NEW, mask=new.mask).mean)
+    np.testing.assert_allclose(forecast.times, new.rows.times)
+    truth = new.rows.values["T"]
+    assert np.abs(forecast.mean["T"] - truth).mean() < 0.5 * np.abs(truth[0] - truth).mean()
+    assert not forecast.stop
+
+
+def test_samples_differ_from_each_other_and_start_after_the_rows(study, new):
+    rows = new.rows[:GIVEN]
+    first, second = study.samples(NEW, rows.times, rows.values, count=2)
+    np.testing.assert_allclose(first.times, new.rows.times[GIVEN:])
+    assert (first.values["T"] != second.values["T"]).mean() > 0.9
+
+
+def test_live_run_is_stopped_through_the_server_within_its_tolerance(study, new, tmp_path):
+    copy = Study.open(shutil.copytree(study.folder, tmp_path / "study"))
+    with copy.attach(NEW) as run:
+        for row, time in enumerate(new.rows.times):
+            if run.report(time, **{name: values[row] for name, values in new.rows.values.items()}):
+                break
+    assert run.status == "stopped", run.reason
+    for quantity in copy.model().card.quantities:
+        off = np.abs(run.forecast.mean[quantity.name] - new.rows.values[quantity.name][row:])[1:]
+        assert off.mean() < quantity.tolerance
+
+
+def test_geometry_unlike_the_calibration_runs_is_not_stopped(study, new):
+    assert forecast_of(study, new, 12, mask=new.mask).stop
+    block = new.mask.copy()
+    block[11:15, 9:15] = 1
+    forecast = forecast_of(study, new, 12, mask=block)
+    assert not forecast.stop and "geometry" in forecast.reason
+
+
+def test_trial_at_a_checkpoint_sees_no_later_row(study, new):
+    model = storage.from_arrays(*ModelStore(study.folder).load(study.model().name))
+    altered = {name: values.copy() for name, values in new.rows.values.items()}
+    altered["T"][GIVEN:] += 5
+    stage = model.card.grid.lengths.index(GIVEN)
+    same, other = (
+        calibrating.tried(model.world, model.card, run, False, [stage])
+        for values in (new.rows.values, altered)
+        for run in [model.example(Question(NEW, Series(new.rows.times, values), 3600, new.mask))]
+    )
+    np.testing.assert_array_equal(other.doubt, same.doubt)
+    assert other.error[stage, 0] > 4 > same.error[stage, 0]
+
+
+@pytest.mark.parametrize(
+    ("mask", "cause"), [(np.zeros((8, 8)), "same grid"), (np.full((16, 16), 0.5), "true or 1")]
+)
+def test_bad_mask_is_refused(study, mask, cause):
+    with pytest.raises(SteerError, match=cause):
+        study.forecast(NEW, mask=mask)
+
+
+def test_geometry_that_no_bundled_solver_gives_has_to_be_named(runs, tmp_path):
+    moved = [msgspec.structs.replace(run, mask=np.roll(run.mask, 1, 0)) for run in runs[:5]]
+    study = Study.open(stored(tmp_path, STUDY.replace("100", "2"), moved))
+    with pytest.raises(SteerError, match="mask="):
+        study.forecast(NEW)
+    assert "needs 11 more finished runs" in study.forecast(NEW, mask=moved[0].mask).reason
+
+
+def test_repeats_and_mirror_images_are_on_one_side_of_the_split(runs, tmp_path):
+    def twin(run, number, x_A):
+        point = {**run.record.parameters, "x_A": x_A}
+        record = msgspec.structs.replace(run.record, run=str(number), parameters=point)
+        return msgspec.structs.replace(run, record=record)
+
+    twins = [
+        twin(run, 100 * kind + number, (x_A, 1 - x_A)[kind - 1])
+        for number, run in enumerate(runs)
+        for x_A in [run.record.parameters["x_A"]]
+        for kind in (1, 2)
+    ]
+    _, card, material = drafted(stored(tmp_path, STUDY, runs + twins))
+    parts = split(card, material)
+    learned, held = ({int(one.run) % 100 for one in part} for part in (parts.training, parts.held))
+    assert len(parts.held) == 12 and len(parts.training) == 36 and not learned & held
+    assert all(one.rows.values["T"].shape == (16, 2) for one in material)  # frames stay on disk
+
+
+def test_training_that_was_cut_off_is_taken_up_unless_the_runs_have_changed(runs, tmp_path, caplog):
+    caplog.set_level(logging.INFO, "steer")
+    study = Study.open(stored(tmp_path, STUDY.replace("100", "3"), runs[:5]))
+
+    def cut_off():
+        def report(share):
+            if share > 0.9:
+                raise KeyboardInterrupt
+
+        with pytest.raises(KeyboardInterrupt):
+            study.train(report=report)
+
+    cut_off()
+    shutil.rmtree(tmp_path / "runs/4")
+    cut_off()
+    assert "taking up" not in caplog.text
+    shares = []
+    study.train(report=shares.append)
+    assert "taking up" in caplog.text and min(shares) > 0.9
+    assert not (tmp_path / "models" / world_training.CHECKPOINT).exists()
+
+
+@pytest.mark.parametrize(("blend_error", "world_wins"), [(100.0, True), (1e-3, False)])
+def test_auto_keeps_the_world_model_only_if_it_measures_better(
+    study, tmp_path, monkeypatch, blend_error, world_wins
+):
+    card, arrays = ModelStore(study.folder).load(study.model().name)
+    world, ledger = storage.from_arrays(card, arrays), CalibrationTable(**under("ledger", arrays))
+    folder = shutil.copytree(study.folder, tmp_path / "auto")
+    edit(folder / "study.yaml", "surrogate: world", "surrogate: auto")
+    draft, _, material = drafted(folder)
+    rival = CalibrationTable.joined([ledger] * 4).of_runs(
+        np.arange(16)
+    )  # it stops none, so it can lose
+    rival = replace(rival, errors=0 * rival.errors + blend_error, scores=rival.scores + np.inf)
+    blend = replace(world, card=draft)
+    monkeypatch.setattr(model_selection.training, "train", lambda *_: (blend, rival))
+    monkeypatch.setattr(world_training, "train", lambda *_: (world, ledger))
+    job = model_selection.Job(study.spec.world, tmp_path, np.inf, CPU)
+    assert bool(model_selection.train(draft, material, job, print)[0].card.world) == world_wins
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("negate: [u]", "negate: [w]", "'w' is not a quantity; use T, u"),
+        ("{x_A: 0.5}", "{y_A: 0.5}", "'y_A' is not a parameter"),
+        ("{T: 300}", "{T: warm}", "'warm' is not a number or a parameter"),
+    ],
+)
+def test_option_that_names_nothing_is_refused_with_its_line(old, new, cause, tmp_path):
+    with pytest.raises(SteerError, match=f"line 8, world: {cause}"):
+        spec_file.parse(STUDY.replace(old, new).encode(), tmp_path)
+
+
+def test_quantity_that_is_no_image_is_refused(tmp_path):
+    values = {"T": np.ones((5, 8, 8)), "u": np.ones(5)}
+    few = [made_run(n, NEW, np.linspace(0, 3600, 5), values) for n in range(4)]
+    with pytest.raises(SteerError, match="u is not an image"):
+        Study.open(stored(tmp_path, STUDY, few)).train()
