@@ -6,6 +6,7 @@ import sys
 import numpy as np
 import pytest
 
+from adapters import solvers
 from adapters.rows import AdapterError
 from adapters.solvers import NAMES, load
 
@@ -64,3 +65,12 @@ class TestEverySolver:
         kept = {key: np.copy(value) for key, value in state.items()}
         list(states)
         np.testing.assert_equal(state, kept)
+
+
+def test_solids_follow_the_point_and_ignore_what_the_solver_does_not_know():
+    assert solvers.with_solids() == ("convection",)
+    found = solvers.solids("convection", {"x_A": 0.8, "y_A": "high", "other": 3.0}, (32, 32))
+    assert (found == load("convection").mask({"x_A": 0.8, "cells": 32})).all()
+    assert solvers.solids("diffusion", {}, (32, 32)) is None
+    with pytest.raises(AdapterError, match="reaches through a wall"):
+        solvers.solids("convection", {"x_A": 0.99}, (32, 32))
