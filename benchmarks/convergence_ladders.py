@@ -1,12 +1,12 @@
-"""Seeded ladders with known limits: how often the error bar holds, and how wide it is."""
+"""Seeded ladders with known limits: how often the uncertainty holds, and how wide it is."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
-from steer.convergence import ladder
-from steer.convergence.estimate import Estimate
+from steer.convergence.methods import one_step
+from steer.convergence.result import Estimate
 from steer.series import Array
 
 FAMILIES = ("higher terms", "mixed orders", "noise", "all three")
@@ -14,14 +14,16 @@ SEEDS = range(100_000, 102_000)  # the rules were chosen on seeds below 10,000
 
 
 @dataclass(frozen=True)
-class Ladder:
+class SeededLadder:
+    """Made-up values on a ladder of grids, with their true limit."""
+
     family: str
     steps: Array
     values: Array
     limit: float
 
 
-def made(seed: int) -> Ladder:
+def made(seed: int) -> SeededLadder:
     """3 to 6 grids, with ratios from 1.3 to 2.2 and an order from 1 to 4."""
     random, family = np.random.default_rng(seed), FAMILIES[seed % len(FAMILIES)]
     count = random.integers(3, 7)
@@ -39,10 +41,10 @@ def made(seed: int) -> Ladder:
         error += abs(error[0]) * 10 ** random.uniform(-3, -0.7) * random.normal(size=count)
     limit = random.normal()
     size = random.choice([-1, 1]) * 10 ** random.uniform(-3, 0)
-    return Ladder(family, steps, limit + size * error, limit)
+    return SeededLadder(family, steps, limit + size * error, limit)
 
 
-def scores(pairs: Iterable[tuple[Ladder, Estimate | None]]) -> dict[str, float]:
+def scores(pairs: Iterable[tuple[SeededLadder, Estimate | None]]) -> dict[str, float]:
     """A ladder that gets no limit counts as not covered."""
     rows = []
     for case, found in pairs:
@@ -50,31 +52,33 @@ def scores(pairs: Iterable[tuple[Ladder, Estimate | None]]) -> dict[str, float]:
             rows.append([found.uncertainty, found.limit - case.limit, case.values[0] - case.limit])
         else:
             rows.append([np.nan] * 3)
-    bar, of_limit, of_finest = np.abs(rows).T
+    uncertainty, of_limit, of_finest = np.abs(rows).T
     return {
-        "ladders": len(bar),
-        "no limit": float(np.isnan(bar).mean()),
-        "limit covered": float((of_limit <= bar).mean()),
-        "finest covered": float((of_finest <= bar).mean()),
-        "bar / finest's error": float(np.nanmedian(bar / of_finest)),
-        "bar / limit's error": float(np.nanmedian(bar / of_limit)),
-        # With hindsight: all bars scaled alike, so that 95% of the limits are just covered.
+        "ladders": len(uncertainty),
+        "no limit": float(np.isnan(uncertainty).mean()),
+        "limit covered": float((of_limit <= uncertainty).mean()),
+        "finest covered": float((of_finest <= uncertainty).mean()),
+        "uncertainty / finest's error": float(np.nanmedian(uncertainty / of_finest)),
+        "uncertainty / limit's error": float(np.nanmedian(uncertainty / of_limit)),
+        # With hindsight: all scaled alike, so that 95% of the limits are just covered.
         "the same, narrowed": float(
-            np.nanmedian(bar / of_limit) * np.nanquantile(of_limit / bar, 0.95)
+            np.nanmedian(uncertainty / of_limit) * np.nanquantile(of_limit / uncertainty, 0.95)
         ),
     }
 
 
 def main(seeds: range = SEEDS) -> None:
-    judged = [(case, ladder.judge(case.steps, case.values)) for case in map(made, seeds)]
-    best = [(case, verdict.best) for case, verdict in judged]
-    groups: dict[str, list[tuple[Ladder, Estimate | None]]] = {
+    results = [(case, one_step.estimate(case.steps, case.values)) for case in map(made, seeds)]
+    best = [(case, found.best) for case, found in results]
+    three = [(case, found) for case, found in results if len(case.steps) == 3]
+    more = [(case, found) for case, found in results if len(case.steps) > 3]
+    groups: dict[str, list[tuple[SeededLadder, Estimate | None]]] = {
         "all": [*best],
         **{name: [pair for pair in best if pair[0].family == name] for name in FAMILIES},
-        "3 grids": [pair for pair in best if len(pair[0].steps) == 3],
-        "3 grids, Celik alone": [(c, v.celik) for c, v in judged if len(c.steps) == 3],
-        "4 to 6 grids": [pair for pair in best if len(pair[0].steps) > 3],
-        "4 to 6, the fit alone": [(c, v.fitted) for c, v in judged if len(c.steps) > 3],
+        "3 grids": [(case, found.best) for case, found in three],
+        "3 grids, Celik alone": [(case, found.celik) for case, found in three],
+        "4 to 6 grids": [(case, found.best) for case, found in more],
+        "4 to 6, the fit alone": [(case, found.least_squares) for case, found in more],
     }
     print("| |", " | ".join(scores(best)), "|")
     for name, pairs in groups.items():

@@ -9,8 +9,7 @@ from matplotlib.figure import Figure
 from paper_gru import PlainGru
 from studies import IMAGES
 
-from steer.convergence import scattered
-from steer.convergence.scattered import Scatter
+from steer.convergence.learned import ScatteredRuns, learn_limit, learn_trajectory
 from steer.series import Array
 
 GRU_SECONDS = 60
@@ -18,26 +17,26 @@ STRIDE = 10  # the network takes one time a step, and does badly with 1,000
 CELLS = np.array([100, 200, 500, 1000, 2000, 5000, 10_000, 20_000])
 
 
-def by_plain_network(scatter: Scatter, runs: Array, steps: Array) -> Array:
+def by_plain_network(scattered: ScatteredRuns, runs: Array, steps: Array) -> Array:
     """As step, time. As in the paper: 14 units, batches of 20, and all data scaled to [0, 1]."""
-    low, span, top = scatter.sizes.min(), np.ptp(scatter.sizes), runs.max()
+    low, span, top = scattered.sizes.min(), np.ptp(scattered.sizes), runs.max()
     torch.manual_seed(0)
     network = PlainGru(2, 1, 14)
-    known = np.hstack([scatter.points, (scatter.sizes - low) / span])
+    known = np.hstack([scattered.points, (scattered.sizes - low) / span])
     network.fit(known, runs[:, ::STRIDE, None] / top, 20, range(1, 2), GRU_SECONDS)
-    wanted = np.column_stack([np.full(len(steps), scatter.point[0]), (steps - low) / span])
+    wanted = np.column_stack([np.full(len(steps), scattered.wanted_point[0]), (steps - low) / span])
     start = np.zeros((len(steps), len(TIMES[::STRIDE]), 1))
     return top * network.forecast(wanted, start, 1)[..., 0]
 
 
 def main() -> None:
     torch.set_num_threads(1)
-    scatter, runs = diffusion_runs(SEEDS[0])
+    scattered, runs = diffusion_runs(SEEDS[0])
     truth, steps = limit_in_dx(D), np.append(1 / CELLS, 0.0)
-    plain = by_plain_network(scatter, runs, steps)
-    _, fit = scattered.outcome(scatter, runs[:, -1])
-    ours = fit.forecast(scatter.known, runs[:, -1:], scatter.at(steps[:, None]))[0][:, 0]
-    curve = np.array(scattered.trajectory(scatter, fit, TIMES, runs).limit)
+    plain = by_plain_network(scattered, runs, steps)
+    _, fit = learn_limit(scattered, runs[:, -1])
+    ours = fit.forecast(scattered.inputs, runs[:, -1:], scattered.on_grids(steps[:, None]))[0][:, 0]
+    curve = np.array(learn_trajectory(scattered, fit, TIMES, runs).limit)
     solver = np.array([solved(D, step) for step in steps[:-1]])
 
     figure = Figure(figsize=(11, 3.4), layout="constrained")

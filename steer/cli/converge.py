@@ -57,34 +57,35 @@ def command(
     """Find the limit as the grid's step goes to zero, with its uncertainty."""
     from msgspec.structs import asdict
 
-    from steer.convergence import steps, telling
-    from steer.convergence.files import Files
-    from steer.convergence.request import Request, stated_orders, stated_targets
+    from steer.convergence import steps
+    from steer.convergence.output import text
+    from steer.convergence.output.files import OutputFiles
+    from steer.convergence.request import Request, parse_orders, parse_targets
     from steer.study import points
 
     request = Request(
         over=steps.chosen(over, cells, dim),
-        orders=stated_orders(order),
+        orders=parse_orders(order),
         quantities=tuple(quantities or ()),
-        targets=stated_targets(targets or ()),
+        targets=parse_targets(targets or ()),
         settings=points.settings(settings or ()),
         ratio=ratio,
         cores=cores,
     )
     source = source.parent if source.name == "study.yaml" else source
-    files = Files(plot, table, trajectory)
+    files = OutputFiles(plot, table, trajectory)
     files.check(source)
-    result = _converged(source, request, learned)
-    header, *rows = telling.summary(result)
-    print(telling.heading(result))
+    result = _result(source, request, learned)
+    header, *rows = text.summary(result)
+    print(text.heading(result))
     print_table(header, rows)
-    print(*telling.remarks(result), sep="\n")
+    print(*text.remarks(result), sep="\n")
     files.write(result)
     if json:
         print_json(**asdict(result))
 
 
-def _converged(source: Path, request: "Request", learned: bool) -> "Result":
+def _result(source: Path, request: "Request", learned: bool) -> "Result":
     from steer.errors import SteerError
 
     if not source.is_dir():
@@ -96,8 +97,8 @@ def _converged(source: Path, request: "Request", learned: bool) -> "Result":
     if learned:
         from steer.convergence import learned as learning
 
-        with progress("learning") as report:
-            return learning.converge(source, request, report)
+        with progress("learning") as show_progress:
+            return learning.converge(source, request, show_progress)
     from steer.convergence import refining
 
     return refining.converge(source, request)

@@ -7,77 +7,89 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 from pydantic import ValidationError
 
-from steer.convergence.result import Outcome, Result
-from steer.convergence.richardson import HIGHEST_ORDER, LOWEST_ORDER
-from steer.convergence.steps import Step
+from steer.convergence.methods.richardson import HIGHEST_ORDER, LOWEST_ORDER
+from steer.convergence.result import QuantityResult, Result
+from steer.convergence.steps import GridStep
 from steer.errors import SteerError
 from steer.study.spec import Tolerance, number
 
-EVERY = ""  # in place of a quantity's name
+EVERY_QUANTITY = ""  # in place of a name, among the targets
+LOWEST_RATIO, HIGHEST_RATIO = 1.1, 10  # of the steps of grids that steer runs
 
 
 @dataclass(frozen=True)
 class Request:
-    over: tuple[Step, ...] = (Step("dx"),)
+    """The options of `steer converge` that bear on the result."""
+
+    over: tuple[GridStep, ...] = (GridStep("dx"),)
     orders: tuple[float, ...] = ()  # that the schemes should have, for each step
     quantities: tuple[str, ...] = ()  # none for all
-    targets: Mapping[str, Tolerance] = field(default_factory=dict)
-    settings: Mapping[str, str] = field(default_factory=dict)
-    ratio: float = 2.0
+    targets: Mapping[str, Tolerance] = field(default_factory=dict)  # by quantity
+    settings: Mapping[str, str] = field(default_factory=dict)  # from --set
+    ratio: float = 2.0  # from one new grid's step to the next
     cores: int | None = None
 
     def __post_init__(self) -> None:
         if len(self.orders) not in (0, len(self.over)):
-            names = ",".join(self.names)
+            names = ",".join(self.step_names)
             raise SteerError(f"--order needs one number for each of {names}, with decimal points")
-        if not 1.1 <= self.ratio <= 10:
-            raise SteerError(f"--ratio {self.ratio:g}: write one from 1.1 to 10; 2 is usual")
+        if not LOWEST_RATIO <= self.ratio <= HIGHEST_RATIO:
+            raise SteerError(
+                f"--ratio {self.ratio:g}: write one from {LOWEST_RATIO} to {HIGHEST_RATIO}; "
+                "2 is usual"
+            )
 
     @property
-    def names(self) -> list[str]:
+    def step_names(self) -> list[str]:
         return [step.name for step in self.over]
 
     @property
-    def formal(self) -> Sequence[float | None]:
+    def stated_orders(self) -> Sequence[float | None]:
+        """Each step's order as the user stated it, or None."""
         return self.orders or [None] * len(self.over)
 
-    def among(self, quantities: Collection[str], source: object) -> list[str]:
-        """Those of the source's quantities that are wanted."""
-        wanted = list(dict.fromkeys(self.quantities or quantities))
-        unknown = [name for name in wanted if name not in quantities]
-        if unknown := unknown or [name for name in self.targets if name not in (EVERY, *wanted)]:
-            known = ", ".join(quantities)
+    def wanted_quantities(self, available: Collection[str], source: object) -> list[str]:
+        """Which of the source's quantities to study. An unknown name is an error."""
+        wanted = list(dict.fromkeys(self.quantities or available))
+        unknown = [name for name in wanted if name not in available]
+        unknown += [name for name in self.targets if name not in (EVERY_QUANTITY, *wanted)]
+        if unknown:
+            known = ", ".join(available)
             raise SteerError(f"{source}: no quantity {unknown[0]!r} is studied; use one of {known}")
         return wanted
 
     def with_targets(self, result: Result) -> Result:
+        """The result, saying which targets it meets."""
+        default = self.targets.get(EVERY_QUANTITY)
         quantities = {
-            name: _against(outcome, self.targets.get(name, self.targets.get(EVERY)))
-            for name, outcome in result.quantities.items()
+            name: _with_target(found, self.targets.get(name, default))
+            for name, found in result.quantities.items()
         }
-        met = all(outcome.target_met is not False for outcome in quantities.values())
+        met = all(found.target_met is not False for found in quantities.values())
         return replace(result, quantities=quantities, target_met=met if self.targets else None)
 
 
-def _against(outcome: Outcome, target: Tolerance | None) -> Outcome:
+def _with_target(found: QuantityResult, target: Tolerance | None) -> QuantityResult:
     if target is None:
-        return outcome
-    if outcome.limit is None or outcome.uncertainty is None:
-        return replace(outcome, target_met=outcome.kind == "converged")
-    amount = target.size * (abs(outcome.limit) if target.relative else 1.0)
-    return replace(outcome, target=amount, target_met=outcome.uncertainty <= amount)
+        return found
+    if found.limit is None or found.uncertainty is None:
+        return replace(found, target_met=found.kind == "converged")
+    amount = target.size * (abs(found.limit) if target.relative else 1.0)
+    return replace(found, target=amount, target_met=found.uncertainty <= amount)
 
 
-def stated_orders(text: str | None) -> tuple[float, ...]:
-    """From the option --order."""
-    orders = tuple(number(part) or math.nan for part in text.split(",")) if text else ()
+def parse_orders(text: str | None) -> tuple[float, ...]:
+    """Read the option --order."""
+    if not text:
+        return ()
+    orders = tuple(number(part) or math.nan for part in text.split(","))
     if not all(LOWEST_ORDER <= order <= HIGHEST_ORDER for order in orders):
         raise SteerError(f"--order {text}: write the scheme's order, like 2, or 2,1 for two steps")
     return orders
 
 
-def stated_targets(texts: Sequence[str]) -> dict[str, Tolerance]:
-    """From --target options, which are written like tolerances."""
+def parse_targets(texts: Sequence[str]) -> dict[str, Tolerance]:
+    """Read the --target options, which are written like tolerances."""
     targets = {}
     for text in texts:
         name, _, amount = (part.strip() for part in text.rpartition("="))

@@ -8,6 +8,7 @@ from typer.testing import CliRunner
 from steer.cli import app
 from tests import support
 
+NASA = "dx,f\n1,0.97050\n2,0.96854\n4,0.96178\n"  # a table whose limit is 0.97130
 TIMES = np.linspace(0, 10, 101)
 STUDY = """\
 parameters:

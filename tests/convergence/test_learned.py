@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from benchmarks.convergence_diffusion import limit_in_dx, solved
-from steer.convergence import learned, scattered
+from steer.convergence import learned
+from steer.convergence.learned import ScatteredRuns, learn_limit
 from steer.convergence.request import Request
 from steer.convergence.result import load
-from steer.convergence.scattered import Scatter
 from steer.errors import SteerError
 from tests import support
 from tests.convergence import made
@@ -46,7 +46,7 @@ def test_ladder_at_the_point_is_named_as_the_one_to_believe(tmp_path):
     assert "agrees; quote the ladder" in found.notes[-1]
 
 
-def test_point_outside_the_runs_is_flagged_and_has_a_wider_bar(tmp_path):
+def test_point_outside_the_runs_is_flagged_and_has_a_larger_uncertainty(tmp_path):
     study = support.stored(tmp_path, made.STUDY, scattered_runs(20))
     inside, outside = converge(study, a="1.5"), converge(study, a="3")
     assert outside.quantities["y"].uncertainty > 10 * inside.quantities["y"].uncertainty
@@ -68,27 +68,27 @@ def test_runs_that_cannot_show_the_limit_are_refused(tmp_path, runs, settings, s
         converge(support.stored(tmp_path, made.STUDY, runs), **settings)
 
 
-def outcome(value, steps=1):
+def learned_from(value, steps=1):
     random = np.random.default_rng(1)
     x, h = random.random((50, 1)), random.uniform(0.1, 1, (50, steps))
-    scatter = Scatter(["dx", "dt"][:steps], x, h, np.array([0.5]))
-    return scattered.outcome(scatter, value(x[:, 0], *h.T))[0]
+    scattered = ScatteredRuns(["dx", "dt"][:steps], x, h, np.array([0.5]))
+    return learn_limit(scattered, value(x[:, 0], *h.T))[0]
 
 
 def test_each_step_learns_its_own_order():
-    found = outcome(lambda x, dx, dt: np.exp(x) + x * dx**2.5 - 0.3 * (1 + x) * dt, steps=2)
+    found = learned_from(lambda x, dx, dt: np.exp(x) + x * dx**2.5 - 0.3 * (1 + x) * dt, steps=2)
     assert [line.estimate.order for line in found.along.values()] == pytest.approx([2.5, 1], 0.01)
     assert abs(found.limit - np.exp(0.5)) < found.uncertainty < 1e-3
 
 
 @pytest.mark.parametrize("error", [lambda h: 0.01 / h, np.log])
 def test_diverging_runs_get_no_limit(error):
-    found = outcome(lambda x, h: x + error(h))
+    found = learned_from(lambda x, h: x + error(h))
     assert (found.kind, found.limit) == ("divergent", None)
 
 
 def test_no_order_is_claimed_for_noise():
     noise = 0.01 * np.random.default_rng(2).normal(size=50)
-    found = outcome(lambda x, h: x + noise)
+    found = learned_from(lambda x, h: x + noise)
     assert found.order is None and "no effect of dx" in found.notes[0]
     assert abs(found.limit - 0.5) < found.uncertainty

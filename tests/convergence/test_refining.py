@@ -5,12 +5,11 @@ import msgspec
 import numpy as np
 import pytest
 
-from steer.convergence import outlook, refining, steps
-from steer.convergence.estimate import Unfit
-from steer.convergence.planning import Axis
-from steer.convergence.request import Request, stated_targets
-from steer.convergence.result import Grid, load
-from steer.convergence.steps import Step
+from steer.convergence import refining, steps
+from steer.convergence.refining import StepRange
+from steer.convergence.request import Request, parse_targets
+from steer.convergence.result import ResultGrid, UnusableGrids, load
+from steer.convergence.steps import GridStep
 from steer.errors import SteerError
 from steer.stopping.forecast import Forecast
 from steer.stopping.measures import Quantity
@@ -45,7 +44,7 @@ solver:
 
 
 def converge(study, over=None, target=None, **settings):
-    targets = stated_targets([target] if target else [])
+    targets = parse_targets([target] if target else [])
     return refining.converge(
         study, Request(steps.chosen(over, None, None), targets=targets, settings=settings)
     )
@@ -113,7 +112,7 @@ def test_level_that_one_grid_never_reaches_has_no_limit(tmp_path):
     assert found.kind == "divergent" and found.values[:2] == [None, None] and found.values[2] > 0
 
 
-def test_steady_run_that_still_moves_widens_the_bar(tmp_path):
+def test_steady_run_that_still_moves_widens_the_uncertainty(tmp_path):
     def found(drift):
         steady, times = Source("iteration", steady=True), np.arange(1.0, 101)
         runs = [
@@ -155,11 +154,11 @@ def test_study_without_one_clear_ladder_is_refused(tmp_path, runs, options, said
         converge(support.stored(tmp_path, made.STUDY, runs), **options)
 
 
-def test_forecast_with_a_fine_tolerance_enters_and_widens_the_bar(tmp_path):
+def test_forecast_with_a_fine_tolerance_enters_and_widens_the_uncertainty(tmp_path):
     whole = converge(support.stored(tmp_path / "whole", made.STUDY, made.ladder()))
     runs = [*made.ladder()[1:], stopped(7, 0.1, tolerance=1e-3, off=1e-3)]
     result = converge(support.stored(tmp_path / "stopped", made.STUDY + SOLVER, runs))
-    assert result.grids[0] == Grid({"dx": 0.1}, "7", None, forecast=True)
+    assert result.grids[0] == ResultGrid({"dx": 0.1}, "7", None, forecast=True)
     before, found = whole.quantities["y"], result.quantities["y"]
     assert found.uncertainty > before.uncertainty + abs(found.limit - before.limit) / 2
     assert len(found.trajectory.times) == len(made.TIMES)
@@ -227,30 +226,24 @@ def test_two_steps_are_refined_where_the_error_is(tmp_path):
 @pytest.mark.parametrize(
     ("step", "parameter", "known", "ladder"),
     [
-        (Step("dx"), {"range": [0, 1]}, [], [0.25, 0.5, 1]),
-        (Step("dx"), {"range": [4, 9]}, [], [4, 6, 9]),
-        (Step("dx"), {"range": [0.01, 1]}, [0.3], [0.15, 0.3, 0.6]),
-        (Step("dx"), {"range": [0.3, 1]}, [0.4], [0.3, 0.3**0.5, 1]),
-        (Step("n", 1), {"range": [10, 100]}, [], [40, 20, 10]),
-        (Step("n", 1), {"range": [10, 25]}, [], [25, 16, 10]),
-        (Step("N", 2), {"range": [100, 9000]}, [], [1600, 400, 100]),
-        (Step("n", 1), {"choices": ["48", "16", "99", "24"]}, [], [48, 24, 16]),
+        (GridStep("dx"), {"range": [0, 1]}, [], [0.25, 0.5, 1]),
+        (GridStep("dx"), {"range": [4, 9]}, [], [4, 6, 9]),
+        (GridStep("dx"), {"range": [0.01, 1]}, [0.3], [0.15, 0.3, 0.6]),
+        (GridStep("dx"), {"range": [0.3, 1]}, [0.4], [0.3, 0.3**0.5, 1]),
+        (GridStep("n", 1), {"range": [10, 100]}, [], [40, 20, 10]),
+        (GridStep("n", 1), {"range": [10, 25]}, [], [25, 16, 10]),
+        (GridStep("N", 2), {"range": [100, 9000]}, [], [1600, 400, 100]),
+        (GridStep("n", 1), {"choices": ["48", "16", "99", "24"]}, [], [48, 24, 16]),
     ],
 )
 def test_first_ladder_is_the_cheapest_inside_the_range(step, parameter, known, ladder):
-    axis = Axis(step, Parameter.model_validate(parameter), 2.0, 3)
-    assert axis.first(known) == pytest.approx(ladder)
+    allowed = StepRange(step, Parameter.model_validate(parameter), 2.0, 3)
+    assert allowed.first_ladder(known) == pytest.approx(ladder)
 
 
 def test_range_with_no_room_for_a_ladder_is_refused():
-    with pytest.raises(Unfit, match="widen its range"):
-        Axis(Step("dx"), Parameter(range=(0.9, 1)), 2.0, 3).first([])
-
-
-def test_cost_of_the_next_grid_sees_through_the_start_up():
-    sizes = np.array([1, 1.5, 3])
-    timed = [Grid({}, core_seconds=5 + 100 / h**3) for h in sizes]
-    assert outlook.predicted_cost(sizes, timed, 0.5) == pytest.approx(805)
+    with pytest.raises(UnusableGrids, match="widen its range"):
+        StepRange(GridStep("dx"), Parameter(range=(0.9, 1)), 2.0, 3).first_ladder([])
 
 
 def test_damaged_result_is_skipped(tmp_path, caplog):

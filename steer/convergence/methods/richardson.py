@@ -7,8 +7,12 @@ Steps and values go from fine to coarse.
 import numpy as np
 from scipy.optimize import brentq
 
-from steer.convergence.estimate import SAFETY, WIDE_SAFETY, Estimate, share
+from steer.convergence.result import Estimate, share
 from steer.series import Array
+
+# Roache's factors of safety: where the order is observed and plausible, and where it is not.
+SAFETY = 1.25
+WIDE_SAFETY = 3.0
 
 LOWEST_ORDER = 0.05  # below it, a million times finer a grid would not halve the error
 HIGHEST_ORDER = 30.0
@@ -36,13 +40,16 @@ def observed_order(steps: Array, growth: float) -> float | None:
 
 
 def correction(steps: Array, values: Array, order: float) -> Array:
-    """From the finest grid's values to the limit: (f1 - f2) / (r21^p - 1)."""
+    """What to add to the finest grid's values to get the limit: (f1 - f2) / (r21^p - 1)."""
     shrinking = (steps[0] / steps[1]) ** order
     return np.asarray((values[0] - values[1]) * shrinking / (1 - shrinking))
 
 
 def from_three(steps: Array, values: Array) -> Estimate:
-    """The uncertainty is the index in the quantity's unit. The finest two values must differ."""
+    """The limit of the finest three grids, of which the first two must differ in value.
+
+    The uncertainty is the grid convergence index, in the quantity's unit.
+    """
     growth = float((values[2] - values[1]) / (values[1] - values[0]))
     order = observed_order(steps[:3], growth)
     if order is None:
@@ -51,6 +58,7 @@ def from_three(steps: Array, values: Array) -> Estimate:
 
 
 def from_two(steps: Array, values: Array, order: float) -> Estimate:
+    """The limit of two grids, at the order that the user has stated."""
     return _extrapolated(steps, values, order, WIDE_SAFETY, monotone=True)
 
 

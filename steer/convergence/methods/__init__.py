@@ -1,0 +1,1 @@
+"""The arithmetic: from values on several grids to a limit. Nothing here reads a study."""

@@ -1,0 +1,1 @@
+"""A result as printed text, as tables for a paper and as a plot."""

@@ -1,0 +1,226 @@
+"""The runs of a study that a limit may rest on, the point that they are at, and their curves."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from steer.campaign.plan import same_recipes
+from steer.convergence.methods import trajectories
+from steer.convergence.request import Request
+from steer.convergence.steps import SAME_SIZE, GridValues
+from steer.errors import SteerError
+from steer.forecasting import history
+from steer.series import Array, Point, flat, joined
+from steer.stopping import measures
+from steer.study import cases, points, spec_file
+from steer.study.record import Record, Run
+from steer.study.spec import Spec, number
+from steer.study.store import Store
+
+# A parameter follows the grid if it changes by this factor, and is a power of the steps.
+_LEAST_CHANGE = 1.1
+_POWER_SLACK = 0.01  # in the logarithm: room for rounding to whole cells or steps
+_DRIFT_PARTS = 20  # a steady run's drift is taken over the last of this many parts
+_SPLINE_ROWS = 4  # on each side of the end, to find the value there
+
+
+@dataclass(frozen=True)
+class RunCurve:
+    """One quantity of one run, to its end; of a field, the spatial mean."""
+
+    times: Array
+    values: Array  # time
+    answer: float  # by the quantity's measure; infinite for a level that is never reached
+    margin: float  # how far the answer may be from the solver's own, by a forecast or by drift
+    band: Array  # time: the forecast's half-width; zero on simulated rows
+
+
+@dataclass(frozen=True)
+class LadderPoint:
+    """The parameters that all grids of a ladder share."""
+
+    values: Point  # without the steps and the followers
+    followers: tuple[str, ...] = ()  # parameters that change with the grid, like a count of steps
+
+
+def check_steps(study: Path, spec: Spec, request: Request) -> None:
+    """Raise SteerError unless every step is a parameter of the study, with values above zero."""
+    path = study / spec_file.NAME
+    for name in request.step_names:
+        if name not in spec.parameters:
+            known = ", ".join(spec.parameters) or "none"
+            raise SteerError(
+                f"{path} has no parameter {name!r} (it has {known}); name the step with "
+                "--over NAME, or the count of cells with --cells NAME --dim D"
+            )
+        parameter = spec.parameters[name]
+        values = parameter.choices or (parameter.range or ())[1:]  # a range may start at zero
+        if not all((number(value) or 0) > 0 for value in values):
+            raise SteerError(f"{path}: {name} is a step, so give it numbers above zero")
+
+
+def given_values(spec: Spec, request: Request) -> dict[str, float | str]:
+    """The values from --set, and those that study.yaml leaves no choice about."""
+    given: dict[str, float | str] = {}
+    for name, parameter in spec.parameters.items():
+        options = parameter.choices or parameter.range or ()
+        if len(set(options)) == 1 and name not in request.step_names:
+            given[name] = options[0]
+    given.update(request.settings)
+    if given.keys() <= spec.parameters.keys():  # else the error is to list all the study's names
+        only_given = {name: kind for name, kind in spec.parameters.items() if name in given}
+        spec = spec.model_copy(update={"parameters": only_given})
+    return points.checked(spec, given)
+
+
+def usable_records(study: Path, spec: Spec, request: Request, template: str = "") -> list[Record]:
+    """The latest case's runs that are known to their end, by simulation or by forecast.
+
+    A ladder must not mix the results from before and after an edit. So the runs that steer
+    launched must be of one run template: that with the fingerprint `template`, or the latest run's.
+    """
+    records = Store(study).records()
+    used = [record.campaign.recipe for record in records if record.campaign and record.fruitful]
+    if used and not template:
+        template = used[-1]
+    same = same_recipes(study, template, records, same_case=False)
+    records = [
+        record for record in records if not record.campaign or record.campaign.recipe in same
+    ]
+    latest_case = next(iter(cases.by_case(records)), 1)
+    return [
+        record
+        for record in history.review_case(spec, records, latest_case).usable
+        if known_to_its_end(spec, record) and all(value > 0 for value in grid_of(record, request))
+    ]
+
+
+def known_to_its_end(spec: Spec, record: Record) -> bool:
+    end = spec.end(record.parameters)
+    return record.is_whole(end) or (was_stopped(spec, record) and record.end == end)
+
+
+def was_stopped(spec: Spec, record: Record) -> bool:
+    """Whether the run's end is a forecast."""
+    return record.status == "stopped" and not record.is_whole(spec.end(record.parameters))
+
+
+def grid_of(record: Record, request: Request) -> GridValues:
+    return tuple(number(record.parameters[name]) or 0.0 for name in request.step_names)
+
+
+def is_at(record: Record, point: Point) -> bool:
+    return all(same_value(record.parameters[name], value) for name, value in point.items())
+
+
+def same_value(one: float | str, other: float | str) -> bool:
+    if isinstance(one, str) or isinstance(other, str):
+        return one == other
+    return bool(np.isclose(one, other, rtol=SAME_SIZE, atol=0))
+
+
+def ladder_point(
+    study: Path, spec: Spec, request: Request, given: Point, records: Sequence[Record]
+) -> LadderPoint:
+    """The point to converge at.
+
+    A parameter that is not given must follow the grid, or have one value on every ladder.
+    """
+    runs = [record for record in records if is_at(record, given)]
+    not_given = [name for name in spec.parameters if name not in (*given, *request.step_names)]
+    followers = tuple(name for name in not_given if follows_the_grid(name, runs, request))
+    to_find = [name for name in not_given if name not in followers]
+    point = dict(given)
+    if to_find:
+        candidates = _values_with_a_ladder(to_find, runs, request)
+        if len(candidates) != 1:
+            options = " ".join(f"--set {name}=VALUE" for name in to_find)
+            has = f"ladders at {len(candidates)} points" if candidates else "no ladder yet"
+            raise SteerError(f"{study} has {has}; say where to converge, with {options}")
+        point.update(zip(to_find, candidates[0], strict=True))
+    return LadderPoint({name: point[name] for name in spec.parameters if name in point}, followers)
+
+
+def _values_with_a_ladder(
+    names: Sequence[str], runs: Sequence[Record], request: Request
+) -> list[tuple[float | str, ...]]:
+    """The values of these parameters that were run on several grids, or that all runs share."""
+    grids_at: dict[tuple[float | str, ...], set[GridValues]] = {}
+    for record in runs:
+        values = tuple(record.parameters[name] for name in names)
+        grids_at.setdefault(values, set()).add(grid_of(record, request))
+    return [values for values, grids in grids_at.items() if len(grids) > 1 or len(grids_at) == 1]
+
+
+def follows_the_grid(name: str, runs: Sequence[Record], request: Request) -> bool:
+    """Whether the parameter is a power of the steps, with a grid to spare to show it."""
+    values = np.array([number(record.parameters[name]) or 0.0 for record in runs])
+    if len(runs) < 3 or values.min() <= 0 or values.max() < _LEAST_CHANGE * values.min():
+        return False
+    log_grids = np.log([grid_of(record, request) for record in runs])  # run, step
+    terms = np.column_stack([np.ones(len(runs)), log_grids])
+    powers, _, rank, _ = np.linalg.lstsq(terms, np.log(values), rcond=1e-6)
+    worst_miss = np.abs(terms @ powers - np.log(values)).max()
+    has_spare_grid = len(np.unique(log_grids, axis=0)) > rank
+    return bool(has_spare_grid and worst_miss < _POWER_SLACK)
+
+
+def shortfall(spec: Spec, records: Sequence[Record]) -> float:
+    """How far before its end the earliest last row lies. Runs are compared at that time."""
+    gaps = [
+        spec.end(record.parameters) - (record.simulated_until or 0.0)
+        for record in records
+        if not (was_stopped(spec, record) or record.is_steady)
+    ]
+    return max([*gaps, 0.0])
+
+
+def load_curves(study: Path, spec: Spec, record: Record, short: float) -> Mapping[str, RunCurve]:
+    """Each quantity's curve, up to `short` before the run's end."""
+    run = Store(study).load(record.run)
+    if run is None or (was_stopped(spec, record) and run.forecast is None):
+        raise SteerError(f"{study / 'runs' / record.run} cannot be read; remove that folder")
+    end = spec.end(record.parameters) - short
+    return {name: _curve(spec, run, name, end) for name in spec.quantities}
+
+
+def _curve(spec: Spec, run: Run, name: str, end: float) -> RunCurve:
+    record, rows = run.record, run.rows.numbers()
+    quantity = spec.quantities[name].quantity(name)
+    stored_name = record.stored_as(name, spec.columns[name]) or name
+    times, values = rows.times, flat(rows.values[stored_name])  # values: time, cell
+    band, margin = np.zeros(len(rows)), 0.0
+    if run.forecast and was_stopped(spec, record):
+        later = run.forecast.times > times[-1]
+        mean, upper = flat(run.forecast.mean[stored_name]), flat(run.forecast.upper[stored_name])
+        band = np.append(band, (upper - mean)[later].mean(1))
+        times, values = joined(times, values, run.forecast.times[later], mean[later])
+        margin = _promised_tolerance(record, stored_name, quantity)
+    elif record.is_steady and quantity.measure in measures.AT_THE_END:
+        last_rows = max(len(values) // _DRIFT_PARTS, 2)
+        margin = float(np.ptp(values[-last_rows:].mean(1)))
+    if record.is_steady:  # its answer is its last row, also past time.end
+        end = max(end, float(times[-1]))
+    times, values, band = _ending_at(end, times, values, band)
+    answer = float(measures.answer(quantity, times, values).mean())
+    return RunCurve(times, values.mean(1), answer, margin, band)
+
+
+def _ending_at(end: float, times: Array, values: Array, band: Array) -> tuple[Array, Array, Array]:
+    """The times, values and band, cut so that their last row is at `end` exactly."""
+    before = trajectories.before_end(times, times[0], end)
+    near = slice(max(before.sum() - _SPLINE_ROWS, 0), before.sum() + _SPLINE_ROWS)
+    last_values = trajectories.resampled(times[near], values[near], np.array([end]))
+    band = np.append(band[before], np.interp(end, times, band))
+    times, values = joined(times[before], values[before], np.array([end]), last_values)
+    return times, values, band
+
+
+def _promised_tolerance(record: Record, stored_name: str, quantity: measures.Quantity) -> float:
+    """The tolerance that a stopped run's forecast has on this answer; infinite if it has none."""
+    for kept in record.quantities:
+        if kept.name == stored_name and kept.question == quantity.question:
+            return kept.tolerance
+    return np.inf
