@@ -2,15 +2,15 @@
 
 from adapters.adapter import STDOUT, Adapter, Average
 from adapters.cells import counts_iterations, what_it_counts
-from adapters.dialect import is_numeral
-from adapters.formats import Chunk, Parser, Place, Unfinished, WholeFormat
+from adapters.formats import Chunk, FilePlace, Parser, Unfinished, WholeFormat
 from adapters.launch import Launch
-from adapters.reading import read_file, read_run
+from adapters.reading.finished import read_file, read_run
+from adapters.reading.watch import Watch
 from adapters.registry import adapter_for_format, find_adapter
 from adapters.rows import AdapterError, Array, Frames, MissingColumn, Rows, Table, surviving
-from adapters.sheet import Sheet, read_sheet
 from adapters.stops import FileStop, Stop, no_clean_stop, stop_from_setting
-from adapters.watch import Watch
+from adapters.tables.dialect import is_numeral
+from adapters.tables.sheet import Sheet, read_sheet
 
 __all__ = [
     "STDOUT",
@@ -19,12 +19,12 @@ __all__ = [
     "Array",
     "Average",
     "Chunk",
+    "FilePlace",
     "FileStop",
     "Frames",
     "Launch",
     "MissingColumn",
     "Parser",
-    "Place",
     "Rows",
     "Sheet",
     "Stop",

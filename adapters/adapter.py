@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from adapters.formats import Parser, Place, WholeFormat
+from adapters.formats import FilePlace, Parser, WholeFormat
 from adapters.launch import Launch, calls, in_turn
 from adapters.stops import Stop, terminate
 
@@ -32,7 +32,7 @@ class Adapter:
         """Whether the command, or with no command the folder, is this solver's."""
         return False
 
-    def place(self, path: Path, head: bytes) -> Place | None:
+    def place(self, path: Path, head: bytes) -> FilePlace | None:
         """The place of a text file that begins with `head`, if this solver spreads its rows."""
         return None
 

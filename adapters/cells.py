@@ -31,7 +31,8 @@ def number(cell: str) -> float | None:
     """The cell's value: NaN where it says that it has none, and None where it is text."""
     if _NUMBER.fullmatch(cell):
         return float(cell)
-    if fortran := _FORTRAN.fullmatch(cell):
+    fortran = _FORTRAN.fullmatch(cell)
+    if fortran:
         return float(f"{fortran[1].rstrip('dD')}e{fortran[2]}")
     return math.nan if _NO_VALUE.fullmatch(cell) else None
 
@@ -40,7 +41,8 @@ def numbers(cells: Iterable[str]) -> list[float] | None:
     """The values of a row, or None if any cell is text."""
     values = []
     for cell in cells:
-        if (value := number(cell)) is None:
+        value = number(cell)
+        if value is None:
             return None
         values.append(value)
     return values

@@ -13,13 +13,13 @@ from adapters import limits
 from adapters.cells import counts_iterations, spelt, time_among
 from adapters.rows import AdapterError, Array, Frames
 
-NUMBER = "[0-9]*"  # in a pattern, the number of a frame
+FRAME_NUMBER = "[0-9]*"  # in a pattern, the number of a frame
 _BATCH = 512  # lines; one line of text among them sends them all the slow way
 _NUMBERED = re.compile(r"(.*?)(\d+(?:\.\d+)?)((?:\.[A-Za-z]\w*)*)")
 
 
 @dataclass(frozen=True)
-class Place:
+class FilePlace:
     """Where a file belongs when one stream of rows is spread over several."""
 
     source: Path  # the same for them all, and what `file:column` refers to
@@ -67,12 +67,13 @@ class WholeFormat(ABC):
         """Whether the file, which begins with `head`, is of this format."""
 
     @classmethod
-    def place(cls, path: Path) -> Place:
+    def place(cls, path: Path) -> FilePlace:
         """Files whose names differ only in their last number are one series."""
-        if not (numbered := _NUMBERED.fullmatch(path.name)):
-            return Place(path)
+        numbered = _NUMBERED.fullmatch(path.name)
+        if not numbered:
+            return FilePlace(path)
         base, number, ending = numbered.groups()
-        return Place(path.with_name(f"{base}*{ending}"), float(number))
+        return FilePlace(path.with_name(f"{base}*{ending}"), float(number))
 
     @abstractmethod
     def read(self, path: Path) -> Iterator[Chunk]:
@@ -97,9 +98,9 @@ class Parser(ABC):
     any_case = False
     needs_last_newline = True
 
-    def __init__(self, time_column: str | None, chatter: bool) -> None:
+    def __init__(self, time_column: str | None, mixed: bool) -> None:
         self.time_column = time_column  # the user's choice
-        self.chatter = chatter  # anything may be printed between the rows
+        self.mixed = mixed  # anything may be printed between the rows
         self.columns: tuple[str, ...] = ()
         self.axis: str | None = None
         self.block: int | None = None
@@ -178,7 +179,8 @@ class Parser(ABC):
         return chunks
 
     def _parse_batch(self, lines: list[str]) -> None:
-        if (values := self.read_plain(lines)) is not None:
+        values = self.read_plain(lines)
+        if values is not None:
             self.flush()
             self.emit(values)
             self.line_number += len(lines)

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING
 from adapters.adapter import Adapter
 from adapters.fluent import Fluent
 from adapters.formats import Parser, WholeFormat
-from adapters.gromacs import XvgParser
-from adapters.hdf5 import Hdf5
 from adapters.lammps import Lammps
 from adapters.launch import Launch
 from adapters.openfoam import OpenFoam
 from adapters.rows import AdapterError
 from adapters.su2 import Su2
-from adapters.table import TableParser
+from adapters.tables.gromacs import XvgParser
+from adapters.tables.hdf5 import Hdf5
+from adapters.tables.plain import TableParser
 
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint

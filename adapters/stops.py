@@ -66,7 +66,8 @@ class CommandStop(Stop):
     def request(self) -> None:
         process = subprocess.Popen(self.line, shell=True, cwd=self.folder, stdin=subprocess.DEVNULL)
         with contextlib.suppress(subprocess.TimeoutExpired):
-            if code := process.wait(_COMMAND_WAIT):
+            code = process.wait(_COMMAND_WAIT)
+            if code:
                 raise AdapterError(
                     f"solver.stop: `{self.line}` exited with {code}; try it in {self.folder}"
                 )

@@ -4,27 +4,32 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from adapters.adapter import Adapter, Average
-from adapters.copies import remove_abandoned
-from adapters.fluent import outputs, solving, stop
+from adapters.fluent import files, stop
 from adapters.fluent.data import DataFiles
 from adapters.fluent.exports import Exports
-from adapters.fluent.inputs import files_read
 from adapters.fluent.journal import (
-    Journal,
+    FluentJournal,
+    averages,
+    end,
     essence,
     fluent_calls,
     is_fluent,
     journal_of,
     read_journal,
 )
-from adapters.fluent.reports import MonitorParser, ReportParser
-from adapters.fluent.setup import setup_journal
-from adapters.fluent.transcript import TranscriptParser, says_converged
-from adapters.fluent.xy import XyParser
-from adapters.formats import Place
+from adapters.fluent.stop import setup_journal
+from adapters.fluent.text_formats import (
+    MonitorParser,
+    ReportParser,
+    TranscriptParser,
+    XyParser,
+    says_converged,
+)
+from adapters.formats import FilePlace
 from adapters.launch import Launch, in_turn
-from adapters.programs import python_script_importing
-from adapters.screen import agreed, endings
+from adapters.launch.logs import common_verdict, log_endings
+from adapters.launch.programs import python_script_importing
+from adapters.script_copies import remove_abandoned
 from adapters.stops import Stop
 
 
@@ -37,21 +42,21 @@ class Fluent(Adapter):
 
     def recognises(self, launch: Launch) -> bool:
         if not launch.command:
-            return outputs.holds_output(launch.folder, self.watch(launch))
+            return files.holds_output(launch.folder, self.watch(launch))
         return bool(fluent_calls(launch))
 
     def python_driver(self, launch: Launch) -> Path | None:
         """The script that runs Fluent through PyFluent, if the command has one."""
         return python_script_importing(launch, "ansys.fluent")
 
-    def place(self, path: Path, head: bytes) -> Place | None:
-        return outputs.leg_place(path, head)
+    def place(self, path: Path, head: bytes) -> FilePlace | None:
+        return files.restart_place(path, head)
 
     def variants(self, pattern: str) -> tuple[str, ...]:
-        return outputs.variants(pattern)
+        return files.variants(pattern)
 
     def watch(self, launch: Launch) -> tuple[str, ...]:
-        own = outputs.patterns(_journals(launch), launch.folder)
+        own = files.patterns(_journals(launch), launch.folder)
         by_python = not fluent_calls(launch) and self.python_driver(launch)
         return (*own, *super().watch(launch)) if by_python else own
 
@@ -61,15 +66,15 @@ class Fluent(Adapter):
         said = says_converged(output)
         if said is not None:
             return said
-        return agreed(map(says_converged, endings(launch, since, transcripts)))
+        return common_verdict(map(says_converged, log_endings(launch, since, transcripts)))
 
     def end(self, launch: Launch) -> float | None:
         journal = _last_journal(launch)
-        return solving.end(journal.statements) if journal else None
+        return end(journal.statements) if journal else None
 
     def averages(self, launch: Launch) -> tuple[Average, ...]:
         journal = _last_journal(launch)
-        return solving.averages(journal.statements) if journal else ()
+        return averages(journal.statements) if journal else ()
 
     def solver_name(self, launch: Launch, words: Sequence[str]) -> str:
         return self.name if is_fluent(words) else ""
@@ -78,7 +83,7 @@ class Fluent(Adapter):
         return in_turn([(self.name, call) for call in fluent_calls(launch)])
 
     def inputs(self, launch: Launch) -> tuple[Path, ...]:
-        return files_read(_journals(launch))
+        return files.files_read(_journals(launch))
 
     def essence(self, text: str) -> str:
         return essence(text)
@@ -97,12 +102,12 @@ class Fluent(Adapter):
             remove_abandoned(call.folder)
 
 
-def _last_journal(launch: Launch) -> Journal | None:
+def _last_journal(launch: Launch) -> FluentJournal | None:
     found = fluent_calls(launch)
     return journal_of(found[-1]) if found else None
 
 
-def _journals(launch: Launch) -> list[Journal]:
+def _journals(launch: Launch) -> list[FluentJournal]:
     """With no command to say which was run, all those in the folder."""
     if not launch.command:
         return [read_journal(path, launch.folder) for path in sorted(launch.folder.glob("*.jou"))]

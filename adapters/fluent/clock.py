@@ -46,7 +46,8 @@ class Clock:
         reached = max((rows[-1, 0] for rows in reports.values()), default=unreported)
         while self._held and (final or _step_of(self._held[0][2]) <= reached):
             source, path, chunk = self._held.popleft()
-            if (time := self._time(_step_of(chunk), reports)) is not None:
+            time = self._time(_step_of(chunk), reports)
+            if time is not None:
                 self._any_timed = True
                 data = {**chunk.data, FLOW_TIME: np.array([time])}
                 yield source, path, replace(chunk, data=data, axis=FLOW_TIME, needs_clock=False)
@@ -68,7 +69,8 @@ class Clock:
         return rows[surviving(rows[:, 0])]
 
     def _time(self, step: float, reports: dict[Path, Array]) -> float | None:
-        if (time := _reported(step, reports)) is not None or self._step_size is None:
+        time = _reported(step, reports)
+        if time is not None or self._step_size is None:
             return time
         if not reports:
             return step * self._step_size

@@ -1,33 +1,38 @@
-"""Fluent's .dat.h5 files, on the mesh of their .cas.h5."""
+"""Fluent's .dat.h5 files, on the mesh of their .cas.h5.
+
+Fluent numbers nodes, faces and cells from 1, and stores them in sections.
+"""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from adapters import limits
 from adapters.cells import spelt, usable
-from adapters.fluent.case import cell_centres, gathered, nodes, setting, solid_cells, span
 from adapters.fluent.clock import FLOW_TIME, STEP, header_of
-from adapters.fluent.grid import Grid
-from adapters.fluent.plane import NoGrid
-from adapters.formats import Chunk, Place, Unfinished, WholeFormat
-from adapters.hdf5 import Hdf5
+from adapters.fluent.grid import ImageGrid, NoGrid, check_size
+from adapters.formats import Chunk, FilePlace, Unfinished, WholeFormat
 from adapters.rows import AdapterError, Array, Frames
+from adapters.tables.hdf5 import Hdf5
 
 _FORMAT = "fluent-h5"
 _AUTOSAVE = re.compile(r"(.*)-(\d+)-(\d+(?:\.\d+)?)\.dat\.h5")  # the case's count, and the step
 _CLOCKS = {FLOW_TIME: "flow-time", STEP: "time-step"}  # by column, Fluent's variable
 
 
+_SOLID_ZONE = re.compile(r"^\(39 \((\d+) solid ", re.MULTILINE)
+
+
 class DataFiles(WholeFormat):
     def __init__(self, time_column: str | None, frames: Frames) -> None:
         super().__init__(time_column, frames)
         self._centres: Array = np.empty((0, 0))
-        self._grid: Grid | None = None
+        self._grid: ImageGrid | None = None
 
     @classmethod
     def claims(cls, path: Path, head: bytes) -> bool:
@@ -42,9 +47,12 @@ class DataFiles(WholeFormat):
             return False
 
     @classmethod
-    def place(cls, path: Path) -> Place:
-        if saved := _AUTOSAVE.fullmatch(path.name):
-            return Place(path.with_name(f"{saved[1]}-*.dat.h5"), float(saved[3]), float(saved[2]))
+    def place(cls, path: Path) -> FilePlace:
+        saved = _AUTOSAVE.fullmatch(path.name)
+        if saved:
+            return FilePlace(
+                path.with_name(f"{saved[1]}-*.dat.h5"), float(saved[3]), float(saved[2])
+            )
         return super().place(path)
 
     def table(self, path: Path) -> Iterator[Chunk]:
@@ -65,7 +73,8 @@ class DataFiles(WholeFormat):
             scalars = {name: found for name, found in variables.items() if found[0].ndim == 1}
             yield header_of(Chunk(_FORMAT, dict.fromkeys([*times, *scalars], ()), axis))
             grid = self._grid_for(path, _case_of(path, file))
-            if (cells := _last_cell(variables)) != len(self._centres):
+            cells = _last_cell(variables)
+            if cells != len(self._centres):
                 raise AdapterError(
                     f"{path}: it has {cells:,} cells and its case {len(self._centres):,}; put the "
                     ".cas.h5 that it was written with beside it"
@@ -73,12 +82,15 @@ class DataFiles(WholeFormat):
             fields = {n: grid.sample(usable(gathered(s, cells)))[None] for n, s in scalars.items()}
         yield Chunk(_FORMAT, {**times, **fields}, axis, mask=grid.mask)
 
-    def _grid_for(self, path: Path, case_path: Path) -> Grid:
+    def _grid_for(self, path: Path, case_path: Path) -> ImageGrid:
         try:
             with _opened(case_path) as case:
                 centres, solid = cell_centres(case), solid_cells(case)
             if self._grid is None or not np.array_equal(centres, self._centres):
-                self._grid, self._centres = Grid(centres, True, self.frames.grid, solid), centres
+                self._grid, self._centres = (
+                    ImageGrid(centres, True, self.frames.grid, solid),
+                    centres,
+                )
         except NoGrid as fault:
             raise AdapterError(f"{path}: {fault}") from None
         return self._grid
@@ -89,7 +101,9 @@ def _opened(path: Path) -> Iterator[Any]:
     import h5py
 
     try:
-        with h5py.File(path, "r", locking=False) as file:  # a lock could make Fluent's write fail
+        with h5py.OutputFile(
+            path, "r", locking=False
+        ) as file:  # a lock could make Fluent's write fail
             yield file
     except (OSError, LookupError, RuntimeError, ValueError) as error:
         raise Unfinished(
@@ -155,3 +169,56 @@ def _check_table(path: Path, rows: int, columns: int) -> None:
             f"{path}: {rows:,} rows of {columns} are more than the limit of "
             f"{limits.TABLE_VALUES:,} values; export a plane of it as ASCII"
         )
+
+
+def setting(file: Any, name: str) -> str:
+    return str(file["settings"][name][0].decode(errors="replace"))
+
+
+def span(section: Any) -> slice:
+    return slice(int(section.attrs["minId"][0]) - 1, int(section.attrs["maxId"][0]))
+
+
+def gathered(sections: Iterable[Any], count: int) -> Array:
+    """The values of all `count` entities, with NaN for those that are in no section."""
+    sections = list(sections)
+    values = np.full((count, *sections[0].shape[1:]), np.nan)
+    for section in sections:
+        values[span(section)] = section[()]
+    return values
+
+
+def nodes(case: Any) -> Array:
+    mesh = case["meshes/1"]
+    return gathered(mesh["nodes/coords"].values(), _count(mesh, "node"))
+
+
+def cell_centres(case: Any) -> Array:
+    """The mean of the middles of each cell's faces, in a mesh of two dimensions."""
+    mesh = case["meshes/1"]
+    if mesh.attrs["dimension"][0] != 2:
+        raise NoGrid("its case has three dimensions; export a plane of it as ASCII")
+    check_size(cells := _count(mesh, "cell"))
+    corners, middles = nodes(case), np.zeros((_count(mesh, "face"), 2))
+    for section in mesh["faces/nodes"].values():
+        middles[span(section)] = corners[section["nodes"][()].reshape(-1, 2) - 1].mean(axis=1)
+    sums, faces = np.zeros((cells + 1, 2)), np.zeros((cells + 1, 1))  # cell 0 is the outside
+    for section in (*mesh["faces/c0"].values(), *mesh["faces/c1"].values()):
+        np.add.at(sums, section[()], middles[span(section)])
+        np.add.at(faces, section[()], 1)
+    return sums[1:] / faces[1:]
+
+
+def solid_cells(case: Any) -> NDArray[np.bool_]:
+    """Where the case has no fluid, its solids are the domain."""
+    mesh = case["meshes/1"]
+    zones = mesh["cells/zoneTopology"]
+    solids = set(map(int, _SOLID_ZONE.findall(setting(case, "Thread Variables"))))
+    solid = np.zeros(_count(mesh, "cell"), dtype=bool)
+    for zone, first, last in zip(zones["id"], zones["minId"], zones["maxId"], strict=True):
+        solid[int(first) - 1 : int(last)] = zone in solids
+    return ~solid if solid.all() else solid
+
+
+def _count(mesh: Any, entity: str) -> int:
+    return int(mesh.attrs[f"{entity}Count"][0])

@@ -4,29 +4,103 @@ An export has no end marker. It is whole when it has every point of the frame be
 when Fluent has gone on to the next.
 """
 
+import io
+import re
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from adapters.cells import spelt
-from adapters.fluent.ascii import HEAD, Header, parse, read_body, read_header
+from adapters import limits
+from adapters.cells import numbers, spelt, usable
 from adapters.fluent.clock import FLOW_TIME, STEP, header_of
-from adapters.fluent.grid import Grid, check_size
-from adapters.fluent.plane import NoGrid
+from adapters.fluent.grid import ImageGrid, NoGrid, check_size
 from adapters.formats import Chunk, Unfinished, WholeFormat, frame_number
 from adapters.rows import AdapterError, Array, Frames
 
+HEAD = re.compile(rb"\s*(cell|node)number[\s,]+x-coordinate[\s,]")
+_COORDINATES = ("x-coordinate", "y-coordinate", "z-coordinate")
+
+
 _FORMAT = "fluent-ascii"
 _ITERATION = "Iteration"
+
+
+@dataclass(frozen=True)
+class Header:
+    names: tuple[str, ...]  # a coordinate that was also asked for comes twice
+    delimiter: str | None
+
+    @property
+    def centres(self) -> bool:
+        return self.names[0] == "cellnumber"
+
+    @property
+    def coordinates(self) -> list[int]:
+        return [self.names.index(name) for name in _COORDINATES if name in self.names]
+
+    @property
+    def fields(self) -> dict[str, int]:
+        return {name: self.names.index(name) for name in self.names[1:] if name not in _COORDINATES}
+
+
+def read_header(path: Path) -> Header | None:
+    """None until its line is whole."""
+    with path.open("rb") as file:
+        line = file.readline(limits.LINE_LENGTH)
+    if not line.endswith(b"\n") or not HEAD.match(line):
+        return None
+    delimiter = "," if b"," in line else None
+    names = (name.strip() for name in line.decode(errors="replace").split(delimiter))
+    return Header(tuple(filter(None, names)), delimiter)
+
+
+def read_body(path: Path) -> bytes:
+    size = path.stat().st_size
+    if size > limits.EXPORT_BYTES:
+        raise AdapterError(
+            f"{path}: {size >> 20} MiB are more than the limit of {limits.EXPORT_BYTES >> 20} MiB; "
+            "export a smaller surface, or fewer fields"
+        )
+    return path.read_bytes().partition(b"\n")[2]
+
+
+def parse(path: Path, header: Header, body: bytes) -> Array:
+    """The rows (point, column) of the whole lines."""
+    text = body[: body.rfind(b"\n") + 1].decode(errors="replace")
+    if not text.strip():
+        return np.empty((0, len(header.names)))
+    try:
+        rows = np.loadtxt(io.StringIO(text), delimiter=header.delimiter, comments=None, ndmin=2)
+    except ValueError:
+        return _parse_by_line(path, header, text)
+    return (
+        usable(rows) if rows.shape[1] == len(header.names) else _parse_by_line(path, header, text)
+    )
+
+
+def _parse_by_line(path: Path, header: Header, text: str) -> Array:
+    """Slow, but it knows every spelling of NaN and the line of a fault."""
+    rows = []
+    for line_number, line in enumerate(text.split("\n"), 2):
+        cells = line.strip().removesuffix(",")
+        if cells:
+            row = numbers(cell.strip() for cell in cells.split(header.delimiter))
+            if row is None or len(row) != len(header.names):
+                raise AdapterError(
+                    f"{path}, line {line_number}: it is not a row of {len(header.names)} numbers; "
+                    "export the file again"
+                )
+            rows.append(row)
+    return usable(rows)
 
 
 class Exports(WholeFormat):
     def __init__(self, time_column: str | None, frames: Frames) -> None:
         super().__init__(time_column, frames)
         self._points: Array = np.empty((0, 0))  # of the last frame, sorted
-        self._grid: Grid | None = None
+        self._grid: ImageGrid | None = None
         self._refused = False
 
     @classmethod
@@ -63,7 +137,7 @@ class Exports(WholeFormat):
             if not last or self._grid is None:  # a run may well end in the middle of a frame
                 raise
 
-    def _grid_for(self, path: Path, header: Header, points: Array, last: bool) -> Grid:
+    def _grid_for(self, path: Path, header: Header, points: Array, last: bool) -> ImageGrid:
         if self._grid and np.array_equal(points, self._points):
             return self._grid
         if self._grid and len(points) != len(self._points):
@@ -74,11 +148,11 @@ class Exports(WholeFormat):
                     "the frame before it has only some of its points, and may have been cut "
                     "short; remove that frame or, if the mesh adapts, export cell centres"
                 )
-        self._grid = Grid(points, header.centres, self.frames.grid)
+        self._grid = ImageGrid(points, header.centres, self.frames.grid)
         self._points = points
         return self._grid
 
-    def _frame(self, path: Path, header: Header, rows: Array, grid: Grid) -> Chunk:
+    def _frame(self, path: Path, header: Header, rows: Array, grid: ImageGrid) -> Chunk:
         blank = self._blank(path, header)
         fields = {name: grid.sample(rows[:, i])[None] for name, i in header.fields.items()}
         return replace(blank, data={**blank.data, **fields}, mask=grid.mask)
@@ -104,7 +178,8 @@ class Exports(WholeFormat):
 
 
 def _whole_header(path: Path) -> Header:
-    if (header := read_header(path)) is None:
+    header = read_header(path)
+    if header is None:
         raise _cut_short(path)
     return header
 

@@ -1,11 +1,13 @@
-"""A regular grid over an unstructured mesh."""
+"""Putting the values of an unstructured mesh on a regular grid."""
+
+import itertools
+import math
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from adapters import limits
-from adapters.fluent.plane import NoGrid, box, flatten
-from adapters.fluent.weights import weights
 from adapters.rows import Array
 
 # The shorter side has half as many cells for each of these aspect ratios that is passed. With
@@ -14,7 +16,17 @@ _HALVINGS = (1.7, 3.4)
 _SAME_PLACE = 1e-9  # of the longest side
 
 
-class Grid:
+_THIN = 1e-4  # of the longest side
+_NOISE = 2e-6  # of a coordinate that has been through single precision
+_TIE = 1e-3  # between components of a direction
+
+
+_GAP = 3.0  # a space between points this many times the spaces around it has no mesh in it
+_OUTLINE = 0.6  # with more than this share of its points on its hull, a set is a curve
+_FEW = 50  # points, of which any share may be on the hull
+
+
+class ImageGrid:
     """An image's axes are (y, x), both rising, or the two that a plane is nearest to."""
 
     def __init__(
@@ -78,3 +90,127 @@ def _nearest(points: Array, places: Array) -> NDArray[np.intp]:
 
     nearest: NDArray[np.intp] = KDTree(points).query(places)[1]
     return nearest
+
+
+class NoGrid(Exception):
+    """Points that cannot be put on a grid, with the fault and its mend."""
+
+
+def flatten(points: Array) -> Array:
+    """The points (point, axis) in one or two coordinates that do not depend on the mesh."""
+    centred = points - points.mean(axis=0)
+    directions = np.linalg.eigh(centred.T @ centred).eigenvectors.T[::-1]  # the widest first
+    sides = np.ptp(centred @ directions.T, axis=0)
+    noise = min(_NOISE * np.abs(points).max(), 100 * _THIN * sides.max())
+    spanned = directions[sides > _THIN * sides.max() + noise]
+    if not len(spanned):
+        raise NoGrid("it holds a single point; write a report file for it")
+    if len(spanned) > 2:
+        raise NoGrid("its points are not in one plane; export one plane or one line to a series")
+    return points @ _axes_within(spanned).T
+
+
+def box(points: Array, centres: bool) -> Array:
+    """The lowest and the highest corner. Cells' `centres` stop short of the domain's edges."""
+    if not centres:
+        return np.array([points.min(axis=0), points.max(axis=0)])
+    axes = range(points.shape[1])
+    return np.array([[sign * _low_edge(sign * points, axis) for axis in axes] for sign in (1, -1)])
+
+
+def _axes_within(spanned: Array) -> Array:
+    """The case's own axes that lie nearest to the line or plane, turned into it."""
+    shadows = spanned.T @ spanned  # each axis, projected
+    lengths = np.diag(shadows) - _TIE * np.arange(len(shadows))
+    chosen = np.sort(np.argsort(-lengths)[: len(spanned)])
+    axes, signs = np.linalg.qr(shadows[:, chosen])
+    result: Array = (axes * np.sign(np.diag(signs))).T
+    return result
+
+
+def _low_edge(points: Array, axis: int) -> float:
+    """The roundest number that is about half a cell below the lowest centre."""
+    lowest = points[points[:, axis].argmin()]
+    offsets = points - lowest
+    distances = np.linalg.norm(offsets, axis=1)
+    inward = offsets[:, axis] > distances / math.sqrt(2)
+    if not inward.any():
+        return float(lowest[axis])
+    cell = offsets[inward, axis][distances[inward].argmin()]
+    return _roundest(lowest[axis] - 0.75 * cell, lowest[axis] - 0.15 * cell)
+
+
+def _roundest(low: float, high: float) -> float:
+    powers = itertools.count(math.ceil(math.log10(max(abs(low), abs(high)))) + 1, -1)
+    units = (share * 10.0**power for power in powers for share in (1, 0.5))
+    return next(edge for unit in units if (edge := math.ceil(low / unit) * unit) <= high)
+
+
+@dataclass(frozen=True)
+class Weights:
+    corners: NDArray[np.intp]  # place, corner
+    shares: Array  # place, corner
+    covered: NDArray[np.bool_]  # place
+
+
+def weights(points: Array, places: Array, centres: bool) -> Weights:
+    """Both are (point, axis), and the points are distinct. A cell reaches beyond its centre."""
+    from scipy.spatial import KDTree
+
+    span = _segments if points.shape[1] == 1 else _triangles
+    simplices, radii, found, shares = span(points, places)
+    sizes = np.full(len(points), np.inf)  # the smallest radius that meets at each point
+    np.minimum.at(sizes, simplices, radii[:, None])
+    meshed = radii <= _GAP * sizes[simplices].max(axis=1)
+    inside = (found >= 0) & meshed[found]
+    used = np.flatnonzero(np.isfinite(sizes))
+    distances, nearest = KDTree(points[used]).query(places)
+    reach = sizes[used[nearest]] * (1.0 + 1e-6 if centres else 1e-6)
+    return Weights(
+        np.where(inside[:, None], simplices[found], used[nearest, None]),
+        np.where(inside[:, None], shares, 1 / simplices.shape[1]),
+        inside | (distances <= reach),
+    )
+
+
+# The simplices, their circumradii, each place's simplex or -1, and its barycentric coordinates.
+_Span = tuple[NDArray[np.intp], Array, NDArray[np.intp], Array]
+
+
+def _segments(points: Array, places: Array) -> _Span:
+    order = np.argsort(points[:, 0])
+    along, at = points[order, 0], places[:, 0]
+    found = np.clip(np.searchsorted(along, at) - 1, 0, len(along) - 2)
+    lengths = np.diff(along)
+    share = (at - along[found]) / lengths[found]
+    # A line through a mesh clips the corners of some cells, and those short lengths must not be
+    # taken for the size of the cells.
+    usual = np.median(np.lib.stride_tricks.sliding_window_view(np.pad(lengths, 2, "edge"), 5), 1)
+    return (
+        np.column_stack([order[:-1], order[1:]]),
+        np.maximum(lengths, usual) / 2,
+        np.where((share >= 0) & (share <= 1), found, -1),
+        np.column_stack([1 - share, share]),
+    )
+
+
+def _triangles(points: Array, places: Array) -> _Span:
+    from scipy.spatial import Delaunay
+
+    middle = points.mean(axis=0)  # far from the origin, Qhull loses the small cells
+    mesh = Delaunay(points - middle)
+    if len(points) > _FEW and len(mesh.convex_hull) > _OUTLINE * len(points):
+        raise NoGrid("its points lie along a curve; export a plane or a straight line")
+    found = mesh.find_simplex(places - middle)
+    corners = points[mesh.simplices]  # triangle, corner, axis
+    areas = _doubled_areas(corners[found] - places[:, None])
+    sides = np.linalg.norm(corners - np.roll(corners, 1, axis=1), axis=2)
+    with np.errstate(divide="ignore", invalid="ignore"):  # a triangle may have no area
+        radii = sides.prod(axis=1) / np.abs(2 * _doubled_areas(corners - corners[:, :1]).sum(1))
+        return mesh.simplices, radii, found, areas / areas.sum(axis=1, keepdims=True)
+
+
+def _doubled_areas(corners: Array) -> Array:
+    """Of the triangle between the origin and the side opposite each corner."""
+    a, b = np.roll(corners, -1, axis=1), np.roll(corners, -2, axis=1)
+    return a[..., 0] * b[..., 1] - a[..., 1] * b[..., 0]

@@ -5,22 +5,33 @@ look for it in /tmp.
 """
 
 import contextlib
+import json
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
-from adapters.copies import CannotCopy, CopyStop, command_reading, in_use, read_exactly, stem_for
 from adapters.fluent.journal import (
     PROGRAM,
-    Journal,
+    FluentJournal,
     Statement,
     fluent_calls,
+    is_plain,
+    is_steady,
     journal_name,
     journal_of,
     plain_words,
+    solves,
     unquoted,
 )
-from adapters.fluent.solving import is_plain, is_steady, solves
 from adapters.launch import Call, Launch
+from adapters.script_copies import (
+    CannotCopy,
+    CopyStop,
+    command_reading,
+    in_use,
+    read_exactly,
+    stem_for,
+)
 from adapters.stops import FileStop, Stop, no_clean_stop
 
 _VARIABLE = "checkpoint/exit-filename"
@@ -33,6 +44,33 @@ _READS_CASE = re.compile(r"\b(read-case[\w-]*|rcd?)\b")
 _ENDS_CALCULATION = re.compile(r"\b(read-(case|data)|write-|[rw](c|d|cd)\b|export/|initialize)")
 _EVERYONES = Path("/tmp")
 _SAVES = "on which Fluent saves the case and data, names them in #restart.inp, and exits"
+
+
+_FIELD = re.compile(
+    r"((total|absolute|dynamic)-)?(pressure|temperature)|([xyz]|axial|radial|swirl)-velocity"
+    r"|velocity-magnitude|density|mach-number|vorticity-mag|turb-(kinetic-energy|intensity)"
+)
+
+_SETUP_JOURNAL = """\
+; Lines for your journal. Put them after it reads the case and before it solves.
+
+; The stop. When this file appears in the run's folder, Fluent finishes its time step, saves the
+; case and data, and exits. No other job looks for it.
+{pin}
+{whole_steps}
+
+; Numbers. If the case has no report file for them, remove the semicolon below. Each name is one
+; of the case's report definitions; flow-time also gives the exports their times.
+; In a steady run, leave out flow-time and write iteration for time-step.
+;/solve/report-files/add steer-report report-defs flow-time {reports}() frequency-of time-step \
+frequency 1 file-name "steer-report.out" q
+
+; Fields. To export them every 10 steps, remove the semicolon below. () is the whole of a 2D case;
+; in 3D, name one plane or line before it. The prompts differ between releases, so try the command
+; once in Fluent's console.
+;/file/transient-export/ascii "steer-field" () {fields} () yes yes steer-field time-step 10 \
+time-step
+"""
 
 
 def plan_stop(launch: Launch) -> Stop:
@@ -79,7 +117,7 @@ def refuse_python(launch: Launch, driver: Path) -> Stop:
 
 
 def _by_copy(
-    launch: Launch, call: Call, journal: Journal, lines: list[str], pinned: Path | None
+    launch: Launch, call: Call, journal: FluentJournal, lines: list[str], pinned: Path | None
 ) -> Stop:
     stem = stem_for(launch)
     trigger = pinned or journal.folder / f"{stem}.exit"
@@ -100,7 +138,7 @@ def _by_copy(
     )
 
 
-def _before_solving(journal: Journal) -> int:
+def _before_solving(journal: FluentJournal) -> int:
     """Where in the journal's text the lines can go. Fluent skips all that follows a stop."""
     statements, found = journal.statements, solves(journal.statements)
     if not found:
@@ -131,7 +169,7 @@ def _ends_steps(setup: list[Statement]) -> bool:
     return settings[-1:] == [["(", "ckpt/time-step?", "#t", ")"]]
 
 
-def _trigger(journal: Journal, setup: list[Statement]) -> Path | None:
+def _trigger(journal: FluentJournal, setup: list[Statement]) -> Path | None:
     """The exit file, if the last word on it is a plain name."""
     moves = any(_MOVES.search(" ".join(statement)) for statement in setup)
     match next((words for words in reversed(setup) if _VARIABLE in words), []):
@@ -148,3 +186,20 @@ def _is_private(trigger: Path, folder: Path) -> bool:
 
 def _advice(where: str, lines: list[str]) -> str:
     return "\n    ".join([f"Add to {where}, just before it solves:", *lines]) if lines else ""
+
+
+def setup_journal(columns: Sequence[str]) -> str:
+    names = dict.fromkeys(map(_definition, columns))
+    fields = [name for name in names if _FIELD.fullmatch(name)]
+    return _SETUP_JOURNAL.format(
+        pin=PIN,
+        whole_steps=WHOLE_STEPS,
+        # JSON's escapes keep a name within its quotes and its line.
+        reports="".join(f"{json.dumps(name)} " for name in names if name not in fields),
+        fields=" ".join(fields or ["pressure"]),
+    )
+
+
+def _definition(column: str) -> str:
+    """Without the file in `file:name`, or the surface in `name(surface)`."""
+    return re.sub(r"^[^:()]*:", "", re.sub(r"(?<=.)\([^()]*\)$", "", column))

@@ -6,14 +6,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from adapters.adapter import STDOUT, Adapter, Average
-from adapters.copies import remove_abandoned
 from adapters.lammps import steps, stop
-from adapters.lammps.averages import AveragesParser
 from adapters.lammps.inputs import files_read
-from adapters.lammps.log import LogParser
+from adapters.lammps.output import AveragesParser, LogParser
 from adapters.lammps.script import PROGRAM, Script, essence, lammps_calls, read_script
 from adapters.launch import Launch, calls
-from adapters.programs import program_in, python_script_importing
+from adapters.launch.programs import program_in, python_script_importing
+from adapters.script_copies import remove_abandoned
 from adapters.stops import Stop
 
 _LOG = "log.lammps"
@@ -37,11 +36,13 @@ class Lammps(Adapter):
 
     def watch(self, launch: Launch) -> tuple[str, ...]:
         """The log that the last run goes to, or the screen if there is none or it is unknown."""
-        if not (found := lammps_calls(launch)):
+        found = lammps_calls(launch)
+        if not found:
             return (*super().watch(launch), _LOG) if self.python_driver(launch) else (_LOG,)
         call = found[-1]
         log = call.after("-log", "-l") or _LOG
-        if script := read_script(call):
+        script = read_script(call)
+        if script:
             before, _ = script.split_at_last_run()
             log = next((w[1] for w in reversed(before) if w[0] == "log" and len(w) > 1), log)
         if log == "none" or "$" in log:

@@ -89,6 +89,7 @@ def _file_halt(arguments: Command, formulas: dict[str, str]) -> Halt | None:
     for _ in formulas:  # a variable may stand for a compute, and that for another variable
         formula = formulas.get(formula, formula)
     for alternative in formula.split("||"):
-        if test := _IS_FILE.fullmatch(alternative):
+        test = _IS_FILE.fullmatch(alternative)
+        if test:
             return Halt(test[1], "hard" in options)
     return None

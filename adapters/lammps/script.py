@@ -1,14 +1,16 @@
 """Reading a LAMMPS input script for what steer must know before the run."""
 
+import ast
+import operator
+import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from adapters.copies import read_exactly
-from adapters.lammps.variables import Variables
 from adapters.launch import Call, Launch, calls
-from adapters.programs import program_in
+from adapters.launch.programs import program_in
+from adapters.script_copies import read_exactly
 
 PROGRAM = re.compile(r"lmp([_-][\w.-]+)?(\.exe)?(?<!\.sh)(?<!\.py)|lammps")
 RUNS = frozenset({"run", "minimize"})
@@ -29,8 +31,17 @@ _DEPTH = 8  # includes within includes
 Command = list[str]
 
 
+_VARIABLE_USE = re.compile(r"\$(?:\{(\w+)\}|(\w)|\(((?:[^()]|\([^()]*\))*)\))")
+_OPERATIONS: dict[type[ast.operator], Callable[[float, float], float]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+}
+
+
 @dataclass(frozen=True)
-class Line:
+class SourceLine:
     """Where a command is written, with its continuation lines."""
 
     path: Path
@@ -45,7 +56,7 @@ class Script:
 
     path: Path
     commands: list[Command]  # with the includes that could be read put in their places
-    lines: list[tuple[Line, ...]]  # for each command, the includes that lead to it and itself
+    lines: list[tuple[SourceLine, ...]]  # for each command, the includes that lead to it and itself
     files: tuple[Path, ...]  # the script and those includes
 
     def last_run(self) -> int | None:
@@ -90,7 +101,7 @@ def read_script(call: Call) -> Script | None:
     if name is None or not (path := call.folder / name).is_file():
         return None
     files: list[Path] = []
-    found = list(_commands(path, call.folder, Variables(call.words), files, ()))
+    found = list(_commands(path, call.folder, ScriptVariables(call.words), files, ()))
     return Script(path, [words for words, _ in found], [lines for _, lines in found], tuple(files))
 
 
@@ -116,8 +127,12 @@ def essence(text: str) -> str:
 
 
 def _commands(
-    path: Path, folder: Path, variables: Variables, files: list[Path], includes: tuple[Line, ...]
-) -> Iterator[tuple[Command, tuple[Line, ...]]]:
+    path: Path,
+    folder: Path,
+    variables: ScriptVariables,
+    files: list[Path],
+    includes: tuple[SourceLine, ...],
+) -> Iterator[tuple[Command, tuple[SourceLine, ...]]]:
     files.append(path)
     try:
         text = read_exactly(path)
@@ -125,7 +140,7 @@ def _commands(
         text = "include unreadable"
     for written, start, end in _split(text):
         words = [variables.substituted(word) for word in written]
-        lines = (*includes, Line(path, text, start, end))
+        lines = (*includes, SourceLine(path, text, start, end))
         variables.note(words, nested(words))
         match words:
             case ["include", name] if len(includes) < _DEPTH and (folder / name).is_file():
@@ -146,3 +161,66 @@ def _split(text: str) -> Iterator[tuple[Command, int, int]]:
             words, start = [], token.end()
         elif not token[4]:
             words.append(token[1] or token[2] or token[3] or token[6] or "")
+
+
+class ScriptVariables:
+    """Follows a script's definitions. Formulas are worked out only if they are plain arithmetic."""
+
+    def __init__(self, command_line: Sequence[str]) -> None:
+        triples = zip(command_line, command_line[1:], command_line[2:], strict=False)
+        self._texts = {name: value for flag, name, value in triples if flag in ("-var", "-v")}
+        self._formulas: dict[str, str] = {}
+        self._may_loop = False
+
+    def substituted(self, word: str) -> str:
+        """The word with the values that are known. The others keep their `$`."""
+        return _VARIABLE_USE.sub(self._value, word)
+
+    def note(self, words: Sequence[str], conditional: Iterable[Sequence[str]]) -> None:
+        """Takes in a command, and those within it, which may or may not be executed."""
+        match words:
+            case ["variable", name, "index", value]:
+                self._texts.setdefault(name, value)
+            case ["variable", name, "string", value]:
+                self._texts[name] = value
+            case ["variable", name, "getenv", key] if key in os.environ:
+                self._texts[name] = os.environ[key]
+            case ["variable", name, "equal", formula] if not self._may_loop:
+                self._formulas[name] = formula
+            case ["variable", name, "delete"]:
+                self._forget(name)
+            case ["label", _]:
+                self._may_loop = True
+                self._formulas.clear()
+        for inner in conditional:
+            if inner[0] == "variable" and len(inner) > 1:
+                self._forget(inner[1])
+
+    def _forget(self, name: str) -> None:
+        self._texts.pop(name, None)
+        self._formulas.pop(name, None)
+
+    def _value(self, use: re.Match[str]) -> str:
+        name = use[1] or use[2]
+        if name in self._texts:
+            return self._texts[name]
+        try:
+            return f"{self._evaluate(f'v_{name}' if name else use[3]):.15g}"
+        except (SyntaxError, ValueError, LookupError, ArithmeticError, RecursionError):
+            return use[0]
+
+    def _evaluate(self, formula: str) -> float:
+        return self._number(ast.parse(formula.strip(), mode="eval").body)
+
+    def _number(self, node: ast.expr) -> float:
+        match node:
+            case ast.Constant(value=int() | float() as value):
+                return float(value)
+            case ast.UnaryOp(op=ast.USub(), operand=operand):
+                return -self._number(operand)
+            case ast.BinOp(left=left, op=sign, right=right):
+                return _OPERATIONS[type(sign)](self._number(left), self._number(right))
+            case ast.Name(id=reference) if reference.startswith("v_"):
+                name = reference.removeprefix("v_")
+                return self._evaluate(self._texts.get(name) or self._formulas[name])
+        raise ValueError("only a run can tell")

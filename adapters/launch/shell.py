@@ -1,19 +1,20 @@
-"""Following a command through its shells, scripts and functions, without running anything."""
+"""What is known of a shell's variables, and the words that result from them."""
 
 import contextlib
 import itertools
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
 from functools import partial
 from pathlib import Path
 
 from adapters.launch.call import RUNS_NOTHING, Call, Launch
 from adapters.launch.syntax import (
-    Block,
     Command,
     Commands,
+    Compound,
     Expansion,
     ForLoop,
     Function,
@@ -22,7 +23,11 @@ from adapters.launch.syntax import (
     Word,
     parse,
 )
-from adapters.launch.variables import Variables
+
+_VARIABLE_USE = re.compile(r"\$(?:(\w+)|\{(\w+)(?:\[0\])?(?:(%%?|##?|:?[-=?])(.*))?\})", re.DOTALL)
+_ALL_ARGUMENTS = ("$@", "$*", "${@}", "${*}")
+_BLANKS_OR_UNKNOWN = re.compile(r"(\s+)|\$\([^)]*\)+|\$\{[^}]*\}|\S")
+
 
 SHELLS = frozenset({"sh", "bash", "dash", "zsh", "ksh"})
 _SOURCING = (".", "source")
@@ -35,12 +40,73 @@ _COMMANDS = 20_000  # after which no further script, function or turn of a loop 
 _SCRIPT_BYTES = 1 << 18
 
 
+@dataclass
+class ShellVariables:
+    """The values that a shell's own text gives. The environment is not among them."""
+
+    arguments: list[str]  # from $0 on
+    values: dict[str, str] = field(default_factory=dict)
+    exported: set[str] = field(default_factory=set)
+
+    def words(self, word: Word, substitute: Callable[[Expansion], str]) -> list[str]:
+        """The words that one written word becomes. Only unquoted values are split at blanks."""
+        if len(word) == 1 and isinstance(word[0], Expansion) and word[0].text in _ALL_ARGUMENTS:
+            return self.arguments[1:]
+        words: list[str | None] = [None]  # None until the word has a part, even an empty one
+        for part in word:
+            text = self.text((part,), substitute)
+            if isinstance(part, str) or part.quoted:
+                words[-1] = (words[-1] or "") + text
+                continue
+            for piece in _BLANKS_OR_UNKNOWN.finditer(text):
+                if piece[1]:
+                    words.append(None)
+                else:
+                    words[-1] = (words[-1] or "") + piece[0]
+        return [word for word in words if word is not None]
+
+    def text(self, word: Word, substitute: Callable[[Expansion], str]) -> str:
+        """The word as one string, as in an assignment."""
+        return "".join(
+            part if isinstance(part, str) else substitute(part) if part.commands else self._of(part)
+            for part in word
+        )
+
+    def _of(self, expansion: Expansion) -> str:
+        if expansion.text in _ALL_ARGUMENTS:
+            return " ".join(self.arguments[1:])
+        use = _VARIABLE_USE.fullmatch(expansion.text)
+        if use is None:
+            return expansion.text
+        name, operator, operand = use[1] or use[2], use[3], (use[4] or "").strip("\"'")
+        value = self.values.get(name)
+        if re.fullmatch(r"[0-9]{1,3}", name):
+            value = self.arguments[int(name)] if int(name) < len(self.arguments) else ""
+        if value is None:
+            return expansion.text
+        if operator is None or operator[-1] == "?":
+            return value
+        if operator[-1] in "-=":
+            return value or operand
+        return expansion.text if "$" in value + operand else _trimmed(value, operator, operand)
+
+
+def _trimmed(value: str, operator: str, pattern: str) -> str:
+    """`%` removes the shortest matching end and `#` the shortest start; doubled, the longest."""
+    cuts = range(len(value) + 1)
+    if operator[0] == "%":
+        rests = [value[:cut] for cut in cuts if fnmatchcase(value[cut:], pattern)]
+    else:
+        rests = [value[cut:] for cut in cuts if fnmatchcase(value[:cut], pattern)]
+    return (min if len(operator) == 2 else max)(rests, key=len, default=value)
+
+
 def calls(launch: Launch) -> list[Call]:
     """Every simple command of the launch, in the order written. Nothing is run."""
     reader = _Reader(launch.folder)
     if launch.command:
         with contextlib.suppress(RecursionError):
-            reader.program(launch.command, (), _Shell(".", Variables([])), _Context())
+            reader.program(launch.command, (), _Shell(".", ShellVariables([])), _Context())
     return reader.found
 
 
@@ -58,21 +124,21 @@ class _Shell:
     """What a shell process remembers from one command to the next."""
 
     folder: str  # from the launch's folder
-    variables: Variables
+    variables: ShellVariables
     functions: dict[str, Command] = field(default_factory=dict)
     pushed: tuple[str, ...] = ()  # the folders of `pushd`
     previous: str = "."  # the folder of `cd -`
 
     def subshell(self) -> "_Shell":
         own = self.variables
-        variables = Variables(own.arguments, dict(own.values), set(own.exported))
+        variables = ShellVariables(own.arguments, dict(own.values), set(own.exported))
         return replace(self, variables=variables, functions=dict(self.functions))
 
     def child(self, arguments: Sequence[str]) -> "_Shell":
         """A new shell, which has only the exported variables."""
         own = self.variables
         values = {name: value for name, value in own.values.items() if name in own.exported}
-        return _Shell(self.folder, Variables(list(arguments), values, set(values)))
+        return _Shell(self.folder, ShellVariables(list(arguments), values, set(values)))
 
 
 @dataclass(frozen=True)
@@ -154,13 +220,13 @@ class _Reader:
                     shell.functions[name] = body
                 case ForLoop():
                     self._for(command, shell, context)
-                case Block("choice", branches):
+                case Compound("choice", branches):
                     self._choice(branches, shell, context)
-                case Block("subshell", inner):
+                case Compound("subshell", inner):
                     self._run(inner, shell.subshell(), context)
-                case Block("loop", inner):
+                case Compound("loop", inner):
                     self._run(inner, shell, replace(context, looped=True))
-                case Block(_, inner, redirections):
+                case Compound(_, inner, redirections):
                     self._run(inner, shell, self._redirect(redirections, shell, context)[1])
 
     def _for(self, loop: ForLoop, shell: _Shell, context: _Context) -> None:
@@ -289,7 +355,7 @@ def _assigns(word: Word) -> bool:
 
 def _exits(branch: Command) -> bool:
     match branch:
-        case Block("group", (*_, Simple((("exit",), *_)))):
+        case Compound("group", (*_, Simple((("exit",), *_)))):
             return True
     return False
 

@@ -37,7 +37,7 @@ class Simple:
 
 
 @dataclass(frozen=True)
-class Block:
+class Compound:
     """Commands that belong together. Those of a choice are its branches."""
 
     kind: Literal["group", "subshell", "loop", "choice"]
@@ -62,7 +62,7 @@ class Function:
     body: "Command"
 
 
-Command = Simple | Block | ForLoop | Function
+Command = Simple | Compound | ForLoop | Function
 Commands = tuple[Command, ...]
 
 _WORD_ENDS = r"(?![^\s;&|()<>])"
@@ -105,7 +105,7 @@ class _Parser:
             if self._at == start:  # a separator, or a stray operator
                 self._at += 1
             else:
-                found += [Block("subshell", tuple(chain))] if self._take("&") else chain
+                found += [Compound("subshell", tuple(chain))] if self._take("&") else chain
         return tuple(found)
 
     def _pipeline(self) -> Command:
@@ -114,34 +114,35 @@ class _Parser:
             parts.append(self._command())
         if len(parts) == 1:
             return parts[0]
-        return Block("group", tuple(Block("subshell", (part,)) for part in parts))
+        return Compound("group", tuple(Compound("subshell", (part,)) for part in parts))
 
     def _command(self) -> Command:
         self._take(rf"!{_WORD_ENDS}")
         self._take(_TIMED_BLOCK)
-        if function := self._take(_FUNCTION):
+        function = self._take(_FUNCTION)
+        if function:
             self._next_line()
             return Function(function[1] or function[2], self._command())
         compound = self._compound()
         if compound is None:
             return self._simple()
         redirections = tuple(iter(self._redirection, None))
-        return Block("group", (compound,), redirections) if redirections else compound
+        return Compound("group", (compound,), redirections) if redirections else compound
 
     def _compound(self) -> Command | None:
         match self._keyword():
             case "(" if self._arithmetic():
-                return Block("group", ())
+                return Compound("group", ())
             case "[[":
                 self._take(r"(?s).*?(\s\]\]|\Z)")
-                return Block("group", ())
+                return Compound("group", ())
             case "(":
-                return Block("subshell", self._between("(", ")"))
+                return Compound("subshell", self._between("(", ")"))
             case "{":
-                return Block("group", self._between("{", "}"))
+                return Compound("group", self._between("{", "}"))
             case "while" | "until":
                 self._take(_KEYWORD)
-                return Block("loop", self.commands("do") + self._between("do", "done"))
+                return Compound("loop", self.commands("do") + self._between("do", "done"))
             case "for" | "select":
                 return self._for()
             case "if":
@@ -164,18 +165,18 @@ class _Parser:
         self._take(";")
         self._next_line()
         body = self._between("{", "}") if self._keyword() == "{" else self._between("do", "done")
-        return ForLoop(variable[0], values, body) if variable else Block("loop", body)
+        return ForLoop(variable[0], values, body) if variable else Compound("loop", body)
 
     def _if(self) -> Command:
         self._take(_KEYWORD)
         condition = self.commands("then")
         self._take("then")
-        chosen = Block("group", self.commands("elif", "else", "fi"))
+        chosen = Compound("group", self.commands("elif", "else", "fi"))
         other = self._if() if self._keyword() == "elif" else self._else()
-        return Block("group", (*condition, Block("choice", (chosen, other))))
+        return Compound("group", (*condition, Compound("choice", (chosen, other))))
 
     def _else(self) -> Command:
-        return Block("group", self._between("else", "fi"))
+        return Compound("group", self._between("else", "fi"))
 
     def _case(self) -> Command:
         self._take(_KEYWORD)
@@ -186,15 +187,16 @@ class _Parser:
         falls_through = False
         while self._next_line() and not self._take(rf"esac{_WORD_ENDS}"):
             self._take(r"""(?s)(?:"[^"]*"|'[^']*'|\\.|[^)])*\)?""")  # the patterns
-            branches.append(Block("group", self.commands(*_CASE_ENDS)))
+            branches.append(Compound("group", self.commands(*_CASE_ENDS)))
             falls_through |= bool(self._take(";;?&"))
             self._take(";;")
-        return Block("group" if falls_through else "choice", tuple(branches))
+        return Compound("group" if falls_through else "choice", tuple(branches))
 
     def _simple(self) -> Simple:
         words, redirections = [], []
         while True:
-            if redirection := self._redirection():
+            redirection = self._redirection()
+            if redirection:
                 redirections.append(redirection)
             elif word := self._word():
                 words.append(word)
@@ -211,13 +213,15 @@ class _Parser:
         return redirection
 
     def _word(self) -> Word:
-        if array := self._take(_ARRAY):
+        array = self._take(_ARRAY)
+        if array:
             return (array[0], Expansion("$" + self._brackets("()"), quoted=True))
         if self._match(r"[<>](?=\()"):  # a process substitution
             return (self._substitution(quoted=True),)
         parts: list[str | Expansion] = []
         while True:
-            if literal := self._match(r"'([^']*)'?|\$'((?:\\.|[^'\\])*)'?|\\(.)"):
+            literal = self._match(r"'([^']*)'?|\$'((?:\\.|[^'\\])*)'?|\\(.)")
+            if literal:
                 parts.append(literal[1] or literal[2] or literal[3] or "")
             elif self._match(r"\\\n"):
                 continue
@@ -231,14 +235,16 @@ class _Parser:
     def _quoted(self) -> Word:
         parts: list[str | Expansion] = []
         while not self._match(r'"|\Z'):
-            if escaped := self._match(r'\\(?:([$`"\\])|\n)'):
+            escaped = self._match(r'\\(?:([$`"\\])|\n)')
+            if escaped:
                 parts.append(escaped[1] or "")
             else:
                 parts.append(self._expansion(quoted=True) or self._literal(_IN_QUOTES))
         return tuple(parts) or ("",)
 
     def _expansion(self, quoted: bool) -> Expansion | None:
-        if backticks := self._match(r"(?s)`((?:\\.|[^`\\])*)`?"):
+        backticks = self._match(r"(?s)`((?:\\.|[^`\\])*)`?")
+        if backticks:
             line = re.sub(r"\\([$`\\])", r"\1", backticks[1])
             return Expansion(f"$({line})", quoted, _Parser(line).commands())
         if self._match(r"\$(?=\{)"):

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from adapters.adapter import Adapter, Average
-from adapters.formats import Place
+from adapters.formats import FilePlace
 from adapters.launch import Launch, in_turn
 from adapters.openfoam import logs, output, settings, stop
-from adapters.openfoam.case import control_dict
+from adapters.openfoam.dictionary import control_dict
 from adapters.openfoam.inputs import case_inputs, essence
 from adapters.openfoam.solvers import case_folder, solver_name, solvers
 from adapters.stops import Stop
@@ -23,7 +23,7 @@ class OpenFoam(Adapter):
         results_only = not launch.command and (launch.folder / "postProcessing").is_dir()
         return results_only or control_dict(case_folder(launch)).exists() or bool(solvers(launch))
 
-    def place(self, path: Path, head: bytes) -> Place | None:
+    def place(self, path: Path, head: bytes) -> FilePlace | None:
         return output.place(path, head)
 
     def watch(self, launch: Launch) -> tuple[str, ...]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from adapters.openfoam.case import control_dict, dictionary, uncommented
+from adapters.openfoam.dictionary import control_dict, dictionary_text, uncommented
 
 _SMALL = 1 << 17  # bytes of the largest file that is searched for includes
 _DEPTH = 5  # includes within includes
@@ -54,11 +54,11 @@ class Control:
 
 def control_parts(path: Path) -> Control:
     """Function objects that only observe can be added and removed without changing a case."""
-    text = dictionary(path)
+    text = dictionary_text(path)
     start, end = _functions_block(text)
-    functions = f"{text[start:end]} {dictionary(path.with_name('functions'))}"
+    functions = f"{text[start:end]} {dictionary_text(path.with_name('functions'))}"
     for name in _INCLUDED_FUNCTION.findall(functions):
-        functions += f" {name} {{ {dictionary(path.with_name(name))} }}"
+        functions += f" {name} {{ {dictionary_text(path.with_name(name))} }}"
     settings = _FUNCTIONS.sub(" ", text[:start]) + text[end + 1 :]
     ends = " ".join(_END.findall(settings))
     measures = {}
@@ -72,7 +72,8 @@ def control_parts(path: Path) -> Control:
 
 def _functions_block(text: str) -> tuple[int, int]:
     """Where the text within `functions { }` begins and ends."""
-    if not (opening := re.search(r"\bfunctions\s*\{", text)):
+    opening = re.search(r"\bfunctions\s*\{", text)
+    if not opening:
         return len(text), len(text)
     return opening.end(), _closing(text, opening.end())
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from adapters.cells import number
 from adapters.launch import Launch
-from adapters.openfoam.solvers import RUN_FUNCTIONS, Solver, case_folder, solvers
+from adapters.openfoam.solvers import RUN_FUNCTIONS, SolverCall, case_folder, solvers
 
 # "PIMPLE: converged in 3 iterations" is about one time step, and does not match.
 _CONVERGED = re.compile(r"\b(?:SIMPLE|PIMPLE|PISO) solution converged in (\S+) iterations")
@@ -50,7 +50,7 @@ def _last_solvers_output(launch: Launch, output: str, since: float) -> str:
     return max(logs, key=lambda log: log.modified).tail if logs else ""
 
 
-def _log_of(solver: Solver) -> Path | None:
+def _log_of(solver: SolverCall) -> Path | None:
     """The file that the command sends the solver's output to."""
     call = solver.call
     if call.words[0] not in RUN_FUNCTIONS:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from adapters.cells import number
-from adapters.formats import BadLine, Parser, Place
+from adapters.formats import BadLine, FilePlace, Parser
 from adapters.rows import Array
 
 _KINDS = {
@@ -40,8 +40,8 @@ class FunctionObjectParser(Parser):
 
     format = "openfoam-table"
 
-    def __init__(self, time_column: str | None, chatter: bool) -> None:
-        super().__init__(time_column, chatter)
+    def __init__(self, time_column: str | None, mixed: bool) -> None:
+        super().__init__(time_column, mixed)
         self._names: list[str] = []  # as in the header
         self._probes: list[str] = []
         self._fresh = False  # no row since the header
@@ -141,7 +141,7 @@ def _unnested(group: re.Match[str]) -> str:
     return " ".join(f"{group[1]}_{part}" for part in group[2].replace(",", " ").split())
 
 
-def place(path: Path, head: bytes) -> Place | None:
+def place(path: Path, head: bytes) -> FilePlace | None:
     """Each start writes `<object>/<start time>/<file>`; a repeated one, `<file>_<time>.dat`."""
     titled = any(
         kind.match(head.decode(errors="replace").split("\n")[0]) for kind in _KINDS.values()
@@ -153,4 +153,4 @@ def place(path: Path, head: bytes) -> Place | None:
     repeat = re.fullmatch(rf"(.+)_({_NUMERAL})\.dat", name)
     if repeat and (repeat[2] == path.parent.name or path.with_name(f"{repeat[1]}.dat").exists()):
         name, attempt = f"{repeat[1]}.dat", path.stat().st_mtime + 1
-    return Place(path.parent.parent / name, float(path.parent.name), attempt)
+    return FilePlace(path.parent.parent / name, float(path.parent.name), attempt)

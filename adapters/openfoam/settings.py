@@ -3,8 +3,15 @@
 from pathlib import Path
 
 from adapters.adapter import Average
-from adapters.openfoam.case import control_dict
-from adapters.openfoam.entries import Entries, is_on, number, part, read_entries, word
+from adapters.openfoam.dictionary import (
+    Entries,
+    control_dict,
+    is_on,
+    number,
+    part,
+    read_entries,
+    word,
+)
 
 _STEADY_SCHEMES = ("steadyState", "localEuler")
 _AVERAGING = ("fieldAverage", "valueAverage")

@@ -10,8 +10,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from adapters.launch import Call, Launch, calls
-from adapters.openfoam.case import control_dict
-from adapters.openfoam.entries import read_entries, word
+from adapters.openfoam.dictionary import control_dict, read_entries, word
 
 RUN_FUNCTIONS = ("runApplication", "runParallel")
 
@@ -42,7 +41,7 @@ _REMEMBERED_SECONDS = 2
 
 
 @dataclass(frozen=True)
-class Solver:
+class SolverCall:
     """A call that runs a solver."""
 
     name: str  # as its process will be named
@@ -52,7 +51,7 @@ class Solver:
     case: Path
 
 
-def solvers(launch: Launch) -> list[Solver]:
+def solvers(launch: Launch) -> list[SolverCall]:
     """The solvers that the command runs, in the order written."""
     return _solvers(launch, calls(launch))
 
@@ -70,14 +69,15 @@ def case_folder(launch: Launch) -> Path:
     Where no solver is in sight, it is the first case that `-case`, the launch or a `cd` leads to.
     """
     found = calls(launch)
-    if solving := _solvers(launch, found):
+    solving = _solvers(launch, found)
+    if solving:
         return solving[-1].case
     named = [_case_of(call) for call in reversed(found) if call.after("-case")]
     folders = [*named, launch.folder, *(call.folder for call in found)]
     return next((folder for folder in folders if control_dict(folder).exists()), launch.folder)
 
 
-def _solvers(launch: Launch, found: list[Call]) -> list[Solver]:
+def _solvers(launch: Launch, found: list[Call]) -> list[SolverCall]:
     applications = _applications(launch, found)
     solving = []
     for call in found:
@@ -92,8 +92,9 @@ def _solvers(launch: Launch, found: list[Call]) -> list[Solver]:
         case, program = _case_of(call), words[position]
         if _APPLICATION.fullmatch(program):
             program = _application(case) or program
-        if name := _stage_name(program, words):
-            solving.append(Solver(name, call, position, program, case))
+        name = _stage_name(program, words)
+        if name:
+            solving.append(SolverCall(name, call, position, program, case))
     return solving
 
 

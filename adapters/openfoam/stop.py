@@ -1,18 +1,22 @@
-"""Choosing how to make OpenFOAM write its state and end."""
+"""Making OpenFOAM write its state and end: by an edit of controlDict, or else by a signal.
+
+For the edit, the original is set aside and a copy with `stopAt writeNow` takes its place. Writing
+through a link instead would stop every other case that shares the file.
+"""
 
 import os
 import re
 import shutil
 import signal
 import subprocess
+import time
+import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from adapters.launch import Launch, calls, shell_line
-from adapters.openfoam.case import control_dict
-from adapters.openfoam.edit import add_stop, remove_stop
-from adapters.openfoam.entries import is_on, read_entries
+from adapters.openfoam.dictionary import control_dict, dictionary_text, is_on, read_entries
 from adapters.openfoam.solvers import case_folder, solvers
 from adapters.rows import AdapterError
 from adapters.stops import Stop, no_clean_stop
@@ -21,6 +25,15 @@ from adapters.stops import Stop, no_clean_stop
 _SIGNAL = signal.SIGURG
 _SWITCH = ("-opt-switch", f"stopAtWriteNowSignal={_SIGNAL.value}")
 _WORD_END = re.compile(r"""(?<=[\w)}`"'])(?![^\s;&|<>)"'])""")
+
+
+# OpenFOAM only rereads a file whose time has risen by fileModificationSkew, 10 s by default.
+_AHEAD = 600.0  # seconds
+_ADDED = re.compile(
+    rb"\r?\n// steer added this to stop the run, and will remove it \((\d+)\)\r?\n"
+    rb"(?:#inputMode merge\r?\n)?stopAt writeNow;(?:\r?\n)?"
+)
+_STOP_AT = re.compile(rb"^([ \t]*stopAt\s+)(\w+)(?=\s*;)", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -39,7 +52,8 @@ class EditStop(Stop):
 
     def request(self) -> None:
         # The command may have written or changed the file since the stop was planned.
-        if obstacle := _obstacle_to_editing(self.control):
+        obstacle = _obstacle_to_editing(self.control)
+        if obstacle:
             raise AdapterError(f"{obstacle.why}. {obstacle.advice}")
         try:
             add_stop(self.control)
@@ -69,7 +83,8 @@ def plan_stop(launch: Launch) -> Stop:
     obstacle = _obstacle_to_editing(control)
     if obstacle is None:
         return _edit(launch, control, "")
-    if command := _with_switch(launch):
+    command = _with_switch(launch)
+    if command:
         how = "sending the signal to write and stop, which it switches on with -opt-switch"
         return Stop(how=how, command=command, saves_state=True, signal=_SIGNAL)
     return no_clean_stop(launch, obstacle.why, obstacle.advice)
@@ -125,7 +140,8 @@ def _insertions(command: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
     """The command with the switch after each of its words, and each word of its shell line."""
     for at in range(1, len(command) + 1):
         yield (*command[:at], *_SWITCH, *command[at:])
-    if (line := shell_line(command)) is not None:
+    line = shell_line(command)
+    if line is not None:
         text = command[line]
         for end in _WORD_END.finditer(text):
             changed = " ".join([text[: end.start()], *_SWITCH]) + text[end.start() :]
@@ -147,3 +163,72 @@ def _takes_switch(program: str, folder: Path) -> bool:
     except (OSError, subprocess.TimeoutExpired):
         return False
     return _SWITCH[0].encode() in usage.stdout
+
+
+def add_stop(control: Path) -> None:
+    text = control.read_bytes()
+    if _ADDED.search(text):
+        return
+    # The last entry wins, unless the file has chosen another way to treat repeats.
+    mode = b"#inputMode merge\n" if "#inputMode" in dictionary_text(control) else b""
+    note = b"\n// steer added this to stop the run, and will remove it (%d)\n" % zlib.crc32(text)
+    _draft(control).unlink(missing_ok=True)
+    shutil.copy2(control, _draft(control), follow_symlinks=False)
+    _draft(control).replace(_original(control))
+    modified = max(time.time(), control.stat().st_mtime) + _AHEAD
+    _write_atomically(control, text + note + mode + b"stopAt writeNow;\n", modified)
+
+
+def remove_stop(control: Path) -> None:
+    original = _original(control)
+    if os.path.lexists(_draft(control)):
+        _draft(control).unlink()
+    if control.is_file() and not control.is_symlink():
+        _take_out_stop(control, original)
+    if os.path.lexists(original):
+        original.unlink()
+
+
+def _take_out_stop(control: Path, original: Path) -> None:
+    text = control.read_bytes()
+    added = _ADDED.search(text)
+    if added:
+        before, after = text[: added.start()], text[added.end() :]
+        clean = before + (b"\n" if after and not before.endswith(b"\n") else b"") + after
+    elif original.is_file():
+        clean = _with_stop_at_of(original.read_bytes(), text)
+    else:
+        return
+    if not original.is_file():
+        _write_atomically(control, clean)
+    elif added and zlib.crc32(clean) == int(added[1]):
+        original.replace(control)
+    elif original.is_symlink() and added and zlib.crc32(original.read_bytes()) == int(added[1]):
+        _write_atomically(original.resolve(), clean)  # where the user's edit would have gone
+        original.replace(control)
+    elif clean != text:
+        _write_atomically(control, clean)
+
+
+def _with_stop_at_of(original: bytes, text: bytes) -> bytes:
+    """foamDictionary rewrites the whole file: the note is lost, and the entry stays."""
+    values = [value for _, value in _STOP_AT.findall(original)] or [b"endTime"]
+    return _STOP_AT.sub(lambda m: m[1] + values[-1] if m[2] == b"writeNow" else m[0], text)
+
+
+def _write_atomically(path: Path, text: bytes, modified: float | None = None) -> None:
+    """By a rename, so that the solver never reads half a file."""
+    draft = _draft(path)
+    draft.write_bytes(text)
+    shutil.copymode(path, draft)
+    if modified is not None:
+        os.utime(draft, (modified, modified))
+    draft.replace(path)
+
+
+def _original(control: Path) -> Path:
+    return control.with_name(f".{control.name}.steer-original")
+
+
+def _draft(control: Path) -> Path:
+    return control.with_name(f".{control.name}.steer-draft")

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from adapters.adapter import Adapter, Average
 from adapters.launch import Call, Launch, calls
-from adapters.programs import program_in, python_script_importing
-from adapters.screen import agreed, endings
+from adapters.launch.logs import common_verdict, log_endings
+from adapters.launch.programs import program_in, python_script_importing
 from adapters.stops import Stop
 from adapters.su2 import config, stop
 from adapters.su2.history import HistoryParser
@@ -48,7 +48,11 @@ class Su2(Adapter):
 
     def converged(self, launch: Launch, output: str, since: float) -> bool | None:
         said = _says_converged(output)
-        return agreed(map(_says_converged, endings(launch, since))) if said is None else said
+        return (
+            common_verdict(map(_says_converged, log_endings(launch, since)))
+            if said is None
+            else said
+        )
 
     def end(self, launch: Launch) -> float | None:
         case = _last_config(launch)

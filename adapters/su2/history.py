@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from adapters.cells import numbers
-from adapters.dialect import names_in
 from adapters.formats import Parser
 from adapters.rows import Array
+from adapters.tables.dialect import names_in
 
 _COUNTERS = ("Cur_Time", "Time_Iter", "Outer_Iter", "Inner_Iter")  # outermost first
 _HEADER = re.compile(r'"(Time_Iter|Outer_Iter|Inner_Iter)"\s*,')
@@ -19,8 +19,8 @@ class HistoryParser(Parser):
 
     format = "su2-history"
 
-    def __init__(self, time_column: str | None, chatter: bool) -> None:
-        super().__init__(time_column, chatter)
+    def __init__(self, time_column: str | None, mixed: bool) -> None:
+        super().__init__(time_column, mixed)
         self._moved: set[str] = set()
         self._last_row: Array | None = None
 

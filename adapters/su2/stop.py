@@ -12,7 +12,7 @@ from pathlib import Path
 from signal import SIGTERM
 
 from adapters.launch import Call, Launch
-from adapters.programs import find_program, program_in
+from adapters.launch.programs import find_program, program_in
 from adapters.rows import AdapterError
 from adapters.stops import Stop, no_clean_stop
 from adapters.su2.config import Config, config_of
@@ -45,7 +45,8 @@ class CheckedTerm(Stop):
             raise AdapterError("steer finds no SU2_CFD of this run on this machine")
         if not all(map(_saves_on_term, programs)):
             raise AdapterError(_OLD)
-        if obstacle := _obstacle(config):
+        obstacle = _obstacle(config)
+        if obstacle:
             raise AdapterError(obstacle[0])
 
 
@@ -58,7 +59,8 @@ def plan_stop(launch: Launch, call: Call | None) -> Stop:
     if config is None:
         advice = "Write it before steer starts, and give its name as a plain word after SU2_CFD."
         return no_clean_stop(launch, "steer cannot find SU2's configuration file", advice)
-    if obstacle := _obstacle(config):
+    obstacle = _obstacle(config)
+    if obstacle:
         return no_clean_stop(launch, *obstacle)
     path = find_program(program, call.folder)
     if path and _is_old(path):

@@ -71,7 +71,8 @@ def _without_arguments(lines: list[str]) -> Iterator[str]:
     place = 0
     while place < len(lines):
         line, place = lines[place], place + 1
-        if not (echo := _ECHO.match(line)):
+        echo = _ECHO.match(line)
+        if not echo:
             yield line
             continue
         command = line[echo.end() :]

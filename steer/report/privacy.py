@@ -30,7 +30,8 @@ _JINJA = re.compile(r"\{\{.*?\}\}|\{%.*?%\}", re.DOTALL)
 
 def log_tail(spec: Spec, record: Record) -> str:
     """Give the end of the run's log, without the command's arguments or any secret."""
-    if not (text := record.log_tail):
+    text = record.log_tail
+    if not text:
         return ""
     private = _private_words(spec, record)
     if _starts_within_a_line(record, private):

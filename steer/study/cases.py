@@ -65,7 +65,8 @@ def place(records: Sequence[Record], fingerprint: Fingerprint, point: Point) -> 
         ]
         return phrase(min(others, key=lambda names: len({*names} - {COMMAND}) or 1, default=()))
 
-    if fitting := [case for case in groups if not found[case].changed]:
+    fitting = [case for case in groups if not found[case].changed]
+    if fitting:
         best = min(fitting, key=lambda case: (found[case].doubts, -len(groups[case])))
         unexplained = phrase(found[best].unexplained)
         return Placement(best, change(len(groups[best]) + 1), unexplained=unexplained)

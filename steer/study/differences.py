@@ -103,7 +103,8 @@ def compare(
     changed, first_changes = [], []
     holders: dict[str, set[str]] = {}
     for item, column in columns:
-        if names := _parameters_in(item, [*column, (new, item.value)]):
+        names = _parameters_in(item, [*column, (new, item.value)])
+        if names:
             for name in names:
                 holders.setdefault(name, set()).add(item.input.name)
             continue
@@ -171,7 +172,8 @@ def _replaced_a_leftover(key: str, run: Sample, study: Study) -> bool:
 
 def _value(run: Sample, item: _Item) -> str | None:
     """None where the run has nothing to compare: values go by their place among equal words."""
-    if (one := run.inputs.get(item.key)) is None:
+    one = run.inputs.get(item.key)
+    if one is None:
         return _ABSENT if item.place == _WORDS and not item.input.optional else None
     if item.place == _WORDS:
         return one.words
@@ -287,7 +289,8 @@ def _departs(item: _Item, column: Column, point: Point) -> bool:
     if len(set(values)) == 1 or _is_seed_or_name(item, values):
         return False
     key = point_key(point)
-    if here := [value for run, value in column if run.key == key]:
+    here = [value for run, value in column if run.key == key]
+    if here:
         return item.value not in here
     if item.place == _WORDS and len({*values, item.value}) <= len(values):
         choices = {name: value for name, value in point.items() if isinstance(value, str)}

@@ -140,7 +140,8 @@ def is_file(path: Path) -> bool:
 def _step(call: Call) -> Step | None:
     if any(map(_FOAM_FUNCTIONS.fullmatch, call.functions)):
         return None  # the call of that function stands for it
-    if not (words := _without_output(_without_launchers(call.words))):
+    words = _without_output(_without_launchers(call.words))
+    if not words:
         return None
     program, *arguments = (_from_environment(word, call.folder) for word in words)
     name = Path(program).name or "."

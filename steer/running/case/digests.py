@@ -48,7 +48,8 @@ def of_files(paths: Sequence[Path]) -> str:
 
 
 def _of_file(path: Path) -> str:
-    if (original := _originals.get(before := stamp(path))) is not None:
+    original = _originals.get(before := stamp(path))
+    if original is not None:
         path, before = original, stamp(original)
     if before in _known:
         return _known[before]

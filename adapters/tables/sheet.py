@@ -10,12 +10,14 @@ import numpy as np
 
 from adapters import limits
 from adapters.cells import spelt
-from adapters.dialect import (
+from adapters.formats import BadLine
+from adapters.rows import AdapterError, Array, MissingColumn
+from adapters.tables.dialect import (
     BLANKS,
     DELIMITERS,
-    Numerals,
+    NumberReader,
+    ambiguous_mark,
     are_units,
-    doubt_about,
     has_decimal_comma,
     is_numeral,
     may_be_thousands,
@@ -23,8 +25,6 @@ from adapters.dialect import (
     split,
     trimmed,
 )
-from adapters.formats import BadLine
-from adapters.rows import AdapterError, Array, MissingColumn
 
 # Not a spreadsheet's error, such as #DIV/0! or #N/A, nor a run's number, such as #12
 _COMMENT = re.compile(r"#(?!(N/?A|NV|[A-Z/0]+[!?]|\d+|#{3,})\s*[,;\t])")
@@ -55,13 +55,13 @@ class Sheet:
         return [cells[index] for cells in self._rows.values()]
 
     def numbers(self, column: str) -> Array:
-        numerals = Numerals(self._delimiter)
+        numerals = NumberReader(self._delimiter)
         cells = dict(zip(self._rows, self.text(column), strict=True))
         values = [self._number(numerals, line, column, cell) for line, cell in cells.items()]
-        self._refuse_doubtful(cells)
+        self._refuse_ambiguous(cells)
         return np.array(values, dtype=np.float64)
 
-    def _number(self, numerals: Numerals, line: int, column: str, cell: str) -> float:
+    def _number(self, numerals: NumberReader, line: int, column: str, cell: str) -> float:
         try:
             value = numerals.read(cell)
         except BadLine as fault:
@@ -71,14 +71,14 @@ class Sheet:
             raise AdapterError(f"{self.path}, line {line}: {column} is {found}; write a number")
         return value
 
-    def _refuse_doubtful(self, cells: dict[int, str]) -> None:
+    def _refuse_ambiguous(self, cells: dict[int, str]) -> None:
         """Whether 1,234 and 1.234 are near one or a thousand, the whole table has to tell."""
         commas = any(
             has_decimal_comma(cell, self._delimiter) for row in self._rows.values() for cell in row
         )
         for line, cell in cells.items():
             if ("." if commas else ",") in cell and may_be_thousands(cell):
-                raise AdapterError(f"{self.path}, line {line}: {doubt_about(cell)}")
+                raise AdapterError(f"{self.path}, line {line}: {ambiguous_mark(cell)}")
 
 
 def read_sheet(path: Path) -> Sheet:
@@ -88,7 +88,8 @@ def read_sheet(path: Path) -> Sheet:
             rows = {n: cells for n, text in lines.items() if any(cells := split(text, delimiter))}
         except BadLine as fault:
             raise AdapterError(f"{path}: {fault}") from None
-        if (top := _header_line(lines, rows, delimiter)) is not None:
+        top = _header_line(lines, rows, delimiter)
+        if top is not None:
             return _sheet(path, lines, rows, top, delimiter)
     raise AdapterError(
         f"{path}: there is no header with rows under it; put the columns' names on the first line"
@@ -147,7 +148,8 @@ def _sheet(path: Path, lines: Lines, rows: Cells, top: int, delimiter: str) -> S
     }
     if not body:
         raise AdapterError(f"{path}: there are no rows under the header on line {top}; add some")
-    if twice := [name for name, count in Counter(names).items() if name and count > 1]:
+    twice = [name for name, count in Counter(names).items() if name and count > 1]
+    if twice:
         raise AdapterError(f"{path}, line {top}: two columns are named {twice[0]!r}; rename one")
     for n, cells in body.items():
         if re.search(rf'(^|{re.escape(delimiter)})"[^"]*$', lines[n]) and lines[n].count('"') % 2:

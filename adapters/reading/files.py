@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from adapters.adapter import STDOUT
-from adapters.fluent.outputs import is_stray
-from adapters.formats import Chunk, Place, Unfinished, WholeFormat
+from adapters.fluent.files import is_stray
+from adapters.formats import Chunk, FilePlace, Unfinished, WholeFormat
+from adapters.reading.text import GrowingFile, Stamp
 from adapters.registry import adapters, whole_formats
 from adapters.rows import AdapterError, Frames
-from adapters.tail import Stamp, Tail
 
 _HEAD = 512  # bytes by which a file is placed
 _SHORTEST_HEAD = 8  # of a format that is read whole
@@ -19,7 +19,7 @@ _TEMPORARY = (".tmp", ".part", ".partial", "~")  # about to be renamed
 
 
 @dataclass(frozen=True)
-class Reading:
+class ReadContext:
     """What the files of one run share."""
 
     time_column: str | None
@@ -39,15 +39,15 @@ def matching(folder: Path, patterns: Sequence[str]) -> list[Path]:
     return list(found)
 
 
-class File:
+class OutputFile:
     """One file of any format, read from where the last read ended."""
 
-    def __init__(self, path: Path, reading: Reading) -> None:
+    def __init__(self, path: Path, reading: ReadContext) -> None:
         self.path = path
-        self.place = Place(path)
+        self.place = FilePlace(path)
         self.followed = False  # the run has begun a later file of the same source
         self._reading = reading
-        self._tail = Tail(path, reading.time_column)
+        self._tail = GrowingFile(path, reading.time_column)
         self._whole: WholeFormat | None = None
         self._identified = False
         self._last_read: Stamp | None = None
@@ -73,7 +73,9 @@ class File:
         if stamp == self._last_read:
             return False
         if self._last_read and stamp.size < self._last_read.size:
-            self._tail = Tail(self.path, reading.time_column)  # nothing is left of the earlier run
+            self._tail = GrowingFile(
+                self.path, reading.time_column
+            )  # nothing is left of the earlier run
         head = _head(self.path)
         kind = next((kind for kind in whole_formats() if kind.claims(self.path, head)), None)
         if kind:
@@ -119,7 +121,7 @@ class File:
                 raise
 
 
-def in_order(files: Sequence[File]) -> list[File]:
+def in_order(files: Sequence[OutputFile]) -> list[OutputFile]:
     """By their starts. Each learns whether a later one follows it."""
     ordered = sorted(files, key=lambda file: (file.place.start, file.place.attempt))
     latest = {file.place.source: file.place.start for file in ordered}
@@ -149,9 +151,9 @@ def _head(path: Path) -> bytes:
         return file.read(_HEAD)
 
 
-def _place(path: Path, head: bytes) -> Place:
+def _place(path: Path, head: bytes) -> FilePlace:
     places = (adapter.place(path, head) for adapter in adapters())
-    return next(filter(None, places), Place(path))
+    return next(filter(None, places), FilePlace(path))
 
 
 def _too_short_to_tell(head: bytes) -> bool:

@@ -7,11 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adapters.cells import what_it_counts
-from adapters.columns import listing, spellings
 from adapters.fluent.clock import Clock, header_of
 from adapters.formats import Chunk
+from adapters.reading.source import RowBatch, Source, listing, spellings
 from adapters.rows import Frames, MissingColumn, Rows
-from adapters.track import Part, Track
 
 _ROUNDING = 5e-6  # of a time printed with six digits, OpenFOAM's default
 
@@ -31,8 +30,8 @@ class Join:
         self._wanted = list(dict.fromkeys(wanted))
         self._time_column = time_column
         self._first_wins = first_wins
-        self._tracks: dict[Path, Track] = {}
-        self._winner: Track | None = None
+        self._tracks: dict[Path, Source] = {}
+        self._winner: Source | None = None
         self._refused = False
         self._clock = Clock(frames.step_size)
 
@@ -55,21 +54,22 @@ class Join:
         for frame in self._clock.release(final):
             self._track(*frame)
         tracks = self._chosen()
-        if not tracks or not all(track.parts for track in tracks):
+        if not tracks or not all(track.batches for track in tracks):
             return None
-        if clash := self.axis_clash():
+        clash = self.axis_clash()
+        if clash:
             self._refused = True
             raise MissingColumn(clash)
-        parts = [track.drain() for track in tracks]
-        if len(parts) > 1:
-            parts = _shared(tracks, parts)
-        if not len(parts[0].times):
+        batches = [track.drain() for track in tracks]
+        if len(batches) > 1:
+            batches = _shared(tracks, batches)
+        if not len(batches[0].times):
             return None
-        values = {name: column for part in parts for name, column in part.values.items()}
+        values = {name: column for batch in batches for name, column in batch.values.items()}
         return Rows(
-            parts[0].times,
+            batches[0].times,
             {name: values[name] for name in self._wanted},
-            block=int(max(part.blocks[-1] for part in parts)) or None,
+            block=int(max(batch.blocks[-1] for batch in batches)) or None,
             steady=all(track.steady for track in tracks),
             mask=next((track.mask for track in tracks if track.mask is not None), None),
             time_column=tracks[0].axis or "",
@@ -82,7 +82,8 @@ class Join:
         """What is wrong with the names, by the headers seen so far."""
         if not self._tracks or self._winner:
             return None
-        if absent := [name for name in self._wanted if not self._holders(name)]:
+        absent = [name for name in self._wanted if not self._holders(name)]
+        if absent:
             return (
                 f"{self._where}: there is no column {' or '.join(map(repr, absent))}; "
                 f"name one of those found: {listing(self._spellings().values())}"
@@ -125,27 +126,28 @@ class Join:
         if self._has_lost(source):
             return
         if source not in self._tracks:
-            self._tracks[source] = Track(source, self._wanted)
+            self._tracks[source] = Source(source, self._wanted)
         track = self._tracks[source]
         track.add(chunk, path)
-        if self._first_wins and track.parts and len(track.held) == len(self._wanted):
+        if self._first_wins and track.batches and len(track.held) == len(self._wanted):
             self._winner = track
 
     def _has_lost(self, source: Path) -> bool:
         return self._refused or (self._winner is not None and self._winner.source != source)
 
-    def _holders(self, name: str) -> list[Track]:
+    def _holders(self, name: str) -> list[Source]:
         return [track for track in self._tracks.values() if name in track.held]
 
     def _spellings(self) -> dict[tuple[Path, str], str]:
         return spellings({source: track.names for source, track in self._tracks.items()})
 
-    def _chosen(self) -> list[Track]:
+    def _chosen(self) -> list[Source]:
         if self._winner:
             return [self._winner]
         if self._refused or not all(map(self._holders, self._wanted)):
             return []
-        if ambiguity := self.ambiguity():
+        ambiguity = self.ambiguity()
+        if ambiguity:
             if self._first_wins:  # a source with every column may yet give its first row
                 return []
             self._refused = True
@@ -158,19 +160,21 @@ def no_time(path: Path, time_column: str | None, names: Sequence[str]) -> str:
     return f"{path}: {fault}; set time.column in study.yaml to one of {listing(names)}"
 
 
-def _shared(tracks: list[Track], parts: list[Part]) -> list[Part]:
+def _shared(tracks: list[Source], batches: list[RowBatch]) -> list[RowBatch]:
     """Each part's rows at the times that all have. Rows that may yet be matched go back."""
-    reached = min(part.times[-1] if len(part.times) else -np.inf for part in parts)
-    matches = np.array([_matching(parts[0], part) for part in parts])  # part, row of the first
+    reached = min(batch.times[-1] if len(batch.times) else -np.inf for batch in batches)
+    matches = np.array(
+        [_matching(batches[0], batch) for batch in batches]
+    )  # part, row of the first
     matches = matches[:, (matches >= 0).all(axis=0)]
-    for track, part, rows in zip(tracks, parts, matches, strict=True):
-        start = max(int(np.searchsorted(part.times, reached)), rows[-1] + 1 if len(rows) else 0)
-        if start < len(part.times):
-            track.parts.append(part.take(slice(start, None)))
-    return [part.take(rows) for part, rows in zip(parts, matches, strict=True)]
+    for track, batch, rows in zip(tracks, batches, matches, strict=True):
+        start = max(int(np.searchsorted(batch.times, reached)), rows[-1] + 1 if len(rows) else 0)
+        if start < len(batch.times):
+            track.batches.append(batch.take(slice(start, None)))
+    return [batch.take(rows) for batch, rows in zip(batches, matches, strict=True)]
 
 
-def _matching(ours: Part, theirs: Part) -> NDArray[np.intp]:
+def _matching(ours: RowBatch, theirs: RowBatch) -> NDArray[np.intp]:
     """For each of our rows, theirs at the same time but for rounding, or -1."""
     if not len(theirs.times):
         return np.full(len(ours.times), -1)

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from adapters.launch import SHELLS, Call, Launch, calls, shell_line
-from adapters.programs import program_in
+from adapters.launch.programs import program_in
 from adapters.rows import AdapterError
 from adapters.stops import FileStop
 

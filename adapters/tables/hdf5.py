@@ -23,7 +23,9 @@ class Hdf5(WholeFormat):
         import h5py
 
         try:
-            file = h5py.File(path, "r", locking=False)  # a lock could make the solver's write fail
+            file = h5py.OutputFile(
+                path, "r", locking=False
+            )  # a lock could make the solver's write fail
         except OSError as error:
             raise Unfinished(f"{path}: it is not whole ({error}); write it again") from None
         with file:

@@ -1,31 +1,32 @@
-"""One source's wanted columns, waiting to be joined with those of the other sources."""
+"""One source's columns: how a user names them, and their rows while they wait to be joined."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from adapters.cells import usable
-from adapters.columns import column_for
+from adapters.cells import spelt, usable
 from adapters.formats import Chunk
 from adapters.rows import AdapterError, Array, surviving
 
+_LISTED = 60
+
 
 @dataclass(frozen=True)
-class Part:
+class RowBatch:
     times: Array  # row
     gaps: Array  # row; since the row printed before it, or infinite
     blocks: Array  # row; 0 in a format without blocks
     values: dict[str, Array]  # by column, spelt as asked for
 
-    def take(self, rows: NDArray[np.intp] | slice) -> "Part":
+    def take(self, rows: NDArray[np.intp] | slice) -> "RowBatch":
         values = {name: column[rows] for name, column in self.values.items()}
-        return Part(self.times[rows], self.gaps[rows], self.blocks[rows], values)
+        return RowBatch(self.times[rows], self.gaps[rows], self.blocks[rows], values)
 
 
-class Track:
+class Source:
     def __init__(self, source: Path, wanted: Sequence[str]) -> None:
         self.source = source
         self.names: dict[str, None] = {}  # every column seen, in order
@@ -34,7 +35,7 @@ class Track:
         self.untimed = False  # its last header had those columns and no time
         self.steady = False
         self.mask: NDArray[np.bool_] | None = None
-        self.parts: list[Part] = []
+        self.batches: list[RowBatch] = []
         self._wanted = wanted
         self._last_time = np.inf
         self._shapes: dict[str, tuple[int, ...]] = {}
@@ -48,7 +49,7 @@ class Track:
         }
         if columns.keys() - self.held:
             self.held |= columns.keys()
-            self.parts, self.axis = [], None  # the rows so far lack a wanted column
+            self.batches, self.axis = [], None  # the rows so far lack a wanted column
         if not columns or columns.keys() != self.held:
             return
         # A table may end with another that has no time, such as a final profile.
@@ -61,16 +62,18 @@ class Track:
             gaps = np.diff(times, prepend=self._last_time)
             gaps[~(gaps > 0)] = np.inf
             self._last_time = times[-1]
-            self.parts.append(Part(times, gaps, np.full(len(times), chunk.block or 0.0), values))
+            self.batches.append(
+                RowBatch(times, gaps, np.full(len(times), chunk.block or 0.0), values)
+            )
 
-    def drain(self) -> Part:
+    def drain(self) -> RowBatch:
         """Takes out the waiting rows, after later ones have replaced earlier ones."""
-        parts, self.parts = self.parts, []
-        whole = Part(
-            np.concatenate([part.times for part in parts]),
-            np.concatenate([part.gaps for part in parts]),
-            np.concatenate([part.blocks for part in parts]),
-            {name: np.concatenate([part.values[name] for part in parts]) for name in self.held},
+        batches, self.batches = self.batches, []
+        whole = RowBatch(
+            np.concatenate([batch.times for batch in batches]),
+            np.concatenate([batch.gaps for batch in batches]),
+            np.concatenate([batch.blocks for batch in batches]),
+            {name: np.concatenate([batch.values[name] for batch in batches]) for name in self.held},
         )
         rows = surviving(whole.times)
         return whole if len(rows) == len(whole.times) else whole.take(rows)
@@ -87,3 +90,52 @@ class Track:
                     f"{path}: {name} has shape {column.shape[1:]}, after {self._shapes[name]}; "
                     "write every frame on the same grid"
                 )
+
+
+def column_for(wanted: str, paths: Sequence[Path], chunk: Chunk) -> str | None:
+    """The chunk's column that `wanted` names. `paths` are its source's and its file's."""
+    readings = [wanted] + [
+        wanted[i + 1 :]
+        for i, letter in enumerate(wanted)
+        if letter == ":" and any(_is_part(wanted[:i], path) for path in paths)
+    ]
+    for name in readings:
+        if name in chunk.data:
+            return name
+    if chunk.any_case:
+        names = [name for name in chunk.data if name != chunk.axis]  # T is not t
+        return next(filter(None, (spelt(name, names) for name in readings)), None)
+    return None
+
+
+def spellings(found: Mapping[Path, Collection[str]]) -> dict[tuple[Path, str], str]:
+    """The shortest way to write each column of each source that names no other."""
+    holders: dict[str, list[Path]] = {}
+    for source, names in found.items():
+        for name in names:
+            holders.setdefault(name, []).append(source)
+    return {
+        (source, name): _spelling(name, source, holders[name], len(found) > 1)
+        for source, names in found.items()
+        for name in names
+    }
+
+
+def listing(names: Collection[str]) -> str:
+    more = f" and {len(names) - _LISTED} more" if len(names) > _LISTED else ""
+    return ", ".join(list(names)[:_LISTED]) + more
+
+
+def _spelling(name: str, source: Path, holders: list[Path], several: bool) -> str:
+    others = [other for other in holders if other != source]
+    if not others and not (several and name[:1].isdigit()):  # probe 0, but of which field?
+        return name
+    for length in range(1, len(source.parts) + 1):
+        part = "/".join(source.parts[-length:])
+        if not any(_is_part(part, other) for other in others):
+            return f"{part}:{name}"
+    return f"{source}:{name}"
+
+
+def _is_part(part: str, path: Path) -> bool:
+    return any(f"/{part.strip('/')}/" in f"/{whole}/" for whole in (path, path.parent / path.stem))

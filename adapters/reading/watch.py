@@ -7,12 +7,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from adapters.adapter import STDOUT
-from adapters.files import File, Reading, in_order, matching, unreadable
-from adapters.formats import NUMBER
-from adapters.join import Join
+from adapters.formats import FRAME_NUMBER
+from adapters.reading.files import OutputFile, ReadContext, in_order, matching, unreadable
+from adapters.reading.join import Join
+from adapters.reading.text import CLOCK_TICK, Stamp, TextStream
 from adapters.rows import AdapterError, Frames, Rows
-from adapters.stream import Stream
-from adapters.tail import CLOCK_TICK, Stamp
 
 _FILES_A_POLL = 50  # a folder with more is searched only every few polls
 
@@ -30,14 +29,14 @@ class Watch:
     ) -> None:
         self._folder = folder
         self._patterns = tuple(patterns)
-        self._reading = Reading(time_column, frames, self._patterns)
+        self._reading = ReadContext(time_column, frames, self._patterns)
         self._join = Join(
             ", ".join(patterns), columns, time_column, frames, first_wins=STDOUT in patterns
         )
-        self._stdout = Stream(STDOUT, time_column, chatter=True) if STDOUT in patterns else None
+        self._stdout = TextStream(STDOUT, time_column, mixed=True) if STDOUT in patterns else None
         self._fed: list[bytes] = []
-        self._files: dict[Path, File] = {}
-        self._busy: list[File] = []  # those read at every poll
+        self._files: dict[Path, OutputFile] = {}
+        self._busy: list[OutputFile] = []  # those read at every poll
         self._faults: dict[Path, AdapterError] = {}
         self._unreported: list[AdapterError] = []
         self._polls_to_search = 0
@@ -60,7 +59,8 @@ class Watch:
         """The last rows, once the solver has ended. Faults are left to `why_no_rows`."""
         self._read(final=True)
         with contextlib.suppress(AdapterError):
-            if rows := self._join.rows(final=True):
+            rows = self._join.rows(final=True)
+            if rows:
                 return [rows]
         return []
 
@@ -76,11 +76,13 @@ class Watch:
         faults = [str(fault) for fault in self._faults.values()]
         if self._join.missing() and (series := self._awaited_series()):
             return f"no frame of {series} has been written; also, {self._join.missing()}"
-        if names := self._join.ambiguity() or self._join.missing():
+        names = self._join.ambiguity() or self._join.missing()
+        if names:
             return "; also, ".join([names, *faults[:1]])
         if faults:
             return faults[0]
-        if clash := self._join.axis_clash() or self._join.untimed_frames():
+        clash = self._join.axis_clash() or self._join.untimed_frames()
+        if clash:
             return clash
         where = " or ".join(self._patterns)
         if self._join.has_headers():
@@ -96,7 +98,7 @@ class Watch:
 
     def _awaited_series(self) -> str:
         """Numbered frames begin long after the other files' headers, and bring more columns."""
-        series = [pattern for pattern in self._patterns if NUMBER in pattern]
+        series = [pattern for pattern in self._patterns if FRAME_NUMBER in pattern]
         written = [file.path for file in self._files.values() if not file.untouched]
         begun = any(path.match(pattern) for pattern in series for path in written)
         return "" if begun else " or ".join(series)
@@ -113,7 +115,7 @@ class Watch:
             time.sleep(CLOCK_TICK)  # so that a rewrite gets a later time stamp
 
     def _adopt(self, path: Path, earlier: bool) -> None:
-        file = File(path, self._reading)
+        file = OutputFile(path, self._reading)
         if earlier:
             file.skip_existing()
         self._files[path] = file
@@ -130,7 +132,7 @@ class Watch:
             self._polls_to_search = len(self._files) // _FILES_A_POLL
             self._busy = [f for f in files if f.grows and self._join.uses(f.place.source)]
 
-    def _search(self, final: bool) -> list[File]:
+    def _search(self, final: bool) -> list[OutputFile]:
         """The files that this run has written to, each source's in order."""
         written, paths = [], matching(self._folder, self._patterns)
         for path in self._files.keys() - paths:
@@ -146,7 +148,7 @@ class Watch:
         self._any_written |= bool(written)
         return in_order(written)
 
-    def _read_file(self, file: File, final: bool) -> None:
+    def _read_file(self, file: OutputFile, final: bool) -> None:
         try:
             for chunk in file.read(final, finished=False):
                 self._join.add(file.place.source, file.path, chunk)

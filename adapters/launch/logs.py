@@ -5,13 +5,14 @@ import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from adapters.launch import Call, Launch, calls
+from adapters.launch.call import Call, Launch
+from adapters.launch.shell import calls
 
 _TAIL_BYTES = 1 << 16
 _USUAL_LOGS = ("*.log", "log*", "*.out")  # for a finished folder, which has no command
 
 
-def endings(launch: Launch, since: float, others: Iterable[Path] = ()) -> list[str]:
+def log_endings(launch: Launch, since: float, others: Iterable[Path] = ()) -> list[str]:
     """The end of each file, written after `since`, that takes the command's output.
 
     `others` are the logs that the solver keeps by itself.
@@ -22,7 +23,7 @@ def endings(launch: Launch, since: float, others: Iterable[Path] = ()) -> list[s
     return [_tail(path, since) for path in dict.fromkeys([*logs, *others])]
 
 
-def agreed(verdicts: Iterable[bool | None]) -> bool | None:
+def common_verdict(verdicts: Iterable[bool | None]) -> bool | None:
     """What the logs say. They may differ if several runs share a folder, and then it is None."""
     given = set(verdicts) - {None}
     return given.pop() if len(given) == 1 else None

@@ -64,14 +64,14 @@ def has_decimal_comma(cell: str, delimiter: str) -> bool:
     return bool(_COMMA.fullmatch(cell)) and (delimiter == ";" or not may_be_thousands(cell))
 
 
-def doubt_about(cell: str | None) -> str:
+def ambiguous_mark(cell: str | None) -> str:
     return (
         f"the mark in {cell!r} may be a decimal mark or separate thousands; "
         "save the table with decimal points and no thousands separators"
     )
 
 
-class Numerals:
+class NumberReader:
     """Reads the numbers of one table, which must all use the same decimal mark."""
 
     def __init__(self, delimiter: str) -> None:
@@ -81,7 +81,7 @@ class Numerals:
         self._comma_is_decimal = False
 
     @property
-    def in_doubt(self) -> bool:
+    def ambiguous(self) -> bool:
         """Whether every comma so far could as well be separating thousands."""
         return self.comma is not None and not self._comma_is_decimal
 

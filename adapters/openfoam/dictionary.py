@@ -1,4 +1,4 @@
-"""The entries of an OpenFOAM dictionary, with its macros replaced."""
+"""Reading an OpenFOAM dictionary: its text with its includes, and its entries."""
 
 import ast
 import contextlib
@@ -9,7 +9,11 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from adapters.openfoam.case import dictionary
+_COMMENT = re.compile(r'("(?:\\.|[^"\\\n])*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
+_INCLUDE = re.compile(r'#(?:include|includeIfPresent|sinclude)\s+"([^"]+)"')
+_CASE = re.compile(r"^(?:\$FOAM_CASE|\$\{FOAM_CASE\}|<case>|<(system|constant)>)")
+_INCLUDE_DEPTH = 5  # includes within includes
+
 
 Entries = dict[str, "str | Entries"]  # a value is its words with blanks between them
 
@@ -30,13 +34,41 @@ _OPERATORS = {
     ast.Div: operator.truediv,
 }
 _ON = ("true", "on", "yes", "y", "t", "any", "1")
-_DEPTH = 20  # dictionaries within dictionaries
+_NESTING_DEPTH = 20  # dictionaries within dictionaries
+
+
+def control_dict(case: Path) -> Path:
+    return case / "system" / "controlDict"
+
+
+def dictionary_text(path: Path) -> str:
+    """The file's text, without comments and with its includes. Empty if it cannot be read."""
+    system = next((folder for folder in path.parents if folder.name == "system"), path.parent)
+    return _with_includes(path, system.parent.absolute(), _INCLUDE_DEPTH)
+
+
+def uncommented(text: str) -> str:
+    return _COMMENT.sub(lambda match: match[1] or " ", text)
+
+
+def _with_includes(path: Path, case: Path, depth: int) -> str:
+    try:
+        text = path.read_text(errors="replace")
+    except OSError:
+        return ""
+
+    def included(directive: re.Match[str]) -> str:
+        name = _CASE.sub(lambda folder: str(case / (folder[1] or "")), directive[1])
+        file = path.parent / os.path.expandvars(name)
+        return _with_includes(file, case, depth - 1) + "\n" if depth else ""
+
+    return _INCLUDE.sub(included, uncommented(text))
 
 
 def read_entries(path: Path, outer: Sequence[Entries] = ()) -> Entries:
     """The file's entries; none if it cannot be read. Its macros may refer to `outer`."""
     entries: Entries = {}
-    _read(iter(_TOKEN.findall(dictionary(path))), [*outer, entries], path.parent)
+    _read(iter(_TOKEN.findall(dictionary_text(path))), [*outer, entries], path.parent)
     return entries
 
 
@@ -97,7 +129,7 @@ def _read(tokens: Iterator[str], scopes: list[Entries], folder: Path) -> None:
         elif keyword != ";":
             first = next(tokens, ";")
             opens_dictionary = first == "{" or (keyword, first) == ("functions", "(")
-            if opens_dictionary and len(scopes) < _DEPTH:
+            if opens_dictionary and len(scopes) < _NESTING_DEPTH:
                 entries[keyword] = inner = dict(part(entries, keyword))
                 _read(tokens, [*scopes, inner], folder)
             else:
@@ -127,7 +159,7 @@ def _follow_directive(directive: str, scopes: list[Entries], folder: Path) -> No
                     del scopes[-1][keyword]
     elif call := _INCLUDE_FUNC.fullmatch(directive):
         name, arguments = call[1], " ".join((call[2] or "").split())
-        own = read_entries(folder / name, scopes) if len(scopes) < _DEPTH else {}
+        own = read_entries(folder / name, scopes) if len(scopes) < _NESTING_DEPTH else {}
         function: Entries = {"type": name, **(part(own, name) or own)}
         for keyword, value in _NAMED_ARGUMENT.findall(arguments):
             function[keyword] = _replaced(value.strip(), scopes)

@@ -1,4 +1,4 @@
-"""Thermo output in a LAMMPS log or on its screen, in the one-line, multi and yaml styles."""
+"""LAMMPS's output: thermo rows in a log or on the screen, and the files of `fix ave/*`."""
 
 import re
 from collections.abc import Sequence
@@ -20,13 +20,17 @@ _KEYWORD = re.compile(
 )
 
 
+_AVERAGES_TITLE = re.compile(r"# (Time|Chunk)-averaged data for fix")
+_AVERAGES_HEADER = re.compile(r"#\s*Time[Ss]tep\s")
+
+
 class LogParser(Parser):
     """Each run or minimization prints a block, which ends with its `Loop time`."""
 
     format = "lammps-log"
 
-    def __init__(self, time_column: str | None, chatter: bool) -> None:
-        super().__init__(time_column, chatter)
+    def __init__(self, time_column: str | None, mixed: bool) -> None:
+        super().__init__(time_column, mixed)
         self._ended = 0  # blocks
         self._open = False  # the current block has given a row
         self._header_is_next = False
@@ -64,7 +68,8 @@ class LogParser(Parser):
         self._ended, self._pairs, self._open = 0, {}, False
 
     def _read_words(self, words: list[str]) -> None:
-        if (values := numbers(words)) is not None:
+        values = numbers(words)
+        if values is not None:
             if len(values) == len(self._names):
                 self._give(self._names, values)
         elif self._is_header(words):
@@ -83,7 +88,8 @@ class LogParser(Parser):
     def _read_pairs(self, line: str) -> None:
         if _PAIRS.fullmatch(line):
             pairs = _PAIR.findall(line)
-            if values := numbers(value for _, value in pairs):
+            values = numbers(value for _, value in pairs)
+            if values:
                 self._pairs |= zip((name for name, _ in pairs), values, strict=True)
         if self._open and tuple(self._pairs) == self.columns:
             self._give_pairs()
@@ -104,3 +110,66 @@ class LogParser(Parser):
 def _yaml_list(line: str) -> list[str]:
     inside = line.partition("[")[2].rpartition("]")[0]
     return [item for cell in inside.split(",") if (item := cell.strip(" '\""))]
+
+
+class AveragesParser(Parser):
+    """In vector mode each step's lines become one row: `c_rdf[2][7]` is `c_rdf[2]` on line 7."""
+
+    format = "lammps-avetime"
+
+    def __init__(self, time_column: str | None, mixed: bool) -> None:
+        super().__init__(time_column, mixed)
+        self._comments: list[list[str]] = []  # since the last row
+        self._vector: list[str] = []  # the names on each line of a step
+        self._step: list[float] = []  # the row so far
+        self._length = self._lines_left = 0
+
+    def claims(self, line: str, before: Sequence[str]) -> bool:
+        titled = len(before) == 1 and before[0].startswith("#")
+        return bool(_AVERAGES_TITLE.match(line) or (titled and _AVERAGES_HEADER.match(line)))
+
+    def default_axis(self) -> str | None:
+        return self.columns[0]
+
+    def read_plain(self, lines: list[str]) -> Array | None:
+        return None if self._vector or self._comments else self.plain_rows(lines)
+
+    def read(self, line: str) -> None:
+        if line.startswith("#"):
+            self._comments.append(line[1:].split())
+        elif values := numbers(line.split()):
+            if self._comments:
+                self._read_comments(len(values))
+            if self._vector:
+                self._read_vector(values)
+            else:
+                self.row(values)
+
+    def end(self) -> None:
+        if len(self._comments) == 2 and not self.columns:
+            self.header(self._comments[-1])
+
+    def forget(self) -> None:
+        self._lines_left = 0
+
+    def _read_comments(self, width: int) -> None:
+        comments, self._comments = self._comments, []
+        if len(comments) > 1 and any(word.startswith("Number-of-") for word in comments[-2]):
+            self._vector, self._length, self._lines_left = comments[-1][1:], 0, 0
+        elif len(comments[-1]) == width:
+            self._vector = []
+            self.header(comments[-1])
+
+    def _read_vector(self, values: list[float]) -> None:
+        if not self._lines_left:
+            self._step, self._lines_left = values[:1], int(values[1]) if len(values) > 1 else 0
+            return
+        self._step += values[1:]
+        self._lines_left -= 1
+        if not self._lines_left:
+            length = (len(self._step) - 1) // len(self._vector)
+            if length != self._length:
+                lines = range(1, length + 1)
+                self.header(["TimeStep", *(f"{name}[{i}]" for i in lines for name in self._vector)])
+                self._length = length
+            self.row(self._step)

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from itertools import takewhile
 from pathlib import Path
 
-from adapters.launch import SHELLS, Launch, calls, shell_line
-from adapters.launch.call import RUNS_NOTHING
+from adapters.launch.call import RUNS_NOTHING, Launch
+from adapters.launch.shell import SHELLS, calls, shell_line
 
 _PYTHON = re.compile(r"i?python[\d.]*")
 _REDIRECTION = re.compile(r"[\d&]?[<>].*")
@@ -41,7 +41,8 @@ def python_script_importing(launch: Launch, module: str) -> Path | None:
     imports = re.compile(rf"^[ \t]*({'|'.join(forms)})", re.MULTILINE)
     for call in calls(launch):
         by_python = program_in(call.words, _PYTHON) is not None
-        if script := program_in(call.words, re.compile(r".+\.py")):
+        script = program_in(call.words, re.compile(r".+\.py"))
+        if script:
             path = call.folder / script if by_python else find_program(script, call.folder)
             if path and imports.search(_head(path)):
                 return path

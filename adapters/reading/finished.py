@@ -7,18 +7,18 @@ from pathlib import Path
 import numpy as np
 
 from adapters.cells import is_counter, usable
-from adapters.columns import spellings
-from adapters.files import File, Reading, in_order, matching, unreadable
 from adapters.formats import Chunk
-from adapters.join import Join, no_time
 from adapters.launch import Launch
+from adapters.reading.files import OutputFile, ReadContext, in_order, matching, unreadable
+from adapters.reading.join import Join, no_time
+from adapters.reading.source import spellings
 from adapters.registry import find_adapter
 from adapters.rows import AdapterError, Array, Frames, MissingColumn, Rows, Table, surviving
 
 
 def read_file(path: Path, time_column: str | None = None) -> Table:
     """Every column of one file. A field's column is its mean over the cells that are not solid."""
-    (file,) = _identified([path], Reading(time_column))
+    (file,) = _identified([path], ReadContext(time_column))
     chunks = [replace(chunk, data=_scalars(chunk)) for chunk in _checked_io(file, file.table())]
     if not chunks:
         raise _no_table(path)
@@ -43,9 +43,9 @@ def read_run(
 ) -> Rows:
     """A finished run, from a file or from the files in a folder that match `watch`."""
     paths, patterns, steady = _search(path, watch) if path.is_dir() else ([path], (), False)
-    files = _identified(paths, Reading(time_column, frames, patterns))
-    faults: dict[File, AdapterError] = {}  # a wildcard also catches pictures and meshes
-    chunks: Iterable[tuple[File, Chunk]]
+    files = _identified(paths, ReadContext(time_column, frames, patterns))
+    faults: dict[OutputFile, AdapterError] = {}  # a wildcard also catches pictures and meshes
+    chunks: Iterable[tuple[OutputFile, Chunk]]
     if columns is None:
         chunks = [(file, _in_memory(chunk)) for file, chunk in _readable(files, faults, None)]
         columns = _quantities(chunks)
@@ -62,7 +62,8 @@ def read_run(
             raise fault
     if not join.has_headers():
         raise _no_table(path)
-    if missing := join.missing():
+    missing = join.missing()
+    if missing:
         raise MissingColumn("; also, ".join([missing, *map(str, faults.values())][:2]))
     rows = _checked(path, join.rows(final=True), join)
     return replace(rows, steady=rows.steady or steady)
@@ -72,7 +73,8 @@ def _search(folder: Path, watch: Sequence[str]) -> tuple[list[Path], Sequence[st
     launch = Launch(folder, ())
     adapter = find_adapter(None, launch)
     patterns = watch or adapter.watch(launch)
-    if not (paths := matching(folder, patterns)):
+    paths = matching(folder, patterns)
+    if not paths:
         raise AdapterError(
             f"{folder}: no file matches {' or '.join(patterns)}; "
             "name the file itself, or set solver.watch in study.yaml"
@@ -80,9 +82,9 @@ def _search(folder: Path, watch: Sequence[str]) -> tuple[list[Path], Sequence[st
     return paths, patterns, adapter.steady(launch)
 
 
-def _identified(paths: Sequence[Path], reading: Reading) -> list[File]:
+def _identified(paths: Sequence[Path], reading: ReadContext) -> list[OutputFile]:
     """The files in the order of their starts. Of those with one start, only the last attempt."""
-    files = [File(path, reading) for path in paths]
+    files = [OutputFile(path, reading) for path in paths]
     for file in files:
         try:
             file.identify(final=True)
@@ -91,7 +93,7 @@ def _identified(paths: Sequence[Path], reading: Reading) -> list[File]:
     return list({(file.place.source, file.place.start): file for file in in_order(files)}.values())
 
 
-def _checked_io(file: File, chunks: Iterator[Chunk]) -> Iterator[Chunk]:
+def _checked_io(file: OutputFile, chunks: Iterator[Chunk]) -> Iterator[Chunk]:
     try:
         yield from chunks
     except OSError as error:
@@ -99,8 +101,8 @@ def _checked_io(file: File, chunks: Iterator[Chunk]) -> Iterator[Chunk]:
 
 
 def _readable(
-    files: list[File], faults: dict[File, AdapterError], join: Join | None
-) -> Iterator[tuple[File, Chunk]]:
+    files: list[OutputFile], faults: dict[OutputFile, AdapterError], join: Join | None
+) -> Iterator[tuple[OutputFile, Chunk]]:
     for file in files:
         try:
             for chunk in _checked_io(file, file.read(final=True, finished=True)):
@@ -115,7 +117,7 @@ def _in_memory(chunk: Chunk) -> Chunk:
     return replace(chunk, data={name: np.asarray(column) for name, column in chunk.data.items()})
 
 
-def _quantities(chunks: Iterable[tuple[File, Chunk]]) -> list[str]:
+def _quantities(chunks: Iterable[tuple[OutputFile, Chunk]]) -> list[str]:
     """The columns under each source's last header that hold a number and count nothing."""
     names: dict[Path, dict[str, None]] = {}
     numeric: dict[Path, list[str]] = {}
@@ -180,7 +182,7 @@ def _no_table(path: Path) -> AdapterError:
 
 
 def _no_quantity(
-    path: Path, chunks: list[tuple[File, Chunk]], time_column: str | None
+    path: Path, chunks: list[tuple[OutputFile, Chunk]], time_column: str | None
 ) -> AdapterError:
     for file, chunk in chunks[-1:]:
         if chunk.axis is None:

@@ -15,8 +15,8 @@ class XvgParser(Parser):
 
     format = "gromacs-xvg"
 
-    def __init__(self, time_column: str | None, chatter: bool) -> None:
-        super().__init__(time_column, chatter)
+    def __init__(self, time_column: str | None, mixed: bool) -> None:
+        super().__init__(time_column, mixed)
         self._labels: dict[str, str] = {}
         self._set_has_ended = False
 
@@ -27,7 +27,8 @@ class XvgParser(Parser):
         return None if self._labels or self._set_has_ended else self.plain_rows(lines)
 
     def read(self, line: str) -> None:
-        if label := _LABEL.match(line):
+        label = _LABEL.match(line)
+        if label:
             self._labels[label[1] or label[2] or label[3]] = label[4]
         elif line.startswith("&"):
             self._set_has_ended = True
