@@ -2,11 +2,12 @@
 
 from adapters.adapter import STDOUT, Adapter, Average
 from adapters.cells import counts_iterations, what_it_counts
+from adapters.conventions import Conventions
 from adapters.formats import Chunk, FilePlace, Parser, Unfinished, WholeFormat
 from adapters.launch import Launch
 from adapters.reading.finished import read_file, read_run
 from adapters.reading.watch import Watch
-from adapters.registry import adapter_for_format, find_adapter
+from adapters.registry import adapter_for_format, all_conventions, find_adapter
 from adapters.rows import AdapterError, Array, Frames, MissingColumn, Rows, Table, surviving
 from adapters.stops import FileStop, Stop, no_clean_stop, stop_from_setting
 from adapters.tables.dialect import is_numeral
@@ -19,6 +20,7 @@ __all__ = [
     "Array",
     "Average",
     "Chunk",
+    "Conventions",
     "FilePlace",
     "FileStop",
     "Frames",
@@ -33,6 +35,7 @@ __all__ = [
     "Watch",
     "WholeFormat",
     "adapter_for_format",
+    "all_conventions",
     "counts_iterations",
     "find_adapter",
     "is_numeral",

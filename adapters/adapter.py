@@ -1,11 +1,12 @@
-"""What an adapter is. As it stands, this class is the one for any solver that prints a table."""
+"""The interface behind which all knowledge of a particular solver lies."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from adapters.conventions import Conventions
 from adapters.formats import FilePlace, Parser, WholeFormat
-from adapters.launch import Launch, calls, in_turn
+from adapters.launch import Call, Launch, calls, in_turn
 from adapters.stops import Stop, terminate
 
 STDOUT = "stdout"  # the pattern for the solver's standard output
@@ -21,48 +22,22 @@ class Average:
 
 
 class Adapter:
-    """Everything particular to one solver. Subclasses override what differs."""
+    """Everything that is particular to one solver. A subclass overrides what differs.
+
+    Without a subclass, it is the adapter for any solver that prints a table.
+    """
 
     name = "table"
-    axis_counts = "time"  # or "steps": the axis that `end` and `averages` are on
-    text_formats: tuple[type[Parser], ...] = ()
-    whole_formats: tuple[type[WholeFormat], ...] = ()
+
+    # Recognising the solver
 
     def recognises(self, launch: Launch) -> bool:
         """Whether the command, or with no command the folder, is this solver's."""
         return False
 
-    def place(self, path: Path, head: bytes) -> FilePlace | None:
-        """The place of a text file that begins with `head`, if this solver spreads its rows."""
+    def python_driver(self, launch: Launch) -> Path | None:
+        """The Python script that runs the solver as a library, if the command has one."""
         return None
-
-    def variants(self, pattern: str) -> tuple[str, ...]:
-        """Patterns for what the solver writes when the name is taken. `place` has the last word."""
-        return ()
-
-    def watch(self, launch: Launch) -> tuple[str, ...]:
-        """The patterns to watch when the study names none."""
-        return (STDOUT, "*.csv")
-
-    def steady(self, launch: Launch) -> bool:
-        """Whether the case's time counts the iterations of a steady solver."""
-        return False
-
-    def converged(self, launch: Launch, output: str, since: float) -> bool | None:
-        """Whether a steady solver that has ended says that it converged; None if it says neither.
-
-        `output` is the end of its standard output, and may be empty. A log that was last written
-        before `since`, in seconds since 1970, is another run's.
-        """
-        return None
-
-    def end(self, launch: Launch) -> float | None:
-        """The time or iteration at which the case's own settings end a run, if they say."""
-        return None
-
-    def averages(self, launch: Launch) -> tuple[Average, ...]:
-        """The time averages that the case itself collects, and that a stop would cut short."""
-        return ()
 
     def solver_name(self, launch: Launch, words: Sequence[str]) -> str:
         """The solver that a process with this command line runs; empty for any other program."""
@@ -73,12 +48,77 @@ class Adapter:
 
         Only the last may be stopped, since a later one continues from an earlier one's state.
         """
-        named = [(self.solver_name(launch, call.words), call) for call in calls(launch)]
-        return in_turn([(name, call) for name, call in named if name])
+        named: list[tuple[str, Call]] = []
+        for call in calls(launch):
+            name = self.solver_name(launch, call.words)
+            if name:
+                named.append((name, call))
+        return in_turn(named)
+
+    # Reading its output
+
+    text_formats: tuple[type[Parser], ...] = ()
+    whole_formats: tuple[type[WholeFormat], ...] = ()
+    timer_columns: tuple[str, ...] = ()  # they tell how long it has run, and so are no quantities
+
+    def watch(self, launch: Launch) -> tuple[str, ...]:
+        """The patterns to watch when the study names none."""
+        return (STDOUT, "*.csv")
+
+    def place(self, path: Path, head: bytes) -> FilePlace | None:
+        """Where a text file that begins with `head` belongs, if it is one of several in a row."""
+        return None
+
+    def variants(self, pattern: str) -> tuple[str, ...]:
+        """Patterns for the files that the solver writes instead when a name is taken.
+
+        Such a file is read only if `place` then puts it with a file that the pattern matches.
+        """
+        return ()
+
+    def matched_by_accident(self, format: str, path: Path, patterns: Sequence[str]) -> bool:
+        """Whether a text file of this format is to be skipped, although the patterns match it."""
+        return False
 
     def last_block(self, launch: Launch) -> int | None:
-        """The number of the output's last block: 0 if unknown, None if there are no blocks."""
+        """The number of the output's last block: 0 if unknown, None if there are no blocks.
+
+        A block is the rows of one of several runs that a single script makes.
+        """
         return None
+
+    def converged(self, launch: Launch, output: str, since: float) -> bool | None:
+        """Whether a steady solver that has ended says that it converged; None if it says neither.
+
+        `output` is the end of its standard output, and may be empty. A log that was last written
+        before `since`, in seconds since 1970, is another run's.
+        """
+        return None
+
+    # Reading its settings
+
+    axis_counts = "time"  # or "steps": the axis that `end` and `averages` are on
+
+    def steady(self, launch: Launch) -> bool:
+        """Whether the case's time counts the iterations of a steady solver."""
+        return False
+
+    def end(self, launch: Launch) -> float | None:
+        """The time or iteration at which the case's own settings end a run, if they say."""
+        return None
+
+    def averages(self, launch: Launch) -> tuple[Average, ...]:
+        """The time averages that the case itself collects, and that a stop would cut short."""
+        return ()
+
+    def setup_files(self, columns: Sequence[str]) -> Mapping[str, str]:
+        """By file name, text that helps to set the solver up for a study of these columns."""
+        return {}
+
+    # Noticing a changed case
+
+    conventions = Conventions()
+    one_language = False  # `essence` reads all of the files of `inputs`, and no other file
 
     def inputs(self, launch: Launch) -> tuple[Path, ...]:
         """The existing files that define the case, by which a change to it is noticed."""
@@ -88,9 +128,11 @@ class Adapter:
         """An input file without its comments, and without how the run is written and stopped."""
         return text
 
-    def setup_files(self, columns: Sequence[str]) -> Mapping[str, str]:
-        """By file name, text that helps to set the solver up for a study of these columns."""
-        return {}
+    def case_folder(self, launch: Launch) -> Path | None:
+        """The case's folder, if the solver knows each of its inputs by its place in that folder."""
+        return None
+
+    # Stopping it
 
     def plan_stop(self, launch: Launch) -> Stop:
         """How this launch can be stopped. Planning changes nothing on disk."""

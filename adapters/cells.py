@@ -1,8 +1,10 @@
-"""Numbers and column names as solvers print them."""
+"""Numbers, formulas and column names as solvers write them."""
 
+import ast
 import math
+import operator
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,7 +19,13 @@ _NO_VALUE = re.compile(
     r"|#?n/?a|null|none|\*+|#div/0!|#value!|#num!|#+|-|",
     re.IGNORECASE,
 )
-_HUGE = 1e300  # what OpenFOAM prints, negated, for a probe outside the mesh
+_HUGE = 1e300  # what solvers print for no value, as for a probe outside the mesh
+_OPERATORS: dict[type[ast.operator], Callable[[float, float], float]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+}
 
 _UNIT = r"(?:\s*[(\[].*[)\]]|[_ /]+(?:[munpfµ]?s|sec|seconds|min|h|hours|days|yr))?"
 _TIME = re.compile(rf"(?:(?:flow|cur|sim|simulation|physical)[-_ ]?)?time{_UNIT}", re.IGNORECASE)
@@ -83,6 +91,25 @@ def what_it_counts(name: str) -> str:
 
 def is_counter(name: str) -> bool:
     """Whether the column tells how far the run is, and so is no quantity."""
-    return name in ("CPU", "Elapsed", "Elaplong") or any(
-        pattern.fullmatch(name) for pattern in (_TIME, _STEP, _ITERATION)
-    )
+    return any(pattern.fullmatch(name) for pattern in (_TIME, _STEP, _ITERATION))
+
+
+def calculate(formula: str, value_of: Callable[[str], float] | None = None) -> float:
+    """Works out a formula of numbers, names and + - * /. Raises ValueError for anything else."""
+
+    def value(node: ast.expr) -> float:
+        match node:
+            case ast.Constant(int() | float() as constant):
+                return float(constant)
+            case ast.UnaryOp(ast.USub(), operand):
+                return -value(operand)
+            case ast.BinOp(left, sign, right) if type(sign) in _OPERATORS:
+                return _OPERATORS[type(sign)](value(left), value(right))
+            case ast.Name(name) if value_of:
+                return value_of(name)
+        raise ValueError(f"{formula} is not plain arithmetic")
+
+    try:
+        return value(ast.parse(formula.strip(), mode="eval").body)
+    except (SyntaxError, ArithmeticError, RecursionError) as error:
+        raise ValueError("the formula has no value") from error

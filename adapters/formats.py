@@ -3,8 +3,9 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -43,7 +44,42 @@ class Chunk:
     steady: bool = False
     mask: NDArray[np.bool_] | None = None
     any_case: bool = False  # people typed the names, so their letter case may vary
-    needs_clock: bool = False  # one frame, whose axis is a step that has yet to be made a time
+    clock: "type[FrameClock] | None" = None  # it is one frame, which this has yet to give a time
+
+    def header_only(self) -> "Chunk":
+        """The same columns without any rows."""
+        return replace(self, data=dict.fromkeys(self.data, np.empty(0)), clock=None)
+
+
+class Frame(NamedTuple):
+    """A chunk that holds the fields of one time, and where it came from."""
+
+    source: Path
+    path: Path
+    chunk: Chunk
+
+
+class FrameClock(ABC):
+    """Finds the times of frames that only know their step, from the other files of their run."""
+
+    def __init__(self, frames: Frames) -> None:
+        self.frames = frames
+
+    @abstractmethod
+    def note(self, source: Path, chunk: Chunk) -> None:
+        """Sees each chunk of the run, whatever its format."""
+
+    @abstractmethod
+    def hold(self, frame: Frame) -> None:
+        """Keeps a frame until its time is known."""
+
+    @abstractmethod
+    def release(self, final: bool) -> Iterator[Frame]:
+        """The frames whose time can now be told. `final` says that no more rows will come."""
+
+    @abstractmethod
+    def why_no_times(self) -> str | None:
+        """A message for the user, if it was given frames and could find the time of none."""
 
 
 class BadLine(Exception):
@@ -56,6 +92,8 @@ class Unfinished(AdapterError):
 
 class WholeFormat(ABC):
     """Files that only make sense whole. One instance reads every frame of a numbered series."""
+
+    clock: type[FrameClock] | None = None  # the one that its chunks may ask for
 
     def __init__(self, time_column: str | None, frames: Frames) -> None:
         self.time_column = time_column

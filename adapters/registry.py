@@ -6,8 +6,9 @@ from itertools import chain
 from typing import TYPE_CHECKING
 
 from adapters.adapter import Adapter
+from adapters.conventions import Conventions
 from adapters.fluent import Fluent
-from adapters.formats import Parser, WholeFormat
+from adapters.formats import FrameClock, Parser, WholeFormat
 from adapters.lammps import Lammps
 from adapters.launch import Launch
 from adapters.openfoam import OpenFoam
@@ -21,8 +22,8 @@ if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
 
 _TABLE = Adapter()
-_WITH_PYTHON_INTERFACE = (Lammps(), Su2(), Fluent())
-_BUILT_IN = (*_WITH_PYTHON_INTERFACE, OpenFoam(), _TABLE)  # those known by their program first
+# The first to recognise a launch gets it. OpenFOAM comes late, since a folder is enough for it.
+_BUILT_IN = (Lammps(), Su2(), Fluent(), OpenFoam(), _TABLE)
 _WITHOUT_ADAPTER = (XvgParser,)
 
 
@@ -31,7 +32,7 @@ def find_adapter(name: str | None, launch: Launch) -> Adapter:
     if name is None:
         # An import says less than a program: the script may only read the solver's results.
         by_program = (adapter for adapter in _BUILT_IN if adapter.recognises(launch))
-        by_import = (adapter for adapter in _WITH_PYTHON_INTERFACE if adapter.python_driver(launch))
+        by_import = (adapter for adapter in _BUILT_IN if adapter.python_driver(launch))
         return next(chain(by_program, by_import), _TABLE)
     for adapter in _BUILT_IN:
         if adapter.name == name:
@@ -62,6 +63,12 @@ def adapters() -> tuple[Adapter, ...]:
     return tuple(found)
 
 
+@cache
+def all_conventions() -> Conventions:
+    """The conventions of all adapters together."""
+    return sum((adapter.conventions for adapter in adapters()), Conventions())
+
+
 def text_formats() -> list[type[Parser]]:
     """In the order in which they may claim a line. The plain table is last."""
     own = [parser for adapter in adapters() for parser in adapter.text_formats]
@@ -70,6 +77,11 @@ def text_formats() -> list[type[Parser]]:
 
 def whole_formats() -> list[type[WholeFormat]]:
     return [*(kind for adapter in adapters() for kind in adapter.whole_formats), Hdf5]
+
+
+def frame_clocks() -> list[type[FrameClock]]:
+    """The clocks of the formats whose frames may not know their own times."""
+    return [kind.clock for kind in whole_formats() if kind.clock]
 
 
 def _entry_points() -> dict[str, "EntryPoint"]:

@@ -10,27 +10,20 @@ import os
 import re
 import socket
 import zlib
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from adapters.launch import SHELLS, Call, Launch, calls, shell_line
+from adapters.adapter import Adapter
+from adapters.launch import Call, Launch, calls, shell_line
+from adapters.launch.names import ATTACHED_STARTERS, SHELLS, WRITES_NO_SCRIPT
 from adapters.launch.programs import program_in
 from adapters.rows import AdapterError
-from adapters.stops import FileStop
+from adapters.stops import FileStop, Stop
 
 _IN_USE = "STEER_COPY"  # set to the files' stem in the solver's environment
-# These start the solver on the same files, unless they are given another folder.
-_LAUNCHERS = re.compile(
-    r"mpi(run|exec)(\.\w+)?|[op]rterun|srun|aprun|jsrun|ibrun"
-    r"|env|exec|time|timeout|nice|ionice|nohup|stdbuf|taskset|numactl"
-)
 _OTHER_FOLDER = re.compile(r"(--?wd(ir)?|--chdir)(=.*)?|-[CD].*")
-# These cannot write the script that the solver is about to read.
-_HARMLESS = re.compile(
-    r"set|unset|export|ulimit|umask|module|ml|source|\.|conda|spack|echo|printf|date|pwd|hostname"
-    r"|mkdir|rm|true|tee|test|\["
-)
 
 
 class CannotCopy(Exception):
@@ -57,6 +50,35 @@ class CopyStop(FileStop):
         super().undo()
         for path in self.copies:
             path.unlink(missing_ok=True)
+
+
+class ScriptedAdapter(Adapter, ABC):
+    """An adapter for a solver that reads a script, of which steer may have to launch a copy."""
+
+    @abstractmethod
+    def solver_calls(self, launch: Launch) -> list[Call]:
+        """The calls of the solver in the command."""
+
+    @abstractmethod
+    def plan_script_stop(self, launch: Launch) -> Stop:
+        """How the solver is stopped by its script, or by a copy of that."""
+
+    @abstractmethod
+    def refuse_python(self, launch: Launch, driver: Path) -> Stop:
+        """Says why a solver that `driver` runs from Python is not stopped, and what to add."""
+
+    def driver_without_call(self, launch: Launch) -> Path | None:
+        """The Python script that runs the solver, unless the command also calls the solver."""
+        return None if self.solver_calls(launch) else self.python_driver(launch)
+
+    def plan_stop(self, launch: Launch) -> Stop:
+        driver = self.driver_without_call(launch)
+        return self.refuse_python(launch, driver) if driver else self.plan_script_stop(launch)
+
+    def tidy(self, launch: Launch) -> None:
+        super().tidy(launch)
+        for call in self.solver_calls(launch):
+            _remove_abandoned(call.folder)
 
 
 def read_exactly(path: Path) -> str:
@@ -104,7 +126,7 @@ def command_reading(
     return command
 
 
-def remove_abandoned(folder: Path) -> None:
+def _remove_abandoned(folder: Path) -> None:
     """Removes the files that a killed steer left on this machine, once their solver has ended."""
     ours = re.compile(rf"(steer-{_machine()}-(\d+)-[0-9a-f]{{8}})\..+")
     for path in folder.glob("steer-*"):
@@ -117,7 +139,7 @@ def remove_abandoned(folder: Path) -> None:
 def _check_launcher(words: tuple[str, ...], started: str | None) -> None:
     """What stands before the solver, or before its shell, must start it in the same folder."""
     before = words[: words.index(started)] if started else words
-    if before and not (started and _LAUNCHERS.fullmatch(Path(before[0]).name)):
+    if before and not (started and ATTACHED_STARTERS.fullmatch(Path(before[0]).name)):
         raise CannotCopy(f"the solver is started through {words[0]}")
     if any(map(_OTHER_FOLDER.fullmatch, before)):
         raise CannotCopy(f"{words[0]} starts the solver in another folder")
@@ -126,7 +148,7 @@ def _check_launcher(words: tuple[str, ...], started: str | None) -> None:
 def _check_leaves_script(call: Call, program: re.Pattern[str], script: str) -> None:
     """The copy is made before the command starts, so it would miss whatever the command writes."""
     names_script = any(Path(word).name == Path(script).name for word in call.words)
-    harmless = _HARMLESS.fullmatch(call.words[0]) and not names_script
+    harmless = WRITES_NO_SCRIPT.fullmatch(call.words[0]) and not names_script
     if not harmless and not program_in(call.words, program):
         raise CannotCopy(f"`{call.words[0]}` runs first, and might change {script}")
 

@@ -3,7 +3,8 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from adapters.adapter import Adapter, Average
+from adapters.adapter import Average
+from adapters.conventions import Conventions
 from adapters.fluent import files, stop
 from adapters.fluent.data import DataFiles
 from adapters.fluent.exports import Exports
@@ -26,19 +27,25 @@ from adapters.fluent.text_formats import (
     says_converged,
 )
 from adapters.formats import FilePlace
-from adapters.launch import Launch, in_turn
+from adapters.launch import Call, Launch, in_turn
 from adapters.launch.logs import common_verdict, log_endings
 from adapters.launch.programs import python_script_importing
-from adapters.script_copies import remove_abandoned
+from adapters.script_copies import ScriptedAdapter
 from adapters.stops import Stop
 
 
-class Fluent(Adapter):
+class Fluent(ScriptedAdapter):
     """Ansys Fluent, which is stopped by its exit file."""
 
     name = "fluent"
     text_formats = (ReportParser, MonitorParser, TranscriptParser, XyParser)
     whole_formats = (Exports, DataFiles)
+    conventions = Conventions(
+        core_flags=(r"-t\d+",),
+        cores_in_scripts=(r"(?<=\s-t)\d+\b",),
+        idle_options=("-*cnf",),  # the list of hosts
+        mesh_suffixes=("cas",),
+    )
 
     def recognises(self, launch: Launch) -> bool:
         if not launch.command:
@@ -55,9 +62,12 @@ class Fluent(Adapter):
     def variants(self, pattern: str) -> tuple[str, ...]:
         return files.variants(pattern)
 
+    def matched_by_accident(self, format: str, path: Path, patterns: Sequence[str]) -> bool:
+        return format == TranscriptParser.format and files.only_usual_patterns_match(path, patterns)
+
     def watch(self, launch: Launch) -> tuple[str, ...]:
         own = files.patterns(_journals(launch), launch.folder)
-        by_python = not fluent_calls(launch) and self.python_driver(launch)
+        by_python = self.driver_without_call(launch)
         return (*own, *super().watch(launch)) if by_python else own
 
     def converged(self, launch: Launch, output: str, since: float) -> bool | None:
@@ -91,15 +101,14 @@ class Fluent(Adapter):
     def setup_files(self, columns: Sequence[str]) -> Mapping[str, str]:
         return {"steer.jou": setup_journal(columns)}
 
-    def plan_stop(self, launch: Launch) -> Stop:
-        if not fluent_calls(launch) and (driver := self.python_driver(launch)):
-            return stop.refuse_python(launch, driver)
+    def plan_script_stop(self, launch: Launch) -> Stop:
         return stop.plan_stop(launch)
 
-    def tidy(self, launch: Launch) -> None:
-        super().tidy(launch)
-        for call in fluent_calls(launch):
-            remove_abandoned(call.folder)
+    def refuse_python(self, launch: Launch, driver: Path) -> Stop:
+        return stop.refuse_python(launch, driver)
+
+    def solver_calls(self, launch: Launch) -> list[Call]:
+        return fluent_calls(launch)
 
 
 def _last_journal(launch: Launch) -> FluentJournal | None:

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from adapters import limits
 from adapters.cells import spelt, usable
-from adapters.fluent.clock import FLOW_TIME, STEP, header_of
+from adapters.fluent.clock import FLOW_TIME, STEP
 from adapters.fluent.grid import ImageGrid, NoGrid, check_size
 from adapters.formats import Chunk, FilePlace, Unfinished, WholeFormat
 from adapters.rows import AdapterError, Array, Frames
@@ -71,7 +71,7 @@ class DataFiles(WholeFormat):
             axis = spelt(self.time_column or FLOW_TIME, list(times))
             variables = _variables(file)
             scalars = {name: found for name, found in variables.items() if found[0].ndim == 1}
-            yield header_of(Chunk(_FORMAT, dict.fromkeys([*times, *scalars], ()), axis))
+            yield Chunk(_FORMAT, dict.fromkeys([*times, *scalars], ()), axis).header_only()
             grid = self._grid_for(path, _case_of(path, file))
             cells = _last_cell(variables)
             if cells != len(self._centres):
@@ -101,7 +101,7 @@ def _opened(path: Path) -> Iterator[Any]:
     import h5py
 
     try:
-        with h5py.OutputFile(
+        with h5py.File(
             path, "r", locking=False
         ) as file:  # a lock could make Fluent's write fail
             yield file

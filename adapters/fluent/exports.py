@@ -14,7 +14,7 @@ import numpy as np
 
 from adapters import limits
 from adapters.cells import numbers, spelt, usable
-from adapters.fluent.clock import FLOW_TIME, STEP, header_of
+from adapters.fluent.clock import FLOW_TIME, STEP, ReportClock
 from adapters.fluent.grid import ImageGrid, NoGrid, check_size
 from adapters.formats import Chunk, Unfinished, WholeFormat, frame_number
 from adapters.rows import AdapterError, Array, Frames
@@ -97,6 +97,8 @@ def _parse_by_line(path: Path, header: Header, text: str) -> Array:
 
 
 class Exports(WholeFormat):
+    clock = ReportClock
+
     def __init__(self, time_column: str | None, frames: Frames) -> None:
         super().__init__(time_column, frames)
         self._points: Array = np.empty((0, 0))  # of the last frame, sorted
@@ -114,7 +116,7 @@ class Exports(WholeFormat):
 
     def read(self, path: Path) -> Iterator[Chunk]:
         header = _whole_header(path)
-        yield header_of(self._blank(path, header))
+        yield self._blank(path, header).header_only()
         body = read_body(path) if self._grid else b""
         if self._grid and body.endswith(b"\n") and body.count(b"\n") >= len(self._points):
             points, rows = _sorted(header, parse(path, header, body))
@@ -126,7 +128,7 @@ class Exports(WholeFormat):
     def read_closed(self, path: Path, last: bool) -> Iterator[Chunk]:
         try:
             header = _whole_header(path)
-            yield header_of(self._blank(path, header))
+            yield self._blank(path, header).header_only()
             if not self._refused:
                 points, rows = _sorted(header, _whole_rows(path, header))
                 yield self._frame(path, header, rows, self._grid_for(path, header, points, last))
@@ -173,7 +175,7 @@ class Exports(WholeFormat):
             {column: np.array([float(number)]), **dict.fromkeys(header.fields, np.empty(0))},
             column if by_flow_time or column == counter else None,
             steady=column == _ITERATION,
-            needs_clock=by_flow_time and column == STEP,
+            clock=self.clock if by_flow_time and column == STEP else None,
         )
 
 

@@ -9,7 +9,6 @@ from pathlib import Path, PurePosixPath
 
 from adapters.fluent.exports import HEAD
 from adapters.fluent.journal import FluentJournal, plain_words, unquoted
-from adapters.fluent.text_formats import TranscriptParser
 from adapters.formats import FRAME_NUMBER, FilePlace
 
 _READS = re.compile(
@@ -109,12 +108,13 @@ def holds_output(folder: Path, watched: Sequence[str]) -> bool:
     return any(_REPORT.match(head) or HEAD.match(head) for head in heads)
 
 
-def is_stray(format: str, path: Path, watched: Sequence[str]) -> bool:
-    """A job's screen output is often an .out file, and its residuals are named like fields."""
-    if format != TranscriptParser.format:
-        return False
-    caught_by = {PurePosixPath(pattern).name for pattern in watched if path.match(pattern)}
-    return bool(caught_by) and caught_by <= set(USUAL)
+def only_usual_patterns_match(path: Path, watched: Sequence[str]) -> bool:
+    """Whether the file is watched only because reports and exports are usually named like it.
+
+    A job's screen output is often an .out file too, and its residuals are named like fields.
+    """
+    matched = {PurePosixPath(pattern).name for pattern in watched if path.match(pattern)}
+    return bool(matched) and matched <= set(USUAL)
 
 
 def _outputs_named(journal: FluentJournal) -> Iterator[str]:

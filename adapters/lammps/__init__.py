@@ -5,25 +5,43 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from adapters.adapter import STDOUT, Adapter, Average
+from adapters.adapter import STDOUT, Average
+from adapters.conventions import Conventions
 from adapters.lammps import steps, stop
 from adapters.lammps.inputs import files_read
 from adapters.lammps.output import AveragesParser, LogParser
 from adapters.lammps.script import PROGRAM, Script, essence, lammps_calls, read_script
-from adapters.launch import Launch, calls
+from adapters.launch import Call, Launch, Program, calls
 from adapters.launch.programs import program_in, python_script_importing
-from adapters.script_copies import remove_abandoned
+from adapters.script_copies import ScriptedAdapter
 from adapters.stops import Stop
 
 _LOG = "log.lammps"
 
 
-class Lammps(Adapter):
+def _thread_words(program: Program, words: Sequence[str]) -> int:
+    """`-pk omp 4` only sets the number of threads."""
+    return 3 if words[0] in ("-pk", "-package") and "omp" in words[1:2] else 0
+
+
+class Lammps(ScriptedAdapter):
     """LAMMPS, which is stopped by a `fix halt` in its last run."""
 
     name = "lammps"
     axis_counts = "steps"
     text_formats = (LogParser, AveragesParser)
+    timer_columns = ("CPU", "Elapsed", "Elaplong")
+    conventions = Conventions(
+        idle_options=("-*screen",),
+        variable_options=("-var", "-v"),
+        idle_words=(_thread_words,),
+        assignment_words=("equal", "index"),
+        before_seeds=(
+            r"\bvelocity \S+ create \S+ ",
+            r"\blangevin(?: \S+){3} ",
+            r"\b\d random \S+ ",
+        ),
+    )
 
     def recognises(self, launch: Launch) -> bool:
         if not launch.command:
@@ -74,15 +92,14 @@ class Lammps(Adapter):
     def essence(self, text: str) -> str:
         return essence(text)
 
-    def plan_stop(self, launch: Launch) -> Stop:
-        if not lammps_calls(launch) and (driver := self.python_driver(launch)):
-            return stop.refuse_python(launch, driver)
+    def plan_script_stop(self, launch: Launch) -> Stop:
         return stop.plan_stop(launch)
 
-    def tidy(self, launch: Launch) -> None:
-        super().tidy(launch)
-        for call in lammps_calls(launch):
-            remove_abandoned(call.folder)
+    def refuse_python(self, launch: Launch, driver: Path) -> Stop:
+        return stop.refuse_python(launch, driver)
+
+    def solver_calls(self, launch: Launch) -> list[Call]:
+        return lammps_calls(launch)
 
 
 def _last_script(launch: Launch) -> Script | None:

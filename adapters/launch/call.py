@@ -1,15 +1,11 @@
-"""A launch, and one of the simple commands that it comes down to."""
+"""A launch, the simple commands that it comes down to, and the programs that those run."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
-# To these programs, a solver's or a script's name is only text or a file.
-RUNS_NOTHING = re.compile(
-    r"echo|printf|which|type|command|module|test|\[|rm|mkdir|cp|mv|ln|ls|touch|chmod|cat|tee"
-    r"|head|tail|[ef]?grep|sed|awk|diff|tar|rsync|ldd|dirname|basename|readlink|realpath"
-)
+from adapters.launch.names import INTERPRETERS
 
 
 @dataclass(frozen=True)
@@ -34,19 +30,42 @@ class Call:
 
     def after(self, *flags: str) -> str | None:
         """The word that follows the last of these flags."""
-        pairs = zip(self.words, self.words[1:], strict=False)
-        return next((value for flag, value in reversed(list(pairs)) if flag in flags), None)
-
-    def runs(self, program: re.Pattern[str]) -> bool:
-        """Whether it runs this program, by itself or through a launcher."""
-        if RUNS_NOTHING.fullmatch(self.words[0]):
-            return False
-        return any(program.fullmatch(Path(word).name) for word in self.words)
+        values = [value for flag, value in pairwise(self.words) if flag in flags]
+        return values[-1] if values else None
 
     def excludes(self, other: "Call") -> bool:
         """Whether the two are in different branches of an `if` or a `case`."""
         taken = dict(self.branches)
         return any(taken.get(choice, branch) != branch for choice, branch in other.branches)
+
+
+@dataclass(frozen=True)
+class Program:
+    """The program that a call runs, without the launchers before it."""
+
+    folder: Path
+    executable: str  # as written
+    arguments: tuple[str, ...]  # with the file behind `<`, and without those behind `>`
+    script: Path | None = None  # that an interpreter or a shell runs
+    is_shell_script: bool = False  # its own commands follow it among the launch's programs
+
+    @property
+    def name(self) -> str:
+        """The name of what it runs. An interpreter's name says nothing of that."""
+        if self.script:
+            return self.script.name
+        return "interpreter" if self.is_interpreted else Path(self.executable).name
+
+    @property
+    def is_interpreted(self) -> bool:
+        return bool(INTERPRETERS.fullmatch(Path(self.executable).name))
+
+    @property
+    def module(self) -> str | None:
+        """The module that it runs with `python -m`."""
+        if self.script or not self.is_interpreted or "-m" not in self.arguments[:-1]:
+            return None
+        return self.arguments[self.arguments.index("-m") + 1]
 
 
 def in_turn(solvers: Sequence[tuple[str, Call]]) -> tuple[str, ...] | None:
@@ -61,4 +80,5 @@ def in_turn(solvers: Sequence[tuple[str, Call]]) -> tuple[str, ...] | None:
     for name, call in solvers:
         before = (place for place, _, earlier in placed if not call.excludes(earlier))
         placed.append((max(before, default=0) + 1, name, call))
-    return tuple(name for _, name in dict.fromkeys((place, name) for place, name, _ in placed))
+    distinct = dict.fromkeys((place, name) for place, name, _ in placed)
+    return tuple(name for _, name in distinct)

@@ -1,6 +1,7 @@
 """Finding the last that a solver printed, wherever the command sent it."""
 
 import contextlib
+import math
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -20,7 +21,7 @@ def log_endings(launch: Launch, since: float, others: Iterable[Path] = ()) -> li
     logs = [path for call in calls(launch) for path in _output_files(call)]
     if not launch.command:
         logs = [path for pattern in _USUAL_LOGS for path in launch.folder.glob(pattern)]
-    return [_tail(path, since) for path in dict.fromkeys([*logs, *others])]
+    return [read_tail(path, _TAIL_BYTES, since) for path in dict.fromkeys([*logs, *others])]
 
 
 def common_verdict(verdicts: Iterable[bool | None]) -> bool | None:
@@ -36,10 +37,11 @@ def _output_files(call: Call) -> Iterator[Path]:
         yield call.output
 
 
-def _tail(path: Path, since: float) -> str:
+def read_tail(path: Path, size: int, since: float = -math.inf) -> str:
+    """The last `size` bytes of a file. Empty if it is unreadable, or older than `since`."""
     with contextlib.suppress(OSError):
         if path.is_file() and path.stat().st_mtime >= since:
             with path.open("rb") as file:
-                file.seek(max(file.seek(0, os.SEEK_END) - _TAIL_BYTES, 0))
-                return file.read().decode(errors="replace")
+                file.seek(max(file.seek(0, os.SEEK_END) - size, 0))
+                return file.read(size).decode(errors="replace")
     return ""

@@ -1,29 +1,62 @@
 """Telling which program a command line runs."""
 
 import contextlib
+import os
 import re
 import shutil
 from collections.abc import Sequence
 from itertools import takewhile
 from pathlib import Path
 
-from adapters.launch.call import RUNS_NOTHING, Launch
-from adapters.launch.shell import SHELLS, calls, shell_line
+from adapters.launch.call import Launch
+from adapters.launch.names import LOADS_SOFTWARE, RUNS_NOTHING, SHELL_FIRST_LINE, SHELLS
+from adapters.launch.shell import calls, shell_line
 
 _PYTHON = re.compile(r"i?python[\d.]*")
 _REDIRECTION = re.compile(r"[\d&]?[<>].*")
-_LOADS_SOFTWARE = ("conda", "mamba", "spack", "ml", "source", ".")  # as in `spack load lammps`
+_OUTPUT_OPERATORS = (">", ">>", ">&", ">|", "&>", "&>>")
+_FIRST_LINE_BYTES = 200
 _SCRIPT_BYTES = 1 << 20
 
 
 def program_in(words: Sequence[str], program: re.Pattern[str]) -> str | None:
     """The word that names this program, in its own command line or in that of a launcher."""
-    first = Path(words[0]).name or "." if words else "."
+    if not words:
+        return None
+    first = Path(words[0]).name or "."
     is_shell = first in SHELLS or shell_line(words) is not None
-    if is_shell or first in _LOADS_SOFTWARE or RUNS_NOTHING.fullmatch(first):
+    if is_shell or first in LOADS_SOFTWARE or RUNS_NOTHING.fullmatch(first):
         return None
     arguments = takewhile(lambda word: not _REDIRECTION.fullmatch(word), words)
     return next((word for word in arguments if program.fullmatch(Path(word).name)), None)
+
+
+def without_output(words: Sequence[str]) -> list[str]:
+    """A call's words without the redirections of its output."""
+    kept: list[str] = []
+    rest = iter(words)
+    for word in rest:
+        if word in _OUTPUT_OPERATORS:
+            next(rest, None)  # the file
+            if kept and kept[-1] in ("1", "2"):  # the descriptor
+                kept.pop()
+        else:
+            kept.append(word)
+    return kept
+
+
+def is_file(path: Path) -> bool:
+    """Whether it is a readable file. Any word of a command may be asked about, however long."""
+    return os.path.isfile(path) and os.access(path, os.R_OK)  # noqa: PTH113
+
+
+def is_shell_script(path: Path) -> bool:
+    """Whether a file's name or first line says that a shell runs it."""
+    if not is_file(path):
+        return False
+    with path.open("rb") as file:
+        first_line = file.readline(_FIRST_LINE_BYTES).decode("ascii", errors="replace")
+    return path.suffix == ".sh" or bool(SHELL_FIRST_LINE.match(first_line))
 
 
 def find_program(word: str, folder: Path) -> Path | None:

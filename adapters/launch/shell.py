@@ -10,7 +10,8 @@ from fnmatch import fnmatchcase
 from functools import partial
 from pathlib import Path
 
-from adapters.launch.call import RUNS_NOTHING, Call, Launch
+from adapters.launch.call import Call, Launch
+from adapters.launch.names import REPEATING, RUNS_NOTHING, SHELL_FIRST_LINE, SHELLS, SOURCING
 from adapters.launch.syntax import (
     Command,
     Commands,
@@ -29,10 +30,7 @@ _ALL_ARGUMENTS = ("$@", "$*", "${@}", "${*}")
 _BLANKS_OR_UNKNOWN = re.compile(r"(\s+)|\$\([^)]*\)+|\$\{[^}]*\}|\S")
 
 
-SHELLS = frozenset({"sh", "bash", "dash", "zsh", "ksh"})
-_SOURCING = (".", "source")
 _DECLARING = ("export", "local", "declare", "typeset", "readonly")
-_REPEATING = ("xargs", "parallel", "find")
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 _DEPTH = 8  # scripts and functions within each other
 _TURNS = 8  # how many of a `for` loop's last values are followed
@@ -166,7 +164,7 @@ class _Reader:
     ) -> None:
         """Notes a call, and follows it if it runs a function, a shell line or a script."""
         folder = self._start / shell.folder
-        context = replace(context, looped=context.looped or words[0] in _REPEATING)
+        context = replace(context, looped=context.looped or words[0] in REPEATING)
         call = Call(
             folder,
             (*words, *redirections),
@@ -188,7 +186,7 @@ class _Reader:
             self._run(parse(words[line]), shell.child(words[line + 1 :] or words[:1]), inner)
         elif script := _script_among(words, folder):
             self.found.append(replace(call, expanded=True))
-            self._script(*script, words[0] in _SOURCING, shell, inner)
+            self._script(*script, words[0] in SOURCING, shell, inner)
         else:
             self.found.append(call)
 
@@ -364,13 +362,13 @@ def _script_among(words: Sequence[str], folder: Path) -> tuple[str, Sequence[str
     """The text of the first word that is a shell script, and the words from that one on."""
     for i, word in enumerate(words):
         by_shell = any(Path(before).name in SHELLS for before in words[:i])
-        sourced = i == 1 and words[0] in _SOURCING
+        sourced = i == 1 and words[0] in SOURCING
         path = folder / word
         with contextlib.suppress(OSError):
             if not path.is_file() or path.stat().st_size > _SCRIPT_BYTES:
                 continue
             text = path.read_text(errors="replace")
-            is_script = by_shell or sourced or path.suffix == ".sh" or re.match(r"#!.*sh\b", text)
+            is_script = by_shell or sourced or path.suffix == ".sh" or SHELL_FIRST_LINE.match(text)
             if is_script and "\0" not in text:
                 return text, words[i:]
     return None

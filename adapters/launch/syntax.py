@@ -87,6 +87,12 @@ def parse(text: str) -> Commands:
         return ()
 
 
+def is_unfinished(line: str) -> bool:
+    """Whether a shell would read on, as a quote is open or the line ends in a backslash."""
+    unquoted = re.sub(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*\"""", "", line, flags=re.DOTALL)
+    return "'" in unquoted or '"' in unquoted or unquoted.endswith("\\")
+
+
 class _Parser:
     """Reads by recursive descent. Each method consumes what it is named after."""
 

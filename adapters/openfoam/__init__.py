@@ -10,7 +10,7 @@ from adapters.formats import FilePlace
 from adapters.launch import Launch, in_turn
 from adapters.openfoam import logs, output, settings, stop
 from adapters.openfoam.dictionary import control_dict
-from adapters.openfoam.inputs import case_inputs, essence
+from adapters.openfoam.inputs import CONVENTIONS, case_inputs, essence
 from adapters.openfoam.solvers import case_folder, solver_name, solvers
 from adapters.stops import Stop
 
@@ -18,6 +18,8 @@ from adapters.stops import Stop
 class OpenFoam(Adapter):
     name = "openfoam"
     text_formats = (output.FunctionObjectParser,)
+    conventions = CONVENTIONS
+    one_language = True
 
     def recognises(self, launch: Launch) -> bool:
         results_only = not launch.command and (launch.folder / "postProcessing").is_dir()
@@ -55,6 +57,9 @@ class OpenFoam(Adapter):
 
     def essence(self, text: str) -> str:
         return essence(text)
+
+    def case_folder(self, launch: Launch) -> Path:
+        return case_folder(launch)
 
     def plan_stop(self, launch: Launch) -> Stop:
         return stop.plan_stop(launch)

@@ -1,18 +1,18 @@
 """Reading an OpenFOAM dictionary: its text with its includes, and its entries."""
 
-import ast
 import contextlib
 import math
-import operator
 import os
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from adapters.cells import calculate
+
 _COMMENT = re.compile(r'("(?:\\.|[^"\\\n])*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
-_INCLUDE = re.compile(r'#(?:include|includeIfPresent|sinclude)\s+"([^"]+)"')
+INCLUDE = re.compile(r'#(?:include|includeIfPresent|sinclude)\s+"([^"]+)"')
 _CASE = re.compile(r"^(?:\$FOAM_CASE|\$\{FOAM_CASE\}|<case>|<(system|constant)>)")
-_INCLUDE_DEPTH = 5  # includes within includes
+INCLUDE_DEPTH = 5  # includes within includes
 
 
 Entries = dict[str, "str | Entries"]  # a value is its words with blanks between them
@@ -27,12 +27,6 @@ _TOKEN = re.compile(
 _INCLUDE_FUNC = re.compile(r"#includeFunc\s+([\w.:/-]+)\s*(?:\((.*)\))?", re.DOTALL)
 _NAMED_ARGUMENT = re.compile(r"(\w+)\s*=\s*([^,]+)")
 _CALCULATION = re.compile(r'#(?:eval|calc) ?(?:#\{(.*)#\}|\{(.*)\}|"(.*)")', re.DOTALL)
-_OPERATORS = {
-    ast.Add: operator.add,
-    ast.Sub: operator.sub,
-    ast.Mult: operator.mul,
-    ast.Div: operator.truediv,
-}
 _ON = ("true", "on", "yes", "y", "t", "any", "1")
 _NESTING_DEPTH = 20  # dictionaries within dictionaries
 
@@ -44,7 +38,7 @@ def control_dict(case: Path) -> Path:
 def dictionary_text(path: Path) -> str:
     """The file's text, without comments and with its includes. Empty if it cannot be read."""
     system = next((folder for folder in path.parents if folder.name == "system"), path.parent)
-    return _with_includes(path, system.parent.absolute(), _INCLUDE_DEPTH)
+    return _with_includes(path, system.parent.absolute(), INCLUDE_DEPTH)
 
 
 def uncommented(text: str) -> str:
@@ -62,7 +56,7 @@ def _with_includes(path: Path, case: Path, depth: int) -> str:
         file = path.parent / os.path.expandvars(name)
         return _with_includes(file, case, depth - 1) + "\n" if depth else ""
 
-    return _INCLUDE.sub(included, uncommented(text))
+    return INCLUDE.sub(included, uncommented(text))
 
 
 def read_entries(path: Path, outer: Sequence[Entries] = ()) -> Entries:
@@ -94,8 +88,8 @@ def number(entries: Entries, keyword: str) -> float | None:
     if not isinstance(value, str):
         return None
     try:
-        result = _calculate(ast.parse(_formula(value).strip(), mode="eval").body)
-    except (SyntaxError, ValueError, ArithmeticError, RecursionError):
+        result = calculate(_formula(value))
+    except ValueError:
         return None
     return result if math.isfinite(result) else None
 
@@ -103,17 +97,6 @@ def number(entries: Entries, keyword: str) -> float | None:
 def _formula(value: str) -> str:
     calculation = _CALCULATION.fullmatch(value)
     return f"({''.join(calculation.groups(''))})" if calculation else value
-
-
-def _calculate(node: ast.expr) -> float:
-    match node:
-        case ast.Constant(int() | float() as value):
-            return float(value)
-        case ast.UnaryOp(ast.USub(), operand):
-            return -_calculate(operand)
-        case ast.BinOp(left, sign, right) if type(sign) in _OPERATORS:
-            return float(_OPERATORS[type(sign)](_calculate(left), _calculate(right)))
-    raise ValueError("not arithmetic")
 
 
 def _read(tokens: Iterator[str], scopes: list[Entries], folder: Path) -> None:

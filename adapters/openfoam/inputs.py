@@ -1,22 +1,29 @@
-"""The files that define an OpenFOAM case."""
+"""The files that define an OpenFOAM case, and what in them and in its commands is compared."""
 
 import os
 import re
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from adapters.openfoam.dictionary import control_dict, dictionary_text, uncommented
-
-_SMALL = 1 << 17  # bytes of the largest file that is searched for includes
-_DEPTH = 5  # includes within includes
-_MESH_FOLDERS = frozenset(
-    {"polyMesh", "faMesh", "triSurface", "geometry", "extendedFeatureEdgeMesh"}
+from adapters.conventions import ControlFile, Conventions, DecomposedMesh, Sections, option_length
+from adapters.launch import Program
+from adapters.launch.programs import is_file
+from adapters.openfoam.dictionary import (
+    INCLUDE,
+    INCLUDE_DEPTH,
+    control_dict,
+    dictionary_text,
+    uncommented,
 )
+from adapters.openfoam.solvers import RUN_FUNCTIONS
+
+_SEARCHED_BYTES = 1 << 17  # a larger file is not searched for includes
+_CASE_FOLDERS = ("system", "constant", "0", "0.orig")
+_MESH_FOLDERS = ("polyMesh", "faMesh", "triSurface", "geometry", "extendedFeatureEdgeMesh")
 _NO_INPUT = re.compile(
     r"\..*|decomposeParDict.*|cellToRegion|cellDecomposition|cellDist|.*(~|\.bak)"
 )
-_INCLUDE = re.compile(r'#(?:include|includeIfPresent|sinclude)\s+"([^"]+)"')
+_OWN_PROGRAM = re.compile(r"foam|mesh|fields|toposet", re.IGNORECASE)  # within its name
 _INCLUDED_FUNCTION = re.compile(r'#includeFunc\s+"?(\w+)')
 _CASE = re.compile(r"(\$FOAM_CASE|\$\{FOAM_CASE\}|<case>)/")
 _FUNCTIONS = re.compile(r"\bfunctions\s*\{$")
@@ -43,16 +50,7 @@ def essence(text: str) -> str:
     return " ".join([_FUNCTIONS.sub("", text[:start]), *kept, text[end + 1 :]])
 
 
-@dataclass(frozen=True)
-class Control:
-    """A controlDict in the parts that are compared apart."""
-
-    settings: str
-    end: str
-    measures: Mapping[str, str]  # by function object, what sets the meaning of its columns
-
-
-def control_parts(path: Path) -> Control:
+def _control_sections(path: Path) -> Sections:
     """Function objects that only observe can be added and removed without changing a case."""
     text = dictionary_text(path)
     start, end = _functions_block(text)
@@ -61,13 +59,13 @@ def control_parts(path: Path) -> Control:
         functions += f" {name} {{ {dictionary_text(path.with_name(name))} }}"
     settings = _FUNCTIONS.sub(" ", text[:start]) + text[end + 1 :]
     ends = " ".join(_END.findall(settings))
-    measures = {}
+    outputs = {}
     for name, body in _entries(functions):
         if _ACTING.search(body):
             settings += body
-        elif found := _MEASURING.findall(body):
-            measures[name] = " ".join(found)
-    return Control(_RUN_CONTROL.sub(" ", settings), ends, measures)
+        elif _MEASURING.search(body):
+            outputs[name] = " ".join(_MEASURING.findall(body))
+    return Sections(_RUN_CONTROL.sub(" ", settings), "endTime", ends, outputs)
 
 
 def _functions_block(text: str) -> tuple[int, int]:
@@ -98,9 +96,9 @@ def _entries(text: str) -> Iterator[tuple[str, str]]:
 
 def case_inputs(case: Path) -> tuple[Path, ...]:
     """The dictionaries with their includes, the first fields, the geometry and the mesh."""
-    folders = [case / name for name in ("system", "constant", "0", "0.orig")]
+    folders = [case / name for name in _CASE_FOLDERS]
     folders += sorted(case.glob("processor*/constant"))
-    control, observing = control_dict(case), function_files(case)
+    control, observing = control_dict(case), _function_files(case)
     found = [
         Path(folder, name)
         for root in folders
@@ -109,40 +107,77 @@ def case_inputs(case: Path) -> tuple[Path, ...]:
         if not _NO_INPUT.fullmatch(name) and "uniform" not in Path(folder).parts[-2:]
     ]
     found = [path for path in found if path not in observing]
-    written = [path for path in found if path != control and not is_mesh(path)]
+    written = [path for path in found if path != control and not _is_mesh(path)]
     found += sorted({included for path in written for included in _included(path, case)})
     return tuple(path for path in dict.fromkeys(found) if path.is_file())
 
 
-def function_files(case: Path) -> set[Path]:
+def _function_files(case: Path) -> set[Path]:
     """The files that controlDict takes in, and those of function objects that it does not."""
     control, functions = control_dict(case), case / "system" / "functions"
     unused = {path for path in control.parent.glob("*") if _OBSERVING.search(_small_text(path))}
-    return ({functions} | unused | _included(control, case) | _included(functions, case)) - {
-        control
-    }
+    included = _included(control, case) | _included(functions, case)
+    return ({functions} | unused | included) - {control}
 
 
 def _small_text(path: Path) -> str:
     try:
-        return path.read_text(errors="replace") if path.stat().st_size <= _SMALL else ""
+        return path.read_text(errors="replace") if path.stat().st_size <= _SEARCHED_BYTES else ""
     except OSError:
         return ""
 
 
-def is_mesh(path: Path) -> bool:
+def _is_mesh(path: Path) -> bool:
     """Whether a file is part of a mesh or of a geometry."""
-    return not _MESH_FOLDERS.isdisjoint(path.parts[-3:-1])
+    return any(folder in _MESH_FOLDERS for folder in path.parts[-3:-1])
 
 
-def _included(path: Path, case: Path, depth: int = _DEPTH) -> set[Path]:
+def _included(path: Path, case: Path, depth: int = INCLUDE_DEPTH) -> set[Path]:
     """The files that a dictionary includes, and those that they include."""
     text = _small_text(path) if depth else ""
     text = uncommented(text) if "#" in text else ""
     found = {case / "system" / name for name in _INCLUDED_FUNCTION.findall(text)}
-    for name in _INCLUDE.findall(text):
+    for name in INCLUDE.findall(text):
         name = re.sub(r"^<(system|constant)>", r"<case>/\1", name)
         in_case = _CASE.match(name)
         target = case / name[in_case.end() :] if in_case else path.parent / name
         found.add(Path(os.path.normpath(target)))
     return found.union(*(_included(one, case, depth - 1) for one in found))
+
+
+def _case_words(program: Program, words: Sequence[str]) -> int:
+    """`-case FOLDER` is idle, since a case is compared by its files wherever it lies."""
+    if words[0] != "-case":
+        return 0
+    names_a_case = len(words) > 1 and is_file(control_dict(program.folder / words[1]))
+    is_openfoams = not program.script and _OWN_PROGRAM.search(program.name)
+    return option_length(words) if names_a_case or is_openfoams else 0
+
+
+CONVENTIONS = Conventions(
+    launchers=RUN_FUNCTIONS,
+    launcher_options=("-s", "-decomposeParDict"),
+    shell_functions=(r"get[A-Z]\w+", "restore0Dir"),
+    observers=(
+        r"checkMesh|decomposePar|reconstructPar(Mesh)?|postProcess|foam(To\w+|Log|PostProcess)",
+        r"getNumberOfProcessors|paraFoam|patchSummary",
+    ),
+    core_flags=("-parallel",),
+    idle_options=("-decomposeParDict",),
+    idle_words=(_case_words,),
+    cores_in_scripts=(r"\s-parallel\b",),
+    idle_keywords=("numberOfSubdomains",),
+    computed_fields=("nonuniform List",),
+    mesh_folders=_MESH_FOLDERS,
+    optional_folders=("sets",),  # a set is often made by checkMesh, between two runs
+    settings_folders=_CASE_FOLDERS,
+    decomposed_meshes=(
+        DecomposedMesh(
+            name="processor*/constant/polyMesh",
+            piece=re.compile(r"processors?\d+[^/]*/"),
+            whole="polyMesh",
+        ),
+    ),
+    control_files=(ControlFile("controlDict", _control_sections),),
+    included_files=(_function_files,),
+)

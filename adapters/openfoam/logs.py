@@ -1,7 +1,6 @@
 """Finding the last solver's own word that it converged."""
 
 import contextlib
-import os
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -9,6 +8,7 @@ from pathlib import Path
 
 from adapters.cells import number
 from adapters.launch import Launch
+from adapters.launch.logs import read_tail
 from adapters.openfoam.solvers import RUN_FUNCTIONS, SolverCall, case_folder, solvers
 
 # "PIMPLE: converged in 3 iterations" is about one time step, and does not match.
@@ -64,13 +64,11 @@ def _read(paths: Iterable[Path], since: float) -> list[_Log]:
     """Those of the files that a solver has written to since that time."""
     logs = []
     for path in paths:
-        with contextlib.suppress(OSError):
-            if path.is_file() and (modified := path.stat().st_mtime) >= since:
-                with path.open("rb") as file:
-                    file.seek(max(0, file.seek(0, os.SEEK_END) - _TAIL_BYTES))
-                    tail = file.read(_TAIL_BYTES).decode(errors="replace")
-                logs.append(_Log(path, tail, modified))
-    return [log for log in logs if _is_solvers(log.tail)]
+        tail = read_tail(path, _TAIL_BYTES, since)
+        if _is_solvers(tail):
+            with contextlib.suppress(OSError):
+                logs.append(_Log(path, tail, path.stat().st_mtime))
+    return logs
 
 
 def _is_solvers(text: str) -> bool:

@@ -10,6 +10,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from adapters.launch import Call, Launch, calls
+from adapters.launch.names import CONTAINERS, STARTERS
 from adapters.openfoam.dictionary import control_dict, read_entries, word
 
 RUN_FUNCTIONS = ("runApplication", "runParallel")
@@ -20,8 +21,7 @@ _NOT_SOLVING = re.compile(r"-(postProcess|dry-run.*|help.*|doc.*|srcDoc|list[A-Z
 # Such as `$(getApplication)` or `$application`, which stand for the one that controlDict names.
 _APPLICATION = re.compile(r"(?is)\$\(.*application.*\)|\$\{?\w*(application|solver)([:?-].*)?\}?")
 _LAUNCHER = re.compile(
-    r"mpi(run|exec)(\.\w+)?|[op]rterun|srun|aprun|jsrun|ibrun|apptainer|singularity|.*\.sif"
-    r"|env|exec|time|timeout|nice|ionice|nohup|setsid|stdbuf|taskset|numactl|xargs|parallel"
+    rf"{STARTERS.pattern}|{CONTAINERS.pattern}|xargs|parallel"
     r"|foamJob|foamExec|openfoam\d*|python[\d.]*|pyFoam\w*Runner\.py|runApplication|runParallel"
 )
 # By option, how many words after it are its own. Any other option may or may not take one.

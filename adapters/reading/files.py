@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from adapters.adapter import STDOUT
-from adapters.fluent.files import is_stray
 from adapters.formats import Chunk, FilePlace, Unfinished, WholeFormat
 from adapters.reading.text import GrowingFile, Stamp
 from adapters.registry import adapters, whole_formats
@@ -93,12 +92,17 @@ class OutputFile:
         """`final`: for the last time. `finished`: it was not cut short by a stop or a crash."""
         if self._whole:
             return self._read_whole(self._whole, final, finished)
-        chunks = self._read_text(final, finished)
-        return (c for c in chunks if not is_stray(c.format, self.path, self._reading.patterns))
+        return filter(self._is_wanted, self._read_text(final, finished))
 
     def table(self) -> Iterator[Chunk]:
         """The finished file by itself, and not as a part of a run."""
         return self._whole.table(self.path) if self._whole else self._read_text(True, True)
+
+    def _is_wanted(self, chunk: Chunk) -> bool:
+        patterns = self._reading.patterns
+        return not any(
+            adapter.matched_by_accident(chunk.format, self.path, patterns) for adapter in adapters()
+        )
 
     def _read_text(self, final: bool, finished: bool) -> Iterator[Chunk]:
         yield from self._tail.read()

@@ -12,7 +12,7 @@ from adapters.launch import Launch
 from adapters.reading.files import OutputFile, ReadContext, in_order, matching, unreadable
 from adapters.reading.join import Join, no_time
 from adapters.reading.source import spellings
-from adapters.registry import find_adapter
+from adapters.registry import adapters, find_adapter
 from adapters.rows import AdapterError, Array, Frames, MissingColumn, Rows, Table, surviving
 
 
@@ -136,6 +136,7 @@ def _numeric(chunk: Chunk, known: set[str]) -> list[str]:
         for name, column in chunk.data.items()
         if name != chunk.axis
         and not is_counter(name)
+        and not any(name in adapter.timer_columns for adapter in adapters())
         and (name in known or not np.isnan(usable(column)).all())
     ]
 

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adapters.cells import what_it_counts
-from adapters.fluent.clock import Clock, header_of
-from adapters.formats import Chunk
+from adapters.formats import Chunk, Frame
 from adapters.reading.source import RowBatch, Source, listing, spellings
+from adapters.registry import frame_clocks
 from adapters.rows import Frames, MissingColumn, Rows
 
 _ROUNDING = 5e-6  # of a time printed with six digits, OpenFOAM's default
@@ -33,13 +33,16 @@ class Join:
         self._tracks: dict[Path, Source] = {}
         self._winner: Source | None = None
         self._refused = False
-        self._clock = Clock(frames.step_size)
+        self._clocks = {kind: kind(frames) for kind in frame_clocks()}
+        self._frames_need_times = False
 
     def add(self, source: Path, path: Path, chunk: Chunk) -> None:
-        self._clock.note(source, chunk)
-        self._track(source, path, header_of(chunk) if chunk.needs_clock else chunk)
-        if chunk.needs_clock and self.uses(source):
-            self._clock.hold(source, path, chunk)
+        for clock in self._clocks.values():
+            clock.note(source, chunk)
+        self._track(source, path, chunk.header_only() if chunk.clock else chunk)
+        if chunk.clock and self.uses(source):
+            self._frames_need_times = True
+            self._clocks[chunk.clock].hold(Frame(source, path, chunk))
 
     def uses(self, source: Path) -> bool:
         track = self._tracks.get(source)
@@ -47,12 +50,13 @@ class Join:
 
     def passes_over(self, source: Path) -> bool:
         """Whether the source need not be read. Any may yet give the frames their times."""
-        return self._refused or (self._has_lost(source) and not self._clock.needed)
+        return self._refused or (self._has_lost(source) and not self._frames_need_times)
 
     def rows(self, final: bool = False) -> Rows | None:
         """The rows that have become complete since the last call."""
-        for frame in self._clock.release(final):
-            self._track(*frame)
+        for clock in self._clocks.values():
+            for frame in clock.release(final):
+                self._track(frame.source, frame.path, frame.chunk)
         tracks = self._chosen()
         if not tracks or not all(track.batches for track in tracks):
             return None
@@ -120,7 +124,8 @@ class Join:
         )
 
     def untimed_frames(self) -> str | None:
-        return self._clock.complaint()
+        problems = (clock.why_no_times() for clock in self._clocks.values())
+        return next(filter(None, problems), None)
 
     def _track(self, source: Path, path: Path, chunk: Chunk) -> None:
         if self._has_lost(source):

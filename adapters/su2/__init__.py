@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from adapters.adapter import Adapter, Average
-from adapters.launch import Call, Launch, calls
+from adapters.conventions import Conventions, option_length
+from adapters.launch import Call, Launch, Program, calls
 from adapters.launch.logs import common_verdict, log_endings
 from adapters.launch.programs import program_in, python_script_importing
 from adapters.stops import Stop
@@ -15,8 +16,15 @@ from adapters.su2 import config, stop
 from adapters.su2.history import HistoryParser
 
 _PROGRAM = re.compile(r"SU2_CFD(_[A-Z]+|\.py)?|parallel_computation\.py")
+_ANY_PROGRAM = re.compile(r"SU2_\w+|parallel_computation\.py")
 _EXIT = "- Solver Exit -"
 _UNMET = re.compile(r"\|\s*No\|")  # a line of its table of criteria
+
+
+def _core_words(program: Program, words: Sequence[str]) -> int:
+    """To SU2's programs, -n and -t are counts of cores."""
+    counts_cores = words[0] in ("-n", "-t") and _ANY_PROGRAM.fullmatch(program.name)
+    return option_length(words) if counts_cores else 0
 
 
 class Su2(Adapter):
@@ -24,6 +32,7 @@ class Su2(Adapter):
 
     name = "su2"
     text_formats = (HistoryParser,)
+    conventions = Conventions(idle_words=(_core_words,), mesh_suffixes=("su2",))
 
     def recognises(self, launch: Launch) -> bool:
         return bool(_su2_calls(launch))

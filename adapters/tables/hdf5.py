@@ -23,7 +23,7 @@ class Hdf5(WholeFormat):
         import h5py
 
         try:
-            file = h5py.OutputFile(
+            file = h5py.File(
                 path, "r", locking=False
             )  # a lock could make the solver's write fail
         except OSError as error:

@@ -1,4 +1,9 @@
-"""A run's log tail and reason as a page may show them, since a page gets passed around."""
+"""A run's log tail and reason as a page may show them, since a page gets passed around.
+
+Two things are hidden. One is the run's private words: the arguments of its command, and the secrets
+in its environment. The other is whatever looks like a secret, or like a command that a solver, a
+shell or Python repeats in its output. That covers what scripts and variables add to the command.
+"""
 
 import os
 import re
@@ -6,9 +11,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
 
-from adapters.launch import Launch, calls
-from steer.report import echoes
-from steer.running.process import tree
+from adapters.launch import Launch, calls, names
+from adapters.launch.logs import read_tail
+from adapters.launch.syntax import is_unfinished
 from steer.running.secrecy import HIDDEN, SECRET_NAME, secrets_in
 from steer.study.record import Record
 from steer.study.spec import Spec
@@ -28,6 +33,43 @@ _ASSIGNED = re.compile(r"""[\w-]=("[^"]*"|'[^']*'|[^\s'";&|()]+)""")
 _JINJA = re.compile(r"\{\{.*?\}\}|\{%.*?%\}", re.DOTALL)
 
 
+_JOB_ENDS = (
+    r"Done|Exit \d+|Killed|Terminated|Aborted|Segmentation fault|Bus error|Hangup|Interrupt|Quit"
+    r"|Floating[ -]point exception|Illegal instruction|Broken pipe|Alarm clock|Bad system call"
+    r"|Trace/breakpoint trap|User defined signal \d|(?:CPU time|File size) limit exceeded"
+)
+_LABELS = r"exec|executing|cmd|cmdline|command(?:[ _-]?line)?(?: arguments| args)?|argv|arguments"
+
+# What comes before the command, on a line that repeats one.
+_ECHO = re.compile(
+    rf"(?:.*: line \d+:|\[\d+\][-+]?)?\s+(?:\d+ )?(?:{_JOB_ENDS})"
+    r"(?:\s*\(core dumped\))?\s+(?:\|\s+)?"
+    r"|.*: line \d+:\s+\d+ \S.*?\s\s+"  # the same from a shell that speaks another language
+    r"|\s+\d+ [^|\d]{20,}\| "  # a further command of its pipeline
+    r"|\++ "  # set -x
+    rf"|(?i:[\W\d]*(?:{_LABELS})\s*[:=])\s*"
+)
+_PROGRAM = re.compile(r"(?:\[')?[\w./+-]+(?:'|(?=\s|$))")
+_PYTHON_OUTCOME = r"' (?:returned non-zero exit status|died with|timed out after) "
+_PYTHON_COMMAND = re.compile(rf"(?<=Command ').*?(?={_PYTHON_OUTCOME}|\Z)", re.DOTALL)
+_PYTHON_END = re.compile(rf"{_PYTHON_OUTCOME}.*")
+
+_VALUE = r"""(?:"[^"\n]*"|'[^'\n]*'|[^\s'"]+)"""
+_SECRET = rf"(?i:[\w-]{{0,40}}(?:{SECRET_NAME.pattern})[\w-]{{0,40}})"
+_BEFORE_VALUES = (
+    r"(?<![\w-])--?[A-Za-z][\w.-]*=",  # any option
+    rf"(?<![\w-])--?{_SECRET}(?:', | +)",
+    rf"(?<![\w-]){_SECRET}=",
+    rf"(?<![\w-])(?=[A-Z0-9]+_[A-Z0-9_]+\b){_SECRET}['\"]? ?[:=] ",  # a variable
+    r"(?i:\b(?:password|passphrase|secret|api[ _-]?key|licen[cs]e[ _-]?key)['\"]? ?[:=]) ?",
+    r"\bBearer ",
+)
+_NAMED_VALUE = re.compile(rf"({'|'.join(_BEFORE_VALUES)}){_VALUE}")
+_LOGIN = re.compile(r"(?<=://)[^\s/@]+(?=@)")
+_LICENCE_SERVER = re.compile(r"\b\d{2,5}@[\w.-]+")
+_RANDOM_KEY = re.compile(r"(?<!\w)(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z\d]{24,}(?!\w)")
+
+
 def log_tail(spec: Spec, record: Record) -> str:
     """Give the end of the run's log, without the command's arguments or any secret."""
     text = record.log_tail
@@ -35,13 +77,13 @@ def log_tail(spec: Spec, record: Record) -> str:
         return ""
     private = _private_words(spec, record)
     if _starts_within_a_line(record, private):
-        text = echoes.without_cut_line(text)
-    return _without(private, echoes.hidden(text))
+        text = _without_cut_line(text)
+    return _without(private, _without_echoes(text))
 
 
 def reason(spec: Spec, record: Record) -> str:
     """Give the run's reason, which may quote an error, with the same left out."""
-    text = echoes.hidden(record.reason)
+    text = _without_echoes(record.reason)
     # A study has thousands of reasons, and few have any word in common with their commands.
     words = re.findall(rf"[\w.-]{{{_SHORTEST},}}", " ".join(record.command))
     in_common = any(word in text and not _ORDINARY_WORD.fullmatch(word) for word in words)
@@ -52,7 +94,7 @@ def reason(spec: Spec, record: Record) -> str:
 def _private_words(spec: Spec, record: Record) -> set[str]:
     """Look in study.yaml too, for solver.mesh, and in the tail, for what variables stood for."""
     lines = (_JINJA.sub("0", line) for line in (spec.solver.command, spec.solver.mesh) if line)
-    echoed = echoes.commands(record.log_tail)
+    echoed = _echoed_commands(record.log_tail)
     commands = [record.command, *(("sh", "-c", line) for line in (*lines, *echoed))]
     words = {word for command in commands for word in _arguments(record.folder, command)}
     words |= secrets_in(os.environ, " ".join(word for command in commands for word in command))
@@ -91,7 +133,7 @@ def _after_the_program(words: Sequence[str]) -> Iterator[str]:
             pass
         elif launching and not (before.startswith("-") or re.match(r"[-\d]|.*=", word)):
             name = Path(word).name
-            launching = bool(tree.LAUNCHERS.fullmatch(name) or tree.PREFIXES.fullmatch(name))
+            launching = bool(names.LAUNCHERS.fullmatch(name) or names.PREFIXES.fullmatch(name))
         else:
             yield word
         before = word
@@ -109,7 +151,8 @@ def _without(private: Iterable[str], text: str) -> str:
 def _starts_within_a_line(record: Record, private: Iterable[str]) -> bool:
     """Tell by the run's log whether its tail was cut so, or by the look of it if that has gone."""
     first = record.log_tail.partition("\n")[0]
-    lines = _last_lines(Path(record.folder).parent / "log") if record.folder else []
+    log = read_tail(Path(record.folder).parent / "log", _LOG_END) if record.folder else ""
+    lines = log.splitlines()
     verbatim, hidden, _ = first.partition(HIDDEN)
     if first in lines or (hidden and any(line.startswith(verbatim) for line in lines)):
         return False
@@ -119,10 +162,50 @@ def _starts_within_a_line(record: Record, private: Iterable[str]) -> bool:
     return bool(start) and any(word.endswith(start) and word != start for word in private)
 
 
-def _last_lines(log: Path) -> list[str]:
-    try:
-        with log.open("rb") as file:
-            file.seek(max(log.stat().st_size - _LOG_END, 0))
-            return file.read().decode(errors="replace").splitlines()
-    except OSError:
-        return []
+def _without_echoes(text: str) -> str:
+    """Hide the arguments of each repeated command, and all that is written like a secret."""
+    if "Command '" in text and (_PYTHON_END.search(text) or "Command '[" in text):
+        text = _PYTHON_COMMAND.sub(HIDDEN, text)
+    text = _NAMED_VALUE.sub(rf"\1{HIDDEN}", "\n".join(_without_arguments(text.split("\n"))))
+    for form in (_LOGIN, _LICENCE_SERVER, _RANDOM_KEY):
+        text = form.sub(HIDDEN, text)
+    return text
+
+
+def _echoed_commands(text: str) -> list[str]:
+    """List the commands that lines of the text repeat."""
+    return [line[echo.end() :] for line in text.split("\n") if (echo := _ECHO.match(line))]
+
+
+def _without_cut_line(text: str) -> str:
+    """Hide a first line whose start is missing, as there is no telling what it was part of."""
+    first, newline, rest = text.partition("\n")
+    outcome = _PYTHON_END.search(first)
+    return HIDDEN + (outcome[0] if outcome else "") + newline + rest
+
+
+def _without_arguments(lines: list[str]) -> Iterator[str]:
+    place = 0
+    while place < len(lines):
+        line, place = lines[place], place + 1
+        echo = _ECHO.match(line)
+        if not echo:
+            yield line
+            continue
+        command = line[echo.end() :]
+        program = found[0] if (found := _PROGRAM.match(command)) else ""
+        more = _further_lines(command, lines[place:])
+        rest = f" {HIDDEN}" if more or command != program else ""
+        yield echo[0] + (program + rest).strip()
+        place += more
+
+
+def _further_lines(command: str, following: list[str]) -> int:
+    """Count the lines that a command goes on for: within quotes, or indented below a label."""
+    if not command:
+        return int(bool(following) and following[0].startswith(" "))
+    for count, line in enumerate(following):
+        if not is_unfinished(command):
+            return count
+        command += f"\n{line}"
+    return 0 if is_unfinished(command) else len(following)

@@ -6,25 +6,27 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from adapters import Adapter, AdapterError, Launch
-from adapters.openfoam.inputs import control_parts
+from adapters import Adapter, AdapterError, Launch, all_conventions
+from adapters.conventions import ControlFile, Sections, any_of
+from adapters.launch import Program
+from adapters.launch.programs import is_file
 from steer.errors import SteerError
 from steer.running.case import commands, digests, input_files, texts
-from steer.running.case.commands import Step, is_file, ranks
-from steer.running.case.input_files import Files
+from steer.running.case.commands import ranks
+from steer.running.case.input_files import InputFiles
 from steer.series import Point
-from steer.study import former_facts, inputs
-from steer.study.inputs import COMMAND, Input, Kind
-from steer.study.spec import Spec, number
+from steer.study.cases import former, inputs
+from steer.study.cases.inputs import COMMAND, Input, Kind
+from steer.study.spec import Spec
 
-__all__ = ["Fingerprints", "Inputs", "ranks"]
+__all__ = ["Fingerprinter", "Inputs", "ranks"]
 
 TEXT_BYTES = 200_000  # a larger file is compared whole, and not number by number
 MOST_VALUES = 500  # of one input
 MOST_VALUES_IN_ALL = 4000
 
-_WHOLE_KINDS: dict[Kind, Kind] = {"settings": "data", "script": "program"}
-_FORMER_CORES = re.compile(r"-parallel|-t\d+|-+(n(um)?-?)?(threads|cores|procs|tomp|t|p)(=.*)?")
+# A file that is compared whole cannot show a parameter's value, so it takes a stricter kind.
+_KIND_IF_WHOLE: dict[Kind, Kind] = {"settings": "data", "script": "program"}
 
 
 class Inputs:
@@ -39,48 +41,173 @@ class Inputs:
                     f"solver.inputs: no file matches {pattern} in {launch.folder}; mend the name"
                 )
         self._spec, self._adapter, self._launch = spec, adapter, launch
-        self._steps = commands.steps(launch)
-        files = input_files.find(spec, adapter, launch, self._steps)
-        self._stamps = {one.key: _stamps(one) for one in files}
-        choices = {one for kind in spec.parameters.values() for one in kind.choices or ()}
-        choices |= {value for value in point.values() if isinstance(value, str)}
-        prints = Fingerprints(adapter, launch.folder, point, choices)
-        prints.add_command(self._steps, commands.variables(launch, self._steps))
-        self._paths: dict[str, tuple[Path, int | None]] = {}
-        for key, (word, path) in input_files.named_paths(self._steps).items():
-            self._paths[key] = path, _last_written(path)
+        self._programs = commands.programs(launch)
+        found = self._find_files()
+        self._stamps = {files.key: _stamps(files) for files in found}
+        self._named_paths: dict[str, tuple[Path, int | None]] = {}  # with their last writes
+
+        fingerprinter = Fingerprinter(adapter, launch.folder, point, _choices(spec, point))
+        fingerprinter.add_command(self._programs, commands.variables(launch, self._programs))
+        for key, (word, path) in input_files.named_paths(self._programs).items():
+            self._named_paths[key] = path, _last_written(path)
             if not is_file(path):
-                prints.add_name(key, word)
-        for one in files:
-            prints.add(one)
-        self._inputs = prints.inputs
-        self.fingerprint = inputs.encoded(prints.inputs) | prints.former
+                fingerprinter.add_name(key, word)
+        for files in found:
+            fingerprinter.add_files(files)
+        self._inputs = fingerprinter.inputs
+        self.fingerprint = inputs.encoded(fingerprinter.inputs) | fingerprinter.former
 
     def written(self) -> tuple[str, ...]:
         """Once the solver has ended, the files among them that the run itself wrote."""
         try:
-            files = input_files.find(self._spec, self._adapter, self._launch, self._steps)
+            found = self._find_files()
         except (AdapterError, OSError):  # that must not cost the run its record
             return ()
-        outputs = (key for key, (path, then) in self._paths.items() if _last_written(path) != then)
-        named = (inputs.written_entry(key, "") for key in outputs)
-        return (*(entry for one in files for entry in self._written(one)), *named)
+        entries = [entry for files in found for entry in self._written_entries(files)]
+        for key, (path, at_launch) in self._named_paths.items():
+            if _last_written(path) != at_launch:
+                entries.append(inputs.written_entry(key, ""))
+        return tuple(entries)
 
-    def _written(self, files: Files) -> list[str]:
+    def _find_files(self) -> list[InputFiles]:
+        return input_files.find(self._spec, self._adapter, self._launch, self._programs)
+
+    def _written_entries(self, files: InputFiles) -> list[str]:
         stamps = _stamps(files)
         if not stamps or stamps == self._stamps.get(files.key):
             return []
-        digest, keys = digests.of_files(files.paths), [files.key]
-        if _is_control(files):
-            keys += [key for key in self._inputs if key.startswith(f"{files.key} ")]
+        digest = digests.of_files(files.paths)
+        keys = [files.key]
+        if _control_file(files):
             before = self._inputs.get(files.key)
             if before and before.digest == digest:  # steer has asked for a stop, and undone that
                 return []
+            keys += [key for key in self._inputs if key.startswith(f"{files.key} ")]  # its sections
         return [inputs.written_entry(key, digest) for key in keys]
 
 
-def _stamps(files: Files) -> list[digests.Stamp]:
-    """Without the time of the last change of status, which chmod and a new link also set."""
+class Fingerprinter:
+    """Collects the fingerprints of a command and its files, and keeps their size within bounds."""
+
+    def __init__(
+        self, adapter: Adapter, folder: Path, point: Point, choices: Collection[str]
+    ) -> None:
+        self.inputs: dict[str, Input] = {}
+        self.former: dict[str, str] = {}  # the same, in the form that steer 0.1 recorded
+        self._adapter, self._folder, self._point = adapter, folder, point
+        self._choices = choices
+        self._values_left = MOST_VALUES_IN_ALL
+
+    def add_command(self, programs: Sequence[Program], variables: Sequence[str]) -> None:
+        """Adds the command. A shell script around other programs may come and go."""
+        main = input_files.without_shell_scripts(programs) or programs
+        lines = [" ".join(_words(program)) for program in main]
+        self._add_text(COMMAND, Input(COMMAND, "settings"), "\n".join([*lines, *variables]))
+        passed_on = {word for program in main for word in program.arguments}
+        core_flags = all_conventions().core_flags
+        for program in programs:
+            self.former |= former.of_arguments(
+                program.name, program.arguments, core_flags, self._point
+            )
+            if program not in main:
+                name, *words = _words(program)
+                unused = [word for word in words if word not in passed_on]
+                self.add_name(f"arguments of {name}", " ".join(unused))
+
+    def add_name(self, key: str, text: str) -> None:
+        """Adds words of the command that name no file here, such as a folder's name."""
+        self._add_text(key, Input(COMMAND, "settings", optional=True), text)
+
+    def add_files(self, files: InputFiles) -> None:
+        """Adds a file, or a group of them. Nothing is added for a name that is no file."""
+        path = files.paths[0]
+        if not is_file(path):
+            return
+        one = Input(
+            files.name,
+            files.kind,
+            digest=digests.of_files(files.paths),
+            optional=files.optional,
+            outside=not path.is_relative_to(self._folder),
+        )
+        text = _comparable_text(files)
+        if text is None:
+            kind = _KIND_IF_WHOLE.get(files.kind, files.kind)
+            self.inputs[files.key] = replace(one, kind=kind, values=f"#{one.digest}")
+        else:
+            self._add_text_file(files, one, text)
+
+    def _add_text_file(self, files: InputFiles, one: Input, text: str) -> None:
+        path = files.paths[0]
+        # Then the file is no table, and `essence` leaves no comment in it.
+        language_is_known = files.adapter_reads and self._adapter.one_language
+        is_table = files.kind == "settings" and not language_is_known and texts.is_table(text)
+        if is_table:
+            one = replace(one, kind="data")
+        essence = self._adapter.essence(text)
+        if self._values_left and not files.is_shell_script and not is_table:
+            self.former |= former.of_text(files.name, essence, self._point)
+        control_file = _control_file(files)
+        if control_file:
+            self._add_sections(files.key, one, control_file.read(path))
+            return
+        if files.adapter_reads:
+            text = essence
+        if not language_is_known:
+            text = texts.uncommented(text, path, is_script=files.kind == "script")
+        if files.is_shell_script:
+            text = texts.without_launchers(text)
+        self._add_text(files.key, one, text)
+
+    def _add_sections(self, key: str, one: Input, sections: Sections) -> None:
+        """The end is judged as strictly as a number in a script. Outputs may come and go."""
+        self._add_text(key, one, sections.settings)
+        end = replace(one, kind="script", optional=True)
+        self._add_text(f"{key} {sections.end_keyword}", end, sections.end)
+        for name, text in list(sections.outputs.items())[: input_files.MOST_INPUTS]:
+            output = replace(one, name=f"{name} in {one.name}", optional=True)
+            self._add_text(f"{key} {name}", output, text)
+
+    def _add_text(self, key: str, one: Input, text: str) -> None:
+        if len(self._folder.parts) > 1:  # so that a copy of the folder has the same fingerprint
+            text = text.replace(str(self._folder), ".")
+        words, values = texts.split(text, self._choices, min(MOST_VALUES, self._values_left))
+        self._values_left = max(self._values_left - len(values), 0)
+        self.inputs[key] = replace(one, words=words, values=" ".join(values))
+
+
+def _choices(spec: Spec, point: Point) -> set[str]:
+    """The words that a parameter may put into an input."""
+    declared = {choice for kind in spec.parameters.values() for choice in kind.choices or ()}
+    return declared | {value for value in point.values() if isinstance(value, str)}
+
+
+def _words(program: Program) -> Iterator[str]:
+    """A program's name and arguments. A file is compared by what it holds, and not by its name."""
+    yield re.sub(r"\d+", "", program.name)
+    for word in commands.settings(program):
+        yield "FILE" if input_files.names_a_file(program, word) else word
+
+
+def _comparable_text(files: InputFiles) -> str | None:
+    """None for what is compared whole: a group, a mesh, or a large, binary or computed file."""
+    path = files.paths[0]
+    if len(files.paths) > 1 or files.kind == "mesh" or path.stat().st_size > TEXT_BYTES:
+        return None
+    text = path.read_bytes().decode(errors="replace")
+    is_computed = re.search(any_of(all_conventions().computed_fields), text)
+    return None if "\0" in text or is_computed else text
+
+
+def _control_file(files: InputFiles) -> ControlFile | None:
+    if not files.adapter_reads:
+        return None
+    known = all_conventions().control_files
+    return next((control for control in known if control.name == files.paths[0].name), None)
+
+
+def _stamps(files: InputFiles) -> list[digests.Stamp]:
+    """Their stamps without the time of the last change of status, which chmod also sets."""
     return [digests.stamp(path)[:-1] for path in files.paths if is_file(path)]
 
 
@@ -89,118 +216,3 @@ def _last_written(path: Path) -> int | None:
         return path.stat().st_mtime_ns
     except OSError:
         return None
-
-
-def _is_control(files: Files) -> bool:
-    return files.is_usual and files.paths[0].name == "controlDict"
-
-
-class Fingerprints:
-    """Collects the inputs of one launch, and keeps their size within bounds."""
-
-    def __init__(
-        self, adapter: Adapter, folder: Path, point: Point, choices: Collection[str]
-    ) -> None:
-        self.inputs: dict[str, Input] = {}
-        self.former: dict[str, str] = {}
-        self._adapter, self._folder, self._point = adapter, folder, point
-        self._choices = choices
-        self._values_left = MOST_VALUES_IN_ALL
-
-    def add_command(self, steps: Sequence[Step], variables: Sequence[str]) -> None:
-        """A shell script around other programs may come and go; one that runs none may not."""
-        programs = [step for step in steps if not step.is_shell_script] or steps
-        lines = [" ".join(_words(step)) for step in programs]
-        lines += variables
-        self._add_text(COMMAND, Input(COMMAND, "settings"), "\n".join(lines))
-        passed_on = {word for step in programs for word in step.arguments}
-        for step in steps:
-            self._add_former_arguments(step)
-            if step not in programs:
-                name, *words = _words(step)
-                unused = [word for word in words if word not in passed_on]
-                one = Input(COMMAND, "settings", optional=True)
-                self._add_text(f"arguments of {name}", one, " ".join(unused))
-
-    def add_name(self, key: str, word: str) -> None:
-        """A name that is no file here, such as a folder's. It counts unless runs write to it."""
-        self._add_text(key, Input(COMMAND, "settings", optional=True), word)
-
-    def add(self, files: Files) -> None:
-        """Nothing is added for a name in the command that is no file."""
-        if not is_file(path := files.paths[0]):
-            return
-        digest = digests.of_files(files.paths)
-        outside = not path.is_relative_to(self._folder)
-        text = _text(path) if len(files.paths) == 1 and files.kind != "mesh" else None
-        if text is None:
-            kind = _WHOLE_KINDS.get(files.kind, files.kind)
-            one = Input(files.name, kind, "", f"#{digest}", digest, files.optional, outside)
-            self.inputs[files.key] = one
-            return
-        is_foam = files.is_usual and self._adapter.name == "openfoam"
-        is_table = files.kind == "settings" and not is_foam and _is_table(text)
-        kind = "data" if is_table else files.kind
-        one = Input(files.name, kind, "", "", digest, files.optional, outside)
-        essence = self._adapter.essence(text)
-        if self._values_left and not (files.is_shell_script or is_table):
-            self.former |= former_facts.of_text(files.name, essence, self._point)
-        if _is_control(files):
-            self._add_control(files.key, one, path)
-            return
-        text = essence if files.is_usual else text
-        if not is_foam:
-            text = texts.uncommented(text, path, files.kind == "script")
-        if files.is_shell_script:
-            text = texts.without_launchers(text)
-        self._add_text(files.key, one, text)
-
-    def _add_control(self, key: str, one: Input, path: Path) -> None:
-        control = control_parts(path)
-        self._add_text(key, one, control.settings)
-        self._add_text(f"{key} endTime", replace(one, kind="script", optional=True), control.end)
-        for name, text in list(control.measures.items())[: input_files.MOST_INPUTS]:
-            measure = replace(one, name=f"{name} in {one.name}", optional=True)
-            self._add_text(f"{key} {name}", measure, text)
-
-    def _add_text(self, key: str, one: Input, text: str) -> None:
-        text = text.replace(str(self._folder), ".") if len(self._folder.parts) > 1 else text
-        words, values = texts.split(text, self._choices, min(MOST_VALUES, self._values_left))
-        self._values_left = max(self._values_left - len(values), 0)
-        self.inputs[key] = replace(one, words=words, values=" ".join(values))
-
-    def _add_former_arguments(self, step: Step) -> None:
-        whole = (w for w in step.arguments if not ("=" in w and _FORMER_CORES.fullmatch(w)))
-        plain, settings, before = [], [], ""
-        for word in (part for one in whole for part in one.split("=") if part):
-            if number(word) is None:
-                plain.append(Path(word).name)
-            elif "seed" not in before.lower() and not _FORMER_CORES.fullmatch(before):
-                settings.append(former_facts.spelt(word))
-                plain.append("#")
-            before = word
-        label = f"{COMMAND} of {former_facts.NUMBER.sub('#', step.name)}"
-        text = " ".join(word for word in plain if not _FORMER_CORES.fullmatch(word))
-        self.former |= former_facts.of_text(label, text, self._point)
-        self.former[f"{label}|settings"] = " ".join(settings)
-
-
-def _words(step: Step) -> Iterator[str]:
-    """A step's name and arguments. A file is compared by what it holds, and not by its name."""
-    yield re.sub(r"\d+", "", step.name)
-    for word in step.settings():
-        yield "FILE" if input_files.names_a_file(step, word) else word
-
-
-def _text(path: Path) -> str | None:
-    """None for a file that is compared whole: a large one, a binary one or a computed field."""
-    if path.stat().st_size > TEXT_BYTES:
-        return None
-    data = path.read_bytes()
-    return None if b"\0" in data or b"nonuniform List" in data else data.decode(errors="replace")
-
-
-def _is_table(text: str) -> bool:
-    """Whether it is mostly numbers, as a potential is."""
-    words = re.sub("#.*", "", text).split()
-    return 3 * sum(number(word) is not None for word in words) > 2 * len(words)

@@ -1,16 +1,20 @@
 """What a record keeps of each thing that its run read."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import Literal
 
 import msgspec
 
+from steer.study.spec import number
+
 PATH_NAME = "name of path"  # begins the key of a name in the command that is no file at launch
 COMMAND = "the command"  # the input that every launch has
-WORDS = "|words"  # ends the key of a fact that is a digest of a text
+WORDS = "|words"  # ends the key of an entry that is only a digest of a text
+NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eEdD][-+]?\d+)?")
 
-Fingerprint = Mapping[str, str]
+Fingerprint = Mapping[str, str]  # of a run, as its record holds it
 
 # How readily a difference is put down to a parameter, from least to most.
 Kind = Literal["program", "script", "data", "mesh", "settings"]
@@ -27,6 +31,16 @@ class Input(msgspec.Struct, frozen=True, omit_defaults=True):
     optional: bool = False  # it is compared only between runs that both have it
     outside: bool = False  # it lies outside the run's folder
 
+    @property
+    def content(self) -> str:
+        """All that is compared of it."""
+        return f"{self.words} {self.values}"
+
+
+def number_value(text: str) -> str:
+    """A number as it stands among an input's values, however it was spelt."""
+    return f"{number(text) or 0.0:.12g}"
+
 
 def choice_value(choice: str) -> str:
     """A parameter's choice as it stands among an input's values."""
@@ -34,12 +48,12 @@ def choice_value(choice: str) -> str:
 
 
 def encoded(inputs: Mapping[str, Input]) -> dict[str, str]:
-    """The inputs as a record's facts."""
+    """The inputs as entries of a fingerprint."""
     return {key: msgspec.json.encode(one).decode() for key, one in inputs.items()}
 
 
 def decoded(fingerprint: Fingerprint) -> dict[str, Input]:
-    """The inputs among a record's facts. Its other facts are plain words."""
+    """The inputs in a fingerprint. Its other entries are plain words."""
     return {key: _decoded(text) for key, text in fingerprint.items() if text.startswith("{")}
 
 
@@ -53,6 +67,6 @@ def written_entry(key: str, digest: str) -> str:
     return f"{key}|{digest}"
 
 
-def written_key(entry: str) -> str:
-    """The input that an entry of `Record.written` stands for."""
-    return entry.rpartition("|")[0]
+def written_keys(entries: Iterable[str]) -> set[str]:
+    """The inputs that these entries of `Record.written` stand for."""
+    return {entry.rpartition("|")[0] for entry in entries}
