@@ -57,14 +57,14 @@ def numbers(cells: Iterable[str]) -> list[float] | None:
 
 
 def usable(values: ArrayLike) -> Array:
-    """A copy with NaN for everything that must not be forecast from."""
+    """A copy of the values, with NaN for each that must not be forecast from."""
     array = np.array(values, dtype=np.float64)
     array[np.abs(array) >= _HUGE] = np.nan
     return array
 
 
 def spelt(wanted: str, names: Sequence[str]) -> str | None:
-    """The name itself, or else the only one that differs from it in letter case alone."""
+    """The name itself if it is among `names`, or else the only one that differs in letter case."""
     if wanted in names:
         return wanted
     alike = [name for name in names if name.casefold() == wanted.casefold()]
@@ -81,12 +81,15 @@ def time_among(names: Sequence[str]) -> str | None:
 
 
 def counts_iterations(name: str | None) -> bool:
+    """Whether a column of this name counts iterations."""
     return bool(name and _ITERATION.fullmatch(name))
 
 
 def what_it_counts(name: str) -> str:
-    """Time, steps or iterations."""
-    return "steps" if _STEP.fullmatch(name) else "iterations" if counts_iterations(name) else "time"
+    """What a time column of this name counts: "time", "steps" or "iterations"."""
+    if _STEP.fullmatch(name):
+        return "steps"
+    return "iterations" if counts_iterations(name) else "time"
 
 
 def is_counter(name: str) -> bool:

@@ -21,7 +21,7 @@ _NUMBERED = re.compile(r"(.*?)(\d+(?:\.\d+)?)((?:\.[A-Za-z]\w*)*)")
 
 @dataclass(frozen=True)
 class FilePlace:
-    """Where a file belongs when one stream of rows is spread over several."""
+    """Where a file belongs when one series of rows is spread over several files."""
 
     source: Path  # the same for them all, and what `file:column` refers to
     start: float = 0.0  # they are read in this order
@@ -30,17 +30,18 @@ class FilePlace:
 
 def frame_number(path: Path) -> str | None:
     """The number that ends the file's name, as it is written there."""
-    return numbered[2] if (numbered := _NUMBERED.fullmatch(path.name)) else None
+    numbered = _NUMBERED.fullmatch(path.name)
+    return numbered[2] if numbered else None
 
 
 @dataclass(frozen=True)
 class Chunk:
-    """Consecutive rows under one header, as printed. With no rows, it announces the header."""
+    """Consecutive rows under one header, as printed. One with no rows announces the header."""
 
     format: str
     data: Mapping[str, ArrayLike]  # by column; row, then a field's own axes
     axis: str | None  # the column that is the time
-    block: int | None = None
+    block: int | None = None  # this and the next two are as in `Rows`
     steady: bool = False
     mask: NDArray[np.bool_] | None = None
     any_case: bool = False  # people typed the names, so their letter case may vary
@@ -83,7 +84,7 @@ class FrameClock(ABC):
 
 
 class BadLine(Exception):
-    """Raised by a parser with the fault and its mend. The reader adds the file and the line."""
+    """A parser raises this with what is wrong and how to fix it. The reader adds file and line."""
 
 
 class Unfinished(AdapterError):
@@ -91,7 +92,7 @@ class Unfinished(AdapterError):
 
 
 class WholeFormat(ABC):
-    """Files that only make sense whole. One instance reads every frame of a numbered series."""
+    """A format whose files only make sense whole. One instance reads all of a numbered series."""
 
     clock: type[FrameClock] | None = None  # the one that its chunks may ask for
 
@@ -132,13 +133,13 @@ class Parser(ABC):
     It only ever sees whole lines, so where the bytes were cut cannot matter to it.
     """
 
-    format: str
-    any_case = False
-    needs_last_newline = True
+    format: str  # its name
+    any_case = False  # as in `Chunk`
+    needs_last_newline = True  # a last line without one may have been cut short
 
     def __init__(self, time_column: str | None, mixed: bool) -> None:
         self.time_column = time_column  # the user's choice
-        self.mixed = mixed  # anything may be printed between the rows
+        self.mixed = mixed  # the rows are mixed with other output, as on the screen
         self.columns: tuple[str, ...] = ()
         self.axis: str | None = None
         self.block: int | None = None
@@ -159,9 +160,11 @@ class Parser(ABC):
         return None
 
     def default_axis(self) -> str | None:
+        """The column that is the time, if the study names none."""
         return time_among(self.columns)
 
     def steady(self) -> bool:
+        """Whether the time column counts the iterations of a steady solver."""
         return counts_iterations(self.axis)
 
     def end(self) -> None:  # noqa: B027
@@ -171,6 +174,7 @@ class Parser(ABC):
         """The lines so far were an earlier run's: drops all but the header."""
 
     def header(self, names: Sequence[str]) -> None:
+        """Begins a table with these columns."""
         if len(names) > limits.COLUMNS:
             raise BadLine(
                 f"{len(names):,} columns are more than the limit of {limits.COLUMNS:,}; "
@@ -187,11 +191,13 @@ class Parser(ABC):
             self._rows.append(values)
 
     def flush(self) -> None:
+        """Makes a chunk of the rows that have been added."""
         if self._rows:
             self.emit(np.array(self._rows, dtype=np.float64))
             self._rows = []
 
     def emit(self, values: Array) -> None:
+        """Makes a chunk of these values (row, column) under the present header."""
         data = dict(zip(self.columns, values.T, strict=True))
         data.pop("", None)
         self._chunks.append(
@@ -199,6 +205,7 @@ class Parser(ABC):
         )
 
     def plain_rows(self, lines: list[str], delimiter: str | None = None) -> Array | None:
+        """The lines as values (row, column), or None unless each is a whole row of numbers."""
         if not self.columns or not lines[0].strip():
             return None
         try:
@@ -208,6 +215,7 @@ class Parser(ABC):
         return values if values.shape[1] == len(self.columns) else None
 
     def parse(self, lines: list[str], final: bool = False) -> list[Chunk]:
+        """The chunks that these further lines complete. `final` says that the text has ended."""
         for start in range(0, len(lines), _BATCH):
             self._parse_batch(lines[start : start + _BATCH])
         if final:

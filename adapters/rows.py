@@ -13,7 +13,7 @@ Array = NDArray[np.float64]
 
 
 class AdapterError(Exception):
-    """Input that cannot be used. The message names the file, the place and the mend."""
+    """Input that cannot be used. The message names the file, the place and how to fix it."""
 
 
 class MissingColumn(AdapterError):
@@ -48,7 +48,7 @@ class Rows:
 
 @dataclass(frozen=True)
 class Frames:
-    """How a numbered series of exports becomes a field."""
+    """The study's settings for turning a numbered series of exports into a field."""
 
     step_size: float | None = None  # the time of one step, for when no report file gives it
     grid: int = 64  # cells along the longer side

@@ -100,13 +100,7 @@ def command_reading(
     launch: Launch, program: re.Pattern[str], script: str, copy: str
 ) -> tuple[str, ...]:
     """The command, with its last call of the program reading `copy` in place of `script`."""
-    joined = "\0".join(launch.command)
-    naming = rf"""(?:(?<![^\s\0])-in?[=\s\0]*|<\s*)['"]?({re.escape(script)})(?![^\s\0'";&|)<>])"""
-    matches = list(re.finditer(naming, joined))
-    if not matches:
-        raise CannotCopy(f"the command itself does not name {script} after -i or <")
-    start, end = matches[-1].span(1)
-    command = tuple(f"{joined[:start]}{copy}{joined[end:]}".split("\0"))
+    command = _with_copy_named(launch.command, script, copy)
     found = calls(Launch(launch.folder, command))
     reading = [i for i, call in enumerate(found) if any(copy in word for word in call.words)]
     later = found[reading[-1] + 1 :] if reading else []
@@ -124,6 +118,18 @@ def command_reading(
     if not os.access(solver.folder, os.W_OK):
         raise CannotCopy(f"it cannot write in {solver.folder}")
     return command
+
+
+def _with_copy_named(command: tuple[str, ...], script: str, copy: str) -> tuple[str, ...]:
+    """Replaces the script's name after the last -i, -in or <, also within a shell line."""
+    joined = "\0".join(command)
+    option = r"""(?:(?<![^\s\0])-in?[=\s\0]*|<\s*)['"]?"""
+    word_end = r"""(?![^\s\0'";&|)<>])"""
+    matches = list(re.finditer(f"{option}({re.escape(script)}){word_end}", joined))
+    if not matches:
+        raise CannotCopy(f"the command itself does not name {script} after -i or <")
+    start, end = matches[-1].span(1)
+    return tuple(f"{joined[:start]}{copy}{joined[end:]}".split("\0"))
 
 
 def _remove_abandoned(folder: Path) -> None:
@@ -153,11 +159,12 @@ def _check_leaves_script(call: Call, program: re.Pattern[str], script: str) -> N
         raise CannotCopy(f"`{call.words[0]}` runs first, and might change {script}")
 
 
-def _is_in_use(stem: str, steer: int) -> bool:
+def _is_in_use(stem: str, steer_pid: int) -> bool:
+    """Whether the steer that wrote these files is still running, or else its solver is."""
     import psutil
 
     with contextlib.suppress(psutil.NoSuchProcess):
-        if psutil.Process(steer).status() != psutil.STATUS_ZOMBIE:
+        if psutil.Process(steer_pid).status() != psutil.STATUS_ZOMBIE:
             return True
     environments = (process.info["environ"] for process in psutil.process_iter(["environ"]))
     return any(environment.get(_IN_USE) == stem for environment in filter(None, environments))

@@ -15,7 +15,7 @@ _COMMAND_WAIT = 5.0  # seconds; a stop command that takes longer is left to fini
 
 @dataclass(frozen=True, kw_only=True)
 class Stop:
-    """A plan made before the launch. By itself it is only a signal."""
+    """A way to stop one launch, planned before it starts. By itself it is only a signal."""
 
     how: str  # completes "steer will stop it by ..."
     command: tuple[str, ...]  # what to launch
@@ -38,7 +38,7 @@ class Stop:
 
 @dataclass(frozen=True, kw_only=True)
 class FileStop(Stop):
-    """Creates an empty file that the solver looks for."""
+    """A stop that creates an empty file, which the solver looks for."""
 
     trigger: Path
 
@@ -58,7 +58,7 @@ class FileStop(Stop):
 
 @dataclass(frozen=True, kw_only=True)
 class CommandStop(Stop):
-    """Runs a shell line that tells the solver to stop."""
+    """A stop that runs a shell line, which tells the solver to end."""
 
     line: str
     folder: Path
@@ -101,12 +101,13 @@ def stop_from_setting(
         how = f"running `{command}`"
         return CommandStop(how=how, command=launch.command, line=command, folder=launch.folder)
     chosen = _signal_named(signal or "TERM")
-    return Stop(how=f"sending {chosen.name[3:]}", command=launch.command, signal=chosen)
+    how = f"sending {chosen.name.removeprefix('SIG')}"
+    return Stop(how=how, command=launch.command, signal=chosen)
 
 
 def _signal_named(name: str) -> Signals:
     for known in Signals:
-        if name.strip().upper() in (known.name, known.name[3:], str(known.value)):
+        if name.strip().upper() in (known.name, known.name.removeprefix("SIG"), str(known.value)):
             return known
     raise AdapterError(
         f"solver.stop: there is no signal {name!r}; use a name such as TERM, INT, HUP, USR1 or USR2"

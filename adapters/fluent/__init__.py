@@ -35,7 +35,7 @@ from adapters.stops import Stop
 
 
 class Fluent(ScriptedAdapter):
-    """Ansys Fluent, which is stopped by its exit file."""
+    """The adapter for Ansys Fluent, which is stopped by its exit file."""
 
     name = "fluent"
     text_formats = (ReportParser, MonitorParser, TranscriptParser, XyParser)

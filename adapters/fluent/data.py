@@ -22,13 +22,15 @@ from adapters.tables.hdf5 import Hdf5
 
 _FORMAT = "fluent-h5"
 _AUTOSAVE = re.compile(r"(.*)-(\d+)-(\d+(?:\.\d+)?)\.dat\.h5")  # the case's count, and the step
-_CLOCKS = {FLOW_TIME: "flow-time", STEP: "time-step"}  # by column, Fluent's variable
+_TIME_VARIABLES = {FLOW_TIME: "flow-time", STEP: "time-step"}  # by column, Fluent's variable
 
 
 _SOLID_ZONE = re.compile(r"^\(39 \((\d+) solid ", re.MULTILINE)
 
 
 class DataFiles(WholeFormat):
+    """Reads a series of .dat.h5 files in two dimensions, and puts each on the grid."""
+
     def __init__(self, time_column: str | None, frames: Frames) -> None:
         super().__init__(time_column, frames)
         self._centres: Array = np.empty((0, 0))
@@ -42,7 +44,7 @@ class DataFiles(WholeFormat):
             return True
         try:
             with _opened(path) as file:
-                return setting(file, "Solver") == "ANSYS_FLUENT"
+                return _setting(file, "Solver") == "ANSYS_FLUENT"
         except AdapterError:
             return False
 
@@ -79,20 +81,23 @@ class DataFiles(WholeFormat):
                     f"{path}: it has {cells:,} cells and its case {len(self._centres):,}; put the "
                     ".cas.h5 that it was written with beside it"
                 )
-            fields = {n: grid.sample(usable(gathered(s, cells)))[None] for n, s in scalars.items()}
+            fields = {
+                name: grid.sample(usable(_gathered(sections, cells)))[None]
+                for name, sections in scalars.items()
+            }
         yield Chunk(_FORMAT, {**times, **fields}, axis, mask=grid.mask)
 
     def _grid_for(self, path: Path, case_path: Path) -> ImageGrid:
         try:
             with _opened(case_path) as case:
-                centres, solid = cell_centres(case), solid_cells(case)
+                centres, solid = _cell_centres(case), _solid_cells(case)
             if self._grid is None or not np.array_equal(centres, self._centres):
                 self._grid, self._centres = (
                     ImageGrid(centres, True, self.frames.grid, solid),
                     centres,
                 )
-        except NoGrid as fault:
-            raise AdapterError(f"{path}: {fault}") from None
+        except NoGrid as problem:
+            raise AdapterError(f"{path}: {problem}") from None
         return self._grid
 
 
@@ -101,9 +106,7 @@ def _opened(path: Path) -> Iterator[Any]:
     import h5py
 
     try:
-        with h5py.File(
-            path, "r", locking=False
-        ) as file:  # a lock could make Fluent's write fail
+        with h5py.File(path, "r", locking=False) as file:  # a lock could make Fluent's write fail
             yield file
     except (OSError, LookupError, RuntimeError, ValueError) as error:
         raise Unfinished(
@@ -113,7 +116,7 @@ def _opened(path: Path) -> Iterator[Any]:
 
 def _case_of(path: Path, file: Any) -> Path:
     """The case that the data names or, if they were both renamed, the one of the same name."""
-    named = PureWindowsPath(setting(file, "Case File")).name
+    named = PureWindowsPath(_setting(file, "Case File")).name
     for name in (named, path.name.replace(".dat.h5", ".cas.h5")):
         if name != path.name and (path.parent / name).is_file():
             return path.parent / name
@@ -121,12 +124,14 @@ def _case_of(path: Path, file: Any) -> Path:
 
 
 def _times(file: Any) -> dict[str, Array]:
-    text = setting(file, "Data Variables")
-    return {
-        column: np.array([float(found[1])])
-        for column, variable in _CLOCKS.items()
-        if (found := re.search(rf"^\({variable} ([^\s()]+)\)", text, re.MULTILINE))
-    }
+    """The file's flow time and time step, as columns of one row."""
+    text = _setting(file, "Data Variables")
+    times = {}
+    for column, variable in _TIME_VARIABLES.items():
+        found = re.search(rf"^\({variable} ([^\s()]+)\)", text, re.MULTILINE)
+        if found:
+            times[column] = np.array([float(found[1])])
+    return times
 
 
 def _variables(file: Any) -> dict[str, list[Any]]:
@@ -140,27 +145,28 @@ def _variables(file: Any) -> dict[str, list[Any]]:
 
 
 def _last_cell(variables: dict[str, list[Any]]) -> int:
-    return max(int(span(section).stop) for sections in variables.values() for section in sections)
+    return max(int(_span(section).stop) for sections in variables.values() for section in sections)
 
 
 def _cell_table(path: Path, file: Any) -> dict[str, Array]:
     """A row for each fluid cell, which is one with a pressure. A vector is not one number."""
     variables = _variables(file)
-    _check_table(path, cells := _last_cell(variables), len(variables))
+    cells = _last_cell(variables)
+    _check_table(path, cells, len(variables))
     fluid = np.full(cells, "SV_P" not in variables)
     for section in variables.get("SV_P", ()):
-        fluid[span(section)] = True
-    return {
-        name: (gathered(sections, cells) if sections[0].ndim == 1 else np.full(cells, np.nan))[
-            fluid
-        ]
-        for name, sections in variables.items()
-    }
+        fluid[_span(section)] = True
+    table = {}
+    for name, sections in variables.items():
+        is_scalar = sections[0].ndim == 1
+        values = _gathered(sections, cells) if is_scalar else np.full(cells, np.nan)
+        table[name] = values[fluid]
+    return table
 
 
 def _node_table(path: Path, file: Any) -> dict[str, Array]:
-    _check_table(path, int(file["meshes/1"].attrs["nodeCount"][0]), 3)
-    return dict(zip("xyz", nodes(file).T, strict=False))
+    _check_table(path, _count(file["meshes/1"], "node"), len("xyz"))
+    return dict(zip("xyz", _nodes(file).T, strict=False))
 
 
 def _check_table(path: Path, rows: int, columns: int) -> None:
@@ -171,49 +177,53 @@ def _check_table(path: Path, rows: int, columns: int) -> None:
         )
 
 
-def setting(file: Any, name: str) -> str:
+def _setting(file: Any, name: str) -> str:
+    """One of the texts in which Fluent keeps its settings."""
     return str(file["settings"][name][0].decode(errors="replace"))
 
 
-def span(section: Any) -> slice:
+def _span(section: Any) -> slice:
+    """The entities that a section covers, counted from 0."""
     return slice(int(section.attrs["minId"][0]) - 1, int(section.attrs["maxId"][0]))
 
 
-def gathered(sections: Iterable[Any], count: int) -> Array:
+def _gathered(sections: Iterable[Any], count: int) -> Array:
     """The values of all `count` entities, with NaN for those that are in no section."""
     sections = list(sections)
     values = np.full((count, *sections[0].shape[1:]), np.nan)
     for section in sections:
-        values[span(section)] = section[()]
+        values[_span(section)] = section[()]
     return values
 
 
-def nodes(case: Any) -> Array:
+def _nodes(case: Any) -> Array:
+    """The coordinates of the nodes (node, axis)."""
     mesh = case["meshes/1"]
-    return gathered(mesh["nodes/coords"].values(), _count(mesh, "node"))
+    return _gathered(mesh["nodes/coords"].values(), _count(mesh, "node"))
 
 
-def cell_centres(case: Any) -> Array:
-    """The mean of the middles of each cell's faces, in a mesh of two dimensions."""
+def _cell_centres(case: Any) -> Array:
+    """The centres (cell, axis) of a mesh in two dimensions, from the middles of the faces."""
     mesh = case["meshes/1"]
     if mesh.attrs["dimension"][0] != 2:
         raise NoGrid("its case has three dimensions; export a plane of it as ASCII")
-    check_size(cells := _count(mesh, "cell"))
-    corners, middles = nodes(case), np.zeros((_count(mesh, "face"), 2))
+    cells = _count(mesh, "cell")
+    check_size(cells)
+    corners, middles = _nodes(case), np.zeros((_count(mesh, "face"), 2))
     for section in mesh["faces/nodes"].values():
-        middles[span(section)] = corners[section["nodes"][()].reshape(-1, 2) - 1].mean(axis=1)
+        middles[_span(section)] = corners[section["nodes"][()].reshape(-1, 2) - 1].mean(axis=1)
     sums, faces = np.zeros((cells + 1, 2)), np.zeros((cells + 1, 1))  # cell 0 is the outside
     for section in (*mesh["faces/c0"].values(), *mesh["faces/c1"].values()):
-        np.add.at(sums, section[()], middles[span(section)])
+        np.add.at(sums, section[()], middles[_span(section)])
         np.add.at(faces, section[()], 1)
     return sums[1:] / faces[1:]
 
 
-def solid_cells(case: Any) -> NDArray[np.bool_]:
-    """Where the case has no fluid, its solids are the domain."""
+def _solid_cells(case: Any) -> NDArray[np.bool_]:
+    """Which cells are in solid zones. In a case with no fluid, none counts as solid."""
     mesh = case["meshes/1"]
     zones = mesh["cells/zoneTopology"]
-    solids = set(map(int, _SOLID_ZONE.findall(setting(case, "Thread Variables"))))
+    solids = set(map(int, _SOLID_ZONE.findall(_setting(case, "Thread Variables"))))
     solid = np.zeros(_count(mesh, "cell"), dtype=bool)
     for zone, first, last in zip(zones["id"], zones["minId"], zones["maxId"], strict=True):
         solid[int(first) - 1 : int(last)] = zone in solids

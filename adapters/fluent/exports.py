@@ -19,7 +19,7 @@ from adapters.fluent.grid import ImageGrid, NoGrid, check_size
 from adapters.formats import Chunk, Unfinished, WholeFormat, frame_number
 from adapters.rows import AdapterError, Array, Frames
 
-HEAD = re.compile(rb"\s*(cell|node)number[\s,]+x-coordinate[\s,]")
+EXPORT_START = re.compile(rb"\s*(cell|node)number[\s,]+x-coordinate[\s,]")
 _COORDINATES = ("x-coordinate", "y-coordinate", "z-coordinate")
 
 
@@ -28,35 +28,41 @@ _ITERATION = "Iteration"
 
 
 @dataclass(frozen=True)
-class Header:
+class ExportHeader:
+    """The first line of an ASCII export."""
+
     names: tuple[str, ...]  # a coordinate that was also asked for comes twice
     delimiter: str | None
 
     @property
     def centres(self) -> bool:
+        """Whether the rows are cells' centres, and not nodes."""
         return self.names[0] == "cellnumber"
 
     @property
     def coordinates(self) -> list[int]:
+        """The columns of the coordinates."""
         return [self.names.index(name) for name in _COORDINATES if name in self.names]
 
     @property
     def fields(self) -> dict[str, int]:
+        """The column of each field, by its name."""
         return {name: self.names.index(name) for name in self.names[1:] if name not in _COORDINATES}
 
 
-def read_header(path: Path) -> Header | None:
-    """None until its line is whole."""
+def _read_header(path: Path) -> ExportHeader | None:
+    """An export's header, or None until its line is whole."""
     with path.open("rb") as file:
         line = file.readline(limits.LINE_LENGTH)
-    if not line.endswith(b"\n") or not HEAD.match(line):
+    if not line.endswith(b"\n") or not EXPORT_START.match(line):
         return None
     delimiter = "," if b"," in line else None
     names = (name.strip() for name in line.decode(errors="replace").split(delimiter))
-    return Header(tuple(filter(None, names)), delimiter)
+    return ExportHeader(tuple(filter(None, names)), delimiter)
 
 
-def read_body(path: Path) -> bytes:
+def _read_body(path: Path) -> bytes:
+    """The bytes after the header."""
     size = path.stat().st_size
     if size > limits.EXPORT_BYTES:
         raise AdapterError(
@@ -66,7 +72,7 @@ def read_body(path: Path) -> bytes:
     return path.read_bytes().partition(b"\n")[2]
 
 
-def parse(path: Path, header: Header, body: bytes) -> Array:
+def _parse(path: Path, header: ExportHeader, body: bytes) -> Array:
     """The rows (point, column) of the whole lines."""
     text = body[: body.rfind(b"\n") + 1].decode(errors="replace")
     if not text.strip():
@@ -75,13 +81,13 @@ def parse(path: Path, header: Header, body: bytes) -> Array:
         rows = np.loadtxt(io.StringIO(text), delimiter=header.delimiter, comments=None, ndmin=2)
     except ValueError:
         return _parse_by_line(path, header, text)
-    return (
-        usable(rows) if rows.shape[1] == len(header.names) else _parse_by_line(path, header, text)
-    )
+    if rows.shape[1] != len(header.names):
+        return _parse_by_line(path, header, text)
+    return usable(rows)
 
 
-def _parse_by_line(path: Path, header: Header, text: str) -> Array:
-    """Slow, but it knows every spelling of NaN and the line of a fault."""
+def _parse_by_line(path: Path, header: ExportHeader, text: str) -> Array:
+    """As `_parse`, but slow. It knows every spelling of NaN, and the line of an error."""
     rows = []
     for line_number, line in enumerate(text.split("\n"), 2):
         cells = line.strip().removesuffix(",")
@@ -97,6 +103,8 @@ def _parse_by_line(path: Path, header: Header, text: str) -> Array:
 
 
 class Exports(WholeFormat):
+    """Reads a numbered series of ASCII exports, and puts each on the grid."""
+
     clock = ReportClock
 
     def __init__(self, time_column: str | None, frames: Frames) -> None:
@@ -107,19 +115,20 @@ class Exports(WholeFormat):
 
     @classmethod
     def claims(cls, path: Path, head: bytes) -> bool:
-        return bool(HEAD.match(head))
+        return bool(EXPORT_START.match(head))
 
     def table(self, path: Path) -> Iterator[Chunk]:
         header = _whole_header(path)
-        rows = parse(path, header, read_body(path))
+        rows = _parse(path, header, _read_body(path))
         yield Chunk(_FORMAT, {n: rows[:, header.names.index(n)] for n in header.names}, None)
 
     def read(self, path: Path) -> Iterator[Chunk]:
+        """Gives a frame only if it has exactly the points of the one before."""
         header = _whole_header(path)
-        yield self._blank(path, header).header_only()
-        body = read_body(path) if self._grid else b""
+        yield self._without_fields(path, header).header_only()
+        body = _read_body(path) if self._grid else b""
         if self._grid and body.endswith(b"\n") and body.count(b"\n") >= len(self._points):
-            points, rows = _sorted(header, parse(path, header, body))
+            points, rows = _sorted(header, _parse(path, header, body))
             if np.array_equal(points, self._points):
                 yield self._frame(path, header, rows, self._grid)
                 return
@@ -128,18 +137,19 @@ class Exports(WholeFormat):
     def read_closed(self, path: Path, last: bool) -> Iterator[Chunk]:
         try:
             header = _whole_header(path)
-            yield self._blank(path, header).header_only()
+            yield self._without_fields(path, header).header_only()
             if not self._refused:
                 points, rows = _sorted(header, _whole_rows(path, header))
                 yield self._frame(path, header, rows, self._grid_for(path, header, points, last))
-        except NoGrid as fault:
+        except NoGrid as problem:
             self._refused = True  # the rest of the series is no better
-            raise AdapterError(f"{path}: {fault}") from None
+            raise AdapterError(f"{path}: {problem}") from None
         except Unfinished:
             if not last or self._grid is None:  # a run may well end in the middle of a frame
                 raise
 
-    def _grid_for(self, path: Path, header: Header, points: Array, last: bool) -> ImageGrid:
+    def _grid_for(self, path: Path, header: ExportHeader, points: Array, last: bool) -> ImageGrid:
+        """The grid for a closed frame: that of the last, unless the mesh has changed."""
         if self._grid and np.array_equal(points, self._points):
             return self._grid
         if self._grid and len(points) != len(self._points):
@@ -154,12 +164,12 @@ class Exports(WholeFormat):
         self._points = points
         return self._grid
 
-    def _frame(self, path: Path, header: Header, rows: Array, grid: ImageGrid) -> Chunk:
-        blank = self._blank(path, header)
+    def _frame(self, path: Path, header: ExportHeader, rows: Array, grid: ImageGrid) -> Chunk:
+        bare = self._without_fields(path, header)
         fields = {name: grid.sample(rows[:, i])[None] for name, i in header.fields.items()}
-        return replace(blank, data={**blank.data, **fields}, mask=grid.mask)
+        return replace(bare, data={**bare.data, **fields}, mask=grid.mask)
 
-    def _blank(self, path: Path, header: Header) -> Chunk:
+    def _without_fields(self, path: Path, header: ExportHeader) -> Chunk:
         """The frame without its fields' values. Fluent writes a flow time with a decimal point."""
         number = frame_number(path) or ""
         if not number:
@@ -179,22 +189,22 @@ class Exports(WholeFormat):
         )
 
 
-def _whole_header(path: Path) -> Header:
-    header = read_header(path)
+def _whole_header(path: Path) -> ExportHeader:
+    header = _read_header(path)
     if header is None:
         raise _cut_short(path)
     return header
 
 
-def _whole_rows(path: Path, header: Header) -> Array:
-    body = read_body(path)
+def _whole_rows(path: Path, header: ExportHeader) -> Array:
+    body = _read_body(path)
     if not body.endswith(b"\n") or not body.strip():
         raise _cut_short(path)
     check_size(body.count(b"\n"))
-    return parse(path, header, body)
+    return _parse(path, header, body)
 
 
-def _sorted(header: Header, rows: Array) -> tuple[Array, Array]:
+def _sorted(header: ExportHeader, rows: Array) -> tuple[Array, Array]:
     """The points and their rows, in an order that the partitioning has no part in."""
     rows = rows[np.lexsort(rows[:, header.coordinates].T)]
     return rows[:, header.coordinates], rows

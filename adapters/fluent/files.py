@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
 
-from adapters.fluent.exports import HEAD
+from adapters.fluent.exports import EXPORT_START
 from adapters.fluent.journal import FluentJournal, plain_words, unquoted
 from adapters.formats import FRAME_NUMBER, FilePlace
 
@@ -18,11 +18,12 @@ _READS = re.compile(
 _WRITES = re.compile(r"(.*/)?(write-[\w-]+|w(c|d|cd))")
 _CASE_AND_DATA = re.compile(r"(.*/)?((read|write)-case-data|[rw]cd)")
 _DATA = re.compile(r"(.*/)?((read|write)-data|[rw]d)")
-_PACKINGS = ("", ".h5", ".gz")
+_COMPRESSIONS = ("", ".h5", ".gz")
 
 
 USUAL = ("*.out", "*-*[0-9][0-9]")  # reports and exports, which the case file may have set up
 
+_HEAD_BYTES = 512
 _TITLE = re.compile(rb'"([^"\n]*)"\s*\n')
 _REPORT = re.compile(_TITLE.pattern + rb'"')
 _RESTART = re.compile(r"(.+)_(\d+)_(\d+)")
@@ -51,20 +52,24 @@ def _files_named(journal: FluentJournal, kind: re.Pattern[str]) -> Iterator[Path
 
 
 def _spellings(command: str, name: str) -> list[str]:
-    """Fluent adds the ending that a name lacks, and takes a case's data from beside it."""
-    stem = re.sub(r"\.(cas|dat|msh)(\.h5|\.gz)?$", "", name)
+    """The files that a command may mean by a name.
+
+    Fluent adds the ending that a name lacks, and takes a case's data from beside it.
+    """
+    ending = re.search(r"(\.(?:cas|dat|msh))(\.h5|\.gz)?$", name)
+    stem = name[: ending.start()] if ending else name
     if _CASE_AND_DATA.fullmatch(command):
         kinds = [".cas", ".dat"]
-    elif stem != name:
-        kinds = [name[len(stem) :][:4]]
+    elif ending:
+        kinds = [ending[1]]
     else:
         kinds = [".dat"] if _DATA.fullmatch(command) else [".cas", ".msh", ".prof"]
-    packings = [name[-3:]] if stem != name and name.endswith(_PACKINGS[1:]) else _PACKINGS
-    return [name, *(f"{stem}{kind}{packing}" for kind in kinds for packing in packings)]
+    compressions = [ending[2]] if ending and ending[2] else _COMPRESSIONS
+    return [name, *(f"{stem}{kind}{compression}" for kind in kinds for compression in compressions)]
 
 
 def _library_sources(journal: FluentJournal) -> list[Path]:
-    """Those of the UDF libraries that it loads. A library that it compiles is its output."""
+    """The sources of the UDF libraries that it loads. A library that it compiles is output."""
     commands = [" ".join(plain_words(statement)) for statement in journal.statements]
     if any(re.search(r"compiled-functions[/ ]compile\b", command) for command in commands):
         return []
@@ -74,16 +79,18 @@ def _library_sources(journal: FluentJournal) -> list[Path]:
 
 
 def patterns(journals: Sequence[FluentJournal], folder: Path) -> tuple[str, ...]:
-    named = (
-        pattern if Path(pattern).is_absolute() else os.path.normpath(f"{start}/{pattern}")
-        for journal in journals
-        for start in [glob.escape(os.path.relpath(journal.folder, folder))]
-        for pattern in (*USUAL, *_outputs_named(journal))
-    )
-    return tuple(dict.fromkeys(named)) or USUAL
+    """The patterns for the journals' reports and exports, as seen from the launch's folder."""
+    found = []
+    for journal in journals:
+        start = glob.escape(os.path.relpath(journal.folder, folder))
+        for pattern in (*USUAL, *_outputs_named(journal)):
+            is_absolute = Path(pattern).is_absolute()
+            found.append(pattern if is_absolute else os.path.normpath(f"{start}/{pattern}"))
+    return tuple(dict.fromkeys(found)) or USUAL
 
 
 def variants(pattern: str) -> tuple[str, ...]:
+    """The pattern for name_1_1.out and the like, which Fluent writes where name.out exists."""
     ending = PurePosixPath(pattern).suffix
     if not ending or glob.has_magic(ending) or pattern == f"*{ending}":
         return ()
@@ -91,7 +98,7 @@ def variants(pattern: str) -> tuple[str, ...]:
 
 
 def restart_place(path: Path, head: bytes) -> FilePlace | None:
-    """Beside name.out, Fluent writes name_1_1.out and then name_2_1.out, with the same title."""
+    """Where name_1_1.out or name_2_1.out belongs: after name.out, if it has the same title."""
     restart, title = _RESTART.fullmatch(path.stem), _TITLE.match(head)
     if not restart or not title:
         return None
@@ -103,9 +110,10 @@ def restart_place(path: Path, head: bytes) -> FilePlace | None:
 
 
 def holds_output(folder: Path, watched: Sequence[str]) -> bool:
+    """Whether one of the watched files is a report file or an export."""
     names = (name for pattern in watched for name in glob.iglob(pattern, root_dir=folder))  # noqa: PTH207
     heads = (_head(folder / name) for name in names)
-    return any(_REPORT.match(head) or HEAD.match(head) for head in heads)
+    return any(_REPORT.match(head) or EXPORT_START.match(head) for head in heads)
 
 
 def only_usual_patterns_match(path: Path, watched: Sequence[str]) -> bool:
@@ -118,6 +126,7 @@ def only_usual_patterns_match(path: Path, watched: Sequence[str]) -> bool:
 
 
 def _outputs_named(journal: FluentJournal) -> Iterator[str]:
+    """Patterns for the report files and the exports that the journal sets up."""
     words = [unquoted(word) for statement in journal.statements for word in statement]
     in_report = False
     for word, following in zip(words, [*words[1:], ""], strict=True):
@@ -133,7 +142,8 @@ def _outputs_named(journal: FluentJournal) -> Iterator[str]:
 
 def _series(name: str) -> Iterator[str]:
     yield f"{glob.escape(name)}-{FRAME_NUMBER}[0-9][0-9]"
-    if re.fullmatch(r"\.[A-Za-z]+", ending := PurePosixPath(name).suffix):
+    ending = PurePosixPath(name).suffix
+    if re.fullmatch(r"\.[A-Za-z]+", ending):
         yield f"{glob.escape(name.removesuffix(ending))}-{FRAME_NUMBER}{ending}"
 
 
@@ -141,5 +151,5 @@ def _head(path: Path) -> bytes:
     with contextlib.suppress(OSError):
         if path.is_file():
             with path.open("rb") as file:
-                return file.read(512)
+                return file.read(_HEAD_BYTES)
     return b""

@@ -18,44 +18,58 @@ _SAME_PLACE = 1e-9  # of the longest side
 
 _THIN = 1e-4  # of the longest side
 _NOISE = 2e-6  # of a coordinate that has been through single precision
+_MOST_NOISE = 1e-2  # of the longest side
+_EDGE_BETWEEN = (0.75, 0.15)  # cells beyond the last centre, between which the domain's edge lies
 _TIE = 1e-3  # between components of a direction
 
 
 _GAP = 3.0  # a space between points this many times the spaces around it has no mesh in it
 _OUTLINE = 0.6  # with more than this share of its points on its hull, a set is a curve
+_SLACK = 1e-6  # of a cell's size, by which a target may lie outside the mesh
+_WINDOW = 5  # segments of a line, whose median length is the size of their cells
 _FEW = 50  # points, of which any share may be on the hull
 
 
 class ImageGrid:
-    """An image's axes are (y, x), both rising, or the two that a plane is nearest to."""
+    """A regular grid over a mesh, with the weights that interpolate the mesh's values on it.
+
+    Its axes are (y, x), both rising, or the two that a plane is nearest to.
+    """
 
     def __init__(
         self, points: Array, centres: bool, cells: int, solid: NDArray[np.bool_] | None = None
     ) -> None:
-        """`points` are (point, axis). `solid` marks those that are known to be in solids."""
+        """Lays a grid with `cells` along its longer side over `points` (point, axis).
+
+        `centres` says that they are cells' centres, and not nodes. `solid` marks those that are
+        known to be in solids.
+        """
         check_size(len(points))
         if not np.isfinite(points).all():
             raise NoGrid("a coordinate is not a number; export it again")
-        flat = flatten(points)
+        flat = _flatten(points)
         self._fluid = np.ones(len(points), dtype=bool) if solid is None else ~solid
-        distinct, self._twins = _distinct(flat[self._fluid])
-        places = _places(box(flat, centres), cells)  # the grid's own axes, then the coordinate
-        self._shape = places.shape[:-1]
-        places = places.reshape(-1, flat.shape[1])
-        found = weights(distinct, places, centres)
-        covered = found.covered & self._fluid[_nearest(flat, places)]
+        distinct, self._distinct_of = _distinct(flat[self._fluid])
+        targets = _grid_points(_box(flat, centres), cells)
+        self._shape = targets.shape[:-1]
+        targets = targets.reshape(-1, flat.shape[1])
+        found = weights(distinct, targets, centres)
+        covered = found.covered & self._fluid[_nearest(flat, targets)]
         if not covered.any():
             raise NoGrid("no cell of the grid falls within its mesh; raise solver.grid")
-        donors = np.flatnonzero(covered)[_nearest(places[covered], places)]
-        self._corners, self._shares = found.corners[donors], found.shares[donors]
+        nearest_covered = np.flatnonzero(covered)[_nearest(targets[covered], targets)]
+        self._corners, self._shares = found.corners[nearest_covered], found.shares[nearest_covered]
         self.mask = None if covered.all() else ~covered.reshape(self._shape)
 
     def sample(self, values: Array) -> Array:
-        """Solids take the nearest fluid cell's value. One bad point makes the whole field NaN."""
+        """The points' values as an image.
+
+        Solids take the nearest fluid cell's value. One bad point makes the whole image NaN.
+        """
         values = values[self._fluid]
         if not np.isfinite(values).all():
             return np.full(self._shape, np.nan)
-        means = np.bincount(self._twins, values) / np.bincount(self._twins)
+        means = np.bincount(self._distinct_of, values) / np.bincount(self._distinct_of)
         field: Array = (means[self._corners] * self._shares).sum(axis=1).reshape(self._shape)
         return field
 
@@ -69,15 +83,17 @@ def check_size(points: int) -> None:
 
 
 def _distinct(points: Array) -> tuple[Array, NDArray[np.intp]]:
-    """A node comes once for each surface that it is on. Also gives which one each point is."""
+    """The distinct points, and which of them each point is. A node comes once for each surface."""
     keys = np.round((points - points.min(axis=0)) / (_SAME_PLACE * np.ptp(points, axis=0).max()))
-    _, first, twins = np.unique(keys, axis=0, return_index=True, return_inverse=True)
-    return points[first], twins.ravel()
+    _, first, distinct_of = np.unique(keys, axis=0, return_index=True, return_inverse=True)
+    return points[first], distinct_of.ravel()
 
 
-def _places(corners: Array, cells: int) -> Array:
+def _grid_points(corners: Array, cells: int) -> Array:
+    """The centres of the grid's cells: the grid's own axes, then the coordinate."""
     sides = corners[1] - corners[0]
-    counts = [cells >> sum(sides.max() > ratio * side for ratio in _HALVINGS) for side in sides]
+    halvings = [sum(sides.max() > ratio * side for ratio in _HALVINGS) for side in sides]
+    counts = [cells // 2**count for count in halvings]
     axes = [
         low + side * (np.arange(count) + 0.5) / count
         for low, side, count in zip(corners[0], sides, counts, strict=True)
@@ -85,23 +101,23 @@ def _places(corners: Array, cells: int) -> Array:
     return np.stack(np.meshgrid(*axes), axis=-1)
 
 
-def _nearest(points: Array, places: Array) -> NDArray[np.intp]:
+def _nearest(points: Array, targets: Array) -> NDArray[np.intp]:
     from scipy.spatial import KDTree
 
-    nearest: NDArray[np.intp] = KDTree(points).query(places)[1]
+    nearest: NDArray[np.intp] = KDTree(points).query(targets)[1]
     return nearest
 
 
 class NoGrid(Exception):
-    """Points that cannot be put on a grid, with the fault and its mend."""
+    """Points that cannot be put on a grid. The message says why, and how to fix it."""
 
 
-def flatten(points: Array) -> Array:
+def _flatten(points: Array) -> Array:
     """The points (point, axis) in one or two coordinates that do not depend on the mesh."""
     centred = points - points.mean(axis=0)
     directions = np.linalg.eigh(centred.T @ centred).eigenvectors.T[::-1]  # the widest first
     sides = np.ptp(centred @ directions.T, axis=0)
-    noise = min(_NOISE * np.abs(points).max(), 100 * _THIN * sides.max())
+    noise = min(_NOISE * np.abs(points).max(), _MOST_NOISE * sides.max())
     spanned = directions[sides > _THIN * sides.max() + noise]
     if not len(spanned):
         raise NoGrid("it holds a single point; write a report file for it")
@@ -110,20 +126,22 @@ def flatten(points: Array) -> Array:
     return points @ _axes_within(spanned).T
 
 
-def box(points: Array, centres: bool) -> Array:
+def _box(points: Array, centres: bool) -> Array:
     """The lowest and the highest corner. Cells' `centres` stop short of the domain's edges."""
     if not centres:
         return np.array([points.min(axis=0), points.max(axis=0)])
     axes = range(points.shape[1])
-    return np.array([[sign * _low_edge(sign * points, axis) for axis in axes] for sign in (1, -1)])
+    lowest = [_low_edge(points, axis) for axis in axes]
+    highest = [-_low_edge(-points, axis) for axis in axes]
+    return np.array([lowest, highest])
 
 
 def _axes_within(spanned: Array) -> Array:
     """The case's own axes that lie nearest to the line or plane, turned into it."""
-    shadows = spanned.T @ spanned  # each axis, projected
-    lengths = np.diag(shadows) - _TIE * np.arange(len(shadows))
+    projections = spanned.T @ spanned  # each axis, projected
+    lengths = np.diag(projections) - _TIE * np.arange(len(projections))
     chosen = np.sort(np.argsort(-lengths)[: len(spanned)])
-    axes, signs = np.linalg.qr(shadows[:, chosen])
+    axes, signs = np.linalg.qr(projections[:, chosen])
     result: Array = (axes * np.sign(np.diag(signs))).T
     return result
 
@@ -137,35 +155,43 @@ def _low_edge(points: Array, axis: int) -> float:
     if not inward.any():
         return float(lowest[axis])
     cell = offsets[inward, axis][distances[inward].argmin()]
-    return _roundest(lowest[axis] - 0.75 * cell, lowest[axis] - 0.15 * cell)
+    furthest, nearest = _EDGE_BETWEEN
+    return _roundest(lowest[axis] - furthest * cell, lowest[axis] - nearest * cell)
 
 
 def _roundest(low: float, high: float) -> float:
+    """The number between the two that is a multiple of the largest 10^n or 5 * 10^n."""
     powers = itertools.count(math.ceil(math.log10(max(abs(low), abs(high)))) + 1, -1)
     units = (share * 10.0**power for power in powers for share in (1, 0.5))
-    return next(edge for unit in units if (edge := math.ceil(low / unit) * unit) <= high)
+    multiples = (math.ceil(low / unit) * unit for unit in units)
+    return next(multiple for multiple in multiples if multiple <= high)
 
 
 @dataclass(frozen=True)
 class Weights:
-    corners: NDArray[np.intp]  # place, corner
-    shares: Array  # place, corner
-    covered: NDArray[np.bool_]  # place
+    """For each target, the points that it is interpolated from and their shares."""
+
+    corners: NDArray[np.intp]  # target, corner
+    shares: Array  # target, corner
+    covered: NDArray[np.bool_]  # target; false where there is no mesh
 
 
-def weights(points: Array, places: Array, centres: bool) -> Weights:
-    """Both are (point, axis), and the points are distinct. A cell reaches beyond its centre."""
+def weights(points: Array, targets: Array, centres: bool) -> Weights:
+    """The weights of linear interpolation from distinct points to targets, both (point, axis).
+
+    If the points are `centres`, each also covers the targets within its cell's reach.
+    """
     from scipy.spatial import KDTree
 
     span = _segments if points.shape[1] == 1 else _triangles
-    simplices, radii, found, shares = span(points, places)
+    simplices, radii, found, shares = span(points, targets)
     sizes = np.full(len(points), np.inf)  # the smallest radius that meets at each point
     np.minimum.at(sizes, simplices, radii[:, None])
     meshed = radii <= _GAP * sizes[simplices].max(axis=1)
     inside = (found >= 0) & meshed[found]
     used = np.flatnonzero(np.isfinite(sizes))
-    distances, nearest = KDTree(points[used]).query(places)
-    reach = sizes[used[nearest]] * (1.0 + 1e-6 if centres else 1e-6)
+    distances, nearest = KDTree(points[used]).query(targets)
+    reach = sizes[used[nearest]] * (1.0 + _SLACK if centres else _SLACK)
     return Weights(
         np.where(inside[:, None], simplices[found], used[nearest, None]),
         np.where(inside[:, None], shares, 1 / simplices.shape[1]),
@@ -173,19 +199,21 @@ def weights(points: Array, places: Array, centres: bool) -> Weights:
     )
 
 
-# The simplices, their circumradii, each place's simplex or -1, and its barycentric coordinates.
-_Span = tuple[NDArray[np.intp], Array, NDArray[np.intp], Array]
+# The simplices, their circumradii, each target's simplex or -1, and its barycentric coordinates.
+_Simplices = tuple[NDArray[np.intp], Array, NDArray[np.intp], Array]
 
 
-def _segments(points: Array, places: Array) -> _Span:
+def _segments(points: Array, targets: Array) -> _Simplices:
+    """The simplices of points on a line."""
     order = np.argsort(points[:, 0])
-    along, at = points[order, 0], places[:, 0]
+    along, at = points[order, 0], targets[:, 0]
     found = np.clip(np.searchsorted(along, at) - 1, 0, len(along) - 2)
     lengths = np.diff(along)
     share = (at - along[found]) / lengths[found]
     # A line through a mesh clips the corners of some cells, and those short lengths must not be
     # taken for the size of the cells.
-    usual = np.median(np.lib.stride_tricks.sliding_window_view(np.pad(lengths, 2, "edge"), 5), 1)
+    padded = np.pad(lengths, _WINDOW // 2, "edge")
+    usual = np.median(np.lib.stride_tricks.sliding_window_view(padded, _WINDOW), axis=1)
     return (
         np.column_stack([order[:-1], order[1:]]),
         np.maximum(lengths, usual) / 2,
@@ -194,16 +222,17 @@ def _segments(points: Array, places: Array) -> _Span:
     )
 
 
-def _triangles(points: Array, places: Array) -> _Span:
+def _triangles(points: Array, targets: Array) -> _Simplices:
+    """The simplices of points in a plane."""
     from scipy.spatial import Delaunay
 
     middle = points.mean(axis=0)  # far from the origin, Qhull loses the small cells
     mesh = Delaunay(points - middle)
     if len(points) > _FEW and len(mesh.convex_hull) > _OUTLINE * len(points):
         raise NoGrid("its points lie along a curve; export a plane or a straight line")
-    found = mesh.find_simplex(places - middle)
+    found = mesh.find_simplex(targets - middle)
     corners = points[mesh.simplices]  # triangle, corner, axis
-    areas = _doubled_areas(corners[found] - places[:, None])
+    areas = _doubled_areas(corners[found] - targets[:, None])
     sides = np.linalg.norm(corners - np.roll(corners, 1, axis=1), axis=2)
     with np.errstate(divide="ignore", invalid="ignore"):  # a triangle may have no area
         radii = sides.prod(axis=1) / np.abs(2 * _doubled_areas(corners - corners[:, :1]).sum(1))
@@ -211,6 +240,6 @@ def _triangles(points: Array, places: Array) -> _Span:
 
 
 def _doubled_areas(corners: Array) -> Array:
-    """Of the triangle between the origin and the side opposite each corner."""
+    """Twice the area of the triangle between the origin and the side opposite each corner."""
     a, b = np.roll(corners, -1, axis=1), np.roll(corners, -2, axis=1)
     return a[..., 0] * b[..., 1] - a[..., 1] * b[..., 0]

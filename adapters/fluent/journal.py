@@ -17,7 +17,7 @@ _PROCESS = re.compile(r"(fluent(_mpi)?|cortex)(\.\d+)+")  # those that the launc
 _ARGUMENT = re.compile(r"[23]d(dp)?|-i.*")  # a folder or a module may be called fluent too
 _TOKEN = re.compile(r'"(?:\\.|[^"\\\n])*"|;[^\n]*|[()\n]|[^\s()";]+')
 _INCLUDE = re.compile(r"(?:/?file/)?read-journal|load")
-_BOOKKEEPING = re.compile(r"checkpoint/|ckpt/|auto-save|/write-|start-transcript")
+_SAVES_OR_STOPS = re.compile(r"checkpoint/|ckpt/|auto-save|/write-|start-transcript")
 _COMMAND_LINE = re.compile(r"\s*(;|\(|/?[a-z-]+/[a-z])")  # elsewhere, ; may begin no comment
 _NO_JOURNAL = re.compile(r"\0|^\s*#\s*(include|define)\b", re.MULTILINE)  # binary, or C
 _DEPTH = 8  # journals within journals
@@ -61,11 +61,13 @@ def fluent_calls(launch: Launch) -> list[Call]:
 
 
 def journal_name(call: Call) -> str | None:
+    """The journal that a call of Fluent names after -i or <, as it is written there."""
     joined = (word[2:].lstrip("=") for word in call.words if re.fullmatch(r"-i.+\.\w+", word))
     return call.after("-i") or call.after("<") or next(joined, None)
 
 
 def journal_of(call: Call) -> FluentJournal | None:
+    """The journal that a call of Fluent reads, if it can be found."""
     name = journal_name(call)
     if name is None or not (path := call.folder / name).is_file():
         return None
@@ -73,6 +75,7 @@ def journal_of(call: Call) -> FluentJournal | None:
 
 
 def read_journal(path: Path, folder: Path) -> FluentJournal:
+    """Reads a journal for a Fluent that starts in `folder`."""
     files: list[Path] = []
     found = list(_with_includes(path, folder, files, _DEPTH))
     return FluentJournal(
@@ -89,10 +92,11 @@ def plain_words(statement: Statement) -> list[str]:
 
 
 def essence(text: str) -> str:
+    """A journal without its comments, and without the lines that only save or stop."""
     if _NO_JOURNAL.search(text):
         return text
     lines = map(_without_comment, text.splitlines())
-    return "\n".join(line for line in lines if not _BOOKKEEPING.search(line))
+    return "\n".join(line for line in lines if not _SAVES_OR_STOPS.search(line))
 
 
 def unquoted(word: str) -> str:
@@ -148,6 +152,7 @@ def solves(statements: list[Statement]) -> list[int]:
 
 
 def is_steady(statements: list[Statement]) -> bool:
+    """Whether the statements solve, and only by iterating."""
     found = solves(statements)
     return bool(found) and all(_ITERATE.match(_text(statements[i])) for i in found)
 
@@ -161,7 +166,9 @@ def end(statements: list[Statement]) -> float | None:
     """A steady run's last iteration, or the last flow time if the journal reports that."""
     if not is_steady(statements):
         reports_time = any("flow-time" in plain_words(words) for words in statements)
-        return (_flow_time(statements) or None) if reports_time else None
+        if not reports_time:
+            return None
+        return _flow_time(statements) or None
     if any(_READS_DATA.search(_text(words)) for words in statements):
         return None
     counts = [_count(_ITERATE, statements[i]) for i in solves(statements)]
@@ -205,6 +212,7 @@ def _flow_time(statements: list[Statement]) -> float | None:
 
 
 def _count(command: re.Pattern[str], statement: Statement) -> float | None:
+    """The number that follows this command, if the statement is such a command."""
     found = command.match(_text(statement)) if is_plain(statement) else None
     return number(found[1]) if found else None
 

@@ -1,4 +1,4 @@
-"""Stopping Fluent by an exit file that the journal, or a copy of it, pins to the run's folder.
+"""Stopping Fluent by an exit file that the journal, or a copy of it, puts in the run's folder.
 
 Left to itself, Fluent looks for a name that every other job looks for too, and older releases
 look for it in /tmp.
@@ -36,13 +36,13 @@ from adapters.stops import FileStop, Stop, no_clean_stop
 
 _VARIABLE = "checkpoint/exit-filename"
 _EXIT_FILE = "steer-exit-fluent"
-PIN = f'(set! {_VARIABLE} "./{_EXIT_FILE}")'
+SET_EXIT_FILE = f'(set! {_VARIABLE} "./{_EXIT_FILE}")'
 WHOLE_STEPS = "(ckpt/time-step? #t)"
 
 _MOVES = re.compile(r"chdir\b")
 _READS_CASE = re.compile(r"\b(read-case[\w-]*|rcd?)\b")
 _ENDS_CALCULATION = re.compile(r"\b(read-(case|data)|write-|[rw](c|d|cd)\b|export/|initialize)")
-_EVERYONES = Path("/tmp")
+_SHARED_FOLDER = Path("/tmp")
 _SAVES = "on which Fluent saves the case and data, names them in #restart.inp, and exits"
 
 
@@ -56,7 +56,7 @@ _SETUP_JOURNAL = """\
 
 ; The stop. When this file appears in the run's folder, Fluent finishes its time step, saves the
 ; case and data, and exits. No other job looks for it.
-{pin}
+{set_exit_file}
 {whole_steps}
 
 ; Numbers. If the case has no report file for them, remove the semicolon below. Each name is one
@@ -74,19 +74,20 @@ time-step
 
 
 def plan_stop(launch: Launch) -> Stop:
+    """A stop by the journal's own exit file or, if it sets none, by that of a copy."""
     found = fluent_calls(launch)
     journal = journal_of(found[-1]) if found else None
     if journal is None:
-        advice = _advice("a journal (and name it with -i)", [PIN, WHOLE_STEPS])
+        advice = _advice("a journal (and name it with -i)", [SET_EXIT_FILE, WHOLE_STEPS])
         return no_clean_stop(launch, "steer cannot find Fluent's journal", advice)
     setup = _before_last_solve(journal.statements)
     whole_steps = [] if _ends_steps(setup) or is_steady(journal.statements) else [WHOLE_STEPS]
-    advice = _advice(str(journal.files[0]), [PIN, *whole_steps])
+    advice = _advice(str(journal.files[0]), [SET_EXIT_FILE, *whole_steps])
     if not any(_VARIABLE in statement for statement in setup):
         try:
             return _by_copy(launch, found[-1], journal, whole_steps, None)
-        except CannotCopy as obstacle:
-            why = f"the journal sets no exit file, and steer cannot add one, as {obstacle}"
+        except CannotCopy as reason:
+            why = f"the journal sets no exit file, and steer cannot add one, as {reason}"
             return no_clean_stop(launch, why, advice)
     trigger = _trigger(journal, setup)
     if trigger is None:
@@ -107,7 +108,8 @@ def plan_stop(launch: Launch) -> Stop:
 
 
 def refuse_python(launch: Launch, driver: Path) -> Stop:
-    lines = [f"session.scheme.eval({line!r})" for line in (PIN, WHOLE_STEPS)]
+    """The plan for a run under PyFluent, which has no clean stop until the script adds one."""
+    lines = [f"session.scheme.eval({line!r})" for line in (SET_EXIT_FILE, WHOLE_STEPS)]
     return no_clean_stop(
         launch,
         f"{driver.name} runs Fluent through PyFluent, where TERM would lose its state",
@@ -117,12 +119,13 @@ def refuse_python(launch: Launch, driver: Path) -> Stop:
 
 
 def _by_copy(
-    launch: Launch, call: Call, journal: FluentJournal, lines: list[str], pinned: Path | None
+    launch: Launch, call: Call, journal: FluentJournal, lines: list[str], own_exit_file: Path | None
 ) -> Stop:
+    """A stop through a copy of the journal that has these lines before it solves."""
     stem = stem_for(launch)
-    trigger = pinned or journal.folder / f"{stem}.exit"
-    if not pinned:
-        lines = [PIN.replace(_EXIT_FILE, trigger.name), *lines]
+    trigger = own_exit_file or journal.folder / f"{stem}.exit"
+    if not own_exit_file:
+        lines = [SET_EXIT_FILE.replace(_EXIT_FILE, trigger.name), *lines]
     start = _before_solving(journal)
     text = read_exactly(journal.files[0])
     line_end = "\r\n" if "\r\n" in text else "\n"
@@ -165,12 +168,13 @@ def _before_last_solve(statements: list[Statement]) -> list[Statement]:
 
 
 def _ends_steps(setup: list[Statement]) -> bool:
+    """Whether Fluent is told to finish its time step before it saves."""
     settings = [statement for statement in setup if "ckpt/time-step?" in statement]
     return settings[-1:] == [["(", "ckpt/time-step?", "#t", ")"]]
 
 
 def _trigger(journal: FluentJournal, setup: list[Statement]) -> Path | None:
-    """The exit file, if the last word on it is a plain name."""
+    """The exit file, if the last statement that sets it gives a plain name."""
     moves = any(_MOVES.search(" ".join(statement)) for statement in setup)
     match next((words for words in reversed(setup) if _VARIABLE in words), []):
         case ["(", "set!" | "SET!", _, name, ")"] if re.fullmatch(r'"[^~$].*"', name):
@@ -180,8 +184,9 @@ def _trigger(journal: FluentJournal, setup: list[Statement]) -> Path | None:
 
 
 def _is_private(trigger: Path, folder: Path) -> bool:
+    """Whether only this run can be looking for the exit file."""
     place = trigger.resolve().parent
-    return place.is_relative_to(folder.resolve()) and place != _EVERYONES.resolve()
+    return place.is_relative_to(folder.resolve()) and place != _SHARED_FOLDER.resolve()
 
 
 def _advice(where: str, lines: list[str]) -> str:
@@ -189,10 +194,11 @@ def _advice(where: str, lines: list[str]) -> str:
 
 
 def setup_journal(columns: Sequence[str]) -> str:
+    """The lines that a study of these columns needs, for the user to take into a journal."""
     names = dict.fromkeys(map(_definition, columns))
     fields = [name for name in names if _FIELD.fullmatch(name)]
     return _SETUP_JOURNAL.format(
-        pin=PIN,
+        set_exit_file=SET_EXIT_FILE,
         whole_steps=WHOLE_STEPS,
         # JSON's escapes keep a name within its quotes and its line.
         reports="".join(f"{json.dumps(name)} " for name in names if name not in fields),
@@ -201,5 +207,5 @@ def setup_journal(columns: Sequence[str]) -> str:
 
 
 def _definition(column: str) -> str:
-    """Without the file in `file:name`, or the surface in `name(surface)`."""
+    """A column's name without the file in `file:name`, or the surface in `name(surface)`."""
     return re.sub(r"^[^:()]*:", "", re.sub(r"(?<=.)\([^()]*\)$", "", column))

@@ -30,7 +30,7 @@ _LABELS = re.compile(r'\(labels\s+"([^"]*)"\s+"([^"]*)"\s*\)')
 
 
 class ReportParser(Parser):
-    """A title, a line of shortened names, the real names in brackets, then rows."""
+    """Reads a report file: a title, shortened names, the real names in brackets, then rows."""
 
     format = "fluent-report"
 
@@ -54,7 +54,7 @@ class ReportParser(Parser):
 
 
 class MonitorParser(ReportParser):
-    """A title, the names, then rows."""
+    """Reads the monitor file of older releases: a title, the names, then rows."""
 
     format = "fluent-monitor"
 
@@ -69,7 +69,9 @@ class MonitorParser(ReportParser):
     def read(self, line: str) -> None:
         if not _QUOTED.fullmatch(line):
             self.row(numbers(line.split()))
-        elif len(names := _QUOTED_NAME.findall(line)) > 1:
+            return
+        names = _QUOTED_NAME.findall(line)
+        if len(names) > 1:  # else it is the title
             self.header(names)
 
 
@@ -86,7 +88,10 @@ def says_converged(text: str) -> bool | None:
 
 
 class TranscriptParser(Parser):
-    """One row an iteration. With flow-time or Time Step as the time: each step's last iteration."""
+    """Reads the residuals in a transcript, as a row for each iteration.
+
+    With flow-time or Time Step as the time, it gives only the last iteration of each step.
+    """
 
     format = "fluent-transcript"
 
@@ -120,7 +125,8 @@ class TranscriptParser(Parser):
                 self.header(names)
         elif step := _TIME_STEP.match(line):
             self._transient = True
-            if self._by_step and self._residuals and (time := number(step[1])) is not None:
+            time = number(step[1])
+            if self._by_step and self._residuals and time is not None:
                 self.row([*self._residuals, time, float(step[2])])
             self._residuals = None
         elif line.startswith("Updating solution at time level"):
@@ -128,7 +134,7 @@ class TranscriptParser(Parser):
 
 
 class XyParser(Parser):
-    """The curves follow one another in one table, which has no time."""
+    """Reads an XY plot. Its curves follow one another in one table, which has no time."""
 
     format = "fluent-xy"
 

@@ -25,7 +25,7 @@ def _thread_words(program: Program, words: Sequence[str]) -> int:
 
 
 class Lammps(ScriptedAdapter):
-    """LAMMPS, which is stopped by a `fix halt` in its last run."""
+    """The adapter for LAMMPS, which is stopped by a `fix halt` in its last run."""
 
     name = "lammps"
     axis_counts = "steps"
@@ -62,7 +62,8 @@ class Lammps(ScriptedAdapter):
         script = read_script(call)
         if script:
             before, _ = script.split_at_last_run()
-            log = next((w[1] for w in reversed(before) if w[0] == "log" and len(w) > 1), log)
+            named = [words[1] for words in before if words[0] == "log" and len(words) > 1]
+            log = named[-1] if named else log
         if log == "none" or "$" in log:
             return (STDOUT,)
         return (glob.escape(os.path.relpath(call.folder / log, launch.folder)),)

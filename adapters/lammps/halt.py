@@ -79,11 +79,15 @@ def flushes(commands: list[Command]) -> bool:
 
 
 def _file_halt(arguments: Command, formulas: dict[str, str]) -> Halt | None:
+    """The halt that these arguments of `fix halt` make, if it waits for a file."""
     if len(arguments) < 4:
         return None
     _, variable, comparison, threshold, *options = arguments
     compare, value = _COMPARISONS.get(comparison), number(threshold)
-    if compare is None or value is None or compare(0.0, value) or not compare(1.0, value):
+    if compare is None or value is None:
+        return None
+    fires_only_on_file = compare(1.0, value) and not compare(0.0, value)  # is_file gives 1 or 0
+    if not fires_only_on_file:
         return None
     formula = variable
     for _ in formulas:  # a variable may stand for a compute, and that for another variable

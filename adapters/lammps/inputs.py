@@ -5,7 +5,7 @@ import glob
 import os
 import re
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import islice, pairwise
 from pathlib import Path
 
 from adapters.lammps.script import Command, Script, with_nested
@@ -50,6 +50,7 @@ def _read(words: Command) -> Command:
 
 
 def _written(words: Command) -> Command:
+    """The arguments that name a file to write."""
     match words:
         case ["write_restart" | "write_data" | "write_coeff" | "log", name, *_]:
             return [name]
@@ -68,7 +69,7 @@ def _written(words: Command) -> Command:
 
 
 def _found(name: str, folder: Path) -> Iterator[Path]:
-    """In the folder, or else by its last part among the potentials."""
+    """The files of that name in the folder, or else the potential that is named like it."""
     if re.search(r"[*%]", name):  # a step or a rank in a file's name, or else a range of types
         is_file_name = re.search(r"[A-Za-z]", name)
         matches = glob.glob(_pattern(folder / name)) if is_file_name else []  # noqa: PTH207
@@ -76,9 +77,9 @@ def _found(name: str, folder: Path) -> Iterator[Path]:
         return
     libraries = os.environ.get("LAMMPS_POTENTIALS", _SYSTEM_POTENTIALS).split(os.pathsep)
     places = [folder / name, *(folder / library / Path(name).name for library in libraries)]
-    yield from [path for path in places if os.path.isfile(path)][:1]  # noqa: PTH113
+    yield from islice(filter(os.path.isfile, places), 1)
 
 
 def _pattern(path: Path) -> str:
-    """LAMMPS puts a step in place of *, and a rank or `base` in place of %."""
+    """A pattern for a name in which LAMMPS puts a step for *, and a rank or `base` for %."""
     return glob.escape(os.path.normpath(path)).replace("[*]", "[0-9]*").replace("%", "*")

@@ -25,7 +25,10 @@ _AVERAGES_HEADER = re.compile(r"#\s*Time[Ss]tep\s")
 
 
 class LogParser(Parser):
-    """Each run or minimization prints a block, which ends with its `Loop time`."""
+    """Reads thermo output in the one-line, multi and yaml styles.
+
+    Each run or minimization prints a block, which ends with its `Loop time`.
+    """
 
     format = "lammps-log"
 
@@ -83,7 +86,7 @@ class LogParser(Parser):
             return len(words) > 1 and all(known) and "Step" in words
         if self._names and not all(known):  # it may be a remark between a header and its rows
             return sum(known) > sum(bool(_KEYWORD.fullmatch(name)) for name in self._names)
-        return self._header_is_next or "Step" in words or 2 * sum(known) > len(words)
+        return self._header_is_next or "Step" in words or sum(known) > len(words) / 2
 
     def _read_pairs(self, line: str) -> None:
         if _PAIRS.fullmatch(line):
@@ -109,11 +112,15 @@ class LogParser(Parser):
 
 def _yaml_list(line: str) -> list[str]:
     inside = line.partition("[")[2].rpartition("]")[0]
-    return [item for cell in inside.split(",") if (item := cell.strip(" '\""))]
+    items = (cell.strip(" '\"") for cell in inside.split(","))
+    return list(filter(None, items))
 
 
 class AveragesParser(Parser):
-    """In vector mode each step's lines become one row: `c_rdf[2][7]` is `c_rdf[2]` on line 7."""
+    """Reads the files of `fix ave/time` and `fix ave/chunk`.
+
+    In vector mode each step's lines become one row: `c_rdf[2][7]` is `c_rdf[2]` on line 7.
+    """
 
     format = "lammps-avetime"
 
@@ -162,7 +169,8 @@ class AveragesParser(Parser):
 
     def _read_vector(self, values: list[float]) -> None:
         if not self._lines_left:
-            self._step, self._lines_left = values[:1], int(values[1]) if len(values) > 1 else 0
+            self._step = values[:1]
+            self._lines_left = int(values[1]) if len(values) > 1 else 0
             return
         self._step += values[1:]
         self._lines_left -= 1

@@ -19,9 +19,13 @@ OTHER_RUNS = frozenset(
     "temper/grem".split()
 )
 _UNCOUNTABLE = OTHER_RUNS | {"jump", "quit"}
-_WORD = re.compile(r'"""(.*?)"""|"([^"\n]*)"|\'([^\'\n]*)\'|(#[^\n]*)|(\n)|([^\s#]+)', re.DOTALL)
+_WORD = re.compile(
+    r'"""(.*?)"""|"([^"\n]*)"|\'([^\'\n]*)\''
+    r"|(?P<comment>#[^\n]*)|(?P<line_end>\n)|([^\s#]+)",
+    re.DOTALL,
+)
 _CONTINUATION = re.compile(r"&[ \t\r]*\n")
-_BOOKKEEPING = re.compile(
+_WRITES_OR_STOPS = re.compile(
     r"^((thermo|thermo_style|(un)?dump\w*|restart|write_\w+|log|echo|print|processors) .*"
     r"|thermo_modify|variable .*is_file.*|fix \S+ \S+ halt \S+ v_.*)$"
 )
@@ -35,7 +39,7 @@ _VARIABLE_USE = re.compile(r"\$(?:\{(\w+)\}|(\w)|\(((?:[^()]|\([^()]*\))*)\))")
 
 @dataclass(frozen=True)
 class SourceLine:
-    """Where a command is written, with its continuation lines."""
+    """The place in a file where a command is written, with its continuation lines."""
 
     path: Path
     text: str  # of the whole file
@@ -142,10 +146,12 @@ def lammps_calls(launch: Launch) -> list[Call]:
 
 
 def script_name(call: Call) -> str | None:
+    """The script that a call names after -in, -i or <, as it is written there."""
     return call.after("-in", "-i") or call.after("<")
 
 
 def read_script(call: Call) -> Script | None:
+    """The script that a call reads, if it can be found."""
     name = script_name(call)
     if name is None or not (path := call.folder / name).is_file():
         return None
@@ -163,16 +169,18 @@ def nested(words: Command) -> Iterator[Command]:
 
 
 def with_nested(commands: Iterable[Command]) -> Iterator[Command]:
+    """Each command, followed by those that it holds."""
     for words in commands:
         yield words
         yield from nested(words)
 
 
 def essence(text: str) -> str:
+    """A script without its comments, and without the commands that only write output or stop."""
     if "\0" in text:  # a restart file, in which # begins no comment
         return text
     lines = (" ".join(words) for words, _, _ in _split(text))
-    return "\n".join(_BOOKKEEPING.sub("", re.sub(r" flush \w+", "", line)) for line in lines)
+    return "\n".join(_WRITES_OR_STOPS.sub("", re.sub(r" flush \w+", "", line)) for line in lines)
 
 
 def _commands(
@@ -204,9 +212,9 @@ def _split(text: str) -> Iterator[tuple[Command, int, int]]:
     words: Command = []
     start = 0
     for token in _WORD.finditer(joined + "\n"):
-        if token[5]:
+        if token["line_end"]:
             if words:
                 yield words, start, token.end()
             words, start = [], token.end()
-        elif not token[4]:
-            words.append(token[1] or token[2] or token[3] or token[6] or "")
+        elif not token["comment"]:
+            words.append("".join(token.groups(default="")))  # without its quotes

@@ -29,6 +29,8 @@ from adapters.stops import FileStop, Stop, no_clean_stop
 _FLUSH = "thermo_modify flush yes"
 _SAVE = "write_restart stopped.restart"
 _HAS_IS_FILE = '"$(version) >= 20210929"'  # an older release skips the added lines
+_HALT_STEPS = 100  # between two looks for the trigger file
+_NUMBER_DIGITS = 8  # in the restart file's name; the * of read_restart matches only digits
 _HALTED_HARD = 1  # LAMMPS's exit code for any error
 _SAVED_AND_QUIT = 3  # stands in for it, so that an error while saving can be told apart
 
@@ -38,10 +40,11 @@ _RESULT = re.compile(r"\$|^[cfv]_")  # a value that is not known before the run
 
 @dataclass(frozen=True, kw_only=True)
 class AddedHaltStop(CopyStop):
-    """The copy creates `ending` as the last run begins, and includes it after that run.
+    """A stop through a copy of the script, to which steer has added a halt or the saving.
 
-    So the file shows whether a stop would reach the last run, and holds commands only after a stop.
-    An `if is_file` would not do: ranks on other machines may see a new file later, and then hang.
+    The copy creates `ending` as the last run begins, and includes it after that run. So the file
+    shows whether a stop would reach the last run, and holds commands only after a stop. An `if
+    is_file` would not do: ranks on other machines may see a new file later, and then hang.
     """
 
     ending: Path
@@ -66,6 +69,7 @@ class AddedHaltStop(CopyStop):
 
 
 def plan_stop(launch: Launch) -> Stop:
+    """A stop by the script's own halt if that saves the state, or else through a copy."""
     found = lammps_calls(launch)
     script = read_script(found[-1]) if found else None
     if script is None:
@@ -77,14 +81,15 @@ def plan_stop(launch: Launch) -> Stop:
         return _by_own_halt(launch, found[-1], script, halt)
     try:
         return _by_copy(launch, found[-1], script, halt)
-    except CannotCopy as obstacle:
+    except CannotCopy as reason:
         if halt:
             return _by_own_halt(launch, found[-1], script, halt)
-        why = f"the script has no fix halt, and steer cannot add one, as {obstacle}"
+        why = f"the script has no fix halt, and steer cannot add one, as {reason}"
         return no_clean_stop(launch, why, _advice_to_add(str(script.path)))
 
 
 def refuse_python(launch: Launch, driver: Path) -> Stop:
+    """The plan for a run from Python, which has no clean stop until the script adds one."""
     advice = _advice_to_add(f"the commands that {driver} gives")
     return no_clean_stop(
         launch,
@@ -114,21 +119,24 @@ def _by_own_halt(launch: Launch, call: Call, script: Script, halt: Halt) -> Stop
 
 
 def _by_copy(launch: Launch, call: Call, script: Script, halt: Halt | None) -> Stop:
-    """A soft halt of the user's is used as it is. A hard one would end LAMMPS before it saves."""
+    """A stop through a copy of the script.
+
+    A soft halt of the user's is used as it is. A hard one would end LAMMPS before it saves.
+    """
     if {"-partition", "-p"} & set(call.words[call.words.index(_program(call)) :]):
         raise CannotCopy("it runs several partitions")
     hard = halt is not None and halt.hard
     stem = stem_for(launch)
-    number = zlib.crc32(stem.encode()) % 10**8  # digits, which the * of read_restart matches
+    number = zlib.crc32(stem.encode()) % 10**_NUMBER_DIGITS
     restart, ending = f"stopped.{number}.restart", f"{stem}.end"
     if halt and not hard:
         trigger, halting = halt.file, []
     else:
         trigger, halting = f"{stem}.stop", _halt_lines(f"steer_{number}", f"{stem}.stop")
     before = [_FLUSH, _if_recent(*halting, f"print '' file {ending} screen no")]
-    copies = copies_with(script, before, [_if_recent(f"include {ending}")], stem)
+    copies = _copies_with(script, before, [_if_recent(f"include {ending}")], stem)
     if not hard:
-        check_results_unused(script.split_at_last_run()[1])
+        _check_results_unused(script.split_at_last_run()[1])
     return AddedHaltStop(
         how=f"a fix halt in a copy of {script.path.name}, on which it writes {restart}",
         command=command_reading(launch, PROGRAM, script_name(call) or "", next(iter(copies))),
@@ -147,12 +155,15 @@ def _program(call: Call) -> str:
 
 
 def _halt_lines(name: str, trigger: str) -> list[str]:
-    """The compute makes all ranks halt on one step, which fix halt ensures only in new releases."""
+    """The commands for a halt on the trigger file.
+
+    The compute makes all ranks halt on one step, which fix halt ensures only in new releases.
+    """
     return [
         f"variable {name}_seen atom is_file({trigger})",
         f"compute {name} all reduce max v_{name}_seen",
         f"variable {name} equal c_{name}",
-        f"fix {name} all halt 100 v_{name} > 0 error soft",
+        f"fix {name} all halt {_HALT_STEPS} v_{name} > 0 error soft",
     ]
 
 
@@ -173,7 +184,7 @@ def _advice(where: str, before: list[str], after: list[str]) -> str:
     )
 
 
-def copies_with(
+def _copies_with(
     script: Script, before: Sequence[str], after: Sequence[str], stem: str
 ) -> dict[str, str]:
     """By file name, the text of the script's copy, and of each include down to the last run."""
@@ -192,8 +203,8 @@ def copies_with(
     return dict(zip(names, texts, strict=True))
 
 
-def check_results_unused(later: Sequence[Command]) -> None:
-    """After a stop, such a command would fail, or give a value of the stop for one of the end."""
+def _check_results_unused(later: Sequence[Command]) -> None:
+    """Refuses a command that would fail after a stop, or take its value for the end's."""
     for words in with_nested(later):
         arguments = [word for word in words if words[0] != "variable" or "$" in word]
         if any(map(_RESULT.search, arguments)):
@@ -221,7 +232,7 @@ def _check_is_last(run: Command, earlier: list[Command], later: list[Command]) -
 
 
 def _check_takes_fix(run: Command, earlier: list[Command]) -> None:
-    """With `pre no`, LAMMPS takes no notice of a new fix, unless this is its first run."""
+    """Refuses `pre no`, with which LAMMPS ignores a new fix unless this is its first run."""
     skips_setup = re.search(r" pre (no|off|false|0)\b", " ".join(run)) and "every" not in run
     if skips_setup and any(words[0] in RUNS for words in with_nested(earlier)):
         raise CannotCopy("the last run has `pre no`, which rules out a new fix")

@@ -20,7 +20,7 @@ from adapters.launch.syntax import (
     ForLoop,
     Function,
     Redirection,
-    Simple,
+    SimpleCommand,
     Word,
     parse,
 )
@@ -32,9 +32,9 @@ _BLANKS_OR_UNKNOWN = re.compile(r"(\s+)|\$\([^)]*\)+|\$\{[^}]*\}|\S")
 
 _DECLARING = ("export", "local", "declare", "typeset", "readonly")
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
-_DEPTH = 8  # scripts and functions within each other
-_TURNS = 8  # how many of a `for` loop's last values are followed
-_COMMANDS = 20_000  # after which no further script, function or turn of a loop is followed
+_DEEPEST = 8  # scripts and functions within each other
+_MOST_TURNS = 8  # how many of a `for` loop's last values are followed
+_MOST_COMMANDS = 20_000  # after which no further script, function or turn of a loop is followed
 _SCRIPT_BYTES = 1 << 18
 
 
@@ -64,13 +64,18 @@ class ShellVariables:
         return [word for word in words if word is not None]
 
     def text(self, word: Word, substitute: Callable[[Expansion], str]) -> str:
-        """The word as one string, as in an assignment."""
-        return "".join(
-            part if isinstance(part, str) else substitute(part) if part.commands else self._of(part)
-            for part in word
-        )
+        """The word as one string, as in an assignment. `substitute` works out each `$(...)`."""
+        text = ""
+        for part in word:
+            if isinstance(part, str):
+                text += part
+            elif part.commands:
+                text += substitute(part)
+            else:
+                text += self._expanded(part)
+        return text
 
-    def _of(self, expansion: Expansion) -> str:
+    def _expanded(self, expansion: Expansion) -> str:
         if expansion.text in _ALL_ARGUMENTS:
             return " ".join(self.arguments[1:])
         use = _VARIABLE_USE.fullmatch(expansion.text)
@@ -96,7 +101,9 @@ def _trimmed(value: str, operator: str, pattern: str) -> str:
         rests = [value[:cut] for cut in cuts if fnmatchcase(value[cut:], pattern)]
     else:
         rests = [value[cut:] for cut in cuts if fnmatchcase(value[:cut], pattern)]
-    return (min if len(operator) == 2 else max)(rests, key=len, default=value)
+    removes_longest = operator in ("%%", "##")
+    choose = min if removes_longest else max
+    return choose(rests, key=len, default=value)
 
 
 def calls(launch: Launch) -> list[Call]:
@@ -157,7 +164,7 @@ class _Reader:
         self.found: list[Call] = []
         self._start = start
         self._choices = itertools.count()
-        self._commands_left = _COMMANDS
+        self._commands_left = _MOST_COMMANDS
 
     def program(
         self, words: Sequence[str], redirections: Sequence[str], shell: _Shell, context: _Context
@@ -174,12 +181,13 @@ class _Reader:
             branches=context.branches,
         )
         inner = replace(context, depth=context.depth + 1)
-        if context.depth >= _DEPTH or self._commands_left < 0 or RUNS_NOTHING.fullmatch(words[0]):
+        at_a_limit = context.depth >= _DEEPEST or self._commands_left < 0
+        if at_a_limit or RUNS_NOTHING.fullmatch(words[0]):
             self.found.append(call)
         elif words[0] in shell.functions:
             self.found.append(replace(call, expanded=True))
             inner = replace(inner, functions=(*context.functions, words[0]))
-            self._in_place((shell.functions[words[0]],), words[1:], shell, inner)
+            self._run_with_arguments((shell.functions[words[0]],), words[1:], shell, inner)
         elif words[0] == "eval":
             self._run(parse(" ".join(words[1:])), shell, inner)
         elif (line := shell_line(words)) is not None:
@@ -195,11 +203,14 @@ class _Reader:
     ) -> None:
         shell = shell if sourced else shell.child(words)
         values = shell.variables.values
-        outer, values["BASH_SOURCE"] = values.get("BASH_SOURCE", ""), words[0]
-        self._in_place(parse(text), words[1:] or shell.variables.arguments[1:], shell, context)
+        outer = values.get("BASH_SOURCE", "")
+        values["BASH_SOURCE"] = words[0]
+        self._run_with_arguments(
+            parse(text), words[1:] or shell.variables.arguments[1:], shell, context
+        )
         values["BASH_SOURCE"] = outer
 
-    def _in_place(
+    def _run_with_arguments(
         self, commands: Commands, arguments: Sequence[str], shell: _Shell, context: _Context
     ) -> None:
         """Runs commands in the same shell, with arguments of their own."""
@@ -212,7 +223,7 @@ class _Reader:
         for command in commands:
             self._commands_left -= 1
             match command:
-                case Simple():
+                case SimpleCommand():
                     self._simple(command, shell, context)
                 case Function(name, body):
                     shell.functions[name] = body
@@ -225,11 +236,13 @@ class _Reader:
                 case Compound("loop", inner):
                     self._run(inner, shell, replace(context, looped=True))
                 case Compound(_, inner, redirections):
-                    self._run(inner, shell, self._redirect(redirections, shell, context)[1])
+                    _, redirected = self._redirect(redirections, shell, context)
+                    self._run(inner, shell, redirected)
 
     def _for(self, loop: ForLoop, shell: _Shell, context: _Context) -> None:
         values = self._words(loop.values, shell, context) or [f"${loop.variable}"]
-        for value in values[-_TURNS if self._commands_left > 0 else -1 :]:
+        turns = _MOST_TURNS if self._commands_left > 0 else 1
+        for value in values[-turns:]:
             is_pattern = re.search(r"[*?{]", value)
             shell.variables.values[loop.variable] = f"${loop.variable}" if is_pattern else value
             self._run(loop.commands, shell, replace(context, looped=True))
@@ -246,7 +259,7 @@ class _Reader:
                 after = shell.folder
         shell.folder = after
 
-    def _simple(self, command: Simple, shell: _Shell, context: _Context) -> None:
+    def _simple(self, command: SimpleCommand, shell: _Shell, context: _Context) -> None:
         written = list(command.words)
         keyword = written[0][0] if written and written[0][0] in _DECLARING else None
         if keyword:
@@ -266,7 +279,7 @@ class _Reader:
             return
         self.program(words, redirections, shell, context)
         reads_commands = Path(words[-1]).name in SHELLS or words[0] in SHELLS
-        if reads_commands and context.depth < _DEPTH:
+        if reads_commands and context.depth < _DEEPEST:
             documents = "".join(redirection.document for redirection in command.redirections)
             self._run(parse(documents), shell.subshell(), replace(context, depth=context.depth + 1))
 
@@ -352,8 +365,9 @@ def _assigns(word: Word) -> bool:
 
 
 def _exits(branch: Command) -> bool:
+    """Whether a branch ends in `exit`."""
     match branch:
-        case Compound("group", (*_, Simple((("exit",), *_)))):
+        case Compound("group", (*_, SimpleCommand((("exit",), *_)))):
             return True
     return False
 

@@ -29,7 +29,7 @@ class Redirection:
 
 
 @dataclass(frozen=True)
-class Simple:
+class SimpleCommand:
     """A program with its arguments, or some assignments."""
 
     words: tuple[Word, ...]
@@ -62,7 +62,7 @@ class Function:
     body: "Command"
 
 
-Command = Simple | Compound | ForLoop | Function
+Command = SimpleCommand | Compound | ForLoop | Function
 Commands = tuple[Command, ...]
 
 _WORD_ENDS = r"(?![^\s;&|()<>])"
@@ -198,7 +198,7 @@ class _Parser:
             self._take(";;")
         return Compound("group" if falls_through else "choice", tuple(branches))
 
-    def _simple(self) -> Simple:
+    def _simple(self) -> SimpleCommand:
         words, redirections = [], []
         while True:
             redirection = self._redirection()
@@ -207,7 +207,7 @@ class _Parser:
             elif word := self._word():
                 words.append(word)
             else:
-                return Simple(tuple(words), tuple(redirections))
+                return SimpleCommand(tuple(words), tuple(redirections))
 
     def _redirection(self) -> Redirection | None:
         operator = self._take(_REDIRECTION)

@@ -16,6 +16,8 @@ from adapters.stops import Stop
 
 
 class OpenFoam(Adapter):
+    """The adapter for OpenFOAM, which is stopped through its controlDict or by a signal."""
+
     name = "openfoam"
     text_formats = (output.FunctionObjectParser,)
     conventions = CONVENTIONS

@@ -72,7 +72,7 @@ def word(entries: Entries, keyword: str) -> str:
     return value.strip('"') if isinstance(value, str) else ""
 
 
-def part(entries: Entries, keyword: str) -> Entries:
+def subdictionary(entries: Entries, keyword: str) -> Entries:
     """The dictionary of that name; an empty one if there is none."""
     value = entries.get(keyword)
     return value if isinstance(value, dict) else {}
@@ -105,15 +105,17 @@ def _read(tokens: Iterator[str], scopes: list[Entries], folder: Path) -> None:
     for keyword in tokens:
         if keyword in ("}", ")"):
             return
+        copied = _look_up(keyword, scopes) if keyword.startswith("$") else None
         if keyword.startswith("#"):
             _follow_directive(keyword, scopes, folder)
-        elif keyword.startswith("$") and isinstance(copied := _look_up(keyword, scopes), dict):
+        elif isinstance(copied, dict):
             entries.update(copied)
         elif keyword != ";":
             first = next(tokens, ";")
             opens_dictionary = first == "{" or (keyword, first) == ("functions", "(")
             if opens_dictionary and len(scopes) < _NESTING_DEPTH:
-                entries[keyword] = inner = dict(part(entries, keyword))
+                inner = dict(subdictionary(entries, keyword))
+                entries[keyword] = inner
                 _read(tokens, [*scopes, inner], folder)
             else:
                 entries[keyword] = _replaced(_value(first, tokens), scopes)
@@ -143,7 +145,7 @@ def _follow_directive(directive: str, scopes: list[Entries], folder: Path) -> No
     elif call := _INCLUDE_FUNC.fullmatch(directive):
         name, arguments = call[1], " ".join((call[2] or "").split())
         own = read_entries(folder / name, scopes) if len(scopes) < _NESTING_DEPTH else {}
-        function: Entries = {"type": name, **(part(own, name) or own)}
+        function: Entries = {"type": name, **(subdictionary(own, name) or own)}
         for keyword, value in _NAMED_ARGUMENT.findall(arguments):
             function[keyword] = _replaced(value.strip(), scopes)
         scopes[-1][f"{name}({arguments})" if arguments else name] = function
@@ -151,7 +153,8 @@ def _follow_directive(directive: str, scopes: list[Entries], folder: Path) -> No
 
 def _replaced(value: str, scopes: list[Entries]) -> str:
     """The value with its macros replaced. One that is not defined stays."""
-    if value.startswith("$") and isinstance(whole := _look_up(value, scopes), str):
+    whole = _look_up(value, scopes) if value.startswith("$") else None
+    if isinstance(whole, str):
         return whole
 
     def replacement(macro: re.Match[str]) -> str:

@@ -43,7 +43,10 @@ _MEASURING = re.compile(
 
 
 def essence(text: str) -> str:
-    """Of the function objects, only what changes the meaning of a column is kept."""
+    """A dictionary without its comments and its run control.
+
+    Of the function objects, only what changes the meaning of a column is kept.
+    """
     text = _RUN_CONTROL.sub(" ", uncommented(text))
     start, end = _functions_block(text)
     kept = _MEASURING.findall(text, start, end)
@@ -51,7 +54,7 @@ def essence(text: str) -> str:
 
 
 def _control_sections(path: Path) -> Sections:
-    """Function objects that only observe can be added and removed without changing a case."""
+    """Splits a controlDict. A function object that can act on the solution is a setting."""
     text = dictionary_text(path)
     start, end = _functions_block(text)
     functions = f"{text[start:end]} {dictionary_text(path.with_name('functions'))}"
@@ -99,17 +102,19 @@ def case_inputs(case: Path) -> tuple[Path, ...]:
     folders = [case / name for name in _CASE_FOLDERS]
     folders += sorted(case.glob("processor*/constant"))
     control, observing = control_dict(case), _function_files(case)
-    found = [
-        Path(folder, name)
-        for root in folders
-        for folder, _, names in sorted(os.walk(root, followlinks=True))
-        for name in sorted(names)
-        if not _NO_INPUT.fullmatch(name) and "uniform" not in Path(folder).parts[-2:]
-    ]
-    found = [path for path in found if path not in observing]
+    found = [path for folder in folders for path in _inputs_under(folder) if path not in observing]
     written = [path for path in found if path != control and not _is_mesh(path)]
     found += sorted({included for path in written for included in _included(path, case)})
     return tuple(path for path in dict.fromkeys(found) if path.is_file())
+
+
+def _inputs_under(root: Path) -> Iterator[Path]:
+    for folder, _, names in sorted(os.walk(root, followlinks=True)):
+        is_solvers_state = "uniform" in Path(folder).parts[-2:]
+        if not is_solvers_state:
+            yield from (
+                Path(folder, name) for name in sorted(names) if not _NO_INPUT.fullmatch(name)
+            )
 
 
 def _function_files(case: Path) -> set[Path]:

@@ -4,6 +4,7 @@ import contextlib
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 from adapters.cells import number
@@ -37,7 +38,8 @@ def converged(launch: Launch, output: str, since: float) -> bool | None:
 def _last_solvers_output(launch: Launch, output: str, since: float) -> str:
     solving = solvers(launch)
     own = _log_of(solving[-1]) if solving else None
-    if own and (logs := _read([own], since)):
+    logs = _read([own], since) if own else []
+    if logs:
         return logs[0].tail
     if not own and _is_solvers(output):
         return output
@@ -56,7 +58,7 @@ def _log_of(solver: SolverCall) -> Path | None:
     if call.words[0] not in RUN_FUNCTIONS:
         return call.output
     options = call.words[: solver.position]
-    suffixes = [options[i + 1] for i, each in enumerate(options[:-1]) if each in ("-s", "-suffix")]
+    suffixes = [value for option, value in pairwise(options) if option in ("-s", "-suffix")]
     return call.folder / ".".join(["log", Path(solver.program).name, *suffixes[-1:]])
 
 

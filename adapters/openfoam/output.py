@@ -32,10 +32,11 @@ _NO_BRACKETS = str.maketrans("()", "  ")
 
 
 class FunctionObjectParser(Parser):
-    """Vectors become a column for each component, so the names are only known at the first row.
+    """Reads the table of one function object.
 
-    Some files have a line for each patch or field at each time. Those become one row, with
-    names such as `max(inlet)`.
+    A vector becomes a column for each component, so the names are only known at the first row. Some
+    files have a line for each patch or field at each time. Those lines become one row, with names
+    such as `max(inlet)`.
     """
 
     format = "openfoam-table"
@@ -71,7 +72,8 @@ class FunctionObjectParser(Parser):
         items = [(group or word).split() for group, word in _ITEM.findall(line)]
         if not self._names or not items or not items[0] or number(items[0][0]) is None:
             return
-        values = [math.nan if (v := number(cell)) is None else v for item in items for cell in item]
+        parsed = (number(cell) for item in items for cell in item)
+        values = [math.nan if value is None else value for value in parsed]
         if self._labelled():
             self._gather(items, values)
             return
@@ -102,6 +104,7 @@ class FunctionObjectParser(Parser):
             )
 
     def _labelled(self) -> bool:
+        """Whether the second column names a patch or a field."""
         return self._names[1:2] in (["patch"], ["field"])
 
     def _flat_names(self, items: list[list[str]]) -> list[str]:
@@ -142,10 +145,12 @@ def _unnested(group: re.Match[str]) -> str:
 
 
 def place(path: Path, head: bytes) -> FilePlace | None:
-    """Each start writes `<object>/<start time>/<file>`; a repeated one, `<file>_<time>.dat`."""
-    titled = any(
-        kind.match(head.decode(errors="replace").split("\n")[0]) for kind in _KINDS.values()
-    )
+    """Where a function object's file belongs among those of a restarted run.
+
+    Each start writes `<object>/<start time>/<file>`, and a repeated start `<file>_<time>.dat`.
+    """
+    first_line = head.decode(errors="replace").partition("\n")[0]
+    titled = any(kind.match(first_line) for kind in _KINDS.values())
     ours = titled or (head.startswith(b"#") and "postProcessing" in path.absolute().parts)
     if not ours or not re.fullmatch(_NUMERAL, path.parent.name):
         return None

@@ -8,8 +8,8 @@ from adapters.openfoam.dictionary import (
     control_dict,
     is_on,
     number,
-    part,
     read_entries,
+    subdictionary,
     word,
 )
 
@@ -34,18 +34,22 @@ def end_time(case: Path) -> float | None:
 def averages(case: Path) -> tuple[Average, ...]:
     """The averaging function objects that are active at some time in the run."""
     control = read_entries(control_dict(case))
-    functions = read_entries(case / "system" / "functions", [control]) | part(control, "functions")
+    functions = read_entries(case / "system" / "functions", [control]) | subdictionary(
+        control, "functions"
+    )
     run_end = number(control, "endTime")
     found = [
         _average(name, function, run_end)
         for name, function in functions.items()
         if isinstance(function, dict) and _is_averaging(function)
     ]
-    return tuple(a for a in found if a.start is None or run_end is None or a.start <= run_end)
+    if run_end is None:
+        return tuple(found)
+    return tuple(average for average in found if average.start is None or average.start <= run_end)
 
 
 def _time_schemes(files: list[Path]) -> list[str]:
-    schemes = [word(part(read_entries(file), "ddtSchemes"), "default") for file in files]
+    schemes = [word(subdictionary(read_entries(file), "ddtSchemes"), "default") for file in files]
     return [scheme.removeprefix("bounded ") for scheme in schemes if scheme]
 
 

@@ -36,13 +36,13 @@ _RUN_FUNCTION_OPTIONS = {
     **dict.fromkeys(("-s", "-suffix", "-n", "-np", "-decomposeParDict"), 1),
 }
 _NO_PROGRAM = re.compile(r"(?s)[\d.]+[smhd]?|\w+=.*|\$\(.*\)|\$[^/]*")
-_SHIM_BYTES = 8192
+_WRAPPER_BYTES = 8192
 _REMEMBERED_SECONDS = 2
 
 
 @dataclass(frozen=True)
 class SolverCall:
-    """A call that runs a solver."""
+    """A call that runs one of OpenFOAM's solvers."""
 
     name: str  # as its process will be named
     call: Call
@@ -134,19 +134,22 @@ def _find_solver(words: Sequence[str], applications: Collection[str]) -> int | N
 
 
 def _stage_name(program: str, words: Sequence[str]) -> str:
-    """Empty for a program that no later solver continues from in time."""
+    """The solver's name; empty for a program that no later solver continues from in time."""
     name = program if _APPLICATION.fullmatch(program) else program.rpartition("/")[2]
     if _NO_STAGE.fullmatch(name) or any(map(_NOT_SOLVING.fullmatch, words)):
         return ""
-    return _behind_shim(program, os.environ.get("PATH")) or name
+    return _wrapped_solver(program, os.environ.get("PATH")) or name
 
 
 @lru_cache(64)
-def _behind_shim(program: str, search_path: str | None) -> str:
-    """From version 11 of the .org line, simpleFoam and its like are scripts that run foamRun."""
+def _wrapped_solver(program: str, search_path: str | None) -> str:
+    """The program that a script of this name runs, or empty if it is no such script.
+
+    From version 11 of the .org line, simpleFoam and its like are scripts that run foamRun.
+    """
     try:
         with Path(shutil.which(program, path=search_path) or "").open("rb") as file:
-            head = file.read(_SHIM_BYTES)
+            head = file.read(_WRAPPER_BYTES)
     except OSError:
         return ""
     named = re.findall(rb"\bfoam(?:Multi)?Run\b", head) if head.startswith(b"#!") else []

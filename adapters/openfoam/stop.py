@@ -24,6 +24,7 @@ from adapters.stops import Stop, no_clean_stop
 # A process that has not asked for URG ignores it. USR2 would kill a `tee` beside the solver.
 _SIGNAL = signal.SIGURG
 _SWITCH = ("-opt-switch", f"stopAtWriteNowSignal={_SIGNAL.value}")
+_HELP_SECONDS = 10
 _WORD_END = re.compile(r"""(?<=[\w)}`"'])(?![^\s;&|<>)"'])""")
 
 
@@ -37,7 +38,7 @@ _STOP_AT = re.compile(rb"^([ \t]*stopAt\s+)(\w+)(?=\s*;)", re.MULTILINE)
 
 
 @dataclass(frozen=True)
-class _Obstacle:
+class _Refusal:
     """Why an edit of controlDict would not stop the solver, and what to do about that."""
 
     why: str
@@ -46,17 +47,17 @@ class _Obstacle:
 
 @dataclass(frozen=True, kw_only=True)
 class EditStop(Stop):
-    """Sets `stopAt writeNow` in the controlDict of a solver that rereads it."""
+    """A stop that sets `stopAt writeNow` in the controlDict of a solver that rereads it."""
 
     control: Path
 
     def request(self) -> None:
         # The command may have written or changed the file since the stop was planned.
-        obstacle = _obstacle_to_editing(self.control)
-        if obstacle:
-            raise AdapterError(f"{obstacle.why}. {obstacle.advice}")
+        refusal = _why_not_editable(self.control)
+        if refusal:
+            raise AdapterError(f"{refusal.why}. {refusal.advice}")
         try:
-            add_stop(self.control)
+            _add_stop(self.control)
         except OSError as error:
             raise AdapterError(
                 f"{self.control}: {error.strerror}; let steer write in that folder to stop the run"
@@ -69,7 +70,7 @@ class EditStop(Stop):
 def restore(control: Path) -> None:
     """Takes back any stop that was written to this controlDict."""
     try:
-        remove_stop(control)
+        _remove_stop(control)
     except OSError as error:
         raise AdapterError(
             f"{control}: {error.strerror}; check that it does not end in `stopAt writeNow;`"
@@ -77,17 +78,18 @@ def restore(control: Path) -> None:
 
 
 def plan_stop(launch: Launch) -> Stop:
+    """An edit of controlDict where the solver rereads that, or else the signal if it has one."""
     control = control_dict(case_folder(launch))
     if not control.exists():  # the command may be about to write it
         return _edit(launch, control, f"{control} will need `runTimeModifiable true;`.")
-    obstacle = _obstacle_to_editing(control)
-    if obstacle is None:
+    refusal = _why_not_editable(control)
+    if refusal is None:
         return _edit(launch, control, "")
     command = _with_switch(launch)
     if command:
         how = "sending the signal to write and stop, which it switches on with -opt-switch"
         return Stop(how=how, command=command, saves_state=True, signal=_SIGNAL)
-    return no_clean_stop(launch, obstacle.why, obstacle.advice)
+    return no_clean_stop(launch, refusal.why, refusal.advice)
 
 
 def _edit(launch: Launch, control: Path, advice: str) -> Stop:
@@ -100,19 +102,19 @@ def _edit(launch: Launch, control: Path, advice: str) -> Stop:
     )
 
 
-def _obstacle_to_editing(control: Path) -> _Obstacle | None:
+def _why_not_editable(control: Path) -> _Refusal | None:
     system = control.parent
     if not control.exists():
         advice = "Start steer in the case's folder, or give the solver `-case FOLDER`."
-        return _Obstacle(f"there is no {control}", advice)
+        return _Refusal(f"there is no {control}", advice)
     if not is_on(read_entries(control), "runTimeModifiable"):  # off unless it is set
         advice = f"Set this in {control}:\n    runTimeModifiable true;"
-        return _Obstacle("OpenFOAM does not reread this case's controlDict while it runs", advice)
+        return _Refusal("OpenFOAM does not reread this case's controlDict while it runs", advice)
     if system.is_symlink():
         why = f"{system} is a link, so a change to its controlDict might stop other cases"
-        return _Obstacle(why, f"Replace {system} with a copy of the folder that it links to.")
+        return _Refusal(why, f"Replace {system} with a copy of the folder that it links to.")
     if not os.access(system, os.W_OK):
-        return _Obstacle(f"steer may not change {control}", f"Let steer write in {system}.")
+        return _Refusal(f"steer may not change {control}", f"Let steer write in {system}.")
     return None
 
 
@@ -129,7 +131,8 @@ def _with_switch(launch: Launch) -> tuple[str, ...] | None:
         return None
     wanted = [call.words for call in calls(launch)]
     words, at = last.call.words, last.position + 1
-    wanted[-1 - wanted[::-1].index(words)] = (*words[:at], *_SWITCH, *words[at:])
+    last_call = max(i for i, other in enumerate(wanted) if other == words)
+    wanted[last_call] = (*words[:at], *_SWITCH, *words[at:])
     for command in _insertions(launch.command):
         if [call.words for call in calls(Launch(launch.folder, command))] == wanted:
             return command if _takes_switch(last.program, last.call.folder) else None
@@ -149,7 +152,7 @@ def _insertions(command: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
 
 
 def _takes_switch(program: str, folder: Path) -> bool:
-    """The .org line has no such option, and would refuse to start."""
+    """Whether the solver has -opt-switch. The .org line has none, and would refuse to start."""
     path = shutil.which(folder / program if "/" in program else program)
     if path is None:
         return False
@@ -158,14 +161,18 @@ def _takes_switch(program: str, folder: Path) -> bool:
             if file.read(2) == b"#!":  # a wrapper might start the run instead of printing help
                 return False
         usage = subprocess.run(
-            [path, "-help-full"], stdin=subprocess.DEVNULL, capture_output=True, timeout=10
+            [path, "-help-full"],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=_HELP_SECONDS,
         )
     except (OSError, subprocess.TimeoutExpired):
         return False
     return _SWITCH[0].encode() in usage.stdout
 
 
-def add_stop(control: Path) -> None:
+def _add_stop(control: Path) -> None:
+    """Sets the original aside, and puts a copy that ends in `stopAt writeNow` in its place."""
     text = control.read_bytes()
     if _ADDED.search(text):
         return
@@ -179,7 +186,7 @@ def add_stop(control: Path) -> None:
     _write_atomically(control, text + note + mode + b"stopAt writeNow;\n", modified)
 
 
-def remove_stop(control: Path) -> None:
+def _remove_stop(control: Path) -> None:
     original = _original(control)
     if os.path.lexists(_draft(control)):
         _draft(control).unlink()
@@ -190,6 +197,7 @@ def remove_stop(control: Path) -> None:
 
 
 def _take_out_stop(control: Path, original: Path) -> None:
+    """Brings the original back, but keeps any edit that the user has made since the stop."""
     text = control.read_bytes()
     added = _ADDED.search(text)
     if added:
@@ -199,11 +207,12 @@ def _take_out_stop(control: Path, original: Path) -> None:
         clean = _with_stop_at_of(original.read_bytes(), text)
     else:
         return
+    checksum = int(added[1]) if added else None  # of the text before the stop
     if not original.is_file():
         _write_atomically(control, clean)
-    elif added and zlib.crc32(clean) == int(added[1]):
+    elif zlib.crc32(clean) == checksum:
         original.replace(control)
-    elif original.is_symlink() and added and zlib.crc32(original.read_bytes()) == int(added[1]):
+    elif original.is_symlink() and zlib.crc32(original.read_bytes()) == checksum:
         _write_atomically(original.resolve(), clean)  # where the user's edit would have gone
         original.replace(control)
     elif clean != text:
@@ -211,13 +220,20 @@ def _take_out_stop(control: Path, original: Path) -> None:
 
 
 def _with_stop_at_of(original: bytes, text: bytes) -> bytes:
-    """foamDictionary rewrites the whole file: the note is lost, and the entry stays."""
+    """The text with the original's `stopAt`.
+
+    foamDictionary rewrites the whole file, so that steer's note is lost while its entry stays.
+    """
     values = [value for _, value in _STOP_AT.findall(original)] or [b"endTime"]
-    return _STOP_AT.sub(lambda m: m[1] + values[-1] if m[2] == b"writeNow" else m[0], text)
+
+    def restored(entry: re.Match[bytes]) -> bytes:
+        return entry[1] + values[-1] if entry[2] == b"writeNow" else entry[0]
+
+    return _STOP_AT.sub(restored, text)
 
 
 def _write_atomically(path: Path, text: bytes, modified: float | None = None) -> None:
-    """By a rename, so that the solver never reads half a file."""
+    """Writes by a rename, so that the solver never reads half a file."""
     draft = _draft(path)
     draft.write_bytes(text)
     shutil.copymode(path, draft)

@@ -19,7 +19,7 @@ _TEMPORARY = (".tmp", ".part", ".partial", "~")  # about to be renamed
 
 @dataclass(frozen=True)
 class ReadContext:
-    """What the files of one run share."""
+    """The settings and the readers of series that all the files of one run share."""
 
     time_column: str | None
     frames: Frames = field(default_factory=Frames)
@@ -28,9 +28,14 @@ class ReadContext:
 
 
 def matching(folder: Path, patterns: Sequence[str]) -> list[Path]:
-    """With the files that a solver wrote in their stead."""
+    """The files that the patterns match, and those that a solver wrote in their place."""
     found = dict.fromkeys(_glob(folder, patterns))
-    variants = [v for adapter in adapters() for p in patterns for v in adapter.variants(p)]
+    variants = [
+        variant
+        for adapter in adapters()
+        for pattern in patterns
+        for variant in adapter.variants(pattern)
+    ]
     for path in _glob(folder, variants):
         with contextlib.suppress(OSError):  # it has gone since the search
             if path not in found and _place(path, _head(path)).source in found:
@@ -41,12 +46,12 @@ def matching(folder: Path, patterns: Sequence[str]) -> list[Path]:
 class OutputFile:
     """One file of any format, read from where the last read ended."""
 
-    def __init__(self, path: Path, reading: ReadContext) -> None:
+    def __init__(self, path: Path, context: ReadContext) -> None:
         self.path = path
         self.place = FilePlace(path)
         self.followed = False  # the run has begun a later file of the same source
-        self._reading = reading
-        self._tail = GrowingFile(path, reading.time_column)
+        self._context = context
+        self._text = GrowingFile(path, context.time_column)
         self._whole: WholeFormat | None = None
         self._identified = False
         self._last_read: Stamp | None = None
@@ -54,33 +59,36 @@ class OutputFile:
 
     @property
     def grows(self) -> bool:
+        """Whether it is text that is read as it grows, and not a file that is read whole."""
         return self._whole is None
 
     @property
     def untouched(self) -> bool:
+        """Whether this run has yet to write enough of it to tell its format."""
         return not self._identified
 
     def skip_existing(self) -> None:
+        """Takes what the file holds now as an earlier run's."""
         self._last_read = Stamp.of(self.path.stat())
-        self._tail.skip_existing()
+        self._text.skip_existing()
 
     def identify(self, final: bool) -> bool:
         """Finds the file's kind and place, once it has changed and has enough bytes to tell."""
         if self._identified:
             return True
-        stamp, reading = Stamp.of(self.path.stat()), self._reading
+        stamp, context = Stamp.of(self.path.stat()), self._context
         if stamp == self._last_read:
             return False
         if self._last_read and stamp.size < self._last_read.size:
-            self._tail = GrowingFile(
-                self.path, reading.time_column
+            self._text = GrowingFile(
+                self.path, context.time_column
             )  # nothing is left of the earlier run
         head = _head(self.path)
         kind = next((kind for kind in whole_formats() if kind.claims(self.path, head)), None)
         if kind:
             self.place = kind.place(self.path)
-            new = kind(reading.time_column, reading.frames)
-            self._whole = reading.series.setdefault(self.place.source, new)
+            new = kind(context.time_column, context.frames)
+            self._whole = context.series.setdefault(self.place.source, new)
         elif not final and _too_short_to_tell(head):
             return False
         else:
@@ -89,7 +97,11 @@ class OutputFile:
         return True
 
     def read(self, final: bool, finished: bool) -> Iterator[Chunk]:
-        """`final`: for the last time. `finished`: it was not cut short by a stop or a crash."""
+        """The chunks that are new since the last read.
+
+        `final` says that this read is the last, and `finished` that no stop or crash cut the file
+        short.
+        """
         if self._whole:
             return self._read_whole(self._whole, final, finished)
         return filter(self._is_wanted, self._read_text(final, finished))
@@ -99,18 +111,19 @@ class OutputFile:
         return self._whole.table(self.path) if self._whole else self._read_text(True, True)
 
     def _is_wanted(self, chunk: Chunk) -> bool:
-        patterns = self._reading.patterns
+        patterns = self._context.patterns
         return not any(
             adapter.matched_by_accident(chunk.format, self.path, patterns) for adapter in adapters()
         )
 
     def _read_text(self, final: bool, finished: bool) -> Iterator[Chunk]:
-        yield from self._tail.read()
+        yield from self._text.read()
         if final:
-            yield from self._tail.close(finished)
+            yield from self._text.close(finished)
 
     def _read_whole(self, whole: WholeFormat, final: bool, finished: bool) -> Iterator[Chunk]:
-        stamp, closed = Stamp.of(self.path.stat()), final or self.followed
+        stamp = Stamp.of(self.path.stat())
+        closed = final or self.followed  # the solver will write no more of it
         if stamp == self._last_read and not (closed and self._awaits_closing):
             return
         self._last_read, self._awaits_closing = stamp, False
@@ -126,7 +139,7 @@ class OutputFile:
 
 
 def in_order(files: Sequence[OutputFile]) -> list[OutputFile]:
-    """By their starts. Each learns whether a later one follows it."""
+    """The files in the order of their starts. Each learns whether a later one follows it."""
     ordered = sorted(files, key=lambda file: (file.place.start, file.place.attempt))
     latest = {file.place.source: file.place.start for file in ordered}
     for file in ordered:

@@ -27,7 +27,7 @@ def read_file(path: Path, time_column: str | None = None) -> Table:
         raise MissingColumn(no_time(path, time_column, list(last.data)))
     chunks = [chunk for chunk in chunks if last.axis is None or last.axis in chunk.data]
     columns = tuple(dict.fromkeys(name for chunk in chunks for name in chunk.data))
-    values = np.concatenate([_spread(chunk, columns) for chunk in chunks])
+    values = np.concatenate([_under_columns(chunk, columns) for chunk in chunks])
     if last.axis:
         rows = surviving(values[:, columns.index(last.axis)])
         values = values if len(rows) == len(values) else values[rows]
@@ -44,27 +44,27 @@ def read_run(
     """A finished run, from a file or from the files in a folder that match `watch`."""
     paths, patterns, steady = _search(path, watch) if path.is_dir() else ([path], (), False)
     files = _identified(paths, ReadContext(time_column, frames, patterns))
-    faults: dict[OutputFile, AdapterError] = {}  # a wildcard also catches pictures and meshes
+    errors: dict[OutputFile, AdapterError] = {}  # a wildcard also catches pictures and meshes
     chunks: Iterable[tuple[OutputFile, Chunk]]
     if columns is None:
-        chunks = [(file, _in_memory(chunk)) for file, chunk in _readable(files, faults, None)]
+        chunks = [(file, _in_memory(chunk)) for file, chunk in _readable(files, errors, None)]
         columns = _quantities(chunks)
         if not columns:
-            raise next(iter(faults.values()), None) or _no_quantity(path, chunks, time_column)
+            raise next(iter(errors.values()), None) or _no_quantity(path, chunks, time_column)
         join = Join(str(path), columns, time_column, frames)
     else:
         join = Join(str(path), columns, time_column, frames)
-        chunks = _readable(files, faults, join)
+        chunks = _readable(files, errors, join)
     for file, chunk in chunks:
         join.add(file.place.source, file.path, chunk)
-    for file, fault in faults.items():
+    for file, error in errors.items():
         if len(paths) == 1 or join.uses(file.place.source) or not join.has_headers():
-            raise fault
+            raise error
     if not join.has_headers():
         raise _no_table(path)
     missing = join.missing()
     if missing:
-        raise MissingColumn("; also, ".join([missing, *map(str, faults.values())][:2]))
+        raise MissingColumn("; also, ".join([missing, *map(str, errors.values())][:2]))
     rows = _checked(path, join.rows(final=True), join)
     return replace(rows, steady=rows.steady or steady)
 
@@ -82,15 +82,16 @@ def _search(folder: Path, watch: Sequence[str]) -> tuple[list[Path], Sequence[st
     return paths, patterns, adapter.steady(launch)
 
 
-def _identified(paths: Sequence[Path], reading: ReadContext) -> list[OutputFile]:
+def _identified(paths: Sequence[Path], context: ReadContext) -> list[OutputFile]:
     """The files in the order of their starts. Of those with one start, only the last attempt."""
-    files = [OutputFile(path, reading) for path in paths]
+    files = [OutputFile(path, context) for path in paths]
     for file in files:
         try:
             file.identify(final=True)
         except OSError as error:
             raise unreadable(file.path, error) from None
-    return list({(file.place.source, file.place.start): file for file in in_order(files)}.values())
+    last_attempts = {(file.place.source, file.place.start): file for file in in_order(files)}
+    return list(last_attempts.values())
 
 
 def _checked_io(file: OutputFile, chunks: Iterator[Chunk]) -> Iterator[Chunk]:
@@ -101,7 +102,7 @@ def _checked_io(file: OutputFile, chunks: Iterator[Chunk]) -> Iterator[Chunk]:
 
 
 def _readable(
-    files: list[OutputFile], faults: dict[OutputFile, AdapterError], join: Join | None
+    files: list[OutputFile], errors: dict[OutputFile, AdapterError], join: Join | None
 ) -> Iterator[tuple[OutputFile, Chunk]]:
     for file in files:
         try:
@@ -109,8 +110,8 @@ def _readable(
                 yield file, chunk
                 if join and not file.grows and not join.uses(file.place.source):
                     break  # its header has no wanted column, and the rest may be large
-        except AdapterError as fault:
-            faults[file] = fault
+        except AdapterError as error:
+            errors[file] = error
 
 
 def _in_memory(chunk: Chunk) -> Chunk:
@@ -126,8 +127,8 @@ def _quantities(chunks: Iterable[tuple[OutputFile, Chunk]]) -> list[str]:
         names.setdefault(source, {}).update(dict.fromkeys(chunk.data))
         if chunk.axis is not None and np.size(chunk.data[chunk.axis]):
             numeric[source] = _numeric(chunk, set(numeric.get(source, ())))
-    ways = spellings(names)
-    return [ways[source, name] for source, held in numeric.items() for name in held]
+    spelling = spellings(names)
+    return [spelling[source, name] for source, held in numeric.items() for name in held]
 
 
 def _numeric(chunk: Chunk, known: set[str]) -> list[str]:
@@ -163,13 +164,12 @@ def _scalars(chunk: Chunk) -> dict[str, Array]:
         values = usable(column)
         if chunk.mask is not None and values.ndim > 1 and chunk.mask.shape == values.shape[1:]:
             values = values[:, ~chunk.mask]
-        scalars[name] = (
-            values.mean(axis=tuple(range(1, values.ndim))) if values.ndim > 1 else values
-        )
+        field_axes = tuple(range(1, values.ndim))
+        scalars[name] = values.mean(axis=field_axes) if field_axes else values
     return scalars
 
 
-def _spread(chunk: Chunk, columns: tuple[str, ...]) -> Array:
+def _under_columns(chunk: Chunk, columns: tuple[str, ...]) -> Array:
     """The chunk's rows under the columns of the whole file."""
     absent = np.full(np.size(next(iter(chunk.data.values()))), np.nan)
     return np.column_stack([np.asarray(chunk.data.get(name, absent)) for name in columns])
@@ -185,7 +185,8 @@ def _no_table(path: Path) -> AdapterError:
 def _no_quantity(
     path: Path, chunks: list[tuple[OutputFile, Chunk]], time_column: str | None
 ) -> AdapterError:
-    for file, chunk in chunks[-1:]:
+    if chunks:
+        file, chunk = chunks[-1]
         if chunk.axis is None:
             return MissingColumn(no_time(file.path, time_column, list(chunk.data)))
     return AdapterError(

@@ -8,15 +8,21 @@ from numpy.typing import NDArray
 
 from adapters.cells import what_it_counts
 from adapters.formats import Chunk, Frame
-from adapters.reading.source import RowBatch, Source, listing, spellings
+from adapters.reading.source import RowBatch, SourceBuffer, listing, spellings
 from adapters.registry import frame_clocks
 from adapters.rows import Frames, MissingColumn, Rows
 
-_ROUNDING = 5e-6  # of a time printed with six digits, OpenFOAM's default
+_ROUNDING = 5e-6  # relative, of a time printed with six digits
+_LEAST_ALLOWED = 0.01  # of the gap between rows; times this close are always the same
+_MOST_ALLOWED = 0.25  # of that gap; times further apart never are
 
 
 class Join:
-    """A row is given once. So after a restart, new rows are never joined with old ones."""
+    """Merges the chunks of a run's sources into rows of the wanted columns.
+
+    A row is given once. So after a restart, new rows are never joined with old ones. With
+    `first_complete_wins`, the first source to give a row of every column is the only one used.
+    """
 
     def __init__(
         self,
@@ -24,49 +30,51 @@ class Join:
         wanted: Sequence[str],
         time_column: str | None,
         frames: Frames,
-        first_wins: bool = False,
+        first_complete_wins: bool = False,
     ) -> None:
         self._where = where
         self._wanted = list(dict.fromkeys(wanted))
         self._time_column = time_column
-        self._first_wins = first_wins
-        self._tracks: dict[Path, Source] = {}
-        self._winner: Source | None = None
-        self._refused = False
+        self._first_complete_wins = first_complete_wins
+        self._buffers: dict[Path, SourceBuffer] = {}
+        self._only_source: SourceBuffer | None = None
+        self._refused = False  # an error has been raised, after which there are no more rows
         self._clocks = {kind: kind(frames) for kind in frame_clocks()}
         self._frames_need_times = False
 
     def add(self, source: Path, path: Path, chunk: Chunk) -> None:
+        """Takes in a chunk of the file at `path`, which belongs to `source`."""
         for clock in self._clocks.values():
             clock.note(source, chunk)
-        self._track(source, path, chunk.header_only() if chunk.clock else chunk)
+        self._store(source, path, chunk.header_only() if chunk.clock else chunk)
         if chunk.clock and self.uses(source):
             self._frames_need_times = True
             self._clocks[chunk.clock].hold(Frame(source, path, chunk))
 
     def uses(self, source: Path) -> bool:
-        track = self._tracks.get(source)
-        return bool(track and track.held and not self._has_lost(source))
+        """Whether any of the wanted columns comes from this source."""
+        buffer = self._buffers.get(source)
+        return bool(buffer and buffer.held and not self._is_ruled_out(source))
 
-    def passes_over(self, source: Path) -> bool:
-        """Whether the source need not be read. Any may yet give the frames their times."""
-        return self._refused or (self._has_lost(source) and not self._frames_need_times)
+    def can_skip(self, source: Path) -> bool:
+        """Whether the source need not be read. Any source may yet give frames their times."""
+        return self._refused or (self._is_ruled_out(source) and not self._frames_need_times)
 
     def rows(self, final: bool = False) -> Rows | None:
         """The rows that have become complete since the last call."""
         for clock in self._clocks.values():
             for frame in clock.release(final):
-                self._track(frame.source, frame.path, frame.chunk)
-        tracks = self._chosen()
-        if not tracks or not all(track.batches for track in tracks):
+                self._store(frame.source, frame.path, frame.chunk)
+        buffers = self._chosen()
+        if not buffers or not all(buffer.batches for buffer in buffers):
             return None
         clash = self.axis_clash()
         if clash:
             self._refused = True
             raise MissingColumn(clash)
-        batches = [track.drain() for track in tracks]
+        batches = [buffer.drain() for buffer in buffers]
         if len(batches) > 1:
-            batches = _shared(tracks, batches)
+            batches = _shared(buffers, batches)
         if not len(batches[0].times):
             return None
         values = {name: column for batch in batches for name, column in batch.values.items()}
@@ -74,17 +82,17 @@ class Join:
             batches[0].times,
             {name: values[name] for name in self._wanted},
             block=int(max(batch.blocks[-1] for batch in batches)) or None,
-            steady=all(track.steady for track in tracks),
-            mask=next((track.mask for track in tracks if track.mask is not None), None),
-            time_column=tracks[0].axis or "",
+            steady=all(buffer.steady for buffer in buffers),
+            mask=next((buffer.mask for buffer in buffers if buffer.mask is not None), None),
+            time_column=buffers[0].axis or "",
         )
 
     def has_headers(self) -> bool:
-        return bool(self._tracks)
+        return bool(self._buffers)
 
     def missing(self) -> str | None:
         """What is wrong with the names, by the headers seen so far."""
-        if not self._tracks or self._winner:
+        if not self._buffers or self._only_source:
             return None
         absent = [name for name in self._wanted if not self._holders(name)]
         if absent:
@@ -92,68 +100,76 @@ class Join:
                 f"{self._where}: there is no column {' or '.join(map(repr, absent))}; "
                 f"name one of those found: {listing(self._spellings().values())}"
             )
-        for track in self._tracks.values():
-            if track.untimed:
-                return no_time(track.source, self._time_column, list(track.names))
+        for buffer in self._buffers.values():
+            if buffer.untimed:
+                return no_time(buffer.source, self._time_column, list(buffer.names))
         return None
 
     def ambiguity(self) -> str | None:
-        for name in [] if self._winner else self._wanted:
-            if len(holders := [track.source for track in self._holders(name)]) > 1:
-                ways = [
-                    way
-                    for (source, column), way in self._spellings().items()
+        """A message if a wanted column is in several sources."""
+        if self._only_source:
+            return None
+        for name in self._wanted:
+            holders = [buffer.source for buffer in self._holders(name)]
+            if len(holders) > 1:
+                choices = [
+                    spelling
+                    for (source, column), spelling in self._spellings().items()
                     if source in holders and f":{name}".casefold().endswith(f":{column}".casefold())
                 ]
                 return (
                     f"{self._where}: column {name!r} is in {len(holders)} files; "
-                    f"write one of {listing(ways)}"
+                    f"write one of {listing(choices)}"
                 )
         return None
 
     def axis_clash(self) -> str | None:
-        """Step 2 and the time 2.0 are not one row."""
-        tracks = [self._winner] if self._winner else self._tracks.values()
-        kinds = {what_it_counts(track.axis): track for track in tracks if track.axis}
+        """A message if the sources count differently: step 2 and the time 2.0 are not one row."""
+        buffers = [self._only_source] if self._only_source else self._buffers.values()
+        kinds = {what_it_counts(buffer.axis): buffer for buffer in buffers if buffer.axis}
         if len(kinds) < 2:
             return None
-        axes = " and ".join(f"{track.source} in {track.axis!r}" for track in kinds.values())
+        axes = " and ".join(f"{buffer.source} in {buffer.axis!r}" for buffer in kinds.values())
         return (
             f"{self._where}: the files count differently, {axes}; set time.column in study.yaml "
             "to a column that they all have"
         )
 
     def untimed_frames(self) -> str | None:
+        """A message if there are frames, and the time of none could be found."""
         problems = (clock.why_no_times() for clock in self._clocks.values())
         return next(filter(None, problems), None)
 
-    def _track(self, source: Path, path: Path, chunk: Chunk) -> None:
-        if self._has_lost(source):
+    def _store(self, source: Path, path: Path, chunk: Chunk) -> None:
+        if self._is_ruled_out(source):
             return
-        if source not in self._tracks:
-            self._tracks[source] = Source(source, self._wanted)
-        track = self._tracks[source]
-        track.add(chunk, path)
-        if self._first_wins and track.batches and len(track.held) == len(self._wanted):
-            self._winner = track
+        if source not in self._buffers:
+            self._buffers[source] = SourceBuffer(source, self._wanted)
+        buffer = self._buffers[source]
+        buffer.add(chunk, path)
+        if self._first_complete_wins and buffer.batches and len(buffer.held) == len(self._wanted):
+            self._only_source = buffer
 
-    def _has_lost(self, source: Path) -> bool:
-        return self._refused or (self._winner is not None and self._winner.source != source)
+    def _is_ruled_out(self, source: Path) -> bool:
+        return self._refused or (
+            self._only_source is not None and self._only_source.source != source
+        )
 
-    def _holders(self, name: str) -> list[Source]:
-        return [track for track in self._tracks.values() if name in track.held]
+    def _holders(self, name: str) -> list[SourceBuffer]:
+        return [buffer for buffer in self._buffers.values() if name in buffer.held]
 
     def _spellings(self) -> dict[tuple[Path, str], str]:
-        return spellings({source: track.names for source, track in self._tracks.items()})
+        return spellings({source: buffer.names for source, buffer in self._buffers.items()})
 
-    def _chosen(self) -> list[Source]:
-        if self._winner:
-            return [self._winner]
+    def _chosen(self) -> list[SourceBuffer]:
+        """The sources that give the rows; none until each column has exactly one."""
+        if self._only_source:
+            return [self._only_source]
         if self._refused or not all(map(self._holders, self._wanted)):
             return []
         ambiguity = self.ambiguity()
         if ambiguity:
-            if self._first_wins:  # a source with every column may yet give its first row
+            if self._first_complete_wins:  # a source with every column may yet give its first row
                 return []
             self._refused = True
             raise MissingColumn(ambiguity)
@@ -161,21 +177,21 @@ class Join:
 
 
 def no_time(path: Path, time_column: str | None, names: Sequence[str]) -> str:
-    fault = f"there is no column {time_column!r}" if time_column else "no column is plainly a time"
-    return f"{path}: {fault}; set time.column in study.yaml to one of {listing(names)}"
+    """The message for a file whose time column cannot be found."""
+    error = f"there is no column {time_column!r}" if time_column else "no column is plainly a time"
+    return f"{path}: {error}; set time.column in study.yaml to one of {listing(names)}"
 
 
-def _shared(tracks: list[Source], batches: list[RowBatch]) -> list[RowBatch]:
-    """Each part's rows at the times that all have. Rows that may yet be matched go back."""
+def _shared(buffers: list[SourceBuffer], batches: list[RowBatch]) -> list[RowBatch]:
+    """Each batch's rows at the times that all have. Rows that may yet be matched go back."""
     reached = min(batch.times[-1] if len(batch.times) else -np.inf for batch in batches)
-    matches = np.array(
-        [_matching(batches[0], batch) for batch in batches]
-    )  # part, row of the first
+    matches = np.array([_matching(batches[0], batch) for batch in batches])  # batch, row
     matches = matches[:, (matches >= 0).all(axis=0)]
-    for track, batch, rows in zip(tracks, batches, matches, strict=True):
-        start = max(int(np.searchsorted(batch.times, reached)), rows[-1] + 1 if len(rows) else 0)
+    for buffer, batch, rows in zip(buffers, batches, matches, strict=True):
+        first_unmatched = rows[-1] + 1 if len(rows) else 0
+        start = max(int(np.searchsorted(batch.times, reached)), first_unmatched)
         if start < len(batch.times):
-            track.batches.append(batch.take(slice(start, None)))
+            buffer.batches.append(batch.take(slice(start, None)))
     return [batch.take(rows) for batch, rows in zip(batches, matches, strict=True)]
 
 
@@ -183,9 +199,13 @@ def _matching(ours: RowBatch, theirs: RowBatch) -> NDArray[np.intp]:
     """For each of our rows, theirs at the same time but for rounding, or -1."""
     if not len(theirs.times):
         return np.full(len(ours.times), -1)
-    nearest = np.searchsorted((theirs.times[1:] + theirs.times[:-1]) / 2, ours.times)
+    midpoints = (theirs.times[1:] + theirs.times[:-1]) / 2
+    nearest = np.searchsorted(midpoints, ours.times)
+    their_times = theirs.times[nearest]
     gaps = np.minimum(ours.gaps, theirs.gaps[nearest])
-    rounding = np.maximum(_ROUNDING * np.abs(ours.times), np.where(gaps < np.inf, gaps / 100, 0))
-    close = np.abs(theirs.times[nearest] - ours.times) <= np.minimum(rounding, gaps / 4)
-    whole = (ours.times % 1 == 0) & (theirs.times[nearest] % 1 == 0)  # steps are never rounded
-    return np.where(close & ~(whole & (ours.times != theirs.times[nearest])), nearest, -1)
+    least_allowed = np.where(gaps < np.inf, _LEAST_ALLOWED * gaps, 0)
+    allowed = np.maximum(_ROUNDING * np.abs(ours.times), least_allowed)
+    close = np.abs(their_times - ours.times) <= np.minimum(allowed, _MOST_ALLOWED * gaps)
+    both_whole = (ours.times % 1 == 0) & (their_times % 1 == 0)
+    different_steps = both_whole & (ours.times != their_times)  # steps are never rounded
+    return np.where(close & ~different_steps, nearest, -1)

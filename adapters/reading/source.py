@@ -1,4 +1,8 @@
-"""One source's columns: how a user names them, and their rows while they wait to be joined."""
+"""One source's rows while they wait to be joined, and how a user names its columns.
+
+A source is a file, a series of files, or standard output. A column is named as in its header, or as
+`file:column`.
+"""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,11 +15,13 @@ from adapters.cells import spelt, usable
 from adapters.formats import Chunk
 from adapters.rows import AdapterError, Array, surviving
 
-_LISTED = 60
+_MOST_LISTED = 60  # columns, in one message
 
 
 @dataclass(frozen=True)
 class RowBatch:
+    """Some rows of one source's wanted columns."""
+
     times: Array  # row
     gaps: Array  # row; since the row printed before it, or infinite
     blocks: Array  # row; 0 in a format without blocks
@@ -26,7 +32,9 @@ class RowBatch:
         return RowBatch(self.times[rows], self.gaps[rows], self.blocks[rows], values)
 
 
-class Source:
+class SourceBuffer:
+    """Collects the wanted columns of one source until the other sources have the same times."""
+
     def __init__(self, source: Path, wanted: Sequence[str]) -> None:
         self.source = source
         self.names: dict[str, None] = {}  # every column seen, in order
@@ -41,12 +49,13 @@ class Source:
         self._shapes: dict[str, tuple[int, ...]] = {}
 
     def add(self, chunk: Chunk, path: Path) -> None:
+        """Takes in a chunk of the file at `path`, if it has all of this source's wanted columns."""
         self.names.update(dict.fromkeys(name for name in chunk.data if name != chunk.axis))
-        columns = {
-            wanted: column
-            for wanted in self._wanted
-            if (column := column_for(wanted, (self.source, path), chunk))
-        }
+        columns = {}  # by the name that was asked for, the chunk's own
+        for wanted in self._wanted:
+            column = column_for(wanted, (self.source, path), chunk)
+            if column:
+                columns[wanted] = column
         if columns.keys() - self.held:
             self.held |= columns.keys()
             self.batches, self.axis = [], None  # the rows so far lack a wanted column
@@ -54,17 +63,21 @@ class Source:
             return
         # A table may end with another that has no time, such as a final profile.
         self.untimed = chunk.axis is None and (self.axis is None or chunk.block is not None)
-        if chunk.axis is not None and len(times := usable(chunk.data[chunk.axis])):
-            values = {wanted: usable(chunk.data[column]) for wanted, column in columns.items()}
-            self._check_like_the_last(chunk, values, path)
-            self.axis, self.steady = chunk.axis, chunk.steady
-            self.mask = self.mask if chunk.mask is None else chunk.mask
-            gaps = np.diff(times, prepend=self._last_time)
-            gaps[~(gaps > 0)] = np.inf
-            self._last_time = times[-1]
-            self.batches.append(
-                RowBatch(times, gaps, np.full(len(times), chunk.block or 0.0), values)
-            )
+        if chunk.axis is None:
+            return
+        times = usable(chunk.data[chunk.axis])
+        if not len(times):
+            return
+        values = {wanted: usable(chunk.data[column]) for wanted, column in columns.items()}
+        self._check_like_the_last(chunk, values, path)
+        self.axis, self.steady = chunk.axis, chunk.steady
+        if chunk.mask is not None:
+            self.mask = chunk.mask
+        gaps = np.diff(times, prepend=self._last_time)
+        gaps[~(gaps > 0)] = np.inf
+        self._last_time = times[-1]
+        blocks = np.full(len(times), chunk.block or 0.0)
+        self.batches.append(RowBatch(times, gaps, blocks, values))
 
     def drain(self) -> RowBatch:
         """Takes out the waiting rows, after later ones have replaced earlier ones."""
@@ -94,17 +107,17 @@ class Source:
 
 def column_for(wanted: str, paths: Sequence[Path], chunk: Chunk) -> str | None:
     """The chunk's column that `wanted` names. `paths` are its source's and its file's."""
-    readings = [wanted] + [
+    candidates = [wanted] + [
         wanted[i + 1 :]
         for i, letter in enumerate(wanted)
         if letter == ":" and any(_is_part(wanted[:i], path) for path in paths)
     ]
-    for name in readings:
+    for name in candidates:
         if name in chunk.data:
             return name
     if chunk.any_case:
         names = [name for name in chunk.data if name != chunk.axis]  # T is not t
-        return next(filter(None, (spelt(name, names) for name in readings)), None)
+        return next(filter(None, (spelt(name, names) for name in candidates)), None)
     return None
 
 
@@ -122,8 +135,9 @@ def spellings(found: Mapping[Path, Collection[str]]) -> dict[tuple[Path, str], s
 
 
 def listing(names: Collection[str]) -> str:
-    more = f" and {len(names) - _LISTED} more" if len(names) > _LISTED else ""
-    return ", ".join(list(names)[:_LISTED]) + more
+    """The names as a message lists them."""
+    more = f" and {len(names) - _MOST_LISTED} more" if len(names) > _MOST_LISTED else ""
+    return ", ".join(list(names)[:_MOST_LISTED]) + more
 
 
 def _spelling(name: str, source: Path, holders: list[Path], several: bool) -> str:
@@ -138,4 +152,5 @@ def _spelling(name: str, source: Path, holders: list[Path], several: bool) -> st
 
 
 def _is_part(part: str, path: Path) -> bool:
+    """Whether `part` is one or more whole names within the path, with or without its suffix."""
     return any(f"/{part.strip('/')}/" in f"/{whole}/" for whole in (path, path.parent / path.stem))

@@ -23,7 +23,10 @@ CLOCK_TICK = 0.02  # seconds; local file systems stamp files at least this finel
 
 
 class TextStream:
-    """The format is that of the first parser to claim a line. Lines are held until then."""
+    """Turns bytes, cut anywhere, into chunks of rows.
+
+    The format is that of the first parser to claim a line. Lines are held until then.
+    """
 
     def __init__(self, name: str, time_column: str | None, mixed: bool = False) -> None:
         self._name = name
@@ -40,6 +43,7 @@ class TextStream:
         self._line_count = 0
 
     def feed(self, data: bytes) -> list[Chunk]:
+        """The chunks that these further bytes complete."""
         if not self._mixed and b"\0" in data:
             raise AdapterError(f"{self._name}: it is not UTF-8 text; save it as CSV in UTF-8")
         return self._parse(self._lines(self._decoder.decode(data)))
@@ -52,7 +56,7 @@ class TextStream:
         return chunks + self._run(parser, self._held + last, final=True)
 
     def forget(self) -> None:
-        """What was fed so far was an earlier run's, and so is the line that it broke off in."""
+        """Takes all that was fed so far as an earlier run's, with the line that it broke off in."""
         self._parse(self._lines(self._decoder.decode(b"", final=True)))
         self._skip_line = bool(self._partial)
         if self._parser:
@@ -101,11 +105,13 @@ class TextStream:
     def _run(self, parser: Parser, lines: list[str], final: bool = False) -> list[Chunk]:
         try:
             return parser.parse(lines, final)
-        except BadLine as fault:
-            raise AdapterError(f"{self._name}, line {parser.line_number}: {fault}") from None
+        except BadLine as error:
+            raise AdapterError(f"{self._name}, line {parser.line_number}: {error}") from None
 
 
 class Stamp(NamedTuple):
+    """What the file system says of a file, by which a change to it is noticed."""
+
     inode: int
     size: int
     modified: int  # nanoseconds
@@ -119,7 +125,10 @@ class Stamp(NamedTuple):
 
 
 class GrowingFile:
-    """The file is opened for each read: held open on NFS, it would make `rm -r` fail."""
+    """Follows one text file as it grows, is rewritten or is replaced.
+
+    The file is opened for each read: held open on NFS, it would make `rm -r` fail.
+    """
 
     def __init__(self, path: Path, time_column: str | None) -> None:
         self._path = path
@@ -137,6 +146,7 @@ class GrowingFile:
             self._sample = self._sample_of(file)
 
     def read(self) -> Iterator[Chunk]:
+        """The chunks that have been added since the last read."""
         stamp = Stamp.of(self._path.stat())
         if stamp == self._stamp and abs(stamp.age()) > _COARSEST_CLOCK:
             return
@@ -149,6 +159,7 @@ class GrowingFile:
                 yield from self._read_new(file, stamp.size)
 
     def close(self, finished: bool) -> list[Chunk]:
+        """The chunks that the end of the file completes."""
         stream, self._stream = self._stream, None
         return stream.close(finished) if stream else []
 
@@ -173,7 +184,9 @@ class GrowingFile:
             self._stream = self._stream_after_old_rows(file)
         for piece in _pieces(file, self._offset, size):
             head, tail = self._sample
-            self._sample = (head + piece[:_SAMPLE])[:_SAMPLE], (tail + piece[-_SAMPLE:])[-_SAMPLE:]
+            head = (head + piece[:_SAMPLE])[:_SAMPLE]
+            tail = (tail + piece[-_SAMPLE:])[-_SAMPLE:]
+            self._sample = head, tail
             self._offset += len(piece)
             yield from self._stream.feed(piece)
 
@@ -192,6 +205,9 @@ class GrowingFile:
 
 
 def _pieces(file: BinaryIO, start: int, end: int) -> Iterator[bytes]:
-    while start < end and (piece := os.pread(file.fileno(), min(_PIECE, end - start), start)):
+    while start < end:
+        piece = os.pread(file.fileno(), min(_PIECE, end - start), start)
+        if not piece:
+            return
         start += len(piece)
         yield piece

@@ -17,7 +17,10 @@ _FILES_A_POLL = 50  # a folder with more is searched only every few polls
 
 
 class Watch:
-    """Make it just before the solver starts: whatever is there by then is an earlier run's."""
+    """Gives the rows of a live run as its solver writes them.
+
+    Make it just before the solver starts: whatever is there by then is an earlier run's.
+    """
 
     def __init__(
         self,
@@ -29,15 +32,19 @@ class Watch:
     ) -> None:
         self._folder = folder
         self._patterns = tuple(patterns)
-        self._reading = ReadContext(time_column, frames, self._patterns)
+        self._context = ReadContext(time_column, frames, self._patterns)
         self._join = Join(
-            ", ".join(patterns), columns, time_column, frames, first_wins=STDOUT in patterns
+            ", ".join(patterns),
+            columns,
+            time_column,
+            frames,
+            first_complete_wins=STDOUT in patterns,
         )
         self._stdout = TextStream(STDOUT, time_column, mixed=True) if STDOUT in patterns else None
-        self._fed: list[bytes] = []
+        self._unread_stdout: list[bytes] = []
         self._files: dict[Path, OutputFile] = {}
-        self._busy: list[OutputFile] = []  # those read at every poll
-        self._faults: dict[Path, AdapterError] = {}
+        self._growing: list[OutputFile] = []  # those read at every poll
+        self._errors: dict[Path, AdapterError] = {}
         self._unreported: list[AdapterError] = []
         self._polls_to_search = 0
         self._any_written = False
@@ -47,16 +54,18 @@ class Watch:
     def feed(self, data: bytes) -> None:
         """Takes the solver's standard output. It may be called from another thread."""
         if self._stdout:
-            self._fed.append(data)
+            self._unread_stdout.append(data)
 
     def poll(self) -> list[Rows]:
+        """The rows that have become complete since the last call."""
         self._read(final=False)
         if self._unreported:
             raise self._unreported.pop(0)
-        return [rows] if (rows := self._join.rows()) else []
+        rows = self._join.rows()
+        return [rows] if rows else []
 
     def finish(self) -> list[Rows]:
-        """The last rows, once the solver has ended. Faults are left to `why_no_rows`."""
+        """The last rows, once the solver has ended. Errors are left to `why_no_rows`."""
         self._read(final=True)
         with contextlib.suppress(AdapterError):
             rows = self._join.rows(final=True)
@@ -66,21 +75,24 @@ class Watch:
 
     def sources(self) -> tuple[str, ...]:
         """The files, or series of them, that the rows come from."""
-        used = (f.place.source for f in self._files.values())
-        return tuple(sorted({str(self._folder / s) for s in used if self._join.uses(s)}))
+        used = filter(self._join.uses, (file.place.source for file in self._files.values()))
+        return tuple(sorted({str(self._folder / source) for source in used}))
 
     def missing_column(self) -> str | None:
+        """A message if the headers so far lack a wanted column, and no more are awaited."""
         return None if self._awaited_series() else self._join.missing()
 
     def why_no_rows(self) -> str:
-        faults = [str(fault) for fault in self._faults.values()]
-        if self._join.missing() and (series := self._awaited_series()):
+        """The likeliest reason that there have been no rows, as a message."""
+        errors = [str(error) for error in self._errors.values()]
+        series = self._awaited_series()
+        if series and self._join.missing():
             return f"no frame of {series} has been written; also, {self._join.missing()}"
         names = self._join.ambiguity() or self._join.missing()
         if names:
-            return "; also, ".join([names, *faults[:1]])
-        if faults:
-            return faults[0]
+            return "; also, ".join([names, *errors[:1]])
+        if errors:
+            return errors[0]
         clash = self._join.axis_clash() or self._join.untimed_frames()
         if clash:
             return clash
@@ -97,7 +109,7 @@ class Watch:
         return f"no file matches {where} in {self._folder}; check solver.watch"
 
     def _awaited_series(self) -> str:
-        """Numbered frames begin long after the other files' headers, and bring more columns."""
+        """The patterns of numbered frames, until one has begun. They bring more columns."""
         series = [pattern for pattern in self._patterns if FRAME_NUMBER in pattern]
         written = [file.path for file in self._files.values() if not file.untouched]
         begun = any(path.match(pattern) for pattern in series for path in written)
@@ -109,13 +121,13 @@ class Watch:
             with contextlib.suppress(OSError):
                 stamp = Stamp.of(path.stat())
                 self._earlier.add((stamp.size, stamp.modified))
-                self._adopt(path, earlier=True)
+                self._add_file(path, earlier=True)
                 recent |= abs(stamp.age()) < CLOCK_TICK
         if recent:
             time.sleep(CLOCK_TICK)  # so that a rewrite gets a later time stamp
 
-    def _adopt(self, path: Path, earlier: bool) -> None:
-        file = OutputFile(path, self._reading)
+    def _add_file(self, path: Path, earlier: bool) -> None:
+        file = OutputFile(path, self._context)
         if earlier:
             file.skip_existing()
         self._files[path] = file
@@ -124,13 +136,13 @@ class Watch:
         self._read_stdout(final)
         self._polls_to_search -= 1
         searching = final or self._polls_to_search < 0
-        files = self._search(final) if searching else self._busy
+        files = self._search(final) if searching else self._growing
         for file in files:
-            if file.path not in self._faults and not self._join.passes_over(file.place.source):
+            if file.path not in self._errors and not self._join.can_skip(file.place.source):
                 self._read_file(file, final)
         if searching:
             self._polls_to_search = len(self._files) // _FILES_A_POLL
-            self._busy = [f for f in files if f.grows and self._join.uses(f.place.source)]
+            self._growing = [f for f in files if f.grows and self._join.uses(f.place.source)]
 
     def _search(self, final: bool) -> list[OutputFile]:
         """The files that this run has written to, each source's in order."""
@@ -142,7 +154,7 @@ class Watch:
             with contextlib.suppress(OSError):  # it has gone since the search
                 if path not in self._files:
                     stamp = Stamp.of(path.stat())
-                    self._adopt(path, earlier=(stamp.size, stamp.modified) in self._earlier)
+                    self._add_file(path, earlier=(stamp.size, stamp.modified) in self._earlier)
                 if self._files[path].identify(final):
                     written.append(self._files[path])
         self._any_written |= bool(written)
@@ -157,31 +169,31 @@ class Watch:
         except FileNotFoundError:
             return
         except OSError as error:
-            self._note_fault(file.path, file.place.source, unreadable(file.path, error))
-        except AdapterError as fault:
-            self._note_fault(file.path, file.place.source, fault)
+            self._note_error(file.path, file.place.source, unreadable(file.path, error))
+        except AdapterError as error:
+            self._note_error(file.path, file.place.source, error)
 
     def _read_stdout(self, final: bool) -> None:
         source = Path(STDOUT)
-        count = len(self._fed)
-        data = b"".join(self._fed[:count])
-        del self._fed[:count]
-        if self._stdout is None or self._join.passes_over(source):
+        count = len(self._unread_stdout)
+        data = b"".join(self._unread_stdout[:count])
+        del self._unread_stdout[:count]
+        if self._stdout is None or self._join.can_skip(source):
             return
         self._any_written |= bool(data)
         try:
             chunks = self._stdout.feed(data) if data else []
             for chunk in chunks + (self._stdout.close(finished=False) if final else []):
                 self._join.add(source, source, chunk)
-        except AdapterError as fault:
+        except AdapterError as error:
             self._stdout = None
-            self._note_fault(source, source, fault)
+            self._note_error(source, source, error)
         if final:
             self._stdout = None
 
-    def _note_fault(self, path: Path, source: Path, fault: AdapterError) -> None:
-        """A wildcard also catches pictures and meshes, whose faults are no news."""
-        self._faults[path] = fault
+    def _note_error(self, path: Path, source: Path, error: AdapterError) -> None:
+        """Keeps an error to be raised, unless its file is one that a wildcard may have caught."""
+        self._errors[path] = error
         named = not any(map(glob.has_magic, self._patterns))
         if named or self._join.uses(source) or path.suffix == ".csv":
-            self._unreported.append(fault)
+            self._unreported.append(error)

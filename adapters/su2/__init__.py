@@ -28,7 +28,7 @@ def _core_words(program: Program, words: Sequence[str]) -> int:
 
 
 class Su2(Adapter):
-    """SU2, whose steady runs are stopped by TERM."""
+    """The adapter for SU2, whose steady runs are stopped by TERM."""
 
     name = "su2"
     text_formats = (HistoryParser,)
@@ -57,11 +57,9 @@ class Su2(Adapter):
 
     def converged(self, launch: Launch, output: str, since: float) -> bool | None:
         said = _says_converged(output)
-        return (
-            common_verdict(map(_says_converged, log_endings(launch, since)))
-            if said is None
-            else said
-        )
+        if said is not None:
+            return said
+        return common_verdict(map(_says_converged, log_endings(launch, since)))
 
     def end(self, launch: Launch) -> float | None:
         case = _last_config(launch)
@@ -92,7 +90,10 @@ def _last_config(launch: Launch) -> config.Config | None:
 
 
 def _says_converged(text: str) -> bool | None:
-    """After TERM, SU2 claims that all criteria are satisfied, above a table that says No."""
+    """What SU2's exit summary says.
+
+    After TERM, it claims that all criteria are satisfied, above a table that says No.
+    """
     _, ended, summary = text.rpartition(_EXIT)
     if "SU2 has diverged" in summary:
         return False

@@ -12,6 +12,7 @@ from adapters.cells import number
 from adapters.launch import Call
 
 _OPTION = re.compile(r"^[ \t]*(\w+)[ \t]*=([^%\n]*)", re.MULTILINE)
+_DEFAULT_ITERATIONS = 1000
 _READ_IF_NAMED = (
     "FILENAMES_INTERPOLATOR",
     "ACTDISK_FILENAME",
@@ -68,7 +69,8 @@ def end(config: Config) -> float | None:
         if config.is_multizone():
             count = config.number("OUTER_ITER", 1)
         else:
-            count = config.number("INNER_ITER" if "INNER_ITER" in config.options else "ITER", 1000)
+            option = "INNER_ITER" if "INNER_ITER" in config.options else "ITER"
+            count = config.number(option, _DEFAULT_ITERATIONS)
         return None if count is None else count - 1
     steps, latest = config.number("TIME_ITER", 1), config.number("MAX_TIME", 1)
     size = _step_size(config)
@@ -115,7 +117,7 @@ def _read_by(zone: Config) -> Iterator[Path]:
 
 
 def _solutions(zone: Config, option: str, default: str) -> Iterator[Path]:
-    """An unsteady run starts from the two steps before RESTART_ITER, and writes the later ones."""
+    """The solution files that an option names. An unsteady run has two before RESTART_ITER."""
     stem = re.sub(r"\.(dat|csv)$", "", zone.text(option, default))
     first = int(zone.number("RESTART_ITER", 0) or 0)
     steps = (f"_{first - 1:05d}", f"_{first - 2:05d}") if zone.is_on("TIME_DOMAIN") else ("",)
@@ -139,11 +141,14 @@ def _is_adjoint(zone: Config) -> bool:
 
 
 def _step_size(config: Config) -> float | None:
-    """In seconds, unless a CFL number sets it anew at each step."""
-    return None if config.number("UNST_CFL_NUMBER", 0) else config.number("TIME_STEP", 0) or None
+    """The time step in seconds, unless a CFL number sets it anew at each step."""
+    if config.number("UNST_CFL_NUMBER", 0):
+        return None
+    return config.number("TIME_STEP", 0) or None
 
 
 def _on_axis(config: Config, step: float) -> float | None:
+    """A step's place on the history's axis, which is the time if the history has that."""
     if not {"TIME_DOMAIN", "CUR_TIME"} & set(config.keywords("HISTORY_OUTPUT")):
         return step
     size = _step_size(config)

@@ -15,7 +15,7 @@ _HEADER = re.compile(r'"(Time_Iter|Outer_Iter|Inner_Iter)"\s*,')
 
 
 class HistoryParser(Parser):
-    """The axis is the outermost counter that has moved from zero."""
+    """Reads a history file. Its time is the outermost counter that has moved from zero."""
 
     format = "su2-history"
 

@@ -18,6 +18,7 @@ _GROUPED = re.compile(r"[-+]?\d{1,3}(?:[,.'\s\u2019]\d{3})+(?:[.,]\d+)?")
 
 
 def split(line: str, delimiter: str) -> list[str]:
+    """The cells of a line."""
     if delimiter == BLANKS:
         return [quoted or bare for quoted, bare in _WORD.findall(line)]
     if '"' not in line:
@@ -30,7 +31,7 @@ def split(line: str, delimiter: str) -> list[str]:
 
 
 def trimmed(cells: list[str]) -> list[str]:
-    """Without the empty cells that spreadsheets leave at the end of a row."""
+    """The cells without the empty ones that spreadsheets leave at the end of a row."""
     width = len(cells)
     while width and not cells[width - 1]:
         width -= 1
@@ -56,6 +57,7 @@ def are_units(cells: Sequence[str]) -> bool:
 
 
 def may_be_thousands(cell: str) -> bool:
+    """Whether the cell is like 1,234 or 1.234, whose mark may separate thousands."""
     return bool(_THOUSANDS.fullmatch(cell))
 
 
@@ -65,6 +67,7 @@ def has_decimal_comma(cell: str, delimiter: str) -> bool:
 
 
 def ambiguous_mark(cell: str | None) -> str:
+    """The message for a number whose mark can be read in two ways."""
     return (
         f"the mark in {cell!r} may be a decimal mark or separate thousands; "
         "save the table with decimal points and no thousands separators"
@@ -75,7 +78,7 @@ class NumberReader:
     """Reads the numbers of one table, which must all use the same decimal mark."""
 
     def __init__(self, delimiter: str) -> None:
-        self.point = False
+        self.point = False  # a value has had a decimal point
         self.comma: str | None = None  # the first value that had a comma
         self._delimiter = delimiter
         self._comma_is_decimal = False
@@ -86,7 +89,7 @@ class NumberReader:
         return self.comma is not None and not self._comma_is_decimal
 
     def read(self, cell: str) -> float | None:
-        """As `cells.number`, with decimal commas."""
+        """The cell's value as `cells.number` gives it, but also with a decimal comma."""
         text = cell.replace("\u2212", "-")
         value = number(text)
         if value is not None:

@@ -11,7 +11,7 @@ _LABEL = re.compile(r'@\s*(?:([xy])axis\s+label|s(\d+)\s+legend|legend\s+string\
 
 
 class XvgParser(Parser):
-    """Columns are named by the legends; without them, by the y label or as s0, s1 and so on."""
+    """Reads an .xvg file. Columns are named by the legends, or else the y label or s0, s1, ..."""
 
     format = "gromacs-xvg"
 

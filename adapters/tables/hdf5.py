@@ -13,8 +13,12 @@ from adapters.cells import counts_iterations
 from adapters.formats import Chunk, Unfinished, WholeFormat
 from adapters.rows import AdapterError
 
+_NUMERIC_KINDS = "biuf"  # as numpy calls them
+
 
 class Hdf5(WholeFormat):
+    """Reads an HDF5 file of a whole run, or one frame of a numbered series."""
+
     @classmethod
     def claims(cls, path: Path, head: bytes) -> bool:
         return head.startswith(b"\x89HDF\r\n\x1a\n")
@@ -23,16 +27,15 @@ class Hdf5(WholeFormat):
         import h5py
 
         try:
-            file = h5py.File(
-                path, "r", locking=False
-            )  # a lock could make the solver's write fail
+            file = h5py.File(path, "r", locking=False)  # a lock could make the solver's write fail
         except OSError as error:
             raise Unfinished(f"{path}: it is not whole ({error}); write it again") from None
         with file:
+            items = {name: file.get(name) for name in file}
             datasets = {
                 name: item
-                for name in file
-                if isinstance(item := file.get(name), h5py.Dataset) and item.dtype.kind in "biuf"
+                for name, item in items.items()
+                if isinstance(item, h5py.Dataset) and item.dtype.kind in _NUMERIC_KINDS
             }
             yield _chunk(path, datasets, self.time_column or "time")
 
@@ -62,6 +65,6 @@ def _chunk(path: Path, datasets: dict[str, Any], axis: str) -> Chunk:
 
 
 def _mask(dataset: Any, others: dict[str, Any]) -> NDArray[np.bool_]:
-    """One that is written at every time, like a field, counts as it was at the last."""
+    """The solid cells. A mask that is written at every time counts as it was at the last."""
     timed = dataset.ndim > 1 and any(other.shape == dataset.shape for other in others.values())
     return np.asarray(dataset[-1] if timed and len(dataset) else dataset[()]).astype(bool)

@@ -32,17 +32,21 @@ _ONLY_NUMBERS = re.compile(r"[-+.\d][-+.,;\deE\s]*")
 _SYMBOL = re.compile(r".{1,3}|.*[_(\[].*")
 
 
+_FEWEST_COLUMNS = 2  # a time and a quantity
 _LOOK_BACK = 30  # lines that may come between a header and its first row
 
 
 @dataclass(frozen=True)
 class TableLayout:
+    """A table's header, and how its rows are split into cells."""
+
     delimiter: str
     names: tuple[str, ...]
     time: int | None  # which column
     text: frozenset[int]  # the columns that held text in the first row
 
     def fits(self, cells: list[str]) -> bool:
+        """Whether the row has a cell under each name, and nothing beyond them."""
         return len(trimmed(cells)) <= len(self.names) <= len(cells)
 
 
@@ -68,14 +72,15 @@ def is_text(cell: str) -> bool:
 
 
 def is_another_table(new: TableLayout, old: TableLayout, time_goes_on: bool) -> bool:
-    """Whether text in the middle of a table is a header, or chatter with as many words."""
+    """Whether text in the middle of a table is a header, and not a remark of as many words."""
     if old.time is None or len(set(new.names) & set(old.names)) > 1:
         return True
     if _reads_as_prose(new.names):
         return False
     if not time_goes_on or new.delimiter != BLANKS or len(new.names) != len(old.names):
         return True
-    return 2 * sum(bool(_SYMBOL.fullmatch(name)) for name in new.names) >= len(new.names)
+    symbols = sum(bool(_SYMBOL.fullmatch(name)) for name in new.names)
+    return symbols >= len(new.names) / 2
 
 
 def _reads_as_prose(words: Sequence[str]) -> bool:
@@ -85,7 +90,8 @@ def _reads_as_prose(words: Sequence[str]) -> bool:
 def _could_be_first_row(cells: list[str], texts: int, delimiter: str) -> bool:
     if not any(map(is_numeral, cells)) or cells[0].startswith("#"):
         return False
-    return len(cells) - texts >= 2 and (delimiter != BLANKS or 2 * texts <= len(cells))
+    is_mostly_words = delimiter == BLANKS and texts > len(cells) / 2
+    return len(cells) - texts >= _FEWEST_COLUMNS and not is_mostly_words
 
 
 def _time_in(names: list[str], time_column: str | None) -> int | None:
@@ -98,7 +104,7 @@ def _names_over(
 ) -> list[str]:
     """The nearest line that fits, or one over it with a time if only units or remarks follow."""
     worded = [line for line in reversed(above) if not _ONLY_NUMBERS.fullmatch(line)]
-    fitting = [names for line in worded if (names := _fitting(line, cells, delimiter))]
+    fitting = list(filter(None, (_fitting(line, cells, delimiter) for line in worded)))
     for distance, names in enumerate(fitting):
         time = _time_in(names, time_column)
         between = [nearer for nearer in fitting[:distance] if len(nearer) == len(names)]
@@ -113,7 +119,7 @@ def _fitting(line: str, cells: list[str], delimiter: str) -> list[str]:
     names = names_in(line, delimiter)
     if delimiter == BLANKS and len(names) != len(cells):
         names = re.split(r"\s{2,}|\t", line.lstrip("#% ").strip())  # names with blanks in them
-    if not max(len(trimmed(cells)), 2) <= len(names) <= len(cells):
+    if not max(len(trimmed(cells)), _FEWEST_COLUMNS) <= len(names) <= len(cells):
         return []
     if not any(map(is_numeral, names)):
         return names
@@ -133,7 +139,7 @@ def _numbered(names: list[str]) -> tuple[str, ...]:
 
 
 class TableParser(Parser):
-    """A line of names becomes the header when a row of as many cells follows it."""
+    """Reads a plain table. A line of names becomes the header when a row as wide follows it."""
 
     format = "csv"
     any_case = True
@@ -165,7 +171,7 @@ class TableParser(Parser):
     def read(self, line: str) -> None:
         layout = self._new_layout(line)
         if layout:
-            self._adopt(layout)
+            self._begin_table(layout)
         if self._layout is None and not self.mixed and self.line_number > limits.PREAMBLE:
             raise BadLine("no table has begun yet; put a line of names over the rows of numbers")
         values = self._values(line, self._layout) if self._layout else None
@@ -198,6 +204,7 @@ class TableParser(Parser):
         self._ambiguous.clear()
 
     def _new_layout(self, line: str) -> TableLayout | None:
+        """The layout of the table that this line begins or goes back to, if it does."""
         old, main = self._layout, self._main
         new = find_layout(line, self._above, self.time_column) if self._above else None
         if old is None:
@@ -219,7 +226,7 @@ class TableParser(Parser):
         time = number(cells[layout.time].replace(",", "."))
         return time is not None and time > self._last_time
 
-    def _adopt(self, layout: TableLayout) -> None:
+    def _begin_table(self, layout: TableLayout) -> None:
         self._refuse_ambiguous()
         self.flush()
         self._layout, self._numerals = layout, NumberReader(layout.delimiter)
@@ -249,9 +256,9 @@ class TableParser(Parser):
         values = map(self._numerals.read, cells[: len(layout.names)])
         return [math.nan if value is None else value for value in values]
 
-    def _refuse(self, fault: str) -> None:
+    def _refuse(self, problem: str) -> None:
         if not self.mixed and self.axis is not None:
-            raise BadLine(fault)
+            raise BadLine(problem)
 
     def _refuse_ambiguous(self) -> None:
         if self._ambiguous:

@@ -46,6 +46,7 @@ class Sheet:
         return spelt(column, self.columns) is not None
 
     def text(self, column: str) -> list[str]:
+        """The cells of a column as they are written."""
         name = spelt(column, self.columns)
         if name is None:
             raise MissingColumn(
@@ -55,6 +56,7 @@ class Sheet:
         return [cells[index] for cells in self._rows.values()]
 
     def numbers(self, column: str) -> Array:
+        """The cells of a column as numbers. Any other cell is refused with its line."""
         numerals = NumberReader(self._delimiter)
         cells = dict(zip(self._rows, self.text(column), strict=True))
         values = [self._number(numerals, line, column, cell) for line, cell in cells.items()]
@@ -64,15 +66,15 @@ class Sheet:
     def _number(self, numerals: NumberReader, line: int, column: str, cell: str) -> float:
         try:
             value = numerals.read(cell)
-        except BadLine as fault:
-            raise AdapterError(f"{self.path}, line {line}: {fault}") from None
+        except BadLine as problem:
+            raise AdapterError(f"{self.path}, line {line}: {problem}") from None
         if value is None or not math.isfinite(value):
             found = repr(cell) if cell else "blank"
             raise AdapterError(f"{self.path}, line {line}: {column} is {found}; write a number")
         return value
 
     def _refuse_ambiguous(self, cells: dict[int, str]) -> None:
-        """Whether 1,234 and 1.234 are near one or a thousand, the whole table has to tell."""
+        """Refuses 1,234 or 1.234 where the rest of the table shows no such decimal mark."""
         commas = any(
             has_decimal_comma(cell, self._delimiter) for row in self._rows.values() for cell in row
         )
@@ -82,12 +84,14 @@ class Sheet:
 
 
 def read_sheet(path: Path) -> Sheet:
+    """Reads a table of parameters, with the first delimiter that gives it a header."""
     lines = _lines(path)
     for delimiter in DELIMITERS:
         try:
-            rows = {n: cells for n, text in lines.items() if any(cells := split(text, delimiter))}
-        except BadLine as fault:
-            raise AdapterError(f"{path}: {fault}") from None
+            every_row = {line: split(text, delimiter) for line, text in lines.items()}
+        except BadLine as problem:
+            raise AdapterError(f"{path}: {problem}") from None
+        rows = {line: cells for line, cells in every_row.items() if any(cells)}
         top = _header_line(lines, rows, delimiter)
         if top is not None:
             return _sheet(path, lines, rows, top, delimiter)
@@ -110,26 +114,27 @@ def _lines(path: Path) -> Lines:
 
 def _header_line(lines: Lines, rows: Cells, delimiter: str) -> int | None:
     """The first line of names as wide as the rows, unless it is a title set off by a gap."""
-    body = [cells for n, cells in rows.items() if not _COMMENT.match(lines[n])]
+    body = {line: cells for line, cells in rows.items() if not _COMMENT.match(lines[line])}
     if not body:
         return None
-    widths = Counter(len(trimmed(cells)) for cells in reversed(body))
-    width = widths.most_common(1)[0][0]
-    if delimiter != BLANKS and 2 * sum(len(cells) > 1 for cells in body) <= len(body):
+    widths = Counter(len(trimmed(cells)) for cells in reversed(body.values()))
+    [(width, _)] = widths.most_common(1)
+    delimited = sum(len(cells) > 1 for cells in body.values())
+    if delimiter != BLANKS and delimited <= len(body) / 2:
         return None
-    first_data = next(
-        (n for n, cells in rows.items() if _is_data(cells, width) and not _COMMENT.match(lines[n])),
-        None,
-    )
-    above = [n for n in rows if first_data is None or n < first_data]
-    named = [n for n in above if len(names_in(lines[n], delimiter)) >= width]
-    named = [n for n in named if not are_units(rows[n])]
-    named = [n for n in named if not _COMMENT.match(lines[n])] or named[-1:]
-    if not named:
-        return next((n for n in above[-1:] if delimiter in lines[n]), None)
-    if first_data is not None and len(named) > 1 and named[0] + 1 not in rows:
-        return named[1]
-    return named[0]
+    first_data = next((line for line, cells in body.items() if _is_data(cells, width)), None)
+    above = [line for line in rows if first_data is None or line < first_data]
+    wide_enough = [
+        line
+        for line in above
+        if len(names_in(lines[line], delimiter)) >= width and not are_units(rows[line])
+    ]
+    candidates = [line for line in wide_enough if line in body] or wide_enough[-1:]
+    if not candidates:
+        return above[-1] if above and delimiter in lines[above[-1]] else None
+    gap_follows = candidates[0] + 1 not in rows
+    is_title = gap_follows and first_data is not None and len(candidates) > 1
+    return candidates[1] if is_title else candidates[0]
 
 
 def _is_data(cells: list[str], width: int) -> bool:
@@ -152,7 +157,8 @@ def _sheet(path: Path, lines: Lines, rows: Cells, top: int, delimiter: str) -> S
     if twice:
         raise AdapterError(f"{path}, line {top}: two columns are named {twice[0]!r}; rename one")
     for n, cells in body.items():
-        if re.search(rf'(^|{re.escape(delimiter)})"[^"]*$', lines[n]) and lines[n].count('"') % 2:
+        opens_quote = re.search(rf'(^|{re.escape(delimiter)})"[^"]*$', lines[n])
+        if opens_quote and lines[n].count('"') % 2:
             raise AdapterError(f"{path}, line {n}: a quote is left open; keep each row on one line")
         if len(trimmed(cells)) > len(names) or (delimiter == BLANKS and len(cells) < len(names)):
             raise AdapterError(

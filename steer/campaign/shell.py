@@ -18,11 +18,12 @@ _COMMENT = re.compile(r"(?<![^\s;&|(])#[^\n]*")
 
 
 def plain(text: str) -> bool:
+    """Whether a shell takes the text as it is, so that it needs no quotes."""
     return bool(re.fullmatch(r"[\w@%+=:,./-]+", text))
 
 
 def filled(line: str, texts: Sequence[str]) -> str:
-    """Each hole gets the next of the texts."""
+    """The line with the next of the texts in each hole, quoted so that it stays as it is."""
     if not texts:
         return line
     quotes = _quotes_at_holes(line)
@@ -32,17 +33,20 @@ def filled(line: str, texts: Sequence[str]) -> str:
             "and _@%+=:,./- in it, or pass it as a plain argument"
         )
     first, *rest = line.split(HOLE)
-    words = (q + shlex.quote(text) + q for q, text in zip(quotes, texts, strict=True))
+    # Each open quote is closed before the text, and opened again after it.
+    words = (quote + shlex.quote(text) + quote for quote, text in zip(quotes, texts, strict=True))
     return first + "".join(word + after for word, after in zip(words, rest, strict=True))
 
 
 def _quotes_at_holes(line: str) -> list[str]:
-    """The quote that is open at each. One after a backslash or a dollar is left out."""
+    """The quote that is open at each hole. A hole after a backslash or a $ is left out."""
     found: list[str] = []
     quote, at = "", 0
     while at < len(line):
-        if not quote and (comment := _COMMENT.match(line, at)):
-            found, at = found + [""] * comment[0].count(HOLE), comment.end()
+        comment = None if quote else _COMMENT.match(line, at)
+        if comment:
+            found += [""] * comment[0].count(HOLE)
+            at = comment.end()
             continue
         token = line[at] if quote == "'" else next(_TOKEN.finditer(line, at))[0]
         at += len(token)

@@ -71,7 +71,7 @@ _RANDOM_KEY = re.compile(r"(?<!\w)(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z\d]{24,}(
 
 
 def log_tail(spec: Spec, record: Record) -> str:
-    """Give the end of the run's log, without the command's arguments or any secret."""
+    """The end of the run's log, without the command's arguments or any secret."""
     text = record.log_tail
     if not text:
         return ""
@@ -82,7 +82,7 @@ def log_tail(spec: Spec, record: Record) -> str:
 
 
 def reason(spec: Spec, record: Record) -> str:
-    """Give the run's reason, which may quote an error, with the same left out."""
+    """The run's reason, which may quote an error, without the command's arguments or any secret."""
     text = _without_echoes(record.reason)
     # A study has thousands of reasons, and few have any word in common with their commands.
     words = re.findall(rf"[\w.-]{{{_SHORTEST},}}", " ".join(record.command))
@@ -92,7 +92,7 @@ def reason(spec: Spec, record: Record) -> str:
 
 
 def _private_words(spec: Spec, record: Record) -> set[str]:
-    """Look in study.yaml too, for solver.mesh, and in the tail, for what variables stood for."""
+    """The words to hide: those of the run's command, of study.yaml's and of any in the log."""
     lines = (_JINJA.sub("0", line) for line in (spec.solver.command, spec.solver.mesh) if line)
     echoed = _echoed_commands(record.log_tail)
     commands = [record.command, *(("sh", "-c", line) for line in (*lines, *echoed))]
@@ -104,9 +104,9 @@ def _private_words(spec: Spec, record: Record) -> set[str]:
 
 @lru_cache(4096)
 def _arguments(folder: str, command: tuple[str, ...]) -> frozenset[str]:
-    """Find each argument, its parts, and each pair of them, in the command and its scripts."""
+    """Each argument, its parts, and each pair of them, in the command and its scripts."""
     found = {value.strip("'\"") for value in _ASSIGNED.findall(" ".join(command))}
-    certain = set()
+    secret = set()  # the values of options that are named like secrets
     for call in calls(Launch(Path(folder), command)):
         words = list(_after_the_program(call.words))
         if call.words[0] in _MESSAGES:
@@ -117,16 +117,18 @@ def _arguments(folder: str, command: tuple[str, ...]) -> frozenset[str]:
         for before, word in zip(["", *words], words, strict=False):
             option, _, value = word.partition("=") if "=" in word else (before, "", word)
             if option.startswith("-") and SECRET_NAME.search(option):
-                certain.add(value)
+                secret.add(value)
             if before.startswith("-"):
                 found.add(f"{before} {word}")
     plain = (word.strip() for word in found)
-    telling = {w for w in plain if len(w) >= _SHORTEST and not _ORDINARY_WORD.fullmatch(w)}
-    return frozenset(telling | {value for value in certain if len(value) > 1})
+    unusual = {
+        word for word in plain if len(word) >= _SHORTEST and not _ORDINARY_WORD.fullmatch(word)
+    }
+    return frozenset(unusual | {value for value in secret if len(value) > 1})
 
 
 def _after_the_program(words: Sequence[str]) -> Iterator[str]:
-    """Leave out redirections, the program, and the one that a launcher such as mpirun starts."""
+    """The words without redirections, the program, and the one that a launcher starts."""
     launching, before = True, ""
     for word in words:
         if _REDIRECTION.fullmatch(word) or _REDIRECTION.fullmatch(before):
@@ -149,7 +151,7 @@ def _without(private: Iterable[str], text: str) -> str:
 
 
 def _starts_within_a_line(record: Record, private: Iterable[str]) -> bool:
-    """Tell by the run's log whether its tail was cut so, or by the look of it if that has gone."""
+    """Whether the tail begins in the middle of a line. If the log has gone, it guesses."""
     first = record.log_tail.partition("\n")[0]
     log = read_tail(Path(record.folder).parent / "log", _LOG_END) if record.folder else ""
     lines = log.splitlines()
@@ -163,7 +165,7 @@ def _starts_within_a_line(record: Record, private: Iterable[str]) -> bool:
 
 
 def _without_echoes(text: str) -> str:
-    """Hide the arguments of each repeated command, and all that is written like a secret."""
+    """The text without the arguments of repeated commands, or what is written like a secret."""
     if "Command '" in text and (_PYTHON_END.search(text) or "Command '[" in text):
         text = _PYTHON_COMMAND.sub(HIDDEN, text)
     text = _NAMED_VALUE.sub(rf"\1{HIDDEN}", "\n".join(_without_arguments(text.split("\n"))))
@@ -173,12 +175,13 @@ def _without_echoes(text: str) -> str:
 
 
 def _echoed_commands(text: str) -> list[str]:
-    """List the commands that lines of the text repeat."""
-    return [line[echo.end() :] for line in text.split("\n") if (echo := _ECHO.match(line))]
+    """The commands that lines of the text repeat."""
+    echoes = filter(None, map(_ECHO.match, text.split("\n")))
+    return [echo.string[echo.end() :] for echo in echoes]
 
 
 def _without_cut_line(text: str) -> str:
-    """Hide a first line whose start is missing, as there is no telling what it was part of."""
+    """Hides a first line whose start is missing: it may be part of anything."""
     first, newline, rest = text.partition("\n")
     outcome = _PYTHON_END.search(first)
     return HIDDEN + (outcome[0] if outcome else "") + newline + rest
@@ -193,7 +196,8 @@ def _without_arguments(lines: list[str]) -> Iterator[str]:
             yield line
             continue
         command = line[echo.end() :]
-        program = found[0] if (found := _PROGRAM.match(command)) else ""
+        named = _PROGRAM.match(command)
+        program = named[0] if named else ""
         more = _further_lines(command, lines[place:])
         rest = f" {HIDDEN}" if more or command != program else ""
         yield echo[0] + (program + rest).strip()
@@ -201,7 +205,7 @@ def _without_arguments(lines: list[str]) -> Iterator[str]:
 
 
 def _further_lines(command: str, following: list[str]) -> int:
-    """Count the lines that a command goes on for: within quotes, or indented below a label."""
+    """How many more lines a command takes up: within quotes, or indented below a label."""
     if not command:
         return int(bool(following) and following[0].startswith(" "))
     for count, line in enumerate(following):

@@ -9,11 +9,14 @@ SECRET_NAME = re.compile(
     r"|credential|cookie",
     re.IGNORECASE,
 )
+_TOO_COMMON = re.compile(r".{0,3}|\d{1,5}|true|false")  # to be hidden wherever it occurs
 
 
 def secrets_in(environment: Mapping[str, str], command: str) -> set[str]:
-    """Find the values of the variables that are named like secrets, or that the command uses."""
+    """The values of the variables that are named like secrets, or that the command uses."""
     used = re.findall(r"\$\{?(\w+)", command)
-    values = (v for name, v in environment.items() if name in used or SECRET_NAME.search(name))
+    values = (
+        value for name, value in environment.items() if name in used or SECRET_NAME.search(name)
+    )
     parts = {part for value in values for part in (value, *value.splitlines())}
-    return {part for part in parts if not re.fullmatch(r".{0,3}|\d{1,5}|true|false", part)}
+    return {part for part in parts if not _TOO_COMMON.fullmatch(part)}

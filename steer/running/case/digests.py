@@ -9,6 +9,7 @@ from pathlib import Path
 
 _CHUNK_BYTES = 1 << 20
 _GZIP_HEADER_BYTES = 10  # they hold the time of compression
+_DIGITS = 12
 _THREADS = 4
 _QUIET_NANOSECONDS = 2_000_000_000  # a file's times are too coarse to show an edit sooner
 _MOST_KNOWN = 100_000
@@ -29,14 +30,14 @@ def stamp(path: Path) -> Stamp:
 
 
 def note_copies(copies: Iterable[tuple[Path, Path]]) -> None:
-    """Take each (original, copy) for the same file until the copy changes, to read it only once."""
+    """Takes each (original, copy) for one file until the copy changes, to read it only once."""
     _originals.clear()
     _originals.update({stamp(copy): original for original, copy in copies})
 
 
 def of_text(text: str) -> str:
     """A short digest of a text."""
-    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:12]
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:_DIGITS]
 
 
 def of_files(paths: Sequence[Path]) -> str:
@@ -48,22 +49,22 @@ def of_files(paths: Sequence[Path]) -> str:
 
 
 def _of_file(path: Path) -> str:
-    original = _originals.get(before := stamp(path))
-    if original is not None:
-        path, before = original, stamp(original)
+    original = _originals.get(stamp(path))
+    path = original or path
+    before = stamp(path)
     if before in _known:
         return _known[before]
-    quiet = (
-        original is not None or time.time_ns() - max(before[-2:], default=0) > _QUIET_NANOSECONDS
-    )
-    digest = hashlib.sha256()
+    last_change = max(before[-2:], default=0)  # of the content or of the status
+    is_quiet = original is not None or time.time_ns() - last_change > _QUIET_NANOSECONDS
+    sha = hashlib.sha256()
     try:
         with path.open("rb", buffering=0) as file:
             file.seek(_GZIP_HEADER_BYTES if path.suffix == ".gz" else 0, os.SEEK_SET)
             while chunk := file.read(_CHUNK_BYTES):
-                digest.update(chunk)
+                sha.update(chunk)
     except OSError:
         return "unreadable"
-    if quiet and len(_known) < _MOST_KNOWN:
-        _known[before] = digest.hexdigest()[:12]
-    return digest.hexdigest()[:12]
+    digest = sha.hexdigest()[:_DIGITS]
+    if is_quiet and len(_known) < _MOST_KNOWN:
+        _known[before] = digest
+    return digest
