@@ -12,18 +12,19 @@ import numpy as np
 import torch
 
 from surrogates.device import pick
-from surrogates.world.conditions import Conditions
-from surrogates.world.layers import halved_precision
+from surrogates.world.conditions import RECENT, Conditions
+from surrogates.world.layers import half_precision
 from surrogates.world.model import Design, WorldNetwork
 from surrogates.world.presets import RECIPES, SIZES
 
-FRAMES, CHANNELS, REPEATS = 256, 4, 5
+FRAMES, CHANNELS, COORDINATES, REPEATS = 256, 4, 2, 5
 AT_ONCE = 32  # frames of stage 2
 
 
 def seconds(job: Callable[[], object], device: torch.device) -> float:
     """The median, after a first call that warms up. On a CPU it is CPU time."""
-    clock, found = time.process_time if device.type == "cpu" else time.perf_counter, []
+    clock = time.process_time if device.type == "cpu" else time.perf_counter
+    found = []
     for _ in range(REPEATS + 1):
         began = clock()
         job()
@@ -35,12 +36,15 @@ def seconds(job: Callable[[], object], device: torch.device) -> float:
 @torch.inference_mode()
 def timed(size: str, side: int, device: torch.device) -> None:
     world = WorldNetwork(
-        Design(SIZES[size], RECIPES["ensemble"], (side, side), CHANNELS, 2, FRAMES), device
+        Design(SIZES[size], RECIPES["ensemble"], (side, side), CHANNELS, COORDINATES, FRAMES),
+        device,
     )
     geometry = world.canvas.geometry(np.zeros((side, side), bool))
-    recent = torch.randn(8, *world.canvas.coarse, CHANNELS)
-    conditions = Conditions.joined([Conditions.of(torch.zeros(2), geometry, recent, 8)], device)
-    first, mask = torch.tensor([8], device=device), torch.zeros(1, side, side, 1, device=device)
+    recent = torch.randn(RECENT, *world.canvas.coarse, CHANNELS)
+    one = Conditions.of(torch.zeros(COORDINATES), geometry, recent, RECENT)
+    conditions = Conditions.joined([one], device)
+    first = torch.tensor([RECENT], device=device)
+    mask = torch.zeros(1, side, side, 1, device=device)
     context = world.refiner.context
 
     def coarse() -> torch.Tensor:
@@ -52,7 +56,7 @@ def timed(size: str, side: int, device: torch.device) -> None:
         parts = (frames[:, at : at + AT_ONCE + 2 * context] for at in range(0, FRAMES, AT_ONCE))
         return [world.refiner(part, mask) for part in parts]
 
-    with halved_precision(device):
+    with half_precision(device):
         precision = "bfloat16" if torch.is_autocast_enabled(device.type) else "float32"
         for cells, job in ((world.canvas.coarse[0], coarse), (side, fine)):
             taken = 1000 * seconds(job, device)
@@ -62,7 +66,8 @@ def timed(size: str, side: int, device: torch.device) -> None:
 
 
 def main(device: torch.device) -> None:
-    for size, side in [("cpu", 64)] if device.type == "cpu" else [("gpu", 256), ("paper", 256)]:
+    sides = {"cpu": 64} if device.type == "cpu" else {"gpu": 256, "paper": 256}  # by size
+    for size, side in sides.items():
         timed(size, side, device)
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from surrogates.base import Surrogate
 
-# By their names in study.yaml.
+# By their names in study.yaml. To add one, subclass surrogates.base.Surrogate and list it here.
 SURROGATES = {
     "seq2seq": "surrogates.seq2seq:Seq2Seq",
     "transition": "surrogates.transition:Transition",
@@ -18,5 +18,6 @@ SURROGATES = {
 
 
 def named(name: str) -> "type[Surrogate]":
+    """The class that is listed under this name. This imports it, and torch."""
     surrogate: type[Surrogate] = resolve_name(SURROGATES[name])
     return surrogate

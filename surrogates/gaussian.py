@@ -1,10 +1,11 @@
 """A Gaussian process from a run's parameters and a summary of its prefix to the rest of it.
 
-The kernel is Matern 5/2 plus linear, with a length scale for every input. They differ by signal
-and change smoothly with the prefix's length: early on the parameters matter, later the rows. They
-minimise the leave-one-out error (Rasmussen and Williams, Gaussian Processes for Machine Learning,
-section 5.4.2), which a few unlike runs disturb less than they do the marginal likelihood. That
-has more of a say the fewer the runs, since then the left-out error can be gamed.
+The kernel is Matern 5/2 plus linear, with a length scale for every input. They differ by curve
+and change smoothly with the prefix's length: early on the parameters matter, later the rows.
+
+The settings minimise the leave-one-out error (Rasmussen and Williams, Gaussian Processes for
+Machine Learning, section 5.4.2), which a few unlike runs disturb less than they do the marginal
+likelihood. With few runs that error is easy to overfit, so the likelihood then counts for more.
 """
 
 import math
@@ -14,52 +15,79 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from surrogates.base import Array, Budget, Layout, Lengths, Surrogate, finest_step
+from surrogates.base import Array, Budget, Layout, Lengths, Surrogate, finest_step, is_whole
 
 MOST_RUNS = 1000  # a fit costs the cube of this
-TUNING_RUNS = 128
-CHANNELS = 3  # of each signal, to summarise a prefix by
-KNOTS = 3
+CHANNELS = 3  # of each curve, to summarise a prefix by
+KNOTS = 3  # lengths of prefix that have settings of their own
+_SUMMARIES = 7  # numbers for each of those channels
+_RECENT_PARTS = 25  # the last of this many parts of a run counts as recent
+_CACHED_NUMBERS = 40_000_000  # of solved kernels
+_CONSTANT = 1e-12  # an input that varies less is left out
+
+# A curve's settings are three blocks with one number for each input: log inverse length scales,
+# log linear weights and the noise's trend. These three single numbers follow.
+_NOISE_LEVEL, _LAST_WEIGHT, _RECENT_WEIGHT = -3, -2, -1
+_BASELINE_GAIN = 0.3  # of the baseline's two weights, so that they are tuned more slowly
+_USUAL_LOG_NOISE = -6  # of the variance
+_LOG_NOISE_RANGE = 6  # how far the trend can move it either way
+_JITTER = 1e-9  # of the kernel's size, added to the noise to outweigh rounding
+
+# Tuning.
 STEPS = 100
 RATE = 0.18
-_KEPT_NUMBERS = 40_000_000  # of solved kernels
-_SUMMARIES = 7
-_TARGET_TIMES, _TARGET_CHANNELS = 16, 12
+TUNING_RUNS = 128
+_TUNED_LENGTHS = 41
 _LENGTHS_A_STEP = 6
+_SHORT_PREFIX_BIAS = 1.5  # the power of a random share that picks a length
+_TARGET_TIMES, _TARGET_CHANNELS = 16, 12
+_OFF_MEAN_WEIGHT = 0.2  # of a value's distance from the mean, where the mean is what matters
+_LIKELIHOOD_RUNS, _MOST_LIKELIHOOD = (
+    16,
+    0.5,
+)  # its weight is the first over the runs, up to the last
+_SETTING_PENALTY, _SUMMARY_PENALTY = 0.02, 0.3
 
 
 @dataclass(frozen=True)
 class _Solved:
     """The process for one length of prefix."""
 
-    centre: Array
-    deviation: Array
+    centre: Array  # input
+    deviation: Array  # input
     inputs: Tensor  # run, input
-    settings: Tensor  # signal, setting
-    whitening: Tensor  # signal, run, run: the inverse of the kernel's Cholesky factor
-    anchors: Tensor  # run, channel
+    settings: Tensor  # curve, setting
+    whitening: Tensor  # curve, run, run: the inverse of the kernel's Cholesky factor
+    baselines: Tensor  # run, channel
     variance: Tensor  # time, channel: the process's scale
 
 
-class Gaussian(Surrogate):
-    points: Tensor
-    values: Tensor
-    strongest: Tensor  # the leading channels of `values`, in double precision
-    finest: Tensor
+class GaussianProcess(Surrogate):
+    """A surrogate that forecasts a run as a weighted sum of the whole runs that it knows.
+
+    Each run is measured from its baseline, which is about the last value of its prefix.
+    """
+
+    points: Tensor  # run, parameter
+    values: Tensor  # run, time, channel
+    strongest: Tensor  # the summarised channels of `values`, in double precision
+    finest: Tensor  # summarised channel: see `finest_step`
 
     def __init__(self, layout: Layout) -> None:
         super().__init__(layout)
-        self.used = layout.leading(CHANNELS)
-        self.span = max(layout.times // 25, 1)  # times that count as recent
-        self.inputs = layout.parameters + _SUMMARIES * len(self.used)
-        # For each signal, by input: log inverse length scales, log linear weights and the noise's
-        # trend. Then the noise's level and two weights for the anchor.
-        shape = len(layout.groups), 3 * self.inputs + 3
+        self.summarised = layout.leading(CHANNELS)
+        self.recent_times = max(layout.times // _RECENT_PARTS, 1)
+        self.input_count = layout.parameters + _SUMMARIES * len(self.summarised)
+        shape = len(layout.groups), 3 * self.input_count + 3  # curve, setting
         self.common = nn.Parameter(torch.zeros(shape, dtype=torch.float64))
         self.at_knots = nn.Parameter(torch.zeros(KNOTS + 1, *shape, dtype=torch.float64))
         for name in ("points", "values", "strongest", "finest"):
             self.register_buffer(name, torch.empty(0))
-        self._solved: dict[int, _Solved] = {}
+        self._solved: dict[int, _Solved] = {}  # by length
+
+    @property
+    def has_runs(self) -> bool:
+        return len(self.points) > 0
 
     def place(self, device: torch.device) -> None:
         """It stays on the CPU: its matrices are small, and need double precision."""
@@ -69,186 +97,228 @@ class Gaussian(Surrogate):
         self.tune(budget, np.random.default_rng(seed))
 
     def absorb(self, points: Array, values: Array, seed: int) -> None:
-        whole = np.flatnonzero(np.isfinite(values[:, -1, 0]))
+        whole = np.flatnonzero(is_whole(values))
         kept = np.random.default_rng(seed).permutation(whole)[:MOST_RUNS]
         points, values = points[kept], values[kept]
         self.points, self.values = torch.tensor(points), torch.tensor(values).float()
-        self.strongest = torch.tensor(values[..., self.used])
-        if not len(self.finest):  # the tuned settings depend on it
-            self.finest = torch.tensor(finest_step(values[..., self.used]))
+        self.strongest = torch.tensor(values[..., self.summarised])
+        if not len(self.finest):  # it is set once, since the tuned settings depend on it
+            self.finest = torch.tensor(finest_step(values[..., self.summarised]))
         self._solved.clear()
 
-    def continued(self, points: Array, prefix: Array, lengths: Lengths) -> tuple[Array, Array]:
+    def predict(self, points: Array, prefix: Array, lengths: Lengths) -> tuple[Array, Array]:
         """Runs of one length share a process, so they are laid out as length, slot."""
-        distinct, kind = np.unique(lengths, return_inverse=True)
-        slot = np.cumsum(kind[:, None] == np.arange(len(distinct)), 0)[range(len(kind)), kind] - 1
+        distinct, length_of = np.unique(lengths, return_inverse=True)
+        so_far = np.cumsum(length_of[:, None] == np.arange(len(distinct)), 0)  # run, length
+        slot_of = so_far[np.arange(len(lengths)), length_of] - 1
         solved = [self._solve(length) for length in distinct.tolist()]
-        centre, deviation = np.array([(s.centre, s.deviation) for s in solved])[kind].swapaxes(0, 1)
-        all_levels = self._levels(prefix, lengths)
-        summary = self._summary(points, all_levels[..., self.used])
-        inputs = np.zeros((len(distinct), slot.max() + 1, self.inputs))
-        inputs[kind, slot] = (summary - centre) / deviation
+        centre = np.array([one.centre for one in solved])[length_of]
+        deviation = np.array([one.deviation for one in solved])[length_of]
+        period_means = self._period_means(prefix, lengths)
+        summary = self._summary(points, period_means[..., self.summarised])
+        inputs = np.zeros((len(distinct), slot_of.max() + 1, self.input_count))
+        inputs[length_of, slot_of] = (summary - centre) / deviation
         settings = torch.stack([one.settings for one in solved])
         weights, unexplained = self._weights(solved, settings, torch.from_numpy(inputs))
-        anchors = torch.stack([one.anchors for one in solved])
-        variance = torch.stack([one.variance for one in solved])[kind]
-        levels = torch.from_numpy(all_levels[:, :2])
-        means, spreads = [], []
-        for signal, group in enumerate(self.layout.slices):
-            start = self._anchor(settings[kind, signal, None], *levels[..., group].unbind(1))
-            start = start - (weights[:, signal] @ anchors[..., group])[kind, slot]
-            rest = torch.tensordot(weights[kind, signal, slot], self.values[..., group].double(), 1)
-            means.append(start[:, None] + rest)
-            spreads.append(unexplained[kind, signal, slot, None, None] * variance[..., group])
-        return torch.cat(means, -1).numpy(), torch.cat(spreads, -1).abs().sqrt().numpy()
+        known_baselines = torch.stack([one.baselines for one in solved])
+        variance = torch.stack([one.variance for one in solved])[length_of]
+        last, recent = torch.from_numpy(period_means[:, :2]).unbind(1)
+        means, variances = [], []
+        for curve, group in enumerate(self.layout.slices):
+            own_settings = settings[length_of, curve, None]
+            baseline = self._baseline(own_settings, last[..., group], recent[..., group])
+            weighted_baseline = weights[:, curve] @ known_baselines[..., group]
+            shift = baseline - weighted_baseline[length_of, slot_of]
+            own_weights = weights[length_of, curve, slot_of]  # run, known run
+            weighted_run = torch.tensordot(own_weights, self.values[..., group].double(), 1)
+            means.append(shift[:, None] + weighted_run)
+            share = unexplained[length_of, curve, slot_of, None, None]
+            variances.append(share * variance[..., group])
+        return torch.cat(means, -1).numpy(), torch.cat(variances, -1).abs().sqrt().numpy()
 
     def _weights(
         self, solved: list[_Solved], settings: Tensor, inputs: Tensor
     ) -> tuple[Tensor, Tensor]:
-        """Of the known runs (length, signal, slot, run), and the variance that they leave."""
+        """The known runs' weights (length, curve, slot, run), and the variance that they leave."""
         cross = self._kernel(settings, inputs, torch.stack([one.inputs for one in solved]))
         own = self._kernel(settings, inputs, inputs).diagonal(0, -2, -1)
         # Through the factor: with the kernel's own inverse, a small variance drowns in rounding.
         white = [part @ one.whitening.mT for part, one in zip(cross, solved, strict=True)]
-        weights = torch.stack([w @ one.whitening for w, one in zip(white, solved, strict=True)])
+        weights = torch.stack(
+            [part @ one.whitening for part, one in zip(white, solved, strict=True)]
+        )
         unexplained = own + self._noise(settings, inputs) - torch.stack(white).square().sum(-1)
         # The process is centred on the known runs' mean.
         return weights + (1 - weights.sum(-1, keepdim=True)) / len(self.points), unexplained
 
-    def tune(self, budget: Budget, random: np.random.Generator, blind: bool = False) -> None:
-        """A `blind` process is only for forecasts from the parameters."""
-        times, runs = self.layout.times, min(len(self.points), TUNING_RUNS)
-        lengths = np.unique(np.r_[0, np.linspace(1, times - 1, 41).astype(int)])
-        lengths, at_once = (lengths[:1], 1) if blind else (lengths, _LENGTHS_A_STEP)
+    def tune(
+        self, budget: Budget, random: np.random.Generator, parameters_only: bool = False
+    ) -> None:
+        """Fit the settings: for every length of prefix or, with `parameters_only`, for none."""
+        run_count = min(len(self.points), TUNING_RUNS)
+        if parameters_only:
+            lengths, at_once = np.array([0]), 1
+        else:
+            spaced = np.linspace(1, self.layout.times - 1, _TUNED_LENGTHS).astype(int)
+            lengths, at_once = np.unique(np.r_[0, spaced]), _LENGTHS_A_STEP
         inputs = torch.stack([self._known_inputs(length)[2] for length in lengths])
         optimiser = torch.optim.Adam(self.parameters(), RATE, betas=(0.8, 0.95))
         for done in budget.steps(STEPS):
-            spread = (np.arange(at_once) + random.random(at_once)) / at_once
-            picked = (spread**1.5 * len(lengths)).astype(int)
-            some = torch.tensor(random.permutation(len(self.points))[:runs])
+            shares = (np.arange(at_once) + random.random(at_once)) / at_once
+            picked = (shares**_SHORT_PREFIX_BIAS * len(lengths)).astype(int)
+            runs = torch.tensor(random.permutation(len(self.points))[:run_count])
             optimiser.zero_grad()
-            loss = self._left_out(lengths[picked].tolist(), inputs[picked][:, some], some)
-            loss = loss + self._prior() / runs
+            loss = self._left_out_loss(lengths[picked].tolist(), inputs[picked][:, runs], runs)
+            loss = loss + self._penalty() / run_count
             loss.backward()  # type: ignore[no-untyped-call]
             optimiser.param_groups[0]["lr"] = RATE * min(1, 2 * (1 - done))
             optimiser.step()
 
-    def _prior(self) -> Tensor:
-        """A summary of the rows may be only noise, so it has to earn its place in the kernel."""
+    def _penalty(self) -> Tensor:
+        """Keeps the settings small, and leaves out a summary of the rows that is only noise."""
         settings = self.common + self.at_knots[:-1]
-        rows = settings[..., self.layout.parameters : self.inputs].exp().mean(0).sum()
-        return 0.02 * (self.common.square().sum() + self.at_knots.square().sum()) + 0.3 * rows
+        of_summaries = settings[..., self.layout.parameters : self.input_count]
+        summary_weight = of_summaries.exp().mean(0).sum()
+        size = self.common.square().sum() + self.at_knots.square().sum()
+        return _SETTING_PENALTY * size + _SUMMARY_PENALTY * summary_weight
 
-    def _left_out(self, lengths: list[int], inputs: Tensor, runs: Tensor) -> Tensor:
-        """The mean log error of each run's forecast from all the others."""
+    def _left_out_loss(self, lengths: list[int], inputs: Tensor, runs: Tensor) -> Tensor:
+        """The mean log error of each run's forecast from all the others, and the likelihood."""
         settings = torch.stack([self._settings(length) for length in lengths])
-        factor = self._factor(settings, inputs)
-        inverse, volume = torch.cholesky_inverse(factor), factor.diagonal(0, -2, -1).log().mean(-1)
-        loss, few = torch.zeros(()), min(16 / len(runs), 0.5)
-        for signal, group in enumerate(self.layout.slices):
+        factor = self._cholesky(settings, inputs)  # length, curve, run, run
+        inverses = torch.cholesky_inverse(factor)
+        log_volume = factor.diagonal(0, -2, -1).log().mean(-1)
+        likelihood_weight = min(_LIKELIHOOD_RUNS / len(runs), _MOST_LIKELIHOOD)
+        loss = torch.zeros(())
+        for curve, group in enumerate(self.layout.slices):
             values = self.values[..., group][..., :_TARGET_CHANNELS][runs].double()
             rests = []
-            for length, setting in zip(lengths, settings[:, signal], strict=True):
-                anchor = self._anchor(setting, *self._last_and_recent(values[:, :length]))
-                rests.append(self._targets(values, length, signal) - anchor)
-            rest, solver = torch.stack(rests), inverse[:, signal]
-            rest = (rest - rest.mean(1, keepdim=True)).flatten(2)
-            weights = solver @ rest
-            miss = weights / solver.diagonal(0, -2, -1)[..., None]
-            squared = miss.square().sum(-1) / _TARGET_TIMES + self.layout.enough[signal] ** 2
-            unlikely = ((weights * rest).mean((1, 2)) + 1e-14).log() + 2 * volume[:, signal]
-            loss = loss + ((1 - few) * squared.log().mean() + few * unlikely.mean()) / 2
+            for length, setting in zip(lengths, settings[:, curve], strict=True):
+                baseline = self._baseline(setting, *self._last_and_recent(values[:, :length]))
+                rests.append(self._targets(values, length, curve) - baseline)
+            rest, inverse = torch.stack(rests), inverses[:, curve]
+            rest = (rest - rest.mean(1, keepdim=True)).flatten(2)  # length, run, target
+            weights = inverse @ rest
+            errors = weights / inverse.diagonal(0, -2, -1)[..., None]
+            squared = errors.square().sum(-1) / _TARGET_TIMES + self.layout.enough[curve] ** 2
+            unlikely = ((weights * rest).mean((1, 2)) + 1e-14).log() + 2 * log_volume[:, curve]
+            error_term = (1 - likelihood_weight) * squared.log().mean()
+            loss = loss + (error_term + likelihood_weight * unlikely.mean()) / 2
         return loss
 
-    def _targets(self, values: Tensor, length: int, signal: int) -> Tensor:
+    def _targets(self, values: Tensor, length: int, curve: int) -> Tensor:
         """What tuning tries to get right: some later times, or mostly the mean that matters."""
         later = np.linspace(length, self.layout.times - 1, _TARGET_TIMES + 1)[1:].round()
         targets = values[:, later.astype(int).tolist()]
-        if window := self.layout.windows[signal]:
-            mean = values[:, max(length, self.layout.times - window) :].mean(1, keepdim=True)
-            return mean + 0.2 * (targets - mean)
-        return targets
+        window = self.layout.windows[curve]
+        if not window:
+            return targets
+        mean = values[:, max(length, self.layout.times - window) :].mean(1, keepdim=True)
+        return mean + _OFF_MEAN_WEIGHT * (targets - mean)
 
     def _solve(self, length: int) -> _Solved:
-        if solved := self._solved.get(length):
-            return solved
+        if length in self._solved:
+            return self._solved[length]
         centre, deviation, inputs = self._known_inputs(length)
         settings = self._settings(length)
-        factor, unit = self._factor(settings, inputs), torch.eye(len(inputs), dtype=torch.float64)
-        whitening = torch.linalg.solve_triangular(factor, unit, upper=False)
-        anchors, variance = [], []
-        for group, setting, solver in zip(self.layout.slices, settings, whitening, strict=True):
+        factor = self._cholesky(settings, inputs)
+        identity = torch.eye(len(inputs), dtype=torch.float64)
+        whitening = torch.linalg.solve_triangular(factor, identity, upper=False)
+        baselines, variances = [], []
+        for curve, group in enumerate(self.layout.slices):
             known = self.values[..., group].double()
-            anchors.append(self._anchor(setting, *self._last_and_recent(known[:, :length])))
-            rest = known[:, length:] - anchors[-1]
-            scale = torch.tensordot(solver, rest - rest.mean(0), 1).square().mean(0)
-            variance.append(nn.functional.pad(scale, (0, 0, length, 0)))
-        parts = torch.cat(anchors, -1)[:, 0], torch.cat(variance, -1)
-        solved = _Solved(centre, deviation, inputs, settings, whitening, *parts)
-        if len(self._solved) * whitening.numel() < _KEPT_NUMBERS:
+            baseline = self._baseline(settings[curve], *self._last_and_recent(known[:, :length]))
+            rest = known[:, length:] - baseline
+            variance = torch.tensordot(whitening[curve], rest - rest.mean(0), 1).square().mean(0)
+            baselines.append(baseline[:, 0])
+            variances.append(nn.functional.pad(variance, (0, 0, length, 0)))
+        solved = _Solved(
+            centre,
+            deviation,
+            inputs,
+            settings,
+            whitening,
+            torch.cat(baselines, -1),
+            torch.cat(variances, -1),
+        )
+        if len(self._solved) * whitening.numel() < _CACHED_NUMBERS:
             self._solved[length] = solved
         return solved
 
     def _settings(self, length: int) -> Tensor:
-        """Interpolated between knots; an empty prefix has the last knot to itself."""
-        place = np.sqrt(length / self.layout.times) * (KNOTS - 1) if length else KNOTS
-        weights = np.maximum(0.0, 1.0 - np.abs(place - np.arange(KNOTS + 1)))
+        """As curve, setting: interpolated between knots. An empty prefix has the last knot."""
+        position = np.sqrt(length / self.layout.times) * (KNOTS - 1) if length else KNOTS
+        weights = np.maximum(0.0, 1.0 - np.abs(position - np.arange(KNOTS + 1)))
         return self.common + torch.einsum("k,k...->...", torch.tensor(weights), self.at_knots)
 
     def _kernel(self, settings: Tensor, one: Tensor, other: Tensor) -> Tensor:
-        """settings: ..., signal, setting. one, other: ..., run, input."""
-        weights = settings[..., None, : 2 * self.inputs].exp() / math.sqrt(self.inputs)
-        curved, straight = weights.chunk(2, -1)
+        """settings: ..., curve, setting. one, other: ..., run, input."""
+        weights = settings[..., None, : 2 * self.input_count].exp() / math.sqrt(self.input_count)
+        of_matern, of_linear = weights.chunk(2, -1)
         one, other = one.unsqueeze(-3), other.unsqueeze(-3)
-        a, b = one * curved / 2, other * curved / 2
+        a, b = one * of_matern / 2, other * of_matern / 2
         squared = a.square().sum(-1)[..., None] + b.square().sum(-1)[..., None, :] - 2 * a @ b.mT
         r = (5 * squared.clamp_min(1e-12)).sqrt()
         matern = (1 + r + r * r / 3) * torch.exp(-r)
-        linear: Tensor = (one * straight) @ (other * straight).mT
+        linear: Tensor = (one * of_linear) @ (other * of_linear).mT
         return torch.add(matern + 1, linear)
 
     def _noise(self, settings: Tensor, inputs: Tensor) -> Tensor:
-        """As ..., signal, run. Runs scatter more in some places, and count for less there."""
-        trend = settings[..., 2 * self.inputs : -3] @ inputs.mT / math.sqrt(self.inputs)
-        rounding = 1e-9 * (1 + (2 * settings[..., : 2 * self.inputs]).exp().mean(-1))
-        return (
-            torch.exp(2 * settings[..., -3:-2] - 6 + 6 * torch.tanh(trend / 3))
-            + rounding[..., None]
-        )
+        """The variance, as ..., curve, run. Where runs scatter more, they count for less."""
+        count = self.input_count
+        trend = settings[..., 2 * count : _NOISE_LEVEL] @ inputs.mT / math.sqrt(count)
+        jitter = _JITTER * (1 + (2 * settings[..., : 2 * count]).exp().mean(-1))
+        level = 2 * settings[..., _NOISE_LEVEL, None] + _USUAL_LOG_NOISE
+        return torch.exp(level + _LOG_NOISE_RANGE * torch.tanh(trend / 3)) + jitter[..., None]
 
-    def _factor(self, settings: Tensor, inputs: Tensor) -> Tensor:
+    def _cholesky(self, settings: Tensor, inputs: Tensor) -> Tensor:
         noise = torch.diag_embed(self._noise(settings, inputs))
         factor: Tensor = torch.linalg.cholesky(self._kernel(settings, inputs, inputs) + noise)
         return factor
 
-    def _anchor(self, settings: Tensor, last: Tensor, recent: Tensor) -> Tensor:
+    def _baseline(self, settings: Tensor, last: Tensor, recent: Tensor) -> Tensor:
         """What the rest is measured from: the last value or, where that is noisy, recent ones."""
-        return last * (1 + 0.3 * settings[..., -2]) + recent * 0.3 * settings[..., -1]
+        from_last = last * (1 + _BASELINE_GAIN * settings[..., _LAST_WEIGHT])
+        return from_last + recent * _BASELINE_GAIN * settings[..., _RECENT_WEIGHT]
 
     def _last_and_recent(self, prefix: Tensor) -> tuple[Tensor, Tensor]:
-        recent = prefix[:, -self.span :]
-        return prefix[:, -1:].sum(1, True), recent.sum(1, True) / max(recent.shape[1], 1)
+        """The last value and the recent mean, as run, 1, channel; 0 for an empty prefix."""
+        last, recent = prefix[:, -1:], prefix[:, -self.recent_times :]
+        return last.sum(1, keepdim=True), recent.sum(1, keepdim=True) / max(recent.shape[1], 1)
 
     def _known_inputs(self, length: int) -> tuple[Array, Array, Tensor]:
-        levels = self._levels(self.strongest.numpy(), np.array([length]))
-        summary = self._summary(self.points.numpy(), levels)
+        """The centre and deviation of the known runs' inputs, and the inputs scaled by them."""
+        period_means = self._period_means(self.strongest.numpy(), np.array([length]))
+        summary = self._summary(self.points.numpy(), period_means)
         centre, deviation = summary.mean(0), summary.std(0)
-        deviation = np.where(deviation > 1e-12, deviation, np.inf)
+        deviation = np.where(deviation > _CONSTANT, deviation, np.inf)
         return centre, deviation, torch.tensor((summary - centre) / deviation)
 
-    def _summary(self, points: Array, means: Array) -> Array:
-        last, recent, first, earlier, mean, before = means.swapaxes(0, 1)
-        creep = np.arcsinh((last - before) / self.finest.numpy())
-        levels = last, recent, first, recent - earlier, mean - recent
-        return np.concatenate([points, *levels, last - before, creep], 1)
+    def _summary(self, points: Array, period_means: Array) -> Array:
+        """The process's inputs before scaling, as run, input."""
+        last, recent, first, earlier, whole, before_last = period_means.swapaxes(0, 1)
+        change = last - before_last
+        creep = np.arcsinh(change / self.finest.numpy())
+        summaries = last, recent, first, recent - earlier, whole - recent, change, creep
+        return np.concatenate([points, *summaries], 1)
 
-    def _levels(self, values: Array, lengths: Lengths) -> Array:
-        """Means over six stretches of each prefix, as run, stretch, channel; 0 if it is empty."""
-        end, span = lengths[:, None], self.span
-        starts = np.hstack([end - 1, end - span, 0 * end, end - 3 * span, 0 * end, end - 2])
-        stops = np.hstack([end, end, 0 * end, end - span, end, end - 1]).clip(1).clip(None, end)
-        starts, first = starts.clip(0), values.shape[1] * np.arange(len(values))[:, None, None]
-        bounds = (np.stack([starts, stops], -1) + first).ravel()
+    def _period_means(self, values: Array, lengths: Lengths) -> Array:
+        """Means over six periods of each prefix, as run, period, channel; 0 if it is empty."""
+        end, recent = lengths[:, None], self.recent_times
+        zero = np.zeros_like(end)
+        periods = [
+            (end - 1, end),  # the last row
+            (end - recent, end),  # the recent rows
+            (zero, zero + 1),  # the first row
+            (end - 3 * recent, end - recent),  # the earlier rows
+            (zero, end),  # the whole prefix
+            (end - 2, end - 1),  # the row before the last
+        ]
+        starts = np.hstack([start for start, _ in periods]).clip(0)
+        stops = np.hstack([stop for _, stop in periods]).clip(1).clip(None, end)
+        # All runs are summed in one call, with their rows laid end to end.
+        first_rows = values.shape[1] * np.arange(len(values))[:, None, None]
+        bounds = (np.stack([starts, stops], -1) + first_rows).ravel()
         sums = np.add.reduceat(values.reshape(-1, values.shape[2]), bounds)[::2]
         weights = ((stops > starts) / (stops - starts).clip(1))[..., None]
-        return np.asarray(sums.reshape(len(values), 6, -1) * weights)
+        return np.asarray(sums.reshape(len(values), len(periods), -1) * weights)

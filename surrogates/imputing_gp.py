@@ -1,53 +1,68 @@
-"""A Gaussian process whose forecasts from the parameters alone also learn from stopped runs.
+"""A Gaussian process whose forecasts from the parameters alone also learn from stopped runs."""
 
-A process needs whole runs. So the one that knows those completes each stopped run from its rows,
-which say far more than its parameters do, and a second process is fitted to them all.
-"""
-
+import math
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import ClassVar
 
 import numpy as np
 
-from surrogates.base import Array, Budget, Layout, Lengths
-from surrogates.gaussian import Gaussian
+from surrogates.base import Array, Budget, Layout, Lengths, is_whole
+from surrogates.gaussian import GaussianProcess
 
-_LENGTHS = 40  # that stopped runs are completed from; each costs a solve
-_AT_ONCE = 128
+_MOST_LENGTHS = 40  # that stopped runs are completed from; each costs a solve
+_RUNS_AT_ONCE = 128
+_FIRST_SHARE = 0.75  # of the time limit, for the first process
 
 
-class ImputingGP(Gaussian):
+class ImputingGP(GaussianProcess):
+    """A Gaussian process on the whole runs, and a second one that also knows the stopped runs.
+
+    A process needs whole runs. So the first one completes each stopped run from its rows, which
+    say far more than its parameters do. The second is fitted to all runs, and is used only where
+    there is no prefix.
+    """
+
     cost = 1.0
+    stored_as: ClassVar[Mapping[str, str]] = {"parameters_only": "blind"}
 
     def __init__(self, layout: Layout) -> None:
         super().__init__(layout)
-        self.blind = Gaussian(layout)  # unfitted while every run is whole
+        self.parameters_only = GaussianProcess(layout)  # unfitted while every run is whole
 
     def fit(self, points: Array, values: Array, budget: Budget, seed: int) -> None:
-        if np.isfinite(values[:, -1, 0]).all():
+        if is_whole(values).all():
             super().fit(points, values, budget, seed)
             return
-        super().fit(points, values, replace(budget, seconds=0.75 * budget.seconds), seed)
-        self.blind.absorb(points, self._completed(points, values), seed)
-        self.blind.tune(Budget(0.25 * budget.seconds), np.random.default_rng(seed), blind=True)
+        super().fit(points, values, replace(budget, seconds=_FIRST_SHARE * budget.seconds), seed)
+        self.parameters_only.absorb(points, self._completed(points, values), seed)
+        rest = Budget((1 - _FIRST_SHARE) * budget.seconds)
+        self.parameters_only.tune(rest, np.random.default_rng(seed), parameters_only=True)
 
     def absorb(self, points: Array, values: Array, seed: int) -> None:
         super().absorb(points, values, seed)
-        if len(self.blind.points):
-            self.blind.absorb(points, self._completed(points, values), seed)
+        if self.parameters_only.has_runs:
+            self.parameters_only.absorb(points, self._completed(points, values), seed)
 
-    def continued(self, points: Array, prefix: Array, lengths: Lengths) -> tuple[Array, Array]:
-        result, alone = np.empty((2, *prefix.shape)), (lengths == 0) & bool(len(self.blind.points))
-        for runs, continued in ((alone, self.blind.continued), (~alone, super().continued)):
+    def predict(self, points: Array, prefix: Array, lengths: Lengths) -> tuple[Array, Array]:
+        mean, spread = np.empty(prefix.shape), np.empty(prefix.shape)
+        by_second = (lengths == 0) & self.parameters_only.has_runs  # run
+        processes = (by_second, self.parameters_only.predict), (~by_second, super().predict)
+        for runs, predict in processes:
             if runs.any():
-                result[:, runs] = continued(points[runs], prefix[runs], lengths[runs])
-        return result[0], result[1]
+                mean[runs], spread[runs] = predict(points[runs], prefix[runs], lengths[runs])
+        return mean, spread
 
     def _completed(self, points: Array, values: Array) -> Array:
-        known, stride = np.isfinite(values[..., 0]).sum(1), -(-self.layout.times // _LENGTHS)
+        """The values, with the first process's forecast after each stopped run's last row."""
+        known = np.isfinite(values[..., 0]).sum(1)  # run
+        stride = math.ceil(self.layout.times / _MOST_LENGTHS)
         lengths = np.maximum(known - (known - 1) % stride, 1)
-        completed, partial = values.copy(), np.flatnonzero(known < self.layout.times)
-        for start in range(0, len(partial), _AT_ONCE):
-            runs = partial[np.argsort(lengths[partial])][start : start + _AT_ONCE]
+        stopped = np.flatnonzero(known < self.layout.times)
+        stopped = stopped[np.argsort(lengths[stopped])]
+        completed = values.copy()
+        for start in range(0, len(stopped), _RUNS_AT_ONCE):
+            runs = stopped[start : start + _RUNS_AT_ONCE]
             rest = self.forecast(points[runs], values[runs], lengths[runs]).mean
             completed[runs] = np.where(np.isfinite(values[runs]), values[runs], rest)
         return completed

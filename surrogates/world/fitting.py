@@ -12,22 +12,31 @@ import numpy as np
 import torch
 
 from surrogates.base import Budget
-from surrogates.world.clips import Clips
-from surrogates.world.layers import halved_precision
-from surrogates.world.learner import Learner
+from surrogates.world.batches import BatchSource
+from surrogates.world.layers import half_precision
 from surrogates.world.model import WorldNetwork, arrays_of, restore
-from surrogates.world.player import Arrays, part
+from surrogates.world.optimiser import Arrays, TaskTrainer, nested, part
 from surrogates.world.presets import SHARPENING
 from surrogates.world.scene import Scene
-from surrogates.world.tasks import Continuing, Refining, Task, ensemble_loss
+from surrogates.world.tasks import CRPS_REWARD, GeneratorTask, RefinerTask, Task, ensemble_loss
 
-_REFINING, _SHARPENING = 0.08, 0.2  # shares of the time
+# Shares of the time limit.
+_REFINING_SHARE, _SHARPENING_SHARE = 0.08, 0.2
+_LEAST_TRAINING_SHARE = 0.25  # however long the runs took to read
+
+_STEPS_PER_SHARPENING_STEP = 10  # of stage 1
 _VALIDATION_BATCHES = 32
+
+# The parts of a snapshot, by the names that they are saved under.
+_WORLD, _TRAINER, _BEFORE, _PROGRESS = "world", "learner", "before", "place"
 
 
 @dataclass(frozen=True)
 class Checkpoints:
-    """A step's random numbers follow from its phase and number, so these hold all that there is."""
+    """The snapshot to take training up from, and how to save new ones.
+
+    A step's random numbers follow from its phase and number, so a snapshot holds all that there is.
+    """
 
     last: Arrays | None = None
     save: Callable[[Arrays], None] = lambda arrays: None
@@ -37,14 +46,14 @@ class Checkpoints:
 class _Phase(NamedTuple):
     task: Task
     steps: int
-    share: float  # of the time
-    on_trial: bool = False  # it is undone unless it improves the validation runs' CRPS
+    time_share: float
+    validated: bool = False  # it is undone unless it improves the validation runs' CRPS
 
 
-class Place(NamedTuple):
+class _Progress(NamedTuple):
     phase: int = 0
     step: int = 0
-    share: float = 0.0  # of the phase
+    done: float = 0.0  # the share of the phase
 
 
 def fit(
@@ -53,92 +62,99 @@ def fit(
     validation: Iterable[Scene],
     scratch: Path,
     budget: Budget,
-    checkpoints: Checkpoints,
+    snapshots: Checkpoints,
 ) -> None:
     """`scenes` are gone through twice, one at a time. `validation` is only for sharpening."""
-    began, saved = time.monotonic(), checkpoints.last or {}
-    if saved:
-        world.restore(part("world", saved))
+    began, snapshot = time.monotonic(), snapshots.last or {}
+    if snapshot:
+        world.restore(part(_WORLD, snapshot))
     else:
-        world.adopt_scales(scenes)
-    phase, step, share = saved["place"].tolist() if saved else Place()
+        world.fit_scales(scenes)
     with tempfile.TemporaryFile(dir=scratch) as file:
-        phases = _phases(world, Clips(world, scenes, file))
-        trial = Continuing(world, Clips(world, validation, file), world.design.recipe)
-        seconds = max(budget.seconds - (time.monotonic() - began), budget.seconds / 4)
-        run = _Run(world, phases, Budget(seconds, budget.report), checkpoints)
-        run.go(Place(int(phase), int(step), share), saved, trial)
+        phases = _phases(world, BatchSource(world, scenes, file))
+        held_out = GeneratorTask(world, BatchSource(world, validation, file), world.design.recipe)
+        left = budget.seconds - (time.monotonic() - began)
+        seconds = max(left, _LEAST_TRAINING_SHARE * budget.seconds)
+        _Training(world, phases, Budget(seconds, budget.report), snapshots).run(snapshot, held_out)
 
 
-def _phases(world: WorldNetwork, clips: Clips) -> list[_Phase]:
-    design, (first, second) = world.design, world.design.size.steps
+def _phases(world: WorldNetwork, batches: BatchSource) -> list[_Phase]:
+    """Stage 1, its sharpening if that is wanted, and stage 2 if the images need one."""
+    design = world.design
+    generator_steps, refiner_steps = design.size.steps
     later = []
     if design.sharpen:
-        later.append(
-            _Phase(Continuing(world, clips, SHARPENING), first // 10 + 1, _SHARPENING, True)
-        )
+        sharpening = GeneratorTask(world, batches, SHARPENING)
+        steps = generator_steps // _STEPS_PER_SHARPENING_STEP + 1
+        later.append(_Phase(sharpening, steps, _SHARPENING_SHARE, validated=True))
     if world.canvas.factor > 1:
-        later.append(_Phase(Refining(world, clips, design.recipe), second, _REFINING))
-    rest = 1 - sum(phase.share for phase in later)
-    return [_Phase(Continuing(world, clips, design.recipe), first, rest), *later]
+        refining = RefinerTask(world, batches, design.recipe)
+        later.append(_Phase(refining, refiner_steps, _REFINING_SHARE))
+    rest = 1 - sum(phase.time_share for phase in later)
+    return [_Phase(GeneratorTask(world, batches, design.recipe), generator_steps, rest), *later]
 
 
-class _Run:
+class _Training:
+    """It goes through the phases, and saves snapshots on the way."""
+
     def __init__(
-        self,
-        world: WorldNetwork,
-        phases: Sequence[_Phase],
-        budget: Budget,
-        checkpoints: Checkpoints,
+        self, world: WorldNetwork, phases: Sequence[_Phase], budget: Budget, snapshots: Checkpoints
     ) -> None:
-        self.world, self.phases, self.budget, self.checkpoints = world, phases, budget, checkpoints
+        self.world, self.phases, self.budget, self.snapshots = world, phases, budget, snapshots
         self._saved_at = time.monotonic()
 
-    def go(self, place: Place, saved: Arrays, trial: Continuing) -> None:
-        for number, phase in list(enumerate(self.phases))[place.phase :]:
-            learner = Learner(phase.task, self.world.device)
-            before = arrays_of(phase.task.average) if phase.on_trial else {}
-            if saved:
-                learner.restore(part("learner", saved))
-                before = part("before", saved)
-            self._train(learner, place, before)
-            if phase.on_trial:
-                _keep_the_better(trial, before)
-            place, saved = Place(number + 1), {}
-        self._save(place, {})
+    def run(self, snapshot: Arrays, held_out: GeneratorTask) -> None:
+        """Train from the snapshot on, or from the start if it is empty."""
+        progress = _Progress()
+        if snapshot:
+            number, step, done = snapshot[_PROGRESS].tolist()
+            progress = _Progress(int(number), int(step), done)
+        for phase in self.phases[progress.phase :]:
+            trainer = TaskTrainer(phase.task, self.world.device)
+            before = arrays_of(phase.task.average) if phase.validated else {}
+            if snapshot:
+                trainer.restore(part(_TRAINER, snapshot))
+                before = part(_BEFORE, snapshot)
+            self._train(trainer, progress, before)
+            if phase.validated:
+                _keep_the_better(held_out, before)
+            progress, snapshot = _Progress(progress.phase + 1), {}
+        self._save(progress, {})
 
-    def _train(self, learner: Learner, start: Place, before: Arrays) -> None:
-        """Short of time, the same schedule takes fewer steps."""
+    def _train(self, trainer: TaskTrainer, start: _Progress, before: Arrays) -> None:
+        """Finish one phase. Short of time, the same schedule takes fewer steps."""
         phase, began = self.phases[start.phase], time.monotonic()
-        done = sum(earlier.share for earlier in self.phases[: start.phase])
+        earlier_share = sum(earlier.time_share for earlier in self.phases[: start.phase])
         for step in itertools.count(start.step):
-            spent = (time.monotonic() - began) / (phase.share * self.budget.seconds)
-            share = max(step / phase.steps, start.share + spent)
-            if share >= 1:
+            spent = (time.monotonic() - began) / (phase.time_share * self.budget.seconds)
+            done = max(step / phase.steps, start.done + spent)
+            if done >= 1:
                 return
-            if step and time.monotonic() - self._saved_at >= self.checkpoints.every:
-                parts = {"learner": learner.arrays(), "before": before}
-                self._save(Place(start.phase, step, share), parts)
-            self.budget.report(done + share * phase.share)
-            learner.step(step, share, np.random.default_rng([start.phase, step]))
+            if step and time.monotonic() - self._saved_at >= self.snapshots.every:
+                parts = {_TRAINER: trainer.arrays(), _BEFORE: before}
+                self._save(_Progress(start.phase, step, done), parts)
+            self.budget.report(earlier_share + done * phase.time_share)
+            trainer.step(step, done, np.random.default_rng([start.phase, step]))
 
-    def _save(self, place: Place, parts: dict[str, Arrays]) -> None:
-        parts = {**parts, "world": self.world.arrays()}
-        arrays = {f"{name}/{key}": a for name, one in parts.items() for key, a in one.items()}
-        self.checkpoints.save({**arrays, "place": np.array(place, float)})
+    def _save(self, progress: _Progress, parts: dict[str, Arrays]) -> None:
+        arrays = nested({**parts, _WORLD: self.world.arrays()})
+        self.snapshots.save({**arrays, _PROGRESS: np.array(progress, float)})
         self._saved_at = time.monotonic()
 
 
-def _keep_the_better(trial: Continuing, before: Arrays) -> None:
-    after, sharpened = arrays_of(trial.average), _crps(trial)
-    restore(trial.average, before)
-    if sharpened < _crps(trial):
-        restore(trial.average, after)
+def _keep_the_better(held_out: GeneratorTask, before: Arrays) -> None:
+    """Go back to the weights `before`, unless the present ones do better on the held-out runs."""
+    after, crps_after = arrays_of(held_out.average), _crps(held_out)
+    restore(held_out.average, before)
+    if crps_after < _crps(held_out):
+        restore(held_out.average, after)
 
 
 @torch.no_grad()
-def _crps(trial: Continuing) -> float:
-    random = np.random.default_rng(0)
-    with halved_precision(trial.world.device):
-        drawn = (trial.drawn(trial.average, random) for _ in range(_VALIDATION_BATCHES))
-        return sum(float(ensemble_loss(m, batch.frames, 0.5).mean()) for batch, m in drawn)
+def _crps(held_out: GeneratorTask) -> float:
+    random, total = np.random.default_rng(0), 0.0
+    with half_precision(held_out.world.device):
+        for _ in range(_VALIDATION_BATCHES):
+            batch, members = held_out.generate(held_out.average, random)
+            total += float(ensemble_loss(members, batch.frames, CRPS_REWARD).mean())
+    return total

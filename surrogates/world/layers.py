@@ -11,7 +11,7 @@ SLOPE = 0.2
 ROOT_HALF = math.sqrt(0.5)
 
 
-def halved_precision(device: torch.device) -> AbstractContextManager[object]:
+def half_precision(device: torch.device) -> AbstractContextManager[object]:
     """bfloat16 where the hardware has it. Emulated, it is several times slower than float32."""
     if device.type == "cuda":
         native = torch.cuda.is_bf16_supported(including_emulation=False)
@@ -22,6 +22,7 @@ def halved_precision(device: torch.device) -> AbstractContextManager[object]:
 
 
 def full_precision(device: torch.device) -> AbstractContextManager[object]:
+    """float32 again, inside `half_precision`."""
     known = torch.amp.is_autocast_available(device.type)
     return torch.autocast(device.type, enabled=False) if known else nullcontext()
 
@@ -36,6 +37,7 @@ def _planes(x: Tensor) -> Tensor:
 
 
 def _images(planes: Tensor, like: Tensor) -> Tensor:
+    """Undo `_planes`, with the leading axes of `like`."""
     return planes.permute(0, 2, 3, 1).reshape(*like.shape[:-3], *planes.shape[2:], -1)
 
 
@@ -56,11 +58,12 @@ def folded(x: Tensor, factor: int) -> Tensor:
 
 
 def unfolded(x: Tensor, factor: int) -> Tensor:
+    """Undo `folded`."""
     return _images(F.pixel_shuffle(_planes(x), factor), x)
 
 
-def beside(x: Tensor, *others: Tensor) -> Tensor:
-    """With the others as more channels, repeated along any axis on which they have length one."""
+def with_channels(x: Tensor, *others: Tensor) -> Tensor:
+    """x with the others as more channels, repeated along any axis on which they have length one."""
     return torch.cat([x, *(one.to(x.dtype).expand(*x.shape[:-1], -1) for one in others)], -1)
 
 
@@ -72,9 +75,10 @@ def dense(inputs: int, outputs: int) -> nn.Linear:
 
 
 class Conv(nn.Module):
-    """Over space and, if it spans several frames, over the axis before: sample, time, y, x.
+    """A convolution over space and, if it spans several frames, over time.
 
-    Space is padded. Time is not, so a frame never depends on where its window begins.
+    Its input is sample, time, y, x, channel. Space is padded. Time is not, so a frame never
+    depends on where its window begins.
     """
 
     def __init__(
@@ -85,19 +89,19 @@ class Conv(nn.Module):
         weight = torch.randn(outputs, *kernel, inputs).movedim(-1, 1)
         self.weight = nn.Parameter(gain * weight / math.sqrt(weight[0].numel()))
         self.bias = nn.Parameter(torch.zeros(outputs))
-        self.frames, self.rim = frames, side // 2
+        self.frames, self.border = frames, side // 2
 
     def forward(self, x: Tensor, stride: int = 1) -> Tensor:
         return self.convolved(x, self.bias, stride)
 
     def convolved(self, x: Tensor, bias: Tensor | None, stride: int = 1) -> Tensor:
         if self.frames == 1:
-            return _images(F.conv2d(_planes(x), self.weight, bias, stride, self.rim), x)
-        padding = 0, self.rim, self.rim
+            return _images(F.conv2d(_planes(x), self.weight, bias, stride, self.border), x)
+        padding = 0, self.border, self.border
         return F.conv3d(x.movedim(-1, 1), self.weight, bias, stride, padding).movedim(1, -1)
 
 
-class Modulated(nn.Module):
+class ModulatedConv(nn.Module):
     """StyleGAN2's convolution, with a style for each frame.
 
     Input channel i is scaled by s_i, and output channel o divided by the norm of s_i w_oi.
@@ -113,10 +117,12 @@ class Modulated(nn.Module):
         with full_precision(x.device):
             scales = self.affine(styles)
             energy = self.conv.weight.square().sum(tuple(range(2, self.conv.weight.ndim)))
-            norms = (trimmed(scales, self.conv.frames // 2).square() @ energy.T + 1e-8).rsqrt()
-        y = self.conv.convolved((x.flatten(-2) * _along_rows(scales, x)).view(x.shape), None)
+            squared_norms = trimmed(scales, self.conv.frames // 2).square() @ energy.T
+            inverse_norms = (squared_norms + 1e-8).rsqrt()
+        scaled = (x.flatten(-2) * _along_rows(scales, x)).view(x.shape)
+        y = self.conv.convolved(scaled, None)
         bias = _along_rows(self.conv.bias[None, None], y)
-        return (y.flatten(-2) * _along_rows(norms, y) + bias).view(y.shape)
+        return (y.flatten(-2) * _along_rows(inverse_norms, y) + bias).view(y.shape)
 
 
 def _along_rows(values: Tensor, x: Tensor) -> Tensor:
@@ -125,5 +131,5 @@ def _along_rows(values: Tensor, x: Tensor) -> Tensor:
 
 
 def trimmed(x: Tensor, frames: int) -> Tensor:
-    """Without so many frames at either end."""
+    """x (sample, time, ...) without so many frames at either end."""
     return x[:, frames:-frames] if frames else x

@@ -11,30 +11,33 @@ from torch import Tensor, nn
 
 from surrogates.base import Array
 from surrogates.world.conditions import RECENT, Conditions
-from surrogates.world.generator import Generator
-from surrogates.world.layers import halved_precision, shrunk
+from surrogates.world.layers import half_precision, shrunk
+from surrogates.world.networks import Generator, Refiner
 from surrogates.world.presets import Recipe, Size
-from surrogates.world.refiner import Refiner
-from surrogates.world.scene import Canvas, Mirror, Scene
+from surrogates.world.scene import Mirror, Padding, Scene
 
-# Of one pass: few enough for a CPU's cache, or enough to fill a GPU.
+# Cells in one pass: few enough for a CPU's cache, or enough to fill a GPU.
 _CPU_CELLS, _GPU_CELLS = 2**16, 2**22
 
 
 @dataclass(frozen=True)
 class Design:
+    """All that is needed to build a world model's networks for one study."""
+
     size: Size
     recipe: Recipe
     shape: tuple[int, ...]  # y, x
     channels: int
-    coordinates: int
+    coordinates: int  # of a run's point
     times: int
     mirror: Mirror | None = None
     solid_loss: tuple[int, ...] = ()  # channels whose values in solids have a loss of their own
-    sharpen: bool = False
+    sharpen: bool = False  # whether stage 1's training ends with an adversarial phase
 
 
 class WorldNetwork(nn.Module):
+    """The world model's two networks, with the scales of the frames that they take and give."""
+
     centre: Tensor  # channel
     scale: Tensor  # channel
     still: Tensor  # channel: whether it is zero in solids, like a velocity
@@ -42,14 +45,14 @@ class WorldNetwork(nn.Module):
     def __init__(self, design: Design, device: torch.device) -> None:
         super().__init__()
         self.design, self.device = design, device
-        size, channels, informed = design.size, design.channels, design.recipe.informed
-        self.canvas = canvas = Canvas.fitting(design.shape, size)
+        size, channels, sees_prefix = design.size, design.channels, design.recipe.sees_prefix
+        self.canvas = padding = Padding.for_images(design.shape, size)
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(0)
             self.generator = Generator(
-                size, canvas.coarse, channels, design.coordinates, design.times, informed
+                size, padding.coarse, channels, design.coordinates, design.times, sees_prefix
             ).to(device)
-            self.refiner = Refiner(size, canvas.factor, channels, informed).to(device)
+            self.refiner = Refiner(size, padding.factor, channels, sees_prefix).to(device)
         # These stay on the CPU, as not every device has float64.
         self.register_buffer("centre", torch.zeros(channels, dtype=torch.float64))
         self.register_buffer("scale", torch.ones(channels, dtype=torch.float64))
@@ -61,42 +64,45 @@ class WorldNetwork(nn.Module):
     def restore(self, arrays: Mapping[str, NDArray[Any]]) -> None:
         restore(self, arrays)
 
-    def with_images(self, scenes: Iterable[Scene]) -> Iterator[Scene]:
+    def with_mirror_images(self, scenes: Iterable[Scene]) -> Iterator[Scene]:
         """Each scene, and then its mirror image if the case has one."""
         for scene in scenes:
             yield scene
             if self.design.mirror:
                 yield self.design.mirror.scene(scene)
 
-    def adopt_scales(self, scenes: Iterable[Scene]) -> None:
+    def fit_scales(self, scenes: Iterable[Scene]) -> None:
         """A channel is centred on how runs start, and scaled by its root mean square from there."""
-        starts, means, squares, moves = [], [], [], []
-        for scene in self.with_images(scenes):
+        starts, means, variances, nonzero_in_solids = [], [], [], []  # each as scene, channel
+        for scene in self.with_mirror_images(scenes):
             frames = (scene.frames - scene.ambient).reshape(len(scene.frames), -1, len(self.scale))
             starts.append(frames[0].mean(0))
             means.append(frames.mean((0, 1)))
-            squares.append(frames.var((0, 1)))
+            variances.append(frames.var((0, 1)))
             if scene.mask.any():
-                moves.append(scene.frames[:, scene.mask].any((0, 1)) | (scene.ambient != 0))
-        still = ~np.any(moves, 0) if moves else np.zeros(len(self.scale), bool)
+                in_solids = scene.frames[:, scene.mask]
+                nonzero_in_solids.append(in_solids.any((0, 1)) | (scene.ambient != 0))
+        still = np.zeros(len(self.scale), bool)
+        if nonzero_in_solids:
+            still = ~np.any(nonzero_in_solids, 0)
         centre = np.where(still, 0, np.mean(starts, 0))
-        scale = np.sqrt(np.mean(squares + np.square(means - centre), 0))
+        scale = np.sqrt(np.mean(variances + np.square(means - centre), 0))
         self.centre, self.still = torch.tensor(centre), torch.tensor(still)
         self.scale = torch.tensor(np.where(scale > 0, scale, 1.0))
 
     def scaled(self, scene: Scene, last: int | None = None) -> Tensor:
-        """Its frames, or so many last ones, as the networks see them."""
+        """The scene's frames, or so many last ones, as the networks see them."""
         frames = scene.frames if last is None else scene.frames[max(len(scene.frames) - last, 0) :]
-        return self.canvas.padded(self._normal(frames, scene))
+        return self.canvas.padded(self._normalised(frames, scene))
 
     def members(self, scene: Scene, count: int, paired: bool = False) -> Array:
         """As member, time, y, x, channel: ways that the run may go on, on the coarse grid.
 
         The same scene always gets the same members. Paired ones have opposite noise, so that few
-        give a good mean. With a mirror, half are drawn in it.
+        give a good mean. With a mirror, half are made from the run's mirror image.
         """
         mirror, random = self.design.mirror, np.random.default_rng(0)
-        flipped = count // 4 * 2 if mirror else 0
+        flipped = count // 4 * 2 if mirror else 0  # about half, in whole pairs
         parts = [self._members(scene, count - flipped, paired, random)]
         if mirror and flipped:
             images = self._members(mirror.scene(scene), flipped, paired, random)
@@ -107,32 +113,33 @@ class WorldNetwork(nn.Module):
     def _members(
         self, scene: Scene, count: int, paired: bool, random: np.random.Generator
     ) -> Array:
-        canvas, given = self.canvas, len(scene.frames)
-        left, point = self.design.times - given, torch.tensor(scene.point, dtype=torch.float32)
+        padding, given = self.canvas, len(scene.frames)
+        left = self.design.times - given
+        point = torch.tensor(scene.point, dtype=torch.float32)
         recent = self._recent(scene, RECENT)
-        one = Conditions.of(point, canvas.geometry(scene.mask), recent, given)
+        one = Conditions.of(point, padding.geometry(scene.mask), recent, given)
         conditions = Conditions.joined([one], self.device)
         noise = random.standard_normal((1, count, *self.generator.noise_shape(left)), np.float32)
         if paired:
             noise[:, 1::2] = -noise[:, :-1:2]
         first = torch.tensor([given], device=self.device)
         at_once = max(self._frames_at_once() // left, 1)
-        with halved_precision(self.device):
-            drawn = [
+        with half_precision(self.device):
+            parts = [
                 self.generator(conditions, first, left, part.to(self.device))[0].cpu()
                 for part in torch.split(torch.from_numpy(noise), at_once, 1)
             ]
-        frames = self.at_rest_in(torch.cat(drawn), one.mask)
-        return self._unscaled(canvas.cropped(frames, canvas.factor), scene)
+        frames = self.zeroed_in_solids(torch.cat(parts), one.mask)
+        return self._unscaled(padding.cropped(frames, padding.factor), scene)
 
     def coarsened(self, frames: Array) -> Array:
         """Frames on the grid of the members."""
-        canvas = self.canvas
+        padding = self.canvas
         if not len(frames):
-            return frames[:, :: canvas.factor, :: canvas.factor]
+            return frames[:, :: padding.factor, :: padding.factor]
         origin = frames[0].mean((0, 1))  # float32 would lose a small change in a large value
-        coarse = shrunk(canvas.padded(frames - origin), canvas.factor)
-        return np.asarray(origin + canvas.cropped(coarse, canvas.factor).numpy())
+        coarse = shrunk(padding.padded(frames - origin), padding.factor)
+        return np.asarray(origin + padding.cropped(coarse, padding.factor).numpy())
 
     def _recent(self, scene: Scene, last: int) -> Tensor:
         frames = self.scaled(scene, last)
@@ -143,27 +150,32 @@ class WorldNetwork(nn.Module):
     @torch.inference_mode()
     def refined(self, scene: Scene, coarse: Array) -> Array:
         """The frames after the scene's, on its own grid, from one member or a mean of them."""
-        canvas, context = self.canvas, self.refiner.context
-        if canvas.factor == 1:
+        padding, context = self.canvas, self.refiner.context
+        if padding.factor == 1:
             return coarse
-        rest = Canvas(coarse.shape[1:3], 1, canvas.coarse).padded(self._normal(coarse, scene))
+        coarse_padding = Padding(coarse.shape[1:3], 1, padding.coarse)
+        rest = coarse_padding.padded(self._normalised(coarse, scene))
         known = torch.cat([self._recent(scene, context), rest])
         around = torch.arange(len(known) - len(rest) - context, len(known) + context)
-        frames = known[around.clamp(0, len(known) - 1)].to(self.device)
-        mask, step = canvas.padded(scene.mask[None, ..., None]), self._frames_at_once()
-        parts = (frames[None, at : at + step + 2 * context] for at in range(0, len(rest), step))
-        with halved_precision(self.device):
-            fine = [self.refiner(part, mask.to(self.device))[0].cpu() for part in parts]
-        return self._unscaled(canvas.cropped(self.at_rest_in(torch.cat(fine), mask)), scene)
+        frames = known[around.clamp(0, len(known) - 1)].to(self.device)  # the ends are repeated
+        mask = padding.padded(scene.mask[None, ..., None])
+        at_once, parts = self._frames_at_once(), []
+        with half_precision(self.device):
+            for start in range(0, len(rest), at_once):
+                part = frames[None, start : start + at_once + 2 * context]
+                parts.append(self.refiner(part, mask.to(self.device))[0].cpu())
+        fine = self.zeroed_in_solids(torch.cat(parts), mask)
+        return self._unscaled(padding.cropped(fine), scene)
 
-    def at_rest_in(self, frames: Tensor, mask: Tensor) -> Tensor:
+    def zeroed_in_solids(self, frames: Tensor, mask: Tensor) -> Tensor:
+        """The frames, with channels like velocity set to zero in wholly solid cells."""
         return frames * ~((mask == 1) & self.still.to(mask.device))
 
     def _frames_at_once(self) -> int:
         cells = _CPU_CELLS if self.device.type == "cpu" else _GPU_CELLS
         return max(cells // int(np.prod(self.canvas.coarse)), 1)
 
-    def _normal(self, frames: Array, scene: Scene) -> Array:
+    def _normalised(self, frames: Array, scene: Scene) -> Array:
         return np.asarray((frames - scene.ambient - self.centre.numpy()) / self.scale.numpy())
 
     def _unscaled(self, frames: Tensor, scene: Scene) -> Array:
@@ -172,7 +184,12 @@ class WorldNetwork(nn.Module):
 
 
 def arrays_of(module: nn.Module) -> dict[str, NDArray[Any]]:
-    return {name: np.array(t.cpu().numpy(), order="C") for name, t in module.state_dict().items()}
+    """A copy of its weights, which later training does not change."""
+    return {name: copied(tensor) for name, tensor in module.state_dict().items()}
+
+
+def copied(tensor: Tensor) -> NDArray[Any]:
+    return np.array(tensor.cpu().numpy(), order="C")
 
 
 def restore(module: nn.Module, arrays: Mapping[str, NDArray[Any]]) -> None:

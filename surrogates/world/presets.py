@@ -6,7 +6,9 @@ import numpy as np
 
 
 @dataclass(frozen=True)
-class Block:
+class GeneratorBlock:
+    """One residual block of the generator."""
+
     width: int
     temporal: bool = False  # its kernels span three frames, not one
     doubles_time: bool = False
@@ -15,14 +17,16 @@ class Block:
 
 @dataclass(frozen=True)
 class Size:
+    """How large the networks are, and how much they are trained."""
+
     side: int  # of stage 1's frames, at most
-    blocks: tuple[Block, ...]
-    style: int
-    filters: tuple[int, ...]  # their lengths, in frames
+    blocks: tuple[GeneratorBlock, ...]
+    style: int  # the length of a frame's style vector
+    filters: tuple[int, ...]  # the lengths of the noise's low-pass filters, in frames
     context: int  # coarse frames that stage 2 sees on either side
     refiner: tuple[tuple[int, ...], ...]  # stage 2's widths at the coarse scale, at twice it, ...
-    critic: tuple[int, ...]  # the widths of both discriminators' blocks
-    critic_head: int
+    discriminator: tuple[int, ...]  # the widths of both discriminators' blocks
+    discriminator_head: int  # the width of their last layers
     window: int  # frames of a sample
     clip: int  # the same, where a discriminator judges it
     batch: int
@@ -31,6 +35,7 @@ class Size:
 
 
 def _log_spaced(count: int) -> tuple[int, ...]:
+    """Odd lengths of filters, from 3 frames to about 400."""
     return tuple(int(length) // 2 * 2 + 1 for length in np.geomspace(3, 400, count).round())
 
 
@@ -38,16 +43,16 @@ SIZES = {
     "cpu": Size(
         side=32,
         blocks=(
-            Block(48, temporal=True),
-            Block(32, doubles_space=True),
-            Block(16, doubles_space=True),
+            GeneratorBlock(48, temporal=True),
+            GeneratorBlock(32, doubles_space=True),
+            GeneratorBlock(16, doubles_space=True),
         ),
         style=64,
         filters=(1, 5, 17, 65),
         context=1,
         refiner=((32, 32, 32),),
-        critic=(16, 24, 32, 48),
-        critic_head=64,
+        discriminator=(16, 24, 32, 48),
+        discriminator_head=64,
         window=2,
         clip=8,
         batch=6,
@@ -57,18 +62,18 @@ SIZES = {
     "gpu": Size(
         side=64,
         blocks=(
-            Block(192, temporal=True),
-            Block(192, temporal=True, doubles_time=True),
-            Block(128, doubles_space=True),
-            Block(64, doubles_space=True),
-            Block(32, doubles_space=True),
+            GeneratorBlock(192, temporal=True),
+            GeneratorBlock(192, temporal=True, doubles_time=True),
+            GeneratorBlock(128, doubles_space=True),
+            GeneratorBlock(64, doubles_space=True),
+            GeneratorBlock(32, doubles_space=True),
         ),
         style=256,
         filters=(1, 3, 5, 9, 17, 33, 65, 129),
         context=4,
         refiner=((96, 96, 96, 96), (48, 48)),
-        critic=(32, 64, 128, 256),
-        critic_head=256,
+        discriminator=(32, 64, 128, 256),
+        discriminator_head=256,
         window=8,
         clip=16,
         batch=16,
@@ -78,23 +83,23 @@ SIZES = {
     "paper": Size(
         side=64,
         blocks=(
-            Block(512, temporal=True),
-            Block(512, temporal=True, doubles_time=True),
-            Block(512, temporal=True, doubles_time=True, doubles_space=True),
-            Block(512, temporal=True, doubles_time=True),
-            Block(512, temporal=True, doubles_time=True, doubles_space=True),
-            Block(256, temporal=True, doubles_time=True),
-            Block(128, doubles_space=True),
-            Block(128),
-            Block(64, doubles_space=True),
-            Block(64),
+            GeneratorBlock(512, temporal=True),
+            GeneratorBlock(512, temporal=True, doubles_time=True),
+            GeneratorBlock(512, temporal=True, doubles_time=True, doubles_space=True),
+            GeneratorBlock(512, temporal=True, doubles_time=True),
+            GeneratorBlock(512, temporal=True, doubles_time=True, doubles_space=True),
+            GeneratorBlock(256, temporal=True, doubles_time=True),
+            GeneratorBlock(128, doubles_space=True),
+            GeneratorBlock(128),
+            GeneratorBlock(64, doubles_space=True),
+            GeneratorBlock(64),
         ),
         style=1024,
         filters=_log_spaced(128),
         context=4,
         refiner=((512,) * 6, (256,) * 4, (128,) * 4),
-        critic=(64, 128, 256, 512),
-        critic_head=1024,
+        discriminator=(64, 128, 256, 512),
+        discriminator_head=1024,
         window=128,
         clip=128,
         batch=8,
@@ -106,34 +111,36 @@ SIZES = {
 
 @dataclass(frozen=True)
 class Recipe:
-    informed: bool  # the networks are told the time and the prefix
-    fidelity: float  # weight of the loss against the true frames
-    adversarial: float  # weight of the discriminator's verdict
+    """A way to train the networks: the losses, and the optimiser's settings."""
+
+    sees_prefix: bool  # and the time; without this, stage 1 has only the point and the mask
+    fidelity: float  # the weight of the loss against the true frames
+    adversarial: float  # the weight of the discriminator's loss
     rate: float = 0.003  # Adam's
     muon_rate: float = 0.0  # if it is not 0, the hidden layers' instead
     betas: tuple[float, float] = (0.9, 0.99)
     weight_decay: float = 0.03
     annealed: bool = True  # the rate falls as a cosine, and gradients are clipped
-    equalised: bool = False
-    average: float = 0.995  # the decay of the weights' moving average
-    ramp: int = 1_000  # steps until it has that decay
+    equalised: bool = False  # each layer's rate is divided by the root of its fan-in
+    average_decay: float = 0.995  # of the weights' moving average
+    average_ramp: int = 1_000  # steps until it has that decay
     stretch: float = 1.0  # samples are played up to this much faster or slower
 
 
 RECIPES = {
-    "ensemble": Recipe(informed=True, fidelity=1.0, adversarial=0.0, muon_rate=0.015),
+    "ensemble": Recipe(sees_prefix=True, fidelity=1.0, adversarial=0.0, muon_rate=0.015),
     "paper": Recipe(
-        informed=False,
+        sees_prefix=False,
         fidelity=0.0,
         adversarial=1.0,
         betas=(0.0, 0.99),
         weight_decay=0.0,
         annealed=False,
         equalised=True,
-        average=0.99985,
-        ramp=25_000,
+        average_decay=0.99985,
+        average_ramp=25_000,
         stretch=2.0,
     ),
 }
 # An optional last phase of stage 1.
-SHARPENING = Recipe(informed=True, fidelity=1.0, adversarial=0.02, rate=0.0003)
+SHARPENING = Recipe(sees_prefix=True, fidelity=1.0, adversarial=0.02, rate=0.0003)

@@ -1,4 +1,4 @@
-"""A run as the model is given it, and the grids on which it is drawn."""
+"""A run as the model is given it, and its images on the networks' grids."""
 
 import math
 from dataclasses import dataclass
@@ -15,10 +15,13 @@ from surrogates.world.layers import shrunk
 from surrogates.world.presets import Size
 
 MOST_SOLIDS = 8  # further ones count as one with the last
+_NEARNESS_DECAY = 10  # factors of e over the image's longer side
 
 
 @dataclass(frozen=True)
 class Scene:
+    """One run as the world model takes it: its point, its solids and its frames so far."""
+
     point: Array  # coordinate; of order one
     ambient: Array  # channel: what is subtracted from this run's frames
     mask: NDArray[np.bool_]  # y, x; true in solids
@@ -47,22 +50,23 @@ class Mirror:
 
 
 @dataclass(frozen=True)
-class Canvas:
-    """Images are padded until stage 1's grid divides them evenly."""
+class Padding:
+    """How images are padded so that stage 1's coarse grid divides them evenly."""
 
-    shape: tuple[int, ...]
+    shape: tuple[int, ...]  # y, x: of the run's own images
     factor: int  # fine cells along a coarse one
-    coarse: tuple[int, ...]
+    coarse: tuple[int, ...]  # y, x: of the coarse grid, with the padding
 
     @classmethod
-    def fitting(cls, shape: tuple[int, ...], size: Size) -> "Canvas":
+    def for_images(cls, shape: tuple[int, ...], size: Size) -> "Padding":
         factor = 2 ** max(math.ceil(math.log2(max(shape) / size.side)), 0)
-        unit = 2 ** sum(block.doubles_space for block in size.blocks)
+        unit = 2 ** sum(block.doubles_space for block in size.blocks)  # divides a coarse side
         return cls(shape, factor, tuple(unit * math.ceil(side / factor / unit) for side in shape))
 
     def padded(self, images: NDArray[Any]) -> Tensor:
-        rims = [(0, self.factor * c - s) for c, s in zip(self.coarse, self.shape, strict=True)]
-        widths = [*[(0, 0)] * (images.ndim - 3), *rims, (0, 0)]
+        """Images (..., y, x, channel), with their last row and column repeated as needed."""
+        rows, columns = self.factor * np.array(self.coarse) - self.shape
+        widths = [(0, 0)] * (images.ndim - 3) + [(0, rows), (0, columns), (0, 0)]
         return torch.from_numpy(np.pad(images.astype(np.float32), widths, "edge"))
 
     def cropped(self, images: Tensor, factor: int = 1) -> Tensor:
@@ -74,7 +78,8 @@ class Canvas:
         """For each coarse cell: its solid share, its nearness to a solid, and which it lies in."""
         fine = self.padded(np.stack([mask, nearness(mask)], -1))
         coarse = shrunk(fine, self.factor)
-        solids = ndimage.label(coarse[..., 0].numpy() == 1)[0].clip(max=MOST_SOLIDS)
+        labels, _ = ndimage.label(coarse[..., 0].numpy() == 1)
+        solids = labels.clip(max=MOST_SOLIDS)
         return torch.cat([coarse, torch.from_numpy(solids).float()[..., None]], -1)
 
 
@@ -82,4 +87,6 @@ def nearness(mask: NDArray[np.bool_]) -> Array:
     """1 in solids, falling off over a tenth of the image. Unlike a mask, it moves smoothly."""
     if not mask.any():
         return np.zeros(mask.shape)
-    return np.asarray(np.exp(-10 * ndimage.distance_transform_edt(~mask) / max(mask.shape)))
+    return np.asarray(
+        np.exp(-_NEARNESS_DECAY * ndimage.distance_transform_edt(~mask) / max(mask.shape))
+    )

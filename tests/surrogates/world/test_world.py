@@ -8,17 +8,21 @@ import torch
 
 from surrogates.base import Budget
 from surrogates.world import fitting
-from surrogates.world.clips import Clips
-from surrogates.world.conditions import Conditions
-from surrogates.world.mapping import filter_bank
+from surrogates.world.batches import BatchSource
+from surrogates.world.conditions import Conditions, filter_bank
 from surrogates.world.model import Design, WorldNetwork
 from surrogates.world.presets import RECIPES, SIZES
 from surrogates.world.scene import Mirror, Scene
-from surrogates.world.tasks import Continuing, Refining, ensemble_loss
+from surrogates.world.tasks import GeneratorTask, RefinerTask, ensemble_loss
 
 CPU = torch.device("cpu")
 SHAPE, TIMES = (13, 10), 12
 TINY = replace(SIZES["cpu"], side=8, steps=(4, 3), batch=2, clip=4)
+
+
+@pytest.fixture(autouse=True)
+def few_validation_batches(monkeypatch):
+    monkeypatch.setattr(fitting, "_VALIDATION_BATCHES", 4)
 
 
 def scene(number, frames=TIMES, shape=SHAPE):
@@ -35,9 +39,9 @@ def built(recipe="ensemble", size=TINY, device=CPU, shape=SHAPE, **more):
     return WorldNetwork(Design(size, RECIPES[recipe], shape, 3, 2, TIMES, **more), device)
 
 
-def fitted(world, folder, checkpoints=None):
+def fitted(world, folder, snapshots=None):
     scenes = [scene(number) for number in range(3)]
-    fitting.fit(world, scenes, [scene(3)], folder, Budget(), checkpoints or fitting.Checkpoints())
+    fitting.fit(world, scenes, [scene(3)], folder, Budget(), snapshots or fitting.Checkpoints())
     return world
 
 
@@ -54,7 +58,7 @@ def test_ensemble_loss_prefers_the_true_spread_to_none_and_to_twice_as_much():
 
 
 @pytest.mark.parametrize("size", SIZES)
-def test_frame_does_not_depend_on_how_many_are_drawn_with_it(size):
+def test_frame_does_not_depend_on_how_many_are_made_with_it(size):
     blocks = tuple(replace(block, width=4) for block in SIZES[size].blocks)
     narrow = replace(SIZES[size], blocks=blocks, style=8, refiner=((4,),))
     world = built(size=narrow)
@@ -78,15 +82,15 @@ def test_large_sizes_keep_every_tensor_on_their_device(size, recipe):
     meta, shape = torch.device("meta"), (128, 128)
     world = built(recipe, replace(SIZES[size], batch=1), meta, shape, solid_loss=(0,))
     with tempfile.TemporaryFile() as file:
-        clips = Clips(world, [scene(0, shape=shape)], file)
-        for kind in (Continuing, Refining):
-            task = kind(world, clips, RECIPES[recipe])
-            attempt = task.attempt(task.average, np.random.default_rng(0))
-            assert attempt.fake.shape == attempt.real.shape and attempt.loss.device == meta
+        batches = BatchSource(world, [scene(0, shape=shape)], file)
+        for kind in (GeneratorTask, RefinerTask):
+            task = kind(world, batches, RECIPES[recipe])
+            output = task.run_batch(task.average, np.random.default_rng(0))
+            assert output.fake.shape == output.real.shape and output.loss.device == meta
             if recipe == "paper":
                 with meta:
-                    critic = task.critic()
-                assert critic(attempt.fake, *attempt.shown).shape == (1,)
+                    discriminator = task.new_discriminator()
+                assert discriminator(output.fake, *output.shown).shape == (1,)
 
 
 @pytest.mark.parametrize("given", [0, 1, TIMES - 1])
@@ -105,13 +109,13 @@ def test_mirror_image_of_a_run_is_forecast_as_the_mirror_image():
     image = mirror.scene(run)
     np.testing.assert_allclose(mirror.scene(image).point, run.point)
     np.testing.assert_array_equal(image.frames[:, :, 0, 1], -run.frames[:, :, -1, 1])
-    # Untrained, every member holds the mean of the last four frames, those drawn in the mirror too.
+    # Untrained, every member holds the mean of the last four frames, the mirrored ones too.
     for member in world.members(run, 4):
         np.testing.assert_allclose(member[-1], run.frames.mean(0), rtol=1e-6, atol=1e-6)
 
 
 @pytest.mark.parametrize(("recipe", "sharpen"), [("ensemble", True), ("paper", False)])
-def test_training_taken_up_at_any_checkpoint_ends_as_if_never_cut_off(recipe, sharpen, tmp_path):
+def test_training_taken_up_at_any_snapshot_ends_as_if_never_cut_off(recipe, sharpen, tmp_path):
     saved, size = [], replace(TINY, steps=(11, 2) if sharpen else (3, 2))
     first = built(recipe, size, sharpen=sharpen)
     untrained = first.arrays()
@@ -120,9 +124,9 @@ def test_training_taken_up_at_any_checkpoint_ends_as_if_never_cut_off(recipe, sh
         assert not np.array_equal(whole[f"{stage}.head.weight"], untrained[f"{stage}.head.weight"])
     last_of_each_phase = {int(one["place"][0]): one for one in saved}
     assert len(last_of_each_phase) == 3 + sharpen
-    for checkpoint in last_of_each_phase.values():
+    for snapshot in last_of_each_phase.values():
         again = fitted(
-            built(recipe, size, sharpen=sharpen), tmp_path, fitting.Checkpoints(checkpoint)
+            built(recipe, size, sharpen=sharpen), tmp_path, fitting.Checkpoints(snapshot)
         )
         np.testing.assert_equal(again.arrays(), whole)
 
@@ -149,13 +153,13 @@ def test_second_stage_learns_the_sharp_edges_that_interpolation_blurs(tmp_path):
     assert np.abs(world.refined(start, coarse) - new.frames[4:]).mean() < 0.7 * bicubic
 
 
-def test_clips_keep_no_frames_in_memory():
+def test_batch_source_keeps_no_frames_in_memory():
     world = built(shape=(64, 64))
     with tempfile.TemporaryFile() as file:
         tracemalloc.start()
-        clips = Clips(world, (scene(number, shape=(64, 64)) for number in range(30)), file)
+        batches = BatchSource(world, (scene(number, shape=(64, 64)) for number in range(30)), file)
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
-        fine = clips.pairs(np.random.default_rng(0), TIMES).fine[0].numpy()
+        fine = batches.fine_batch(np.random.default_rng(0), TIMES).fine[0].numpy()
     assert peak < 6 * scene(0, shape=(64, 64)).frames.nbytes
     assert any(np.allclose(fine, scene(n, shape=(64, 64)).frames, atol=1e-5) for n in range(30))

@@ -1,0 +1,190 @@
+"""One step of training: the optimisers, the discriminator's loss and the moving average."""
+
+import copy
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from surrogates.world.layers import half_precision
+from surrogates.world.model import arrays_of, copied, restore
+from surrogates.world.presets import RECIPES, Recipe
+from surrogates.world.tasks import BatchOutput, Task
+
+R1_EVERY = 16  # steps between penalties on the discriminator's gradient
+_WARM_UP = 50  # steps
+_MAPPING_RATE = 0.01  # of the others', where rates are equalised
+_MOMENTUM = 0.9
+_NEWTON_SCHULZ = 3.4445, -4.775, 2.0315  # the quintic of torch.optim.Muon
+_NEWTON_SCHULZ_STEPS = 5
+
+Arrays = Mapping[str, NDArray[Any]]
+
+
+class TaskTrainer:
+    """It trains a copy of one stage's network, against a discriminator if the recipe has one.
+
+    The model's own network follows the copy as a moving average.
+    """
+
+    def __init__(self, task: Task, device: torch.device) -> None:
+        self.task, self.device = task, device
+        self.generator = Optimiser(copy.deepcopy(task.average), task.recipe, task.recipe.rate)
+        self.discriminator: Optimiser | None = None
+        if task.recipe.adversarial:
+            with torch.random.fork_rng(devices=[]):
+                torch.manual_seed(1)
+                network = task.new_discriminator().to(device)
+            rate = task.discriminator_rate * R1_EVERY / (R1_EVERY + 1)
+            self.discriminator = Optimiser(network, RECIPES["paper"], rate)
+
+    def step(self, number: int, done: float, random: np.random.Generator) -> None:
+        """Train on one batch. `done` is the share of the phase that is over."""
+        recipe, discriminator = self.task.recipe, self.discriminator
+        with half_precision(self.device):
+            output = self.task.run_batch(self.generator.network, random)
+            loss = recipe.fidelity * output.loss
+            if discriminator:
+                logits = discriminator.network(output.fake, *output.shown)
+                loss = loss + recipe.adversarial * F.softplus(-logits).mean()
+        rate_share = 1.0
+        if recipe.annealed:
+            warmed_up = min((number + 1) / _WARM_UP, 1)
+            rate_share = warmed_up * (1 + math.cos(math.pi * done)) / 2
+        self.generator.descend(loss, rate_share)
+        if discriminator:
+            discriminator.descend(self._discriminator_loss(discriminator.network, output, number))
+        self._update_average(number)
+
+    @torch.no_grad()
+    def _update_average(self, number: int) -> None:
+        recipe, means = self.task.recipe, self.task.average.parameters()
+        decay = recipe.average_decay ** max(recipe.average_ramp / (number + 1), 1)
+        for mean, weight in zip(means, self.generator.weights, strict=True):
+            mean.lerp_(weight, 1 - decay)
+
+    def _discriminator_loss(self, network: nn.Module, output: BatchOutput, number: int) -> Tensor:
+        """The non-saturating logistic loss, with the R1 penalty every so often."""
+        with half_precision(self.device):
+            real = network(output.real.detach(), *output.shown)
+            fake = network(output.fake.detach(), *output.shown)
+        loss = F.softplus(-real).mean() + F.softplus(fake).mean()
+        if number % R1_EVERY:
+            return loss
+        frames = output.real.detach().requires_grad_()
+        logits = network(frames, *output.shown)
+        (slope,) = torch.autograd.grad(logits.sum(), frames, create_graph=True)
+        return loss + R1_EVERY * slope.square().flatten(1).sum(1).mean() / 2
+
+    def _by_stored_name(self) -> dict[str, "Optimiser"]:
+        optimisers = {"generator": self.generator}
+        if self.discriminator:
+            optimisers["critic"] = self.discriminator
+        return optimisers
+
+    def arrays(self) -> Arrays:
+        return nested({name: one.arrays() for name, one in self._by_stored_name().items()})
+
+    def restore(self, arrays: Arrays) -> None:
+        for name, optimiser in self._by_stored_name().items():
+            optimiser.restore(part(name, arrays))
+
+
+class Optimiser:
+    """It changes one network's weights by AdamW or, where the recipe asks for it, by Muon."""
+
+    def __init__(self, network: nn.Module, recipe: Recipe, rate: float) -> None:
+        self.network, self.recipe, self.weights = network, recipe, list(network.parameters())
+        self.momenta: dict[Tensor, Tensor] = {}  # of the weights that Muon changes
+        groups: dict[float, list[Tensor]] = {}  # by rate
+        for name, weight in network.named_parameters():
+            hidden = name.endswith("weight") and not name.startswith("head")
+            if recipe.muon_rate and hidden:
+                self.momenta[weight] = torch.zeros_like(weight)
+            else:
+                share = _equalised_share(name, weight) if recipe.equalised else 1.0
+                groups.setdefault(rate * share, []).append(weight)
+        self.rates = list(groups)
+        self.adam = torch.optim.AdamW(
+            [{"params": weights} for weights in groups.values()],
+            betas=recipe.betas,
+            weight_decay=recipe.weight_decay,
+            fused=True,
+        )
+
+    def descend(self, loss: Tensor, rate_share: float = 1.0) -> None:
+        """Take one step down the loss. `rate_share` multiplies the learning rates."""
+        for group, rate in zip(self.adam.param_groups, self.rates, strict=True):
+            group["lr"] = rate_share * rate
+        self.network.zero_grad()
+        torch.autograd.backward(loss, inputs=self.weights)
+        if self.recipe.annealed:
+            nn.utils.clip_grad_norm_(self.weights, 1.0, foreach=True)
+        self.adam.step()
+        self._muon(rate_share * self.recipe.muon_rate)
+
+    @torch.no_grad()
+    def _muon(self, rate: float) -> None:
+        """Nesterov's momentum, made orthogonal. torch.optim.Muon takes no convolution's kernel."""
+        for weight, momentum in self.momenta.items():
+            assert weight.grad is not None
+            momentum.lerp_(weight.grad, 1 - _MOMENTUM)
+            ahead = weight.grad.lerp(momentum, _MOMENTUM).movedim(1, -1)
+            step = _orthogonal(ahead.flatten(1)).reshape(ahead.shape).movedim(-1, 1)
+            weight.mul_(1 - rate * self.recipe.weight_decay).sub_(step, alpha=rate)
+
+    def arrays(self) -> Arrays:
+        moments = {
+            f"moments/{number}/{name}": copied(tensor)
+            for number, weight in enumerate(self.weights)
+            for name, tensor in self._moments(weight).items()
+        }
+        return moments | nested({"weights": arrays_of(self.network)})
+
+    def restore(self, arrays: Arrays) -> None:
+        restore(self.network, part("weights", arrays))
+        for number, weight in enumerate(self.weights):
+            for name, array in part(f"moments/{number}", arrays).items():
+                # Adam's fused kernel takes the moments to be laid out in memory as the weight is.
+                blank = weight.new_empty(()) if name == "step" else torch.empty_like(weight)
+                self._moments(weight).setdefault(name, blank).copy_(torch.tensor(array))
+
+    def _moments(self, weight: Tensor) -> dict[str, Tensor]:
+        return {"muon": self.momenta[weight]} if weight in self.momenta else self.adam.state[weight]
+
+
+def _orthogonal(matrix: Tensor) -> Tensor:
+    """The matrix, with all its singular values brought near 1."""
+    if matrix.shape[0] > matrix.shape[1]:
+        return _orthogonal(matrix.T).T
+    a, b, c = _NEWTON_SCHULZ
+    x: Tensor = matrix / (torch.linalg.norm(matrix) + 1e-12)
+    with half_precision(matrix.device):
+        for _ in range(_NEWTON_SCHULZ_STEPS):
+            gram = x @ x.T
+            x = torch.addmm(x, torch.addmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
+    return x
+
+
+def _equalised_share(name: str, weight: Tensor) -> float:
+    """The weight's share of the rate. With Adam, this acts like scaling it as it is used."""
+    fan_in = weight[0].numel() if name.endswith("weight") else 1
+    return (_MAPPING_RATE if name.startswith("mapping") else 1.0) / math.sqrt(fan_in)
+
+
+def nested(parts: Mapping[str, Arrays]) -> dict[str, NDArray[Any]]:
+    """The arrays of all parts, each under its part's name and a slash."""
+    return {f"{name}/{key}": array for name, one in parts.items() for key, array in one.items()}
+
+
+def part(name: str, arrays: Arrays) -> dict[str, NDArray[Any]]:
+    """Undo `nested`, for one part."""
+    prefix = f"{name}/"
+    return {
+        key.removeprefix(prefix): array for key, array in arrays.items() if key.startswith(prefix)
+    }
