@@ -7,18 +7,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adapters.rows import AdapterError
-from adapters.solvers.solver import Solver, State
+from adapters.solvers.solver import BundledSolver, State
 
-__all__ = ["NAMES", "Solver", "State", "load", "solids", "with_solids"]
+__all__ = ["NAMES", "BundledSolver", "State", "load", "solids", "with_solids"]
 
 NAMES: tuple[str, ...] = ("diffusion", "radhydro", "implosion", "convection")
 
 
-def load(name: str) -> Solver:
+def load(name: str) -> BundledSolver:
     """Import one solver only, so that those without compiled kernels start without numba."""
     if name not in NAMES:
         raise AdapterError(f"no bundled solver is called {name!r}; use one of {', '.join(NAMES)}")
-    solver: Solver = import_module(f"{__name__}.{name}").SOLVER
+    solver: BundledSolver = import_module(f"{__name__}.{name}").SOLVER
     return solver
 
 

@@ -5,7 +5,7 @@
 
 T is the rise over the ambient, and heat is counted in units of the gas's capacity. The grid is
 staggered: u[k] is on the left face of cell k, and v[k] on its lower face. Arrays are flat, so that
-loops are long enough to vectorise, and have a rim of solid cells that serves as the walls.
+loops are long enough to vectorise, and have a border of solid cells that serves as the walls.
 """
 
 import math
@@ -18,15 +18,15 @@ from scipy.fft import dct
 from adapters.rows import Array
 from adapters.solvers.compiled import kernel
 
-RIM = 2  # cells; the limiter looks two upstream
+BORDER = 2  # cells; the limiter looks two upstream
 COURANT, FOURIER = 0.8, 0.2
 
-# Enough for a change of pressure, at twice the speed: the next step mends its rounding.
+# Single precision is twice as fast, and enough for a change of pressure: the next step corrects it.
 Single = NDArray[np.float32]
 
 
-class Carried(NamedTuple):
-    """One of T, u and v, with what moves it."""
+class TransportedField(NamedTuple):
+    """One of the fields T, u and v, with its coefficients. Each array has a value for each cell."""
 
     values: Array
     response: Array  # its change for a unit of inflow; 0 where it is held
@@ -36,26 +36,28 @@ class Carried(NamedTuple):
 
 
 class Flow(NamedTuple):
-    cells: int
-    T: Carried
-    u: Carried
-    v: Carried
+    """The state of the gas and the solids. `advance` changes its arrays in place."""
+
+    cells: int  # along a side
+    T: TransportedField
+    u: TransportedField
+    v: TransportedField
     p: Array  # over the density
     heating: Array
     buoyancy: float
-    calm_step: float  # the longest step of a gas at rest
+    step_at_rest: float  # the longest step of a gas at rest
     cosines: Single  # mode, column
     pivots: Single  # row, mode: reciprocals, of the pressure's tridiagonal systems
 
 
-def padded(values: Array, rim: float) -> Array:
-    return np.pad(values, RIM, constant_values=rim)
+def padded(values: Array, border: float) -> Array:
+    return np.pad(values, BORDER, constant_values=border)
 
 
-def inner(flow: Flow, values: Array, right: int = 0, up: int = 0) -> Array:
-    """As row, column, without the rim; or the neighbours of those."""
-    grid = values.reshape(flow.cells + 2 * RIM, -1)
-    return grid[RIM + up : up - RIM, RIM + right : right - RIM]
+def interior(flow: Flow, values: Array, right: int = 0, up: int = 0) -> Array:
+    """As row, column, without the border; or the neighbours of those cells."""
+    grid = values.reshape(flow.cells + 2 * BORDER, -1)
+    return grid[BORDER + up : up - BORDER, BORDER + right : right - BORDER]
 
 
 def at_rest(
@@ -67,18 +69,21 @@ def at_rest(
     buoyancy: float,
     longest_step: float,
 ) -> Flow:
-    """In a square of side 1, from arrays of row (upwards), column. The walls are held at T = 0."""
+    """A flow at rest in a square of side 1, whose walls are held at T = 0.
+
+    The arrays are as row (upwards), column.
+    """
     cells = len(mask)
-    width, solid = cells + 2 * RIM, padded(mask.astype(float), 1).ravel()
+    width, solid = cells + 2 * BORDER, padded(mask.astype(float), 1).ravel()
     resistance = padded(1 / diffusivity, 0).ravel()
-    faces = (_harmonic(resistance, stride) * cells for stride in (1, width))
-    T = Carried(np.zeros(width**2), padded(1 / capacity, 0).ravel(), next(faces), next(faces), 0)
+    across, upward = (_harmonic(resistance, stride) * cells for stride in (1, width))
+    T = TransportedField(np.zeros(width**2), padded(1 / capacity, 0).ravel(), across, upward, 0)
     u, v = (_velocity(solid, viscosity * cells, offset, width) for offset in (1, width))
     fastest = max(viscosity, float((diffusivity / capacity).max()))
-    calm_step = min(FOURIER / cells**2 / fastest, longest_step)
+    step_at_rest = min(FOURIER / cells**2 / fastest, longest_step)
     cosines = np.ascontiguousarray(dct(np.eye(cells), axis=0, norm="ortho"), np.float32)
     p, heating = np.zeros(width**2), padded(heating, 0).ravel()
-    return Flow(cells, T, u, v, p, heating, buoyancy, calm_step, cosines, _pivots(cells))
+    return Flow(cells, T, u, v, p, heating, buoyancy, step_at_rest, cosines, _pivots(cells))
 
 
 def _harmonic(resistance: Array, stride: int) -> Array:
@@ -87,12 +92,13 @@ def _harmonic(resistance: Array, stride: int) -> Array:
     return np.divide(1, between, out=np.zeros_like(between), where=between > 0)
 
 
-def _velocity(solid: Array, viscosity: float, offset: int, width: int) -> Carried:
+def _velocity(solid: Array, viscosity: float, offset: int, width: int) -> TransportedField:
     """A point between two solid cells lies half a cell behind the wall: twice the shear."""
-    beside = solid + np.roll(solid, offset)
-    buried = beside == 2
-    across, upward = (viscosity * (1.0 + (buried | np.roll(buried, s))) for s in (1, width))
-    return Carried(np.zeros(len(solid)), 1.0 * (beside == 0), across, upward, offset)
+    solid_sides = solid + np.roll(solid, offset)
+    inside = solid_sides == 2
+    across = viscosity * (1.0 + (inside | np.roll(inside, 1)))
+    upward = viscosity * (1.0 + (inside | np.roll(inside, width)))
+    return TransportedField(np.zeros(len(solid)), 1.0 * (solid_sides == 0), across, upward, offset)
 
 
 def _pivots(cells: int) -> Single:
@@ -107,25 +113,27 @@ def _pivots(cells: int) -> Single:
 
 @kernel
 def advance(flow: Flow, duration: float) -> None:
-    size, width = len(flow.p), flow.cells + 2 * RIM
-    fluxes, work = np.zeros((3, 2, size)), np.zeros((2, flow.cells, flow.cells), np.float32)
-    back = np.ascontiguousarray(flow.cosines.T)
-    u, v, phi, none = flow.u.values, flow.v.values, np.zeros(size), np.zeros(size)
-    force = np.zeros(size)
+    """Move on by exactly `duration`, in explicit steps that each end in a projection."""
+    size, width = len(flow.p), flow.cells + 2 * BORDER
+    fluxes = np.zeros((3, 2, size))  # field, direction, cell
+    work = np.zeros((2, flow.cells, flow.cells), np.float32)
+    to_modes = np.ascontiguousarray(flow.cosines.T)
+    u, v = flow.u.values, flow.v.values
+    phi, force, no_force = np.zeros(size), np.zeros(size), np.zeros(size)
     while duration > 0:
-        rate = _fastest(u, v) * flow.cells / COURANT + 1 / flow.calm_step
+        rate = _fastest(u, v) * flow.cells / COURANT + 1 / flow.step_at_rest
         dt = duration / math.ceil(duration * rate)
         ratio = dt * flow.cells
         for number, one in enumerate((flow.T, flow.u, flow.v)):
             _flux(one.values, u, one.offset, one.across, 1, width, ratio, fluxes[number, 0])
             _flux(one.values, v, one.offset, one.upward, width, width, ratio, fluxes[number, 1])
-        _gain(flow.T, fluxes[0], flow.heating, width, ratio, dt)
-        _lift(flow.T.values, flow.buoyancy, width, force)
-        _gain(flow.u, fluxes[1], none, width, ratio, dt)
-        _gain(flow.v, fluxes[2], force, width, ratio, dt)
-        _push(flow, flow.p, ratio)
-        _pressure_change(flow, back, ratio, work, phi)
-        _push(flow, phi, ratio)
+        _add_fluxes(flow.T, fluxes[0], flow.heating, width, ratio, dt)
+        _buoyant_force(flow.T.values, flow.buoyancy, width, force)
+        _add_fluxes(flow.u, fluxes[1], no_force, width, ratio, dt)
+        _add_fluxes(flow.v, fluxes[2], force, width, ratio, dt)
+        _apply_pressure(flow, flow.p, ratio)
+        _pressure_change(flow, to_modes, ratio, work, phi)
+        _apply_pressure(flow, phi, ratio)
         for k in range(size):
             flow.p[k] += phi[k]
         duration -= dt
@@ -155,20 +163,23 @@ def _flux(
 
     flux = w q_upwind + |w| (1 - |w| dt / dx) slope / 2 - conductance jump
     """
-    first = RIM * width
+    first = BORDER * width
     a, b, c, d = q[first - 2 * stride :], q[first - stride :], q[first:], q[first + stride :]
     near, far, g, flux = speed[first:], speed[first - offset :], conductance[first:], out[first:]
     for k in range(len(q) - first - width):
         w, jump = 0.5 * (near[k] + far[k]), c[k] - b[k]
         behind, ahead, low, high = b[k] - a[k], d[k] - c[k], b[k], c[k]
-        upstream, upwind = behind if w > 0 else ahead, low if w > 0 else high
+        upstream = behind if w > 0 else ahead
+        upwind = low if w > 0 else high
         half_slope = max(jump * upstream, 0.0) / (abs(jump + upstream) + 1e-300)
         limited = abs(w) * (1 - abs(w) * ratio) * math.copysign(half_slope, jump)
         flux[k] = w * upwind + limited - g[k] * jump
 
 
 @kernel
-def _gain(one: Carried, flux: Array, source: Array, width: int, ratio: float, dt: float) -> None:
+def _add_fluxes(
+    one: TransportedField, flux: Array, source: Array, width: int, ratio: float, dt: float
+) -> None:
     q, response = one.values, one.response
     left, right, below, above = flux[0], flux[0, 1:], flux[1], flux[1, width:]
     for k in range(len(above)):
@@ -176,14 +187,14 @@ def _gain(one: Carried, flux: Array, source: Array, width: int, ratio: float, dt
 
 
 @kernel
-def _lift(T: Array, buoyancy: float, width: int, out: Array) -> None:
+def _buoyant_force(T: Array, buoyancy: float, width: int, out: Array) -> None:
     above, force = T[width:], out[width:]
     for k in range(len(above)):
         force[k] = 0.5 * buoyancy * (T[k] + above[k])
 
 
 @kernel
-def _push(flow: Flow, p: Array, ratio: float) -> None:
+def _apply_pressure(flow: Flow, p: Array, ratio: float) -> None:
     for one in (flow.u, flow.v):
         speed, free, ahead = one.values[one.offset :], one.response[one.offset :], p[one.offset :]
         for k in range(len(ahead)):
@@ -191,30 +202,30 @@ def _push(flow: Flow, p: Array, ratio: float) -> None:
 
 
 @kernel
-def _pressure_change(flow: Flow, back: Single, ratio: float, work: Single, phi: Array) -> None:
+def _pressure_change(flow: Flow, to_modes: Single, ratio: float, work: Single, phi: Array) -> None:
     """lap phi = div U / dt, as if there were no solids.
 
-    What holding them at rest leaves of the divergence goes in later steps, since phi adds up.
+    Holding the solids at rest leaves some divergence. Later steps remove it, since phi adds up.
     """
-    cells, width = flow.cells, flow.cells + 2 * RIM
+    cells, width = flow.cells, flow.cells + 2 * BORDER
     grid, modes, pivots, scale = work[0], work[1], flow.pivots, 1 / ratio
     for j in range(cells):
-        first = (j + RIM) * width + RIM
+        first = (j + BORDER) * width + BORDER
         left, right = flow.u.values[first:], flow.u.values[first + 1 :]
         below, above = flow.v.values[first:], flow.v.values[first + width :]
         for i in range(cells):
             grid[j, i] = scale * (right[i] - left[i] + above[i] - below[i])
-    np.dot(grid, back, modes)
-    _sweep(modes, pivots)
+    np.dot(grid, to_modes, modes)
+    _solve_tridiagonal(modes, pivots)
     np.dot(modes, flow.cosines, grid)
     for j in range(cells):
-        row = phi[(j + RIM) * width + RIM :]
+        row = phi[(j + BORDER) * width + BORDER :]
         for i in range(cells):
             row[i] = grid[j, i]
 
 
 @kernel
-def _sweep(modes: Single, pivots: Single) -> None:
+def _solve_tridiagonal(modes: Single, pivots: Single) -> None:
     """Thomas's algorithm along the rows, for all modes at once."""
     cells = len(modes)
     modes[0] *= pivots[0]

@@ -12,24 +12,27 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adapters.rows import AdapterError, Array
-from adapters.solvers.boussinesq import Flow, advance, at_rest, inner
-from adapters.solvers.solver import Limits, Solver, State
+from adapters.solvers.boussinesq import Flow, advance, at_rest, interior
+from adapters.solvers.solver import AllowedValues, BundledSolver, State
 
-END, LONGEST_STEP = 3600.0, 0.25
+END, LONGEST_STEP = 3600.0, 0.25  # s
+_ROUND_OFF = 1e-12  # m: discs may touch a wall or each other
 BUOYANCY = 9.81 / 300  # gravity times the expansion of an ideal gas at 300 K
 
-THICKENING = 10  # of the gas's viscosity and conductivity, so that 64 cells resolve the plume
+TIMES_AIR = 10  # the gas's viscosity and conductivity, so that 64 cells resolve the plume
 GAS_DENSITY, GAS_CAPACITY = 1.178, 1.178 * 1000  # capacities are by volume
-GAS_CONDUCTIVITY, GAS_VISCOSITY = THICKENING * 0.024, THICKENING * 1.8e-5
+GAS_CONDUCTIVITY, GAS_VISCOSITY = TIMES_AIR * 0.024, TIMES_AIR * 1.8e-5
 SOLID_CAPACITY, SOLID_CONDUCTIVITY = 2720 * 870, 200.0
 
 
 class Disc(NamedTuple):
+    """One of the two solid discs in the box."""
+
     name: str
-    x: float
-    y: float
-    r: float
-    Q: float
+    x: float  # m
+    y: float  # m
+    r: float  # m
+    Q: float  # W, for a metre of depth
 
     def covers(self, cells: int) -> NDArray[np.bool_]:
         """As row (upwards), column: the cells whose centres are in it."""
@@ -38,15 +41,17 @@ class Disc(NamedTuple):
 
 
 def discs(point: Mapping[str, float]) -> list[Disc]:
-    a, b = (Disc(name, *(point[f"{key}_{name}"] for key in "xyrQ")) for name in "AB")
+    """Discs A and B. Raises AdapterError if they do not fit in the box or on the grid."""
+    a = Disc("A", point["x_A"], point["y_A"], point["r_A"], point["Q_A"])
+    b = Disc("B", point["x_B"], point["y_B"], point["r_B"], point["Q_B"])
     cells = int(point["cells"])
     for name, x, y, r, _ in (a, b):
-        if min(x, y, 1 - x, 1 - y) < r - 1e-12:
+        if min(x, y, 1 - x, 1 - y) < r - _ROUND_OFF:
             raise AdapterError(
                 f"convection: disc {name} reaches through a wall of the 1 m box; "
                 f"move x_{name} or y_{name} inwards, or lower r_{name}"
             )
-    if math.hypot(a.x - b.x, a.y - b.y) < a.r + b.r - 1e-12:
+    if math.hypot(a.x - b.x, a.y - b.y) < a.r + b.r - _ROUND_OFF:
         raise AdapterError("convection: the discs overlap; move them apart, or lower r_A or r_B")
     for disc in (a, b):
         if not disc.covers(cells).any():
@@ -91,16 +96,16 @@ def _states(
 
 def _state(flow: Flow, solid: NDArray[np.bool_], ambient: float) -> State:
     u, v = flow.u.values, flow.v.values
-    p: Array = GAS_DENSITY * inner(flow, flow.p)
+    p: Array = GAS_DENSITY * interior(flow, flow.p)
     return {
-        "T": ambient + inner(flow, flow.T.values),
-        "u": (inner(flow, u) + inner(flow, u, right=1)) / 2,
-        "v": (inner(flow, v) + inner(flow, v, up=1)) / 2,
+        "T": ambient + interior(flow, flow.T.values),
+        "u": (interior(flow, u) + interior(flow, u, right=1)) / 2,
+        "v": (interior(flow, v) + interior(flow, v, up=1)) / 2,
         "p": p - p[~solid].mean(),
     }
 
 
-SOLVER = Solver(
+SOLVER = BundledSolver(
     name="convection",
     defaults={
         **{"x_A": 0.35, "y_A": 0.4, "x_B": 0.5, "y_B": 0.6, "r_A": 0.05, "r_B": 0.05},
@@ -108,12 +113,12 @@ SOLVER = Solver(
     },
     ranges={"x_A": (0.2, 0.85), "Q_A": (60, 140)},
     limits={
-        **dict.fromkeys(("x_A", "y_A", "x_B", "y_B"), Limits(0, 1)),
-        **dict.fromkeys(("r_A", "r_B"), Limits(0.01, 0.4)),
-        **dict.fromkeys(("Q_A", "Q_B"), Limits(-1000, 1000)),
-        "T_ambient": Limits(100, 1000),
-        "cells": Limits(8, 512, whole=True),
-        "frames": Limits(2, 10_000, whole=True),
+        **dict.fromkeys(("x_A", "y_A", "x_B", "y_B"), AllowedValues(0, 1)),
+        **dict.fromkeys(("r_A", "r_B"), AllowedValues(0.01, 0.4)),
+        **dict.fromkeys(("Q_A", "Q_B"), AllowedValues(-1000, 1000)),
+        "T_ambient": AllowedValues(100, 1000),
+        "cells": AllowedValues(8, 512, whole=True),
+        "frames": AllowedValues(2, 10_000, whole=True),
     },
     solve=solve,
     solids=solids,

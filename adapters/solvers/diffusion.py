@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg.lapack import dpttrf, dpttrs
 
 from adapters.rows import Array
-from adapters.solvers.solver import Limits, Solver, State
+from adapters.solvers.solver import AllowedValues, BundledSolver, State
 
 # Ahead of the front u decays exponentially. From a slab at exactly 0 it would pass into
 # denormal numbers, which many processors handle slowly. This floor changes no digit of the total.
@@ -44,15 +44,15 @@ def _trapezoid(u: Array) -> float:
     return float(0.5 + u.sum() - 0.5 * u[-1]) / len(u)
 
 
-SOLVER = Solver(
+SOLVER = BundledSolver(
     name="diffusion",
     defaults={"D": 1.34, "dx": 1e-3, "dt": 1e-6, "steps": 1000},
     ranges={"D": (1.0, 3.0), "dx": (1e-5, 1e-3)},
     limits={
-        "D": Limits(1e-12, 1e12),
-        "dx": Limits(1e-7, 0.5),
-        "dt": Limits(1e-18, 1e12),
-        "steps": Limits(1, 10_000_000, whole=True),
+        "D": AllowedValues(1e-12, 1e12),
+        "dx": AllowedValues(1e-7, 0.5),
+        "dt": AllowedValues(1e-18, 1e12),
+        "steps": AllowedValues(1, 10_000_000, whole=True),
     },
     solve=solve,
 )

@@ -17,7 +17,7 @@ import numpy as np
 from scipy.integrate import lebedev_rule, solve_ivp
 
 from adapters.rows import Array
-from adapters.solvers.solver import Limits, Solver, State
+from adapters.solvers.solver import AllowedValues, BundledSolver, State
 
 TIMES = np.linspace(0, 1.8, 10)
 RADIUS, SPEED, PRESSURE, TEMPERATURE = 1.75, 0.8, 0.06, 0.4  # at t = 0
@@ -33,6 +33,8 @@ DIRECTIONS, SOLID_ANGLES = lebedev_rule(7)
 
 
 class HotSpot(NamedTuple):
+    """The shell's shape and speed, and the state of the gas inside it, at one time."""
+
     q: Array  # mode
     q_rate: Array  # mode
     energy: float  # 3/2 p V
@@ -131,10 +133,10 @@ def _image(spot: HotSpot, r: Array, Y: Array) -> Array:
 
 MODES = ("y2_m1", "y2_0", "y2_1")
 
-SOLVER = Solver(
+SOLVER = BundledSolver(
     name="implosion",
     defaults=dict.fromkeys(MODES, 1.25),
     ranges=dict.fromkeys(MODES, (1.0, 1.5)),
-    limits=dict.fromkeys(MODES, Limits(-2, 2)),
+    limits=dict.fromkeys(MODES, AllowedValues(-2, 2)),
     solve=solve,
 )

@@ -19,10 +19,12 @@ from adapters.solvers.compiled import kernel
 COURANT = 0.5
 LINEAR_VISCOSITY, QUADRATIC_VISCOSITY = 0.3, 1.0
 NEWTON_TOLERANCE = 1e-7  # on the last relative change, so the error left is near its square
-NEWTON_LIMIT = 500
+NEWTON_LIMIT = 500  # iterations
 
 
 class Physics(NamedTuple):
+    """The constants of the gas and the radiation, and the temperatures of the two walls."""
+
     gamma: float
     a: float  # radiation constant
     K: float  # a c / (3 kappa), for an opacity kappa per unit mass
@@ -31,7 +33,7 @@ class Physics(NamedTuple):
 
 
 class Slab(NamedTuple):
-    """The kernels change x, u and T in place."""
+    """The state of the gas. The kernels change x, u and T in place."""
 
     mass: Array  # cell
     x: Array  # node
@@ -165,7 +167,9 @@ def _conductances(mass: Array, scale: float) -> Array:
     """g[j] = K dt / (the mass between the centres beside node j); a wall is its own centre."""
     g = np.empty(len(mass) + 1)
     for j in range(len(g)):
-        g[j] = 2 * scale / ((mass[j - 1] if j > 0 else 0.0) + (mass[j] if j < len(mass) else 0.0))
+        left = mass[j - 1] if j > 0 else 0.0
+        right = mass[j] if j < len(mass) else 0.0
+        g[j] = 2 * scale / (left + right)
     return g
 
 

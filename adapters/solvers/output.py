@@ -1,8 +1,9 @@
-"""Writes a solver's states as CSV, as one HDF5 file, or as a folder of frames."""
+"""Writes a solver's states as CSV, as one HDF5 file, as a folder of frames or as Fluent would."""
 
 import csv
 import itertools
 import os
+import re
 import signal
 import sys
 import threading
@@ -17,20 +18,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adapters.rows import AdapterError
-from adapters.solvers import fluent_frames
 from adapters.solvers.solver import State
 
-Sink = Callable[[float, State], None]
+Sink = Callable[[float, State], None]  # writes one time's state
 
 ENDINGS = (".csv", ".h5", ".hdf5")
 BATCH = 256  # rows to one HDF5 write, which costs more than a step of a small solver
+_FLUENT_EXPORT = re.compile(r"export-\d+\.\d{6}")  # Fluent ends a name with the flow time
 
 
 @dataclass(frozen=True)
 class Mesh:
-    """What the files say of a run besides its states."""
+    """What the files say of a run besides its states: its solids, and Fluent's names."""
 
-    mask: NDArray[np.bool_] | None = None  # true in solids
+    mask: NDArray[np.bool_] | None = None  # y, x; true in solids
     fluent_names: Mapping[str, str] = field(default_factory=dict)
 
 
@@ -41,7 +42,7 @@ def write(
     fluent: Path | None = None,
     mesh: Mesh | None = None,
 ) -> int:
-    """Write every state to each place that is given, or with none as CSV to standard output.
+    """Write every state to each destination that is given, or else as CSV to standard output.
 
     SIGTERM ends the run after the row at hand, with every file whole. Returns the rows written.
     """
@@ -85,15 +86,16 @@ def _open(
         if frames:
             sinks.append(_frames(frames, mesh))
         if fluent and mesh.mask is not None:
-            sinks.append(fluent_frames.sink(fluent, mesh.fluent_names, mesh.mask))
+            sinks.append(_fluent_exports(fluent, mesh.fluent_names, mesh.mask))
     except OSError as error:
-        place, reason = error.filename or out, error.strerror or error
-        raise AdapterError(f"{place} cannot be written ({reason}); name another place") from error
+        path, reason = error.filename or out, error.strerror or error
+        raise AdapterError(f"{path} cannot be written ({reason}); name another place") from error
     return sinks or [_csv(sys.stdout)]
 
 
 @contextmanager
 def _deferred_term() -> Iterator[threading.Event]:
+    """Inside this, SIGTERM sets the event and does not end the process."""
     terminated = threading.Event()
     with ExitStack() as stack:
         if threading.current_thread() is threading.main_thread():  # no other may set a handler
@@ -124,9 +126,30 @@ def _frames(folder: Path, mesh: Mesh) -> Sink:
     numbers = itertools.count()
 
     def add(time: float, state: State) -> None:
-        with _renamed(folder / f"frame-{next(numbers):06d}.h5", mesh) as file:
+        with _atomic_hdf5(folder / f"frame-{next(numbers):06d}.h5", mesh) as file:
             for name, value in {"time": time, **state}.items():
                 file[name] = np.array([value], dtype=np.float64)
+
+    return add
+
+
+def _fluent_exports(folder: Path, names: Mapping[str, str], mask: NDArray[np.bool_]) -> Sink:
+    """Fluent's ASCII exports. They hold only the fluid's cells, so solids are holes in the mesh."""
+    folder.mkdir(exist_ok=True)
+    for old in folder.iterdir():  # they would be read as the rest of this run
+        if _FLUENT_EXPORT.fullmatch(old.name):
+            old.unlink()
+    y, x = (np.argwhere(~mask) + 0.5).T / len(mask)
+    columns = ["x-coordinate", "y-coordinate", *names.values()]
+    header = ",".join(["cellnumber", *(f"{name:>16}" for name in columns)])
+    formats = ["%10d", *["%16.9E"] * len(columns)]
+
+    def add(time: float, state: State) -> None:
+        fields = (np.asarray(state[name])[~mask] for name in names)
+        rows = np.column_stack([np.arange(len(x)) + 1, x, y, *fields])
+        draft = folder / f".export.{os.getpid()}.tmp"
+        np.savetxt(draft, rows, formats, ",", header=header, comments="")
+        draft.replace(folder / f"export-{time:.6f}")
 
     return add
 
@@ -141,7 +164,7 @@ def _hdf5(path: Path, mesh: Mesh) -> Iterator[Sink]:
             _append(file, batch)
             batch.clear()
 
-    with _renamed(path, mesh) as file:
+    with _atomic_hdf5(path, mesh) as file:
         yield add
         if batch:
             _append(file, batch)
@@ -158,7 +181,7 @@ def _append(file: h5py.File, batch: list[State]) -> None:
 
 
 @contextmanager
-def _renamed(path: Path, mesh: Mesh) -> Iterator[h5py.File]:
+def _atomic_hdf5(path: Path, mesh: Mesh) -> Iterator[h5py.File]:
     """An HDF5 file that takes its name only once it is whole."""
     temporary = path.with_name(f".{path.name}.{os.getpid()}.tmp")
     try:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from adapters.solvers.lagrangian import Physics, Slab, advance
-from adapters.solvers.solver import Limits, Solver, State
+from adapters.solvers.solver import AllowedValues, BundledSolver, State
 
 CELLS = 100
 TIMES = np.linspace(0, 1, 100)
@@ -42,10 +42,14 @@ def _state(slab: Slab, physics: Physics) -> State:
     return {"T": T, "p": rho * T + physics.a * T**4 / 3, "rho": rho}
 
 
-SOLVER = Solver(
+SOLVER = BundledSolver(
     name="radhydro",
     defaults={"T0": 1e-3, "rho0": 1.0, "T_source": 0.35},
     ranges={"T0": (1e-6, 0.01), "rho0": (0.75, 1.25), "T_source": (0.1, 0.6)},
-    limits={"T0": Limits(1e-9, 1), "rho0": Limits(0.1, 10), "T_source": Limits(1e-9, 1)},
+    limits={
+        "T0": AllowedValues(1e-9, 1),
+        "rho0": AllowedValues(0.1, 10),
+        "T_source": AllowedValues(1e-9, 1),
+    },
     solve=solve,
 )

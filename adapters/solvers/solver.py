@@ -12,35 +12,34 @@ State = dict[str, float | Array]  # by quantity: a number, a profile or an image
 
 
 @dataclass(frozen=True)
-class Limits:
-    """The values that a parameter may take, both ends included."""
+class AllowedValues:
+    """The values that a solver's parameter may take, both ends included."""
 
     low: float
     high: float
-    whole: bool = False
+    whole: bool = False  # only whole numbers
 
     def allow(self, value: float) -> bool:
-        # NaN fails both comparisons.
-        return self.low <= value <= self.high and (not self.whole or value == int(value))
+        if not self.low <= value <= self.high:  # NaN fails this too
+            return False
+        return value == int(value) or not self.whole
 
     def __str__(self) -> str:
         return f"a {'whole ' if self.whole else ''}number from {self.low:g} to {self.high:g}"
 
 
 @dataclass(frozen=True)
-class Solver:
-    """A solver and its parameters.
-
-    `ranges` are those that steer's benchmarks vary. `limits` are wider.
-    """
+class BundledSolver:
+    """A solver that ships with steer, and its parameters."""
 
     name: str
     defaults: Mapping[str, float]
-    ranges: Mapping[str, tuple[float, float]]
-    limits: Mapping[str, Limits]
+    ranges: Mapping[str, tuple[float, float]]  # that steer's benchmarks vary
+    limits: Mapping[str, AllowedValues]  # outside which a value is refused
     solve: Callable[..., Iterator[tuple[float, State]]]  # takes every parameter by name
     solids: Callable[[Mapping[str, float]], NDArray[np.bool_]] | None = None
-    fluent_names: Mapping[str, str] = field(default_factory=dict)  # of images of the unit square
+    # Fluent's name for each quantity, if the states are images of the unit square.
+    fluent_names: Mapping[str, str] = field(default_factory=dict)
 
     def run(self, settings: Mapping[str, float]) -> Iterator[tuple[float, State]]:
         """Check the settings now, and solve as the states are asked for."""

@@ -21,12 +21,12 @@ def test_heated_cavity_gives_de_vahl_davis_nusselt_numbers(rayleigh, nusselt, al
     flow = boussinesq.at_rest(
         none > 0, none + 1, none + diffusivity, none, prandtl * diffusivity, 1.0, math.inf
     )
-    boussinesq.inner(flow, flow.T.values, right=-1)[:, 0] = 0.5
-    boussinesq.inner(flow, flow.T.values, right=1)[:, -1] = -0.5
-    boussinesq.inner(flow, flow.T.upward)[0] = 0  # floor and ceiling are adiabatic
-    boussinesq.inner(flow, flow.T.upward, up=1)[-1] = 0
+    boussinesq.interior(flow, flow.T.values, right=-1)[:, 0] = 0.5
+    boussinesq.interior(flow, flow.T.values, right=1)[:, -1] = -0.5
+    boussinesq.interior(flow, flow.T.upward)[0] = 0  # floor and ceiling are adiabatic
+    boussinesq.interior(flow, flow.T.upward, up=1)[-1] = 0
     boussinesq.advance(flow, duration)
-    found = 2 * cells * (0.5 - boussinesq.inner(flow, flow.T.values)[:, 0]).mean()
+    found = 2 * cells * (0.5 - boussinesq.interior(flow, flow.T.values)[:, 0]).mean()
     print(f"Ra {rayleigh:g}: Nusselt {found:.4f}, off by {found / nusselt - 1:.2%}")
     assert found == pytest.approx(nusselt, rel=allowed)
 
