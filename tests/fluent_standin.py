@@ -41,8 +41,9 @@ def export_text(columns, comma=True, kind="cell"):
     """An ASCII export of these columns, the coordinates among them."""
     mark = "," if comma else " "
     lines = [mark.join([f"{kind}number", *(f"{name:>16}" for name in columns)])]
-    for number, row in enumerate(zip(*columns.values(), strict=True), 1):
-        lines.append(mark.join([f"{number:10d}", *(f"{value:16.9E}" for value in row)]))
+    row_format = mark.join(["%10d", *["%16.9E"] * len(columns)])
+    rows = np.column_stack(list(columns.values())).tolist()
+    lines += [row_format % (number, *row) for number, row in enumerate(rows, 1)]
     return "".join(line + ("\n" if comma else " \n") for line in lines)
 
 

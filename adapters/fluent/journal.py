@@ -69,9 +69,9 @@ def journal_name(call: Call) -> str | None:
 def journal_of(call: Call) -> FluentJournal | None:
     """The journal that a call of Fluent reads, if it can be found."""
     name = journal_name(call)
-    if name is None or not (path := call.folder / name).is_file():
+    if name is None or not (call.folder / name).is_file():
         return None
-    return read_journal(path, call.folder)
+    return read_journal(call.folder / name, call.folder)
 
 
 def read_journal(path: Path, folder: Path) -> FluentJournal:

@@ -153,8 +153,9 @@ def script_name(call: Call) -> str | None:
 def read_script(call: Call) -> Script | None:
     """The script that a call reads, if it can be found."""
     name = script_name(call)
-    if name is None or not (path := call.folder / name).is_file():
+    if name is None or not (call.folder / name).is_file():
         return None
+    path = call.folder / name
     files: list[Path] = []
     found = list(_commands(path, call.folder, ScriptVariables(call.words), files, ()))
     return Script(path, [words for words, _ in found], [lines for _, lines in found], tuple(files))

@@ -1,4 +1,4 @@
-"""Finding an adapter, stops named in study.yaml, SU2, and another package's adapter."""
+"""Finding an adapter, stops named in study.yaml, and another package's adapter."""
 
 import os
 import re
@@ -79,19 +79,6 @@ def test_bad_setting_is_refused(tmp_path, setting, message):
         stop_from_setting(Launch(tmp_path, ("a",)), *setting)
 
 
-def test_su2_is_read_from_its_configuration(tmp_path):
-    (tmp_path / "a.cfg").write_text("% TIME_DOMAIN= YES\nCONV_FILENAME= wing\n")
-    launch = Launch(tmp_path, ("mpirun", "SU2_CFD", "a.cfg"))
-    adapter = find_adapter(None, launch)
-    assert (adapter.watch(launch)[0], adapter.steady(launch)) == ("wing*.csv", True)
-
-
-def test_su2_inner_iterations_give_way_to_time_steps(tmp_path, assert_contract):
-    rows = "".join(f"{step},0,{inner},{step}.{inner}\n" for step in range(3) for inner in range(4))
-    (tmp_path / "history.csv").write_text(f'"Time_Iter","Outer_Iter","Inner_Iter","CD"\n{rows}')
-    assert_contract(tmp_path / "history.csv", tmp_path)
-
-
 def test_adapter_in_the_manual_plugs_in(tmp_path):
     (source,) = re.findall(
         r"```python\n(.*?)```", (ROOT / "docs/solvers.md").read_text(), re.DOTALL
@@ -144,3 +131,23 @@ def test_inputs_are_what_the_solver_reads(tmp_path, command, inputs, others):
         (tmp_path / name).write_text(text)
     launch = Launch(tmp_path, command)
     assert set(find_adapter(None, launch).inputs(launch)) == {tmp_path / name for name in inputs}
+
+
+def test_conventions_of_an_installed_adapter_say_what_is_no_change(tmp_path):
+    (tmp_path / "steer_kiln.py").write_text(
+        "from adapters import Adapter, Conventions\n"
+        "class Kiln(Adapter):\n"
+        "    conventions = Conventions(observers=('kilnplot',), idle_options=('--burners',))\n"
+    )
+    about = tmp_path / "steer_kiln-1.dist-info"
+    about.mkdir()
+    (about / "METADATA").write_text("Name: steer-kiln\nVersion: 1\n")
+    (about / "entry_points.txt").write_text("[steer.adapters]\nkiln = steer_kiln:Kiln\n")
+    code = """
+from pathlib import Path
+from adapters import Launch
+from steer.running.case import commands
+(kiln,) = commands.programs(Launch(Path(), ("sh", "-c", "kiln --burners 4 --heat 2; kilnplot")))
+print(*commands.settings(kiln))
+"""
+    assert python(code, tmp_path) == "--heat 2"

@@ -176,3 +176,16 @@ def test_solver_and_its_launcher_have_its_name(tmp_path):
     adapter, launch = planned(tmp_path, "")
     lines = [SU2, ("mpirun", "-n", "2", *SU2), ("SU2_SOL", "a.cfg"), ("sh", "-c", "SU2_CFD")]
     assert [adapter.solver_name(launch, words) for words in lines] == ["su2", "su2", "", ""]
+
+
+def test_history_file_and_steadiness_come_from_the_configuration(tmp_path):
+    (tmp_path / "a.cfg").write_text("% TIME_DOMAIN= YES\nCONV_FILENAME= wing\n")
+    launch = Launch(tmp_path, ("mpirun", "SU2_CFD", "a.cfg"))
+    adapter = find_adapter(None, launch)
+    assert (adapter.watch(launch)[0], adapter.steady(launch)) == ("wing*.csv", True)
+
+
+def test_inner_iterations_give_way_to_time_steps(tmp_path, assert_contract):
+    rows = "".join(f"{step},0,{inner},{step}.{inner}\n" for step in range(3) for inner in range(4))
+    (tmp_path / "history.csv").write_text(f'"Time_Iter","Outer_Iter","Inner_Iter","CD"\n{rows}')
+    assert_contract(tmp_path / "history.csv", tmp_path)

@@ -369,14 +369,14 @@ def test_same_case_admits_the_new_file_and_the_old_one_but_no_third(lab):
 
 
 def test_runs_of_one_campaign_differ_only_in_files_outside_their_folders(lab):
-    def run(q, gain, recipe="a"):
+    def run(q, gain, template="a"):
         files = {"../solver.py": f"K = {gain}", "a.cfg": f"flux {'roe' if q < 3 else 'hll'}"}
-        more = {f"the campaign's command or template{cases.WORDS}": recipe}
+        more = {f"the campaign's command or template{cases.WORDS}": template}
         return lab.run("python ../solver.py {q} a.cfg", q, files, fresh=True, more=more)
 
     assert [run(q, 1).case for q in (1, 2.5, 3.5)] == [1] * 3
     assert run(4.5, 2).change == "solver.py differs"
-    assert run(5.5, 1, recipe="b").case == 3
+    assert run(5.5, 1, template="b").case == 3
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -470,3 +470,33 @@ def test_name_that_is_no_file_and_a_variable_in_the_command_are_watched(lab, lin
         lab.run(line.replace("WHICH", which), q, files, {"out.csv": f"T\n{q}"})
 
     assert lab.cases == [1, 1, 1, 2]
+
+
+@pytest.mark.parametrize(
+    ("line", "files", "digest"),
+    [
+        (
+            "sh Allrun",
+            foam(2, {"Allrun": f"{ALLRUN}checkMesh", POINTS: "1", f"processor0/{POINTS}": "1"}),
+            "247bb5190e37",
+        ),
+        (
+            f"{LMP} -pk omp 4 -screen none",
+            {"in.quench": "variable seed index 7\nvelocity all create 1.0 4928\nrun 10"},
+            "53abe0929535",
+        ),
+        (
+            "fluent 2d -t4 -cnf=hosts -i a.jou",
+            {"a.jou": "/file/read-case a", "a.cas": "1"},
+            "d4af1819c1cb",
+        ),
+        ("SU2_CFD -t 2 a.cfg", {"a.cfg": "MESH_FILENAME= a.su2", "a.su2": "1"}, "114b62c7f7eb"),
+    ],
+    ids=["openfoam", "lammps", "fluent", "su2"],
+)
+def test_fingerprint_is_the_one_that_stored_runs_have(lab, monkeypatch, line, files, digest):
+    monkeypatch.setenv("PATH", "")  # an installed solver would be part of it
+
+    lab.run(line, 2, files)
+
+    assert digests.of_text(json.dumps(lab.records[0].fingerprint)) == digest

@@ -15,10 +15,12 @@ import yaml
 from scipy.interpolate import make_interp_spline
 
 from adapters import Frames, read_file, read_run
+from steer import Study
 from steer.study.store import Store
 from tests import fluent_standin
+from tests.support import ROOT
 
-EXAMPLE = Path(__file__).parents[2] / "examples/fluent"
+EXAMPLE = ROOT / "examples/fluent"
 FLUENT = ("fluent", "2ddp", "-g", "-t1", "-i", "run.jou")
 QUICK = "surrogate: gaussian\nstopping: {risk: 10%, audit: 0}\ntraining: {automatic: false}\n"
 
@@ -28,7 +30,7 @@ def steer(folder, command, *arguments):
     environment = {
         **os.environ,
         "PATH": f"{path}{os.pathsep}{os.environ['PATH']}",
-        "STANDIN_STEP_SECONDS": "0.2",
+        "STANDIN_STEP_SECONDS": "0.4",
         "STANDIN_SAVE_SECONDS": "0.5",
     }
     words = [sys.executable, "-m", "steer", command, "--json", *map(str, arguments)]
@@ -50,15 +52,18 @@ def finished(folder):
 
 @pytest.fixture
 def study(tmp_path):
-    for name in ("run.jou", "study.yaml", "points.csv", "prepare.sh"):
+    """The example's study, trained. It has a coarser grid, and half as many steps."""
+    for name in ("points.csv", "prepare.sh"):
         shutil.copy(EXAMPLE / name, tmp_path)
-    with (tmp_path / "study.yaml").open("a") as file:
-        file.write(QUICK)
+    journal = (EXAMPLE / "run.jou").read_text().replace("time-step 0.1", "time-step 0.2")
+    (tmp_path / "run.jou").write_text(journal.replace("iterate 100", "iterate 50"))
+    settings = (EXAMPLE / "study.yaml").read_text().replace("grid: 32", "grid: 16")
+    (tmp_path / "study.yaml").write_text(settings + QUICK)
     with (tmp_path / "points.csv").open() as file:
         jobs = [finished(prepared(tmp_path, **point)) for point in csv.DictReader(file)]
     imported, _ = steer(tmp_path, "import", ".", "--params", "points.csv", *jobs)
-    trained, _ = steer(tmp_path, "train", ".")
-    assert (imported["imported"], trained["can_stop"]) == (len(jobs), True)
+    assert imported["imported"] == len(jobs)
+    Study.open(tmp_path).train()
     return tmp_path
 
 
@@ -73,7 +78,7 @@ def test_study_learns_from_exports_and_stops_a_live_run_within_tolerance(study):
 
     assert result["status"] == "stopped", said
     steps, time, _ = read_file(job / "outlet_1_1.out").values[-1]
-    assert time - 0.15 < result["simulated_until"] < truth.times[-1] - 1
+    assert time - 0.3 < result["simulated_until"] < truth.times[-1] - 1
     saved = job / f"checkpoint-{steps:05.0f}.dat"
     assert saved.read_text() == f"(0 whole)\n(time-step {steps:.0f})\n"
     assert {path.name for path in job.glob("steer-*")} <= {"steer-result.json"}

@@ -53,8 +53,8 @@ def test_file_fed_in_pieces_cut_anywhere_gives_the_same_rows(samples, tmp_path, 
 
 
 def test_restarted_fluent_report_replaces_the_overlap(shared, tmp_path):
-    legs = [shared / f"solver-files/fluent-report/restart/{leg}/outlet.out" for leg in (1, 2)]
-    (tmp_path / "both").write_bytes(b"".join(leg.read_bytes() for leg in legs))
+    starts = [shared / f"solver-files/fluent-report/restart/{start}/outlet.out" for start in (1, 2)]
+    (tmp_path / "both").write_bytes(b"".join(start.read_bytes() for start in starts))
     assert len(read_file(tmp_path / "both").values) == 7001
 
 

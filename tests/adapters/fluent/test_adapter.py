@@ -293,9 +293,9 @@ def test_legs_of_a_restarted_run_are_joined_in_the_order_of_their_numbers(tmp_pa
 
 
 def test_real_legs_of_a_restarted_run_are_joined(shared, tmp_path):
-    for leg, name in [(1, "outlet.out"), (2, "outlet_1_1.out")]:
+    for start, name in [(1, "outlet.out"), (2, "outlet_1_1.out")]:
         shutil.copy(
-            shared / f"solver-files/fluent-report/restart/{leg}/outlet.out", tmp_path / name
+            shared / f"solver-files/fluent-report/restart/{start}/outlet.out", tmp_path / name
         )
     assert len(read_run(tmp_path, ["outlet"], None, ()).times) == 7001
 
