@@ -52,7 +52,7 @@ class Chunk:
         return replace(self, data=dict.fromkeys(self.data, np.empty(0)), clock=None)
 
 
-class Frame(NamedTuple):
+class HeldFrame(NamedTuple):
     """A chunk that holds the fields of one time, and where it came from."""
 
     source: Path
@@ -71,11 +71,11 @@ class FrameClock(ABC):
         """Sees each chunk of the run, whatever its format."""
 
     @abstractmethod
-    def hold(self, frame: Frame) -> None:
+    def hold(self, frame: HeldFrame) -> None:
         """Keeps a frame until its time is known."""
 
     @abstractmethod
-    def release(self, final: bool) -> Iterator[Frame]:
+    def release(self, final: bool) -> Iterator[HeldFrame]:
         """The frames whose time can now be told. `final` says that no more rows will come."""
 
     @abstractmethod

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from adapters.cells import usable
-from adapters.formats import Chunk, Frame, FrameClock
+from adapters.formats import Chunk, FrameClock, HeldFrame
 from adapters.rows import AdapterError, Array, Frames, surviving
 
 STEP = "Time Step"
@@ -30,7 +30,7 @@ class ReportClock(FrameClock):
     def __init__(self, frames: Frames) -> None:
         super().__init__(frames)
         self._noted: dict[Path, list[Array]] = {}  # by source; each row is a step and its time
-        self._held: deque[Frame] = deque()
+        self._held: deque[HeldFrame] = deque()
         self._first_frame: Path | None = None
         self._any_timed = False
 
@@ -39,11 +39,11 @@ class ReportClock(FrameClock):
             rows = np.column_stack([usable(chunk.data[STEP]), usable(chunk.data[FLOW_TIME])])
             self._noted.setdefault(source, []).append(rows)
 
-    def hold(self, frame: Frame) -> None:
+    def hold(self, frame: HeldFrame) -> None:
         self._first_frame = self._first_frame or frame.path
         self._held.append(frame)
 
-    def release(self, final: bool) -> Iterator[Frame]:
+    def release(self, final: bool) -> Iterator[HeldFrame]:
         """The frames whose time can now be told. One that never can be is left out."""
         if not self._held:
             return
@@ -57,7 +57,7 @@ class ReportClock(FrameClock):
                 self._any_timed = True
                 data = {**frame.chunk.data, FLOW_TIME: np.array([time])}
                 timed = replace(frame.chunk, data=data, axis=FLOW_TIME, clock=None)
-                yield Frame(frame.source, frame.path, timed)
+                yield HeldFrame(frame.source, frame.path, timed)
 
     def why_no_times(self) -> str | None:
         if self._first_frame is None or self._any_timed:
@@ -96,7 +96,7 @@ class ReportClock(FrameClock):
         return float(report.times[nearest] + (step - steps[nearest]) * step_size)
 
 
-def _step_of(frame: Frame) -> float:
+def _step_of(frame: HeldFrame) -> float:
     return float(usable(frame.chunk.data[STEP])[0])
 
 

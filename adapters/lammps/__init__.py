@@ -7,7 +7,7 @@ from pathlib import Path
 
 from adapters.adapter import STDOUT, Average
 from adapters.conventions import Conventions
-from adapters.lammps import steps, stop
+from adapters.lammps import settings, stop
 from adapters.lammps.inputs import files_read
 from adapters.lammps.output import AveragesParser, LogParser
 from adapters.lammps.script import PROGRAM, Script, essence, lammps_calls, read_script
@@ -81,11 +81,11 @@ class Lammps(ScriptedAdapter):
 
     def end(self, launch: Launch) -> float | None:
         script = _last_script(launch)
-        return steps.last_step(script) if script else None
+        return settings.last_step(script) if script else None
 
     def averages(self, launch: Launch) -> tuple[Average, ...]:
         script = _last_script(launch)
-        return tuple(steps.averages(script)) if script else ()
+        return tuple(settings.averages(script)) if script else ()
 
     def solver_name(self, launch: Launch, words: Sequence[str]) -> str:
         return self.name if program_in(words, PROGRAM) else ""

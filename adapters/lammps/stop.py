@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from adapters.lammps.halt import Halt, flushes, halt_in_force, saved_file
 from adapters.lammps.script import (
     OTHER_RUNS,
     PROGRAM,
@@ -20,6 +19,7 @@ from adapters.lammps.script import (
     script_name,
     with_nested,
 )
+from adapters.lammps.settings import Halt, flushes, halt_in_force, saved_file
 from adapters.launch import Call, Launch
 from adapters.launch.programs import program_in
 from adapters.rows import AdapterError

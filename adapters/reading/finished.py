@@ -10,8 +10,7 @@ from adapters.cells import is_counter, usable
 from adapters.formats import Chunk
 from adapters.launch import Launch
 from adapters.reading.files import OutputFile, ReadContext, in_order, matching, unreadable
-from adapters.reading.join import Join, no_time
-from adapters.reading.source import spellings
+from adapters.reading.join import Join, no_time, spellings
 from adapters.registry import adapters, find_adapter
 from adapters.rows import AdapterError, Array, Frames, MissingColumn, Rows, Table, surviving
 

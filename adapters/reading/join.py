@@ -1,20 +1,165 @@
-"""Finding the wanted columns among the sources, and joining them on the times that they share."""
+"""Finding the wanted columns among a run's sources, and joining them on the times that they share.
 
-from collections.abc import Sequence
+A source is a file, a series of files, or standard output. A user names a column as in its header,
+or as `file:column`.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from adapters.cells import what_it_counts
-from adapters.formats import Chunk, Frame
-from adapters.reading.source import RowBatch, SourceBuffer, listing, spellings
+from adapters.cells import spelt, usable, what_it_counts
+from adapters.formats import Chunk, HeldFrame
 from adapters.registry import frame_clocks
-from adapters.rows import Frames, MissingColumn, Rows
+from adapters.rows import AdapterError, Array, Frames, MissingColumn, Rows, surviving
+
+_MOST_LISTED = 60  # columns, in one message
+
 
 _ROUNDING = 5e-6  # relative, of a time printed with six digits
 _LEAST_ALLOWED = 0.01  # of the gap between rows; times this close are always the same
 _MOST_ALLOWED = 0.25  # of that gap; times further apart never are
+
+
+@dataclass(frozen=True)
+class _RowBatch:
+    """Some rows of one source's wanted columns."""
+
+    times: Array  # row
+    gaps: Array  # row; since the row printed before it, or infinite
+    blocks: Array  # row; 0 in a format without blocks
+    values: dict[str, Array]  # by column, spelt as asked for
+
+    def take(self, rows: NDArray[np.intp] | slice) -> "_RowBatch":
+        values = {name: column[rows] for name, column in self.values.items()}
+        return _RowBatch(self.times[rows], self.gaps[rows], self.blocks[rows], values)
+
+
+class _SourceBuffer:
+    """Collects the wanted columns of one source until the other sources have the same times."""
+
+    def __init__(self, source: Path, wanted: Sequence[str]) -> None:
+        self.source = source
+        self.names: dict[str, None] = {}  # every column seen, in order
+        self.axis: str | None = None  # of the last rows taken
+        self.held: set[str] = set()  # the wanted columns that this source has
+        self.untimed = False  # its last header had those columns and no time
+        self.steady = False
+        self.mask: NDArray[np.bool_] | None = None
+        self.batches: list[_RowBatch] = []
+        self._wanted = wanted
+        self._last_time = np.inf
+        self._shapes: dict[str, tuple[int, ...]] = {}
+
+    def add(self, chunk: Chunk, path: Path) -> None:
+        """Takes in a chunk of the file at `path`, if it has all of this source's wanted columns."""
+        self.names.update(dict.fromkeys(name for name in chunk.data if name != chunk.axis))
+        columns = {}  # by the name that was asked for, the chunk's own
+        for wanted in self._wanted:
+            column = _column_for(wanted, (self.source, path), chunk)
+            if column:
+                columns[wanted] = column
+        if columns.keys() - self.held:
+            self.held |= columns.keys()
+            self.batches, self.axis = [], None  # the rows so far lack a wanted column
+        if not columns or columns.keys() != self.held:
+            return
+        # A table may end with another that has no time, such as a final profile.
+        self.untimed = chunk.axis is None and (self.axis is None or chunk.block is not None)
+        if chunk.axis is None:
+            return
+        times = usable(chunk.data[chunk.axis])
+        if not len(times):
+            return
+        values = {wanted: usable(chunk.data[column]) for wanted, column in columns.items()}
+        self._check_like_the_last(chunk, values, path)
+        self.axis, self.steady = chunk.axis, chunk.steady
+        if chunk.mask is not None:
+            self.mask = chunk.mask
+        gaps = np.diff(times, prepend=self._last_time)
+        gaps[~(gaps > 0)] = np.inf
+        self._last_time = times[-1]
+        blocks = np.full(len(times), chunk.block or 0.0)
+        self.batches.append(_RowBatch(times, gaps, blocks, values))
+
+    def drain(self) -> _RowBatch:
+        """Takes out the waiting rows, after later ones have replaced earlier ones."""
+        batches, self.batches = self.batches, []
+        whole = _RowBatch(
+            np.concatenate([batch.times for batch in batches]),
+            np.concatenate([batch.gaps for batch in batches]),
+            np.concatenate([batch.blocks for batch in batches]),
+            {name: np.concatenate([batch.values[name] for batch in batches]) for name in self.held},
+        )
+        rows = surviving(whole.times)
+        return whole if len(rows) == len(whole.times) else whole.take(rows)
+
+    def _check_like_the_last(self, chunk: Chunk, values: dict[str, Array], path: Path) -> None:
+        if chunk.block and self.axis not in (None, chunk.axis):
+            raise AdapterError(
+                f"{path}: block {chunk.block} counts in {chunk.axis} and the one before in "
+                f"{self.axis}; name one of them as time.column in study.yaml"
+            )
+        for name, column in values.items():
+            if self._shapes.setdefault(name, column.shape[1:]) != column.shape[1:]:
+                raise AdapterError(
+                    f"{path}: {name} has shape {column.shape[1:]}, after {self._shapes[name]}; "
+                    "write every frame on the same grid"
+                )
+
+
+def _column_for(wanted: str, paths: Sequence[Path], chunk: Chunk) -> str | None:
+    """The chunk's column that `wanted` names. `paths` are its source's and its file's."""
+    candidates = [wanted] + [
+        wanted[i + 1 :]
+        for i, letter in enumerate(wanted)
+        if letter == ":" and any(_is_part(wanted[:i], path) for path in paths)
+    ]
+    for name in candidates:
+        if name in chunk.data:
+            return name
+    if chunk.any_case:
+        names = [name for name in chunk.data if name != chunk.axis]  # T is not t
+        return next(filter(None, (spelt(name, names) for name in candidates)), None)
+    return None
+
+
+def spellings(found: Mapping[Path, Collection[str]]) -> dict[tuple[Path, str], str]:
+    """The shortest way to write each column of each source that names no other."""
+    holders: dict[str, list[Path]] = {}
+    for source, names in found.items():
+        for name in names:
+            holders.setdefault(name, []).append(source)
+    return {
+        (source, name): _spelling(name, source, holders[name], len(found) > 1)
+        for source, names in found.items()
+        for name in names
+    }
+
+
+def _listing(names: Collection[str]) -> str:
+    """The names as a message lists them."""
+    more = f" and {len(names) - _MOST_LISTED} more" if len(names) > _MOST_LISTED else ""
+    return ", ".join(list(names)[:_MOST_LISTED]) + more
+
+
+def _spelling(name: str, source: Path, holders: list[Path], several: bool) -> str:
+    others = [other for other in holders if other != source]
+    if not others and not (several and name[:1].isdigit()):  # probe 0, but of which field?
+        return name
+    for length in range(1, len(source.parts) + 1):
+        part = "/".join(source.parts[-length:])
+        if not any(_is_part(part, other) for other in others):
+            return f"{part}:{name}"
+    return f"{source}:{name}"
+
+
+def _is_part(part: str, path: Path) -> bool:
+    """Whether `part` is one or more whole names within the path, with or without its suffix."""
+    return any(f"/{part.strip('/')}/" in f"/{whole}/" for whole in (path, path.parent / path.stem))
 
 
 class Join:
@@ -36,8 +181,8 @@ class Join:
         self._wanted = list(dict.fromkeys(wanted))
         self._time_column = time_column
         self._first_complete_wins = first_complete_wins
-        self._buffers: dict[Path, SourceBuffer] = {}
-        self._only_source: SourceBuffer | None = None
+        self._buffers: dict[Path, _SourceBuffer] = {}
+        self._only_source: _SourceBuffer | None = None
         self._refused = False  # an error has been raised, after which there are no more rows
         self._clocks = {kind: kind(frames) for kind in frame_clocks()}
         self._frames_need_times = False
@@ -49,7 +194,7 @@ class Join:
         self._store(source, path, chunk.header_only() if chunk.clock else chunk)
         if chunk.clock and self.uses(source):
             self._frames_need_times = True
-            self._clocks[chunk.clock].hold(Frame(source, path, chunk))
+            self._clocks[chunk.clock].hold(HeldFrame(source, path, chunk))
 
     def uses(self, source: Path) -> bool:
         """Whether any of the wanted columns comes from this source."""
@@ -98,7 +243,7 @@ class Join:
         if absent:
             return (
                 f"{self._where}: there is no column {' or '.join(map(repr, absent))}; "
-                f"name one of those found: {listing(self._spellings().values())}"
+                f"name one of those found: {_listing(self._spellings().values())}"
             )
         for buffer in self._buffers.values():
             if buffer.untimed:
@@ -119,7 +264,7 @@ class Join:
                 ]
                 return (
                     f"{self._where}: column {name!r} is in {len(holders)} files; "
-                    f"write one of {listing(choices)}"
+                    f"write one of {_listing(choices)}"
                 )
         return None
 
@@ -144,7 +289,7 @@ class Join:
         if self._is_ruled_out(source):
             return
         if source not in self._buffers:
-            self._buffers[source] = SourceBuffer(source, self._wanted)
+            self._buffers[source] = _SourceBuffer(source, self._wanted)
         buffer = self._buffers[source]
         buffer.add(chunk, path)
         if self._first_complete_wins and buffer.batches and len(buffer.held) == len(self._wanted):
@@ -155,13 +300,13 @@ class Join:
             self._only_source is not None and self._only_source.source != source
         )
 
-    def _holders(self, name: str) -> list[SourceBuffer]:
+    def _holders(self, name: str) -> list[_SourceBuffer]:
         return [buffer for buffer in self._buffers.values() if name in buffer.held]
 
     def _spellings(self) -> dict[tuple[Path, str], str]:
         return spellings({source: buffer.names for source, buffer in self._buffers.items()})
 
-    def _chosen(self) -> list[SourceBuffer]:
+    def _chosen(self) -> list[_SourceBuffer]:
         """The sources that give the rows; none until each column has exactly one."""
         if self._only_source:
             return [self._only_source]
@@ -179,10 +324,10 @@ class Join:
 def no_time(path: Path, time_column: str | None, names: Sequence[str]) -> str:
     """The message for a file whose time column cannot be found."""
     error = f"there is no column {time_column!r}" if time_column else "no column is plainly a time"
-    return f"{path}: {error}; set time.column in study.yaml to one of {listing(names)}"
+    return f"{path}: {error}; set time.column in study.yaml to one of {_listing(names)}"
 
 
-def _shared(buffers: list[SourceBuffer], batches: list[RowBatch]) -> list[RowBatch]:
+def _shared(buffers: list[_SourceBuffer], batches: list[_RowBatch]) -> list[_RowBatch]:
     """Each batch's rows at the times that all have. Rows that may yet be matched go back."""
     reached = min(batch.times[-1] if len(batch.times) else -np.inf for batch in batches)
     matches = np.array([_matching(batches[0], batch) for batch in batches])  # batch, row
@@ -195,7 +340,7 @@ def _shared(buffers: list[SourceBuffer], batches: list[RowBatch]) -> list[RowBat
     return [batch.take(rows) for batch, rows in zip(batches, matches, strict=True)]
 
 
-def _matching(ours: RowBatch, theirs: RowBatch) -> NDArray[np.intp]:
+def _matching(ours: _RowBatch, theirs: _RowBatch) -> NDArray[np.intp]:
     """For each of our rows, theirs at the same time but for rounding, or -1."""
     if not len(theirs.times):
         return np.full(len(ours.times), -1)
