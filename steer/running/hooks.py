@@ -14,14 +14,17 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class CampaignHooks:
+    """These are the things that a campaign's worker gives the wrapper, for one run."""
+
     registry: "RunRegistry"
     environment: Mapping[str, str]  # all of the solver's
     log: Path  # for its output
     cpus: tuple[int, ...]  # to run on; none for any
-    # Hears the share that is done, None once the solver is asked to stop. Gives why to end it.
+    # The wrapper calls this often, with the share of the run that is done, or with None once the
+    # solver has been asked to stop. If it gives an ending, the solver is ended for that reason.
     halt: Callable[[float | None], Ending | None]
 
     def order(self, command: Sequence[str], folder: Path) -> SpawnRequest:
-        return SpawnRequest(
-            command, str(folder), self.environment, str(self.log), str(self.log), self.cpus
-        )
+        """Make the request that starts this command with the run's environment, log and cpus."""
+        log = str(self.log)
+        return SpawnRequest(command, str(folder), self.environment, log, log, self.cpus)

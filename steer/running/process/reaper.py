@@ -1,15 +1,14 @@
-"""The small process between steer and the solver, which leaves no orphan if steer is killed.
+"""The reaper: a small process between steer and the solver, which leaves no orphan behind.
 
 Signalling a process group misses MPI ranks, and a parent-death signal misses a shell's children.
-As a subreaper this process inherits them all, and it ends them when its pipe from steer closes
-before they are released.
+As a subreaper this process inherits them all, and it ends them if its pipe from steer closes
+before steer has released them. It imports little at first, so that it starts fast.
 """
 
 from __future__ import annotations
 
 import contextlib
 import ctypes
-import json
 import os
 import select
 import signal
@@ -17,63 +16,83 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
+from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
+
+from steer.running.process.json_lines import READ_BYTES, JsonLines
 
 if TYPE_CHECKING:
     import psutil
 
 PASSED_ON = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2)
 QUIET_SECONDS = 3.0  # after TERM, a solver that has written nothing for this long is killed
-LONGEST_SECONDS = 600.0
+LONGEST_SECONDS = 600.0  # after TERM, even one that is still writing is killed
+_POLL_SECONDS = 0.05
 _PR_SET_PDEATHSIG = 1
 _PR_SET_CHILD_SUBREAPER = 36
 _LIBC = ctypes.CDLL(None)
-_APPEND = os.O_WRONLY | os.O_APPEND | os.O_CREAT | os.O_NOCTTY
 
-Report = Callable[..., None]
+
+class ReaperRequest(StrEnum):
+    """These are the things that steer asks of the reaper."""
+
+    START = "start"  # comes with a SpawnRequest
+    END = "end"  # all of the command's processes
+    RELEASE = "release"  # what is left of the command may outlive steer
+
+
+class ReaperEvent(StrEnum):
+    """These are the things that steer hears of the reaper."""
+
+    STARTED = "started"  # comes with the command's pid
+    REFUSED = "refused"  # comes with the reason why the command could not start
+    EXITED = "exited"  # comes with the command's exit code
+    SIGNAL = "signal"  # comes with the number of a signal that the reaper got
+    EMPTY = "empty"  # none of the command's processes is left
+    DIED = "died"  # the reaper's own pipe has closed
 
 
 class SpawnRequest(NamedTuple):
+    """This is a command for the reaper to start, and what to tidy up if steer dies meanwhile."""
+
     command: Sequence[str]
     folder: str
     environment: Mapping[str, str]
     stdout: str | None = None  # a path; None for steer's own
     stderr: str | None = None
-    cpus: Sequence[int] = ()
-    adapter: str = "table"  # and the trigger file: what to clear up after, if steer dies
-    trigger: str = ""
+    cpus: Sequence[int] = ()  # to run on; none for any
+    adapter: str = "table"  # the name of the one that tidies the folder
+    trigger: str = ""  # the file that asks the solver to stop
 
 
-def keep(orders: int, reports: int) -> None:
+def serve(steer: JsonLines) -> None:
     """Run one command after another, and report on each, until steer closes the pipe."""
-
-    def report(*words: object) -> None:
-        with contextlib.suppress(BrokenPipeError):
-            os.write(reports, f"{json.dumps(words)}\n".encode())
-
     inherit_orphans(True)
-    signals, unread, held, solver = _listen(), b"", None, None
+    signals = _signal_pipe()
+    unreleased: SpawnRequest | None = None
+    solver: subprocess.Popen[bytes] | None = None
     while True:
-        ready = select.select([orders, signals], [], [])[0]
-        if signals in ready:
-            for number in set(os.read(signals, 256)) - {signal.SIGCHLD}:
-                report("signal", number)
-            _reap(solver, report)
+        readable, _, _ = select.select([steer.incoming, signals], [], [])
+        if signals in readable:
+            for number in set(os.read(signals, READ_BYTES)) - {signal.SIGCHLD}:
+                steer.send((ReaperEvent.SIGNAL, number))
+            _reap(solver, steer)
             continue
-        if not (data := os.read(orders, 1 << 16)):
+        requests = steer.receive()
+        if requests is None:
             break
-        *lines, unread = (unread + data).split(b"\n")
-        for word, order in map(json.loads, lines):
-            if word == "start":
-                solver = _start(held := SpawnRequest(*order), report)
-            elif word == "end":
+        for request, fields in requests:
+            if request == ReaperRequest.START:
+                unreleased = SpawnRequest(*fields)
+                solver = _start(unreleased, steer)
+            elif request == ReaperRequest.END:
                 end_all(_descendants)
-            else:
-                held = None
-    if held:
+            elif request == ReaperRequest.RELEASE:
+                unreleased = None
+    if unreleased:
         end_all(_descendants)
-        _tidy(held)
+        _tidy(unreleased)
 
 
 def inherit_orphans(wanted: bool) -> None:
@@ -81,56 +100,72 @@ def inherit_orphans(wanted: bool) -> None:
     _LIBC.prctl(_PR_SET_CHILD_SUBREAPER, int(wanted), 0, 0, 0)
 
 
+def open_to_append(path: str | Path) -> int:
+    """Open a log, or a terminal without making it this process's own, and give the descriptor."""
+    return os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT | os.O_NOCTTY, 0o666)
+
+
 def _end_with_parent() -> None:
-    """Have the kernel send TERM when the keeper dies, in case steer is killed along with it."""
+    """Have the kernel send TERM when the reaper dies, in case steer is killed along with it."""
     _LIBC.prctl(_PR_SET_PDEATHSIG, int(signal.SIGTERM), 0, 0, 0)
 
 
-def _start(order: SpawnRequest, report: Report) -> subprocess.Popen[bytes] | None:
+def _start(request: SpawnRequest, steer: JsonLines) -> subprocess.Popen[bytes] | None:
     try:
         with contextlib.ExitStack() as files:
-            paths = order.stdout, order.stderr
-            out, err = (os.open(path, _APPEND, 0o666) if path else None for path in paths)
-            for file in filter(None, (out, err)):
-                files.callback(os.close, file)
-            if order.cpus:
-                os.sched_setaffinity(0, order.cpus)
+            stdout = _open_output(request.stdout, files)
+            stderr = _open_output(request.stderr, files)
+            if request.cpus:
+                os.sched_setaffinity(0, request.cpus)
             solver = subprocess.Popen(
-                order.command,
-                cwd=order.folder,
-                env=order.environment,
-                stdout=out,
-                stderr=err,
+                request.command,
+                cwd=request.folder,
+                env=request.environment,
+                stdout=stdout,
+                stderr=stderr,
                 close_fds=False,
                 preexec_fn=_end_with_parent,
             )
     except OSError as error:
-        report("refused", error.strerror)
+        steer.send((ReaperEvent.REFUSED, error.strerror))
         return None
-    report("started", solver.pid)
+    steer.send((ReaperEvent.STARTED, solver.pid))
     return solver
 
 
-def _reap(solver: subprocess.Popen[bytes] | None, report: Report) -> None:
-    try:
-        while (ended := os.waitpid(-1, os.WNOHANG))[0]:
-            if solver and ended[0] == solver.pid:
-                solver.returncode = os.waitstatus_to_exitcode(ended[1])
-                report("exited", solver.returncode)
-    except ChildProcessError:
-        report("empty", None)
+def _open_output(path: str | None, files: contextlib.ExitStack) -> int | None:
+    if not path:
+        return None
+    descriptor = open_to_append(path)
+    files.callback(os.close, descriptor)
+    return descriptor
 
 
-def _listen() -> int:
-    """A pipe that gets a byte for each signal. Unlike ignoring them, this is not inherited."""
-    heard, told = os.pipe()
-    os.set_blocking(told, False)
-    signal.set_wakeup_fd(told)
+def _reap(solver: subprocess.Popen[bytes] | None, steer: JsonLines) -> None:
+    """Collect every child that has ended, and tell steer of the command's own and of the last."""
+    while True:
+        try:
+            pid, status = os.waitpid(-1, os.WNOHANG)
+        except ChildProcessError:
+            steer.send((ReaperEvent.EMPTY, None))
+            return
+        if not pid:
+            return
+        if solver and pid == solver.pid:
+            solver.returncode = os.waitstatus_to_exitcode(status)
+            steer.send((ReaperEvent.EXITED, solver.returncode))
+
+
+def _signal_pipe() -> int:
+    """Make a pipe that gets a byte for each signal. Unlike ignoring them, this is not inherited."""
+    read_end, write_end = os.pipe()
+    os.set_blocking(write_end, False)
+    signal.set_wakeup_fd(write_end)
     for number in (*PASSED_ON, signal.SIGQUIT):
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, lambda *_: None)
     signal.signal(signal.SIGCHLD, lambda *_: None)
-    return heard
+    return read_end
 
 
 def _descendants() -> list[psutil.Process]:
@@ -149,31 +184,32 @@ def end_all(living: Callable[[], list[psutil.Process]], signalled: int | None = 
     from steer.running.process import tree
 
     tree.send((process for process in living() if process.pid != signalled), signal.SIGTERM)
-    began = moved = time.monotonic()
-    written = -1
+    began = last_write = time.monotonic()
+    written_before = None
     while left := living():
         now = time.monotonic()
-        if written != (written := tree.bytes_written(left)):
-            moved = now
-        if now - moved > QUIET_SECONDS or now - began > LONGEST_SECONDS:
+        written = tree.bytes_written(left)
+        if written != written_before:
+            written_before, last_write = written, now
+        if now - last_write > QUIET_SECONDS or now - began > LONGEST_SECONDS:
             tree.send(left, signal.SIGKILL)
-        time.sleep(0.05)
+        time.sleep(_POLL_SECONDS)
 
 
-def _tidy(order: SpawnRequest) -> None:
+def _tidy(request: SpawnRequest) -> None:
     """Put the solver's folder in order, for a steer that was killed."""
     import adapters
     from steer.running import result
 
-    result.interrupted(Path(order.folder))
-    launch = adapters.Launch(Path(order.folder), tuple(order.command))
-    if order.trigger:
-        adapters.stop_from_setting(launch, None, order.trigger, None).undo()
-    adapters.find_adapter(order.adapter, launch).tidy(launch)
+    result.interrupted(Path(request.folder))
+    launch = adapters.Launch(Path(request.folder), tuple(request.command))
+    if request.trigger:
+        adapters.stop_from_setting(launch, None, request.trigger, None).undo()
+    adapters.find_adapter(request.adapter, launch).tidy(launch)
 
 
 if __name__ == "__main__":
-    pipes = int(sys.argv[1]), int(sys.argv[2])
-    for pipe in pipes:
-        os.set_inheritable(pipe, False)
-    keep(*pipes)
+    incoming, outgoing = map(int, sys.argv[1:])
+    os.set_inheritable(incoming, False)
+    os.set_inheritable(outgoing, False)
+    serve(JsonLines(incoming, outgoing))

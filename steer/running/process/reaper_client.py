@@ -1,50 +1,53 @@
-"""steer's end of the line to the keeper. It imports little, so the keeper can start early."""
+"""steer's end of the pipes to the reaper. It imports little, so that the reaper can start early."""
 
-import contextlib
-import json
 import os
-import select
 import subprocess
 import sys
 from typing import Any
 
 from steer.running.process import reaper
+from steer.running.process.json_lines import JsonLines
+from steer.running.process.reaper import ReaperEvent, ReaperRequest, SpawnRequest
 
 
 class Reaper:
+    """This starts a reaper process, sends it requests and receives its events.
+
+    A `detached` one, and so its solvers, share no terminal, signals or open files with steer.
+    """
+
     def __init__(self, detached: bool = False) -> None:
-        """A `detached` one shares no terminal, signals or open files with the solvers."""
         self.detached = detached
-        (orders, self._orders), (self._reports, reports) = os.pipe(), os.pipe()
-        for pipe in (orders, reports):
-            os.set_inheritable(pipe, True)
+        their_incoming, outgoing = os.pipe()
+        incoming, their_outgoing = os.pipe()
+        their_ends = their_incoming, their_outgoing
+        for end in their_ends:
+            os.set_inheritable(end, True)
         self.process = subprocess.Popen(
-            [sys.executable, "-P", "-m", reaper.__name__, str(orders), str(reports)],
+            [sys.executable, "-P", "-m", reaper.__name__, *map(str, their_ends)],
             stdin=subprocess.DEVNULL if detached else None,
             close_fds=detached,
-            pass_fds=(orders, reports) if detached else (),
+            pass_fds=their_ends if detached else (),
             start_new_session=detached,
         )
-        os.close(orders)
-        os.close(reports)
-        self._unread = b""
+        for end in their_ends:
+            os.close(end)
+        self._pipes = JsonLines(incoming, outgoing)
 
-    def tell(self, word: str, order: reaper.SpawnRequest | None = None) -> None:
-        data = f"{json.dumps([word, order])}\n".encode()
-        with contextlib.suppress(BrokenPipeError):
-            while data:
-                data = data[os.write(self._orders, data) :]
+    def send(self, request: ReaperRequest, spawn: SpawnRequest | None = None) -> None:
+        self._pipes.send((request, spawn))
 
-    def reports(self, wait: float) -> list[tuple[str, Any]]:
-        if not select.select([self._reports], [], [], wait)[0]:
+    def receive(self, seconds: float) -> list[tuple[ReaperEvent, Any]]:
+        """Wait at most this long for events, and give each with the value that comes with it."""
+        if not self._pipes.ready(seconds):
             return []
-        if not (data := os.read(self._reports, 4096)):
-            return [("gone", None)]
-        *lines, self._unread = (self._unread + data).split(b"\n")
-        return list(map(json.loads, lines))
+        events = self._pipes.receive()
+        if events is None:
+            return [(ReaperEvent.DIED, None)]
+        return [(ReaperEvent(event), value) for event, value in events]
 
     def close(self) -> None:
-        """A command that has not been released ends with it."""
-        os.close(self._orders)
+        """End the reaper, and with it a command that has not been released."""
+        os.close(self._pipes.outgoing)
         self.process.wait()
-        os.close(self._reports)
+        os.close(self._pipes.incoming)

@@ -1,4 +1,4 @@
-"""The solver's processes, as steer sees them through the keeper."""
+"""The solver's processes, as steer sees them through the reaper."""
 
 import contextlib
 import logging
@@ -12,119 +12,146 @@ import psutil
 
 from steer.errors import SteerError
 from steer.running.process import reaper, tree
+from steer.running.process.reaper import ReaperEvent, ReaperRequest, SpawnRequest
 from steer.running.process.reaper_client import Reaper
 
 INTERRUPTS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-_ECHO_SECONDS = 0.15  # by then the keeper has reported a signal that went to the whole group
-_IDLE_SECONDS = 3.0  # after which what the command left in the background is not waited for
-_HELPER = "\0".join([sys.executable, "-P", "-m", "steer."])  # how steer starts its own programs
+_PASS_ON_SECONDS = 0.15  # by then the reaper has reported a signal that went to the whole group
+_SAME_SIGNAL_SECONDS = 1.0  # steer's signal and the reaper's are one if they came this close
+_IDLE_SECONDS = 3.0  # after which a program that the command left running is not waited for
+_IDLE_FILTER_SECONDS = 0.5  # the same, if it left only shells and filters such as tee
+_WAIT_SECONDS = 1.0  # at a time, for an event that must come
+_OWN_PROGRAM = "\0".join([sys.executable, "-P", "-m", "steer."])  # how their command lines begin
 
 log = logging.getLogger("steer")
 
 
 class SolverProcess:
-    def __init__(self, custody: Reaper, order: reaper.SpawnRequest) -> None:
+    """This starts one command through a reaper, and follows all of its processes to their end."""
+
+    def __init__(self, client: Reaper, request: SpawnRequest) -> None:
         self.exit_code: int | None = None
         self.interruption: signal.Signals | None = None
-        self._empty = False
-        self._to_pass_on: dict[int, float] = {}
-        self._echoes: dict[int, float] = {}
+        self._program = request.command[0]
+        self._pid: int | None = None  # of the command, once it has started
+        self._all_ended = False
         self._awaited: set[psutil.Process] = set()
-        self._busy = 0.0, time.monotonic()
-        self._handlers = {
+        self._cpu_seconds = 0.0  # of what the command left running
+        self._last_active = time.monotonic()
+        self._signals_to_pass_on: dict[int, float] = {}  # when steer got each
+        self._signals_to_reaper: dict[int, float] = {}  # when steer heard that the reaper got each
+        self._former_handlers = {
             number: signal.signal(number, self._on_signal)
-            for number in (() if custody.detached else reaper.PASSED_ON)
+            for number in (() if client.detached else reaper.PASSED_ON)
             if signal.getsignal(number) != signal.SIG_IGN
         }
-        self._reaper, self._root = custody, psutil.Process(custody.process.pid)
-        self._keeper_born = self._root.create_time()
-        self._pid: int | None = None  # of the command, once it has started
-        reaper.inherit_orphans(True)  # in case the keeper is killed
-        custody.tell("start", order)
+        self._reaper = client
+        self._reaper_process = psutil.Process(client.process.pid)
+        self._reaper_created = self._reaper_process.create_time()
+        reaper.inherit_orphans(True)  # in case the reaper is killed
+        client.send(ReaperRequest.START, request)
         while self._pid is None and self.exit_code is None:
-            self._listen(1.0, order.command[0])
+            self._receive(_WAIT_SECONDS)
 
     def processes(self) -> list[psutil.Process]:
-        return tree.descendants(self._root)
+        """List the command's living processes, at any depth."""
+        return tree.descendants(self._reaper_process)
 
     def wait_for(self, processes: Sequence[psutil.Process]) -> None:
-        """However long they take, even once the command has ended: they may be saving."""
+        """Count the command as running for as long as these live: they may be saving."""
         self._awaited.update(processes)
 
     def note_output(self) -> None:
-        self._busy = self._busy[0], time.monotonic()
+        """Note that the command has just written something, and so is not idle."""
+        self._last_active = time.monotonic()
 
     def running(self, wait: float) -> bool:
-        """Also passes on the signals that steer has had."""
-        self._listen(0 if self._empty else wait)
+        """Say whether the command, or something that it left behind, is still at work.
+
+        This waits at most `wait` seconds for news, and passes on the signals that steer has had.
+        """
+        self._receive(0 if self._all_ended else wait)
         self._pass_on_signals()
-        if self.exit_code is None or self._empty:
-            return not self._empty
+        if self._all_ended:
+            return False
+        if self.exit_code is None:
+            return True
         left = tree.workers(self.processes())
-        if (used := tree.cpu_seconds(left)) != self._busy[0]:
-            self._busy = used, time.monotonic()
-        recently = time.monotonic() - self._busy[1] < (_IDLE_SECONDS if left else 0.5)
-        return recently or any(map(tree.alive, self._awaited))
+        cpu_seconds = tree.cpu_seconds(left)
+        if cpu_seconds != self._cpu_seconds:
+            self._cpu_seconds = cpu_seconds
+            self._last_active = time.monotonic()
+        idle_limit = _IDLE_SECONDS if left else _IDLE_FILTER_SECONDS
+        is_active = time.monotonic() - self._last_active < idle_limit
+        return is_active or any(map(tree.alive, self._awaited))
 
     @property
     def left_nothing(self) -> bool:
-        return self._empty
+        """Whether every process of the command has ended."""
+        return self._all_ended
 
     def end_all(self) -> None:
-        """TERM, then time for as long as anything is being written, then KILL."""
-        self._reaper.tell("end")
-        while not self._empty:
-            self._listen(1.0)
+        """Send TERM, wait for as long as anything is being written, and then send KILL."""
+        self._reaper.send(ReaperRequest.END)
+        while not self._all_ended:
+            self._receive(_WAIT_SECONDS)
 
     def release(self) -> None:
-        """Whatever the command left idle no longer ends with steer."""
-        self._reaper.tell("release")
+        """Let whatever the command left idle outlive steer."""
+        self._reaper.send(ReaperRequest.RELEASE)
         reaper.inherit_orphans(False)
 
     def restore_signals(self) -> None:
-        for number, handler in self._handlers.items():
+        for number, handler in self._former_handlers.items():
             signal.signal(number, handler)
 
     def _on_signal(self, number: int, _: object) -> None:
-        self._to_pass_on.setdefault(number, time.monotonic())
+        self._signals_to_pass_on.setdefault(number, time.monotonic())
         if number in INTERRUPTS:
             self.interruption = signal.Signals(number)
 
     def _pass_on_signals(self) -> None:
-        """Ctrl-C reaches the whole group by itself, and a second one would cut a save short."""
-        for number, when in list(self._to_pass_on.items()):
-            if time.monotonic() - when < _ECHO_SECONDS:
-                continue
-            del self._to_pass_on[number]
-            processes = self.processes()
-            targets = tree.outside_launchers(processes)
-            if number not in INTERRUPTS:  # a shell would die of it
-                targets = tree.topmost(tree.solvers(processes))
-            if abs(self._echoes.get(number, 0.0) - when) < 1:
-                targets = [process for process in targets if not _in_our_group(process)]
-            if number in INTERRUPTS:
-                self.wait_for(tree.workers(processes))
-            tree.send(targets, number)
+        for number, when in list(self._signals_to_pass_on.items()):
+            if time.monotonic() - when >= _PASS_ON_SECONDS:
+                del self._signals_to_pass_on[number]
+                self._pass_on(number, when)
 
-    def _listen(self, wait: float, program: str = "") -> None:
-        for word, value in self._reaper.reports(wait):
-            if word == "gone" and not self._empty:
-                self._end_orphans()
-            if word == "refused":
-                self.release()
-                self.restore_signals()
-                raise SteerError(f"{program} cannot be started: {value}; try it without steer")
-            if word == "exited":
-                self.exit_code = value
-                self.note_output()
-            elif word == "signal":
-                self._echoes[value] = time.monotonic()
-            elif word == "started":
-                self._pid = value
-            self._empty |= word == "empty" and self._pid is not None
+    def _pass_on(self, number: int, when: float) -> None:
+        processes = self.processes()
+        if number in INTERRUPTS:
+            targets = tree.outside_launchers(processes)
+            self.wait_for(tree.workers(processes))
+        else:  # a shell would die of it
+            targets = tree.topmost(tree.solvers(processes))
+        # Ctrl-C reaches the whole group by itself, and a second one would cut a save short.
+        reached_group = abs(self._signals_to_reaper.get(number, 0.0) - when) < _SAME_SIGNAL_SECONDS
+        if reached_group:
+            targets = [process for process in targets if not _in_our_group(process)]
+        tree.send(targets, number)
+
+    def _receive(self, seconds: float) -> None:
+        for event, value in self._reaper.receive(seconds):
+            match event:
+                case ReaperEvent.STARTED:
+                    self._pid = value
+                case ReaperEvent.REFUSED:
+                    self.release()
+                    self.restore_signals()
+                    raise SteerError(
+                        f"{self._program} cannot be started: {value}; try it without steer"
+                    )
+                case ReaperEvent.EXITED:
+                    self.exit_code = value
+                    self.note_output()
+                case ReaperEvent.SIGNAL:
+                    self._signals_to_reaper[value] = time.monotonic()
+                case ReaperEvent.EMPTY if self._pid is not None:  # else it is an earlier command's
+                    self._all_ended = True
+                case ReaperEvent.DIED if not self._all_ended:
+                    self._end_orphans()
 
     def _end_orphans(self) -> None:
-        """End the processes that a killed keeper has left to steer, as the keeper would have."""
+        """End the processes that a killed reaper has left to steer, as the reaper would have."""
         log.warning("the process through which steer follows the solver was killed, so both end")
         self._reaper.process.wait()  # only now are its children steer's
         inherited: set[psutil.Process] = set()
@@ -138,14 +165,17 @@ class SolverProcess:
         for orphan in inherited:
             with contextlib.suppress(ChildProcessError):
                 os.waitpid(orphan.pid, os.WNOHANG)
-        self.exit_code = -signal.SIGKILL if self.exit_code is None else self.exit_code
-        self._empty, self.interruption = True, self.interruption or signal.SIGKILL
+        if self.exit_code is None:
+            self.exit_code = -signal.SIGKILL
+        self.interruption = self.interruption or signal.SIGKILL
+        self._all_ended = True
 
     def _was_inherited(self, child: psutil.Process) -> bool:
-        """Whether a child of steer's came from the keeper, and is not the server or the trainer."""
+        """Whether a child of steer's came from the reaper, and is not the server or the trainer."""
         try:
-            is_helper = "\0".join(child.cmdline()).startswith(_HELPER)
-            return tree.alive(child) and not is_helper and child.create_time() >= self._keeper_born
+            if "\0".join(child.cmdline()).startswith(_OWN_PROGRAM):
+                return False
+            return tree.alive(child) and child.create_time() >= self._reaper_created
         except psutil.Error:
             return False
 

@@ -7,36 +7,43 @@ import threading
 from collections.abc import Callable
 from pathlib import Path
 
+from steer.running.process.json_lines import READ_BYTES, write_all
+from steer.running.process.reaper import open_to_append
+
+_STDOUT = 1
+_OUTPUT_MODES = 1  # their place in the list that termios gives
+
 
 class Terminal:
-    """A pseudo-terminal, since programs hold back what they write to a pipe until 4 kB are full."""
+    """This is a pseudo-terminal for the solver to write to, at `path`.
+
+    All that arrives is given to `feed`, and then written to `log` or to steer's own output. A pipe
+    would not do, since programs hold back what they write to one until 4 kB are full.
+    """
 
     def __init__(self, feed: Callable[[bytes], None], log: Path | None) -> None:
-        self._ours, self._solvers = os.openpty()
-        self.path = os.ttyname(self._solvers)
-        self._out = (
-            os.open(log, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o666) if log else os.dup(1)
-        )
-        modes = termios.tcgetattr(self._solvers)
-        modes[1] &= ~termios.OPOST  # no CR before each newline
-        termios.tcsetattr(self._solvers, termios.TCSANOW, modes)
-        self._thread = threading.Thread(target=self._pump, args=(feed,), daemon=True)
+        self._our_end, self._solver_end = os.openpty()
+        self.path = os.ttyname(self._solver_end)
+        self._output = open_to_append(log) if log else os.dup(_STDOUT)
+        modes = termios.tcgetattr(self._solver_end)
+        modes[_OUTPUT_MODES] &= ~termios.OPOST  # no CR before each newline
+        termios.tcsetattr(self._solver_end, termios.TCSANOW, modes)
+        self._thread = threading.Thread(target=self._copy, args=(feed,), daemon=True)
         self._thread.start()
 
     def hand_over(self) -> None:
-        """The solver has opened `path`, so the output can end with it."""
-        os.close(self._solvers)
+        """Call this once the solver has opened `path`, so that the output ends with the solver."""
+        os.close(self._solver_end)
 
     def drain(self, seconds: float | None) -> None:
         """Wait for the end of the output."""
         self._thread.join(seconds)
 
-    def _pump(self, feed: Callable[[bytes], None]) -> None:
+    def _copy(self, feed: Callable[[bytes], None]) -> None:
         with contextlib.suppress(OSError):  # EIO is how a pseudo-terminal says that it is done
-            while data := os.read(self._ours, 1 << 16):
+            while data := os.read(self._our_end, READ_BYTES):
                 feed(data)
                 with contextlib.suppress(OSError):  # the reader has gone; the solver runs on
-                    while data:
-                        data = data[os.write(self._out, data) :]
-        os.close(self._ours)
-        os.close(self._out)
+                    write_all(self._output, data)
+        os.close(self._our_end)
+        os.close(self._output)

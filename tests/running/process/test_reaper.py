@@ -1,4 +1,4 @@
-"""No solver outlives its keeper."""
+"""No solver outlives its reaper."""
 
 import psutil
 import pytest
@@ -14,25 +14,23 @@ def child(parent, module):
 
 
 @pytest.fixture
-def ending():
+def leftovers():
     """Ends the processes that a failed test leaves."""
     processes = []
     yield processes
     tree.send(processes, 9)
 
 
-def test_steer_ends_the_solver_of_a_killed_keeper_and_spares_its_server(toy, work, live, ending):
+def test_steer_ends_the_solver_of_a_killed_reaper_and_spares_its_server(toy, work, live, leftovers):
     edit(toy / "study.yaml", "watch: out.csv", "watch: out.csv, stop: {file: STOP}")
     detached = "(env -i setsid sleep 99 &); "
     run = live(toy_run(toy, command=["bash", "-c", detached + SAVES.replace("0.3", "1")]))
     steer = psutil.Process(run.process.pid)
     eventually(lambda: (work / "began").exists() and len(steer.children()) == 2)
     eventually(lambda: any("steer.serving.embedded" in one.cmdline() for one in steer.children()))
-    reaper, server = (
-        child(steer, "steer.running.process.reaper"),
-        child(steer, "steer.serving.embedded"),
-    )
-    ending += tree.descendants(reaper)
+    reaper = child(steer, "steer.running.process.reaper")
+    server = child(steer, "steer.serving.embedded")
+    leftovers += tree.descendants(reaper)
     (work / "STOP").touch()
 
     reaper.kill()
@@ -40,24 +38,24 @@ def test_steer_ends_the_solver_of_a_killed_keeper_and_spares_its_server(toy, wor
     eventually((work / "state").exists, seconds=10)
     assert tree.alive(server)
     result = run.result()
-    assert not any(map(tree.alive, ending)) and (work / "state").read_text() == "TERM\n"
+    assert not any(map(tree.alive, leftovers)) and (work / "state").read_text() == "TERM\n"
     assert (result.code, result.json["status"]) == (137, "interrupted")
     assert not (work / "STOP").exists()
 
 
-def test_command_gets_term_when_steer_and_its_keeper_are_killed_at_once(
-    tmp_path, work, live, ending
+def test_command_gets_term_when_steer_and_its_reaper_are_killed_at_once(
+    tmp_path, work, live, leftovers
 ):
     study = stored(tmp_path / "study", TOY_STUDY, [])
     run = live(toy_run(study, command=["bash", "-c", SAVES]))
     eventually((work / "began").exists)
     steer = psutil.Process(run.process.pid)
     reaper = child(steer, "steer.running.process.reaper")
-    ending += tree.descendants(reaper)
+    leftovers += tree.descendants(reaper)
 
     steer.suspend()
     reaper.kill()
     steer.kill()
 
-    eventually(lambda: not any(map(tree.alive, ending)), seconds=10)
+    eventually(lambda: not any(map(tree.alive, leftovers)), seconds=10)
     assert (work / "state").exists()
