@@ -10,15 +10,15 @@ from model_problems import TIMES, problems
 from studies import plain_process
 from virtual import HOUR, Campaign
 
-from steer.campaign.exploration import Explorer
+from steer.campaign.samplers import make_sampler
+from steer.campaign.samplers.space import Space
 from steer.campaign.scheduler import Limits
-from steer.campaign.space import Space
 from steer.forecasting.examples import Question
 from steer.series import NO_ROWS, Array, Point, Series
 from steer.study.spec import Spec
 
 BUDGET = 64  # whole runs
-FRESH = 256
+FRESH = 256  # points at which the forecasts are judged
 WAYS = {  # the sampler, and whether runs are stopped
     "sobol": ("sobol", False),
     "adaptive": ("adaptive", False),
@@ -43,27 +43,37 @@ def ratios(name: str, surrogate: str, seed: int, ways: list[str]) -> list[float]
         return Series(TIMES, {"y": function(**point)})
 
     def explored(way: str) -> float:
-        explorer = Explorer(spec, WAYS[way][0], seed)
-        campaign = Campaign(spec, solve, explorer.choose, explorer.learn, seed, WAYS[way][1])
+        sampler_name, stopping = WAYS[way]
+        sampler = make_sampler(sampler_name, spec, seed)
+        campaign = Campaign(spec, solve, sampler.choose, sampler.learn, seed, stopping)
         model = campaign.conduct(Limits(core_seconds=BUDGET * HOUR)).trained()
         outlooks = model.outlooks([Question(point, NO_ROWS, 1.0) for point in fresh])
         return error(np.array([outlook.rest.values["y"] for outlook in outlooks]))
 
     known = space.sobol(0, BUDGET, seed)
-    places, new = (np.array(list(map(space.coordinates, points))) for points in (known, fresh))
-    baseline = error(plain_process(places, np.array([function(**p) for p in known]), new))
+    known_places = np.array([space.coordinates(point) for point in known])
+    known_curves = np.array([function(**point) for point in known])
+    fresh_places = np.array([space.coordinates(point) for point in fresh])
+    baseline = error(plain_process(known_places, known_curves, fresh_places))
     return [explored(way) / baseline for way in ways]
 
 
+def print_row(name: str, log_ratios: Array) -> None:
+    cells = [f"{ratio:.2f}" for ratio in np.exp(log_ratios)]
+    print(f"| {name} | {' | '.join(cells)} |", flush=True)
+
+
 def main(surrogate: str = "auto", first: str = "0", seeds: str = "5", *given: str) -> None:
-    ways, means = list(given or WAYS), []
-    print("| family | " + " | ".join(ways) + " |\n|" + " --- |" * (len(ways) + 1))
-    for name in [*problems(), "all"]:
-        if name != "all":
-            found = [ratios(name, surrogate, int(first) + n, ways) for n in range(int(seeds))]
-            means.append(np.log(found).mean(0))
-        row = np.exp(np.mean(means, 0) if name == "all" else means[-1])
-        print(f"| {name} | " + " | ".join(f"{ratio:.2f}" for ratio in row) + " |", flush=True)
+    """Print each family's geometric mean over the seeds, and then that of all families."""
+    ways = list(given or WAYS)
+    print(f"| family | {' | '.join(ways)} |")
+    print("|" + " --- |" * (len(ways) + 1))
+    means = []
+    for name in problems():
+        found = [ratios(name, surrogate, int(first) + n, ways) for n in range(int(seeds))]
+        means.append(np.log(found).mean(0))
+        print_row(name, means[-1])
+    print_row("all", np.mean(means, 0))
 
 
 if __name__ == "__main__":

@@ -20,7 +20,10 @@ from steer.study.record import Record
 from steer.study.store import Store
 
 STEER = sys.executable, "-P", "-m", "steer"
-TRIVIAL, KILLS = 300, 12
+TRIVIAL_RUNS = 300
+STOPPED_RUNS = 12
+HISTORY_RUNS = 24  # to train on, before those
+POLL_SECONDS = 0.001
 STUDY = """\
 parameters: {{a: [0, 1]}}
 time: {{end: 40}}
@@ -51,8 +54,18 @@ def records(study: Path, *options: object) -> list[Record]:
 
 
 def trivial_rate(folder: Path) -> float:
-    runs = records(study_of(folder, f"{HEADER}; {ROWS}"), "--runs", TRIVIAL)
+    """Runs a second, when the solver takes no time."""
+    runs = records(study_of(folder, f"{HEADER}; {ROWS}"), "--runs", TRIVIAL_RUNS)
     return len(runs) / (max(run.ended for run in runs) - runs[0].launched)
+
+
+def wait_for_stop(log: Path) -> bool:
+    """Wait until the run's log tells of a stop, or give False if the run ends without one."""
+    while not log.exists() or "stopping:" not in log.read_text():
+        if log.with_name("run.h5").exists():
+            return False
+        time.sleep(POLL_SECONDS)
+    return True
 
 
 def stop_delay(folder: Path) -> float:
@@ -60,20 +73,19 @@ def stop_delay(folder: Path) -> float:
     paced = ROWS.replace("done", "test $t -lt 8 || sleep $PACE; done")
     study = study_of(folder, f"echo $$ > pid; {HEADER}; {paced}")
     os.environ["PACE"] = "0"
-    records(study, "--runs", 24)
+    records(study, "--runs", HISTORY_RUNS)
     subprocess.run([*STEER, "train", study], check=True, capture_output=True)
     os.environ["PACE"] = "0.5"
-    process, delays = campaign(study, "--cores=1", "--runs", 24 + KILLS), []
-    for number in range(25, 25 + KILLS):
+    total = HISTORY_RUNS + STOPPED_RUNS
+    process = campaign(study, "--cores=1", "--runs", total)
+    delays = []
+    for number in range(HISTORY_RUNS + 1, total + 1):
         log = study / f"runs/run-{number:04}/log"
-        while not log.exists() or "stopping:" not in log.read_text():
-            if log.with_name("run.h5").exists():
-                break
-            time.sleep(0.001)
-        else:
-            decided, pid = log.stat().st_mtime, int((log.parent / "work/pid").read_text())
+        if wait_for_stop(log):
+            decided = log.stat().st_mtime
+            pid = int((log.parent / "work/pid").read_text())
             while psutil.pid_exists(pid):
-                time.sleep(0.001)
+                time.sleep(POLL_SECONDS)
             delays.append(time.time() - decided)
     process.wait()
     return float(np.median(delays))
@@ -89,6 +101,7 @@ def busy_share(folder: Path) -> float:
 
 
 def idle_rank(folder: Path) -> float:
+    """The share of a core that a worker's rank uses while it has no run."""
     launcher = "mpiexec", "--oversubscribe", "-n", "3"
     process = campaign(
         study_of(folder, f"sleep 14; {HEADER}; {ROWS}"), "--runs=1", launcher=launcher
@@ -101,10 +114,14 @@ def idle_rank(folder: Path) -> float:
 
 
 def event_seconds(workers: int = 10_000, runs: int = 100_000) -> float:
-    draw, now, ends = random.Random(0), 0.0, []
+    """The scheduler's processor time for one event, on a virtual cluster."""
+    draw = random.Random(0)
+    now = 0.0
+    ends = []  # a heap of the time and the job
     scheduler = Scheduler([f"node{slot // 100}" for slot in range(workers)], Limits())
     jobs = [Job(number, {}, 1, draw.choice([1, 1, 2, 8])) for number in range(runs)]
-    began, launches = time.process_time(), scheduler.step(Offered(jobs))
+    began = time.process_time()
+    launches = scheduler.step(Offered(jobs))
     for _ in range(runs):
         for launch in launches:
             heapq.heappush(ends, (now + draw.uniform(0.1, 1), launch.job.number))
@@ -114,8 +131,9 @@ def event_seconds(workers: int = 10_000, runs: int = 100_000) -> float:
 
 
 def peer(folder: Path) -> list[float]:
+    """libEnsemble's runs a second, and its seconds from a decision to a dead solver."""
     script = Path(__file__).with_name("scheduling_peer.py")
-    words = [sys.executable, script, str(TRIVIAL // 3), str(KILLS)]
+    words = [sys.executable, script, str(TRIVIAL_RUNS // 3), str(STOPPED_RUNS)]
     return list(map(float, subprocess.check_output(words, cwd=folder).split()[-2:]))
 
 

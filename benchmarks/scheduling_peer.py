@@ -21,19 +21,21 @@ def simulate(rows, persistent, specs, info):
 
 
 def generate(rows, persistent, specs, info):
-    line, (runs, kills) = PersistentSupport(info, EVAL_GEN_TAG), specs["user"]["counts"]
-    line.send(np.zeros(runs, specs["out"]))
+    """Ask for trivial runs, and then for long ones that are cancelled one by one."""
+    manager = PersistentSupport(info, EVAL_GEN_TAG)
+    runs, kills = specs["user"]["counts"]
+    manager.send(np.zeros(runs, specs["out"]))
     done = []
     while len(done) < runs:
-        done += list(line.recv()[2])
+        done += list(manager.recv()[2])
     rate = runs / (max(row["ended"] for row in done) - min(row["began"] for row in done))
     delays = []
     for number in range(runs, runs + kills):
-        line.send(np.full(1, 60.0, specs["out"]))
+        manager.send(np.full(1, 60.0, specs["out"]))
         time.sleep(0.5 + 0.1 * number / kills)
         decided = time.time()
-        line.request_cancel_sim_ids([number])
-        delays.append(line.recv()[2]["ended"][0] - decided)
+        manager.request_cancel_sim_ids([number])
+        delays.append(manager.recv()[2]["ended"][0] - decided)
     print(rate, np.median(delays), flush=True)
     return None, persistent, FINISHED_PERSISTENT_GEN_TAG
 

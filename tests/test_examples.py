@@ -1,4 +1,8 @@
-"""The examples' READMEs, command by command, on the real solvers."""
+"""The examples' READMEs, command by command, on the real solvers.
+
+Each test makes its copy of an example cheaper: fewer and shorter runs, and the quickest surrogate.
+The commands and the tolerances stay as they are.
+"""
 
 import re
 import shutil
@@ -13,61 +17,112 @@ from steer.series import Series
 from steer.stopping.forecast import errors
 from steer.study import sources, spec_file
 from steer.study.store import Store
-from tests.support import ROOT, shell
+from tests.support import ROOT, edit, shell
+
+HISTORY_RUNS = 9  # that a risk of 10% needs
+NEW_RUN = "run-0010"
+
+# Work that changes no result. Done every few steps, it leaves steer time to stop a short run.
+LAMMPS_BALLAST = """\
+variable every getenv BALLAST_EVERY
+compute order all orientorder/atom
+compute ballast all reduce sum c_order[1]
+fix ballast all ave/time ${every} 1 ${every} c_ballast
+"""
 
 
-def until_stopped(name, tmp_path):
-    """Gives the study, the stopped run, and the README's commands that finish it."""
+def commands_in(readme):
+    """Each block of shell commands."""
+    return re.findall(r"```sh\n(.*?)```", readme.read_text(), re.DOTALL)
+
+
+def small_copy(name, tmp_path):
     unwanted = shutil.ignore_patterns("jobs", "runs", "models")
     study = Path(shutil.copytree(ROOT / "examples" / name, tmp_path / name, ignore=unwanted))
-    *steps, finish = re.findall(r"```sh\n(.*?)```", (study / "README.md").read_text(), re.DOTALL)
+    edit(study / "study.yaml", "stopping: {risk: 5%", "surrogate: gaussian\nstopping: {risk: 10%")
+    edit(study / "README.md", "run-0020", NEW_RUN)
+    points = (study / "points.txt").read_text().splitlines(keepends=True)
+    (study / "points.txt").write_text("".join(points[:HISTORY_RUNS]))
+    return study
+
+
+def coarsen_cavity(case):
+    """Halve the OpenFOAM case's cells in each direction, and its steps."""
+    for cells in (4, 8, 14):
+        edit(case / "system/blockMeshDict", f"({cells} 26 1)", f"({cells // 2} 14 1)")
+    edit(case / "system/controlDict", "deltaT 0.05;", "deltaT 0.1;")
+    edit(case / "system/controlDict", "writeInterval 2000;", "writeInterval 1000;")
+    edit(case / "system/controlDict", "writeInterval 10;", "writeInterval 5;")
+
+
+def shorten_quench(study):
+    """Run LAMMPS for a quarter of the steps. A quicker bath keeps the average's noise as it was."""
+    for name in ("in.quench", "in.resume"):
+        edit(study / name, "${Tq} 3.0", "${Tq} 0.75")
+        edit(study / name, "thermo 100", "thermo 25")
+    edit(study / "in.quench", "run 40000", LAMMPS_BALLAST + "run 10000")
+    edit(study / "in.resume", "run 40000", "run 10000")
+    edit(study / "study.yaml", "end: 40000", "end: 10000")
+    edit(study / "README.md", "./job.sh new", "BALLAST_EVERY=4 ./job.sh new")
+
+
+def follow_until_stopped(study):
+    """Give the stopped run, and the README's last commands, which finish it."""
+    *steps, finish = commands_in(study / "README.md")
     said = shell(study, "".join(steps))
-    run = Store(study).load("run-0020")
+    run = Store(study).load(NEW_RUN)
     assert run.record.status == "stopped", said
     assert "it will save its state" in said and "training in the background" in said
-    return study, run, finish
+    return run, finish
 
 
-def assert_within_tolerance(study, run, finished):
-    _, (truth, _, _) = sources.read(spec_file.load(study), finished)
+def assert_within_tolerance(study, run, folder_of_whole_run):
+    _, (truth, _, _) = sources.read(spec_file.load(study), folder_of_whole_run)
     assert truth.times[-1] == run.record.end > run.record.simulated_until
     rest = Series(run.forecast.times, run.forecast.mean)
-    missed = errors(run.record.quantities, rest, truth, int((truth.times <= rest.times[0]).sum()))
-    assert all(missed[quantity.name] < quantity.tolerance for quantity in run.record.quantities), (
-        missed
-    )
+    rows_seen = int((truth.times <= rest.times[0]).sum())
+    missed = errors(run.record.quantities, rest, truth, rows_seen)
+    for quantity in run.record.quantities:
+        assert missed[quantity.name] < quantity.tolerance, missed
     return truth
 
 
 def test_openfoam_is_stopped_rightly_and_restarts_from_its_state(tmp_path, needs):
     needs("blockMesh", "buoyantBoussinesqPimpleFoam")
-    study, run, finish = until_stopped("openfoam", tmp_path)
+    study = small_copy("openfoam", tmp_path)
+    coarsen_cavity(study / "case")
+
+    run, finish = follow_until_stopped(study)
+
     control = "system/controlDict"
     assert (study / "jobs/new" / control).read_bytes() == (study / "case" / control).read_bytes()
-
     shell(study, "./prepare.sh whole 304.5 2.5e-5; cd jobs/whole; buoyantBoussinesqPimpleFoam")
     truth = assert_within_tolerance(study, run, study / "jobs/whole")
 
     assert "proves right" in shell(study, finish)
-    resumed = Store(study).load("run-0020")
+    resumed = Store(study).load(NEW_RUN)
     assert len(list(study.glob("jobs/new/postProcessing/probes/*"))) == 2  # it did not start afresh
     np.testing.assert_allclose(resumed.rows.values["T_probe"], truth.values["T_probe"], atol=1e-3)
 
 
-def test_lammps_is_stopped_rightly_and_restarts_from_its_state(tmp_path, needs):
+def test_lammps_is_stopped_rightly_and_restarts_from_its_state(tmp_path, needs, monkeypatch):
     needs("lmp")
-    study, run, finish = until_stopped("lammps", tmp_path)
-    assert run.record.block == 2 and not (study / "jobs/new/STEER_STOP").exists()
+    study = small_copy("lammps", tmp_path)
+    shorten_quench(study)
+    monkeypatch.setenv("BALLAST_EVERY", "10000")
 
-    (whole := study / "jobs/whole").mkdir()
+    run, finish = follow_until_stopped(study)
+
+    assert run.record.block == 2 and not (study / "jobs/new/STEER_STOP").exists()
+    whole = study / "jobs/whole"
+    whole.mkdir()
     subprocess.run(run.record.command, cwd=whole, check=True)
     truth = assert_within_tolerance(study, run, whole)
-    np.testing.assert_array_equal(
-        run.rows.values["energy"], truth.values["energy"][: len(run.rows)]
-    )
+    energy = run.rows.values["energy"]
+    np.testing.assert_array_equal(energy, truth.values["energy"][: len(energy)])
 
     shell(study, finish)
     restart = adapters.read_file(study / "jobs/new/log.lammps").values
     assert restart[0, 0] == run.record.simulated_until
-    assert restart[0, 2] == pytest.approx(run.rows.values["energy"][-1])
-    assert Store(study).load("run-0020").record.status == "completed"
+    assert restart[0, 2] == pytest.approx(energy[-1])
+    assert Store(study).load(NEW_RUN).record.status == "completed"

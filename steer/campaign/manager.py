@@ -1,19 +1,41 @@
-"""Joins the scheduler to real workers, the store and the surrogate server."""
+"""The manager joins the scheduler to real workers, the store and the surrogate server."""
 
-import errno
 import logging
 import signal
 import time
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from steer.campaign import messages
+from steer.campaign.executors import Executor
 from steer.campaign.job_source import JobSource
-from steer.campaign.messages import Admitted, Briefing, Dismissed, Executor, FromWorker, Order
-from steer.campaign.scheduler import Advanced, Drain, Ended, Event, Launch, Offered, Spent
+from steer.campaign.messages import (
+    FromWorker,
+    Quit,
+    RunAdmitted,
+    RunEnded,
+    RunOrder,
+    RunProgress,
+    RunStarted,
+    WorkerExited,
+    WorkerSetup,
+)
+from steer.campaign.plan import Plan
+from steer.campaign.recording import DISK_FULL_ERRORS
+from steer.campaign.run_template import RunTemplate
+from steer.campaign.scheduler import (
+    Advanced,
+    Drain,
+    Ended,
+    Event,
+    Job,
+    Offered,
+    ScheduledJob,
+    Spent,
+)
 from steer.campaign.study_cache import StudyCache
 from steer.errors import SteerError
 from steer.running.process.solver import INTERRUPTS
@@ -24,220 +46,288 @@ from steer.study.record import Allocation, Record
 from steer.study.spec import Spec
 from steer.study.store import Store, variants
 
-ATTEMPTS = 2  # at a point whose worker dies under it
-_SERVER_REST = 30.0  # seconds, before a dead server is started again
+HOW_TO_GO_ON = "Once that is mended, the same command runs every point that is missing"
+_ATTEMPTS = 2  # at a point whose worker dies under it
+_DRAIN_SIGNAL = signal.SIGUSR1
+_SIGNALLED_EXIT_CODE = 128  # to which a shell adds the signal's number
+_OWN_ERROR = "an error in the campaign's manager"  # why a run was interrupted
+_WAIT_SECONDS = 0.2  # for the workers' messages, in each turn
+_WAIT_WHILE_CHOOSING_SECONDS = 0.02  # the same, while the sampler may finish at any moment
+_SERVER_RESTART_SECONDS = 30.0  # at least, between two restarts of a dead server
 
 log = logging.getLogger("steer")
 
 
 @dataclass
 class RunningJob:
-    launch: Launch
+    """This is a job whose run is in flight, with the latest news of it."""
+
+    job: Job
     run: str
-    launched: float
-    share: float = 0.0
+    launched: float  # seconds since 1970
+    share: float = 0.0  # that is done
     role: str = "starting"
 
 
 class Manager:
-    def __init__(
-        self,
-        study: Path,
-        spec: Spec,
-        study_cache: StudyCache,
-        job_source: JobSource,
-        executor: Executor,
-    ) -> None:
-        self.study_cache, self.job_source, self.scheduler = (
-            study_cache,
-            job_source,
-            job_source.scheduler,
-        )
-        self.flights: dict[int, RunningJob] = {}  # by first slot
-        self.ended: list[Record] = []
-        self.signal: signal.Signals | None = None
-        self._study, self._spec, self._executor, self._store = study, spec, executor, Store(study)
-        self._briefing = Briefing(str(study), spec_file.read(study))
-        self._names = self._store.numbered()
-        self._attempts: dict[int, int] = {}
-        self._server: EmbeddedServer | None = None
-        self._server_began = 0.0
-        self._server_deaths: set[str] = set()  # the causes that have been told
-        self._training = study_cache.models.training_seconds()
-        self._dismissed = False
-        self.trouble = ""  # why no more runs are launched
+    """The manager launches what the scheduler says, admits each run, and notes how it ended."""
 
-    def conduct(self, show: Callable[["Manager"], None]) -> None:
-        numbers = *INTERRUPTS, signal.SIGUSR1
-        wanted = (n for n in numbers if n != signal.SIGHUP or signal.getsignal(n) != signal.SIG_IGN)
-        before = {number: signal.signal(number, self._on_signal) for number in wanted}
+    def __init__(self, study: Path, spec: Spec, plan: Plan, executor: Executor) -> None:
+        setup = WorkerSetup(str(study), spec_file.read(study))
+        self.study_cache = StudyCache(study, spec)
+        template = RunTemplate(study, spec)
+        executor.start(setup, template)
+        self.job_source = JobSource(study, spec, plan, template, self.study_cache, executor.hosts)
+        self.scheduler = self.job_source.scheduler
+        self.running: dict[int, RunningJob] = {}  # by first slot
+        self.ended: list[Record] = []
+        self.signal: signal.Signals | None = None  # that ends the campaign
+        self.fault = ""  # why no more runs are launched
+        self._spec = spec
+        self._plan = plan
+        self._executor = executor
+        self._store = Store(study)
+        self._run_names = self._store.numbered()
+        self._interruptions: Counter[int] = Counter()  # by the job's number
+        self._server = _OwnServer(study, executor.remote)
+        self._training_seconds = self.study_cache.models.training_seconds()
+        self._has_ended_runs = False
+
+    def run(self, after_turn: Callable[[], None]) -> None:
+        """Run the campaign to its end. Whatever happens, no run is in flight afterwards."""
+        numbers = [*INTERRUPTS, _DRAIN_SIGNAL]
+        if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:  # as under nohup
+            numbers.remove(signal.SIGHUP)
+        former_handlers = {number: signal.signal(number, self._on_signal) for number in numbers}
         try:
             while self._turn():
-                show(self)
+                after_turn()
         finally:
-            self._dismiss("an error in the scheduler")
-            while self.flights:
-                self._listen()
+            self._end_all_runs(_OWN_ERROR)
+            while self.running:
+                self._receive()
             self.job_source.close()
-            if self._server:
-                self._server.close()
-            for number, handler in before.items():
+            self._server.close()
+            for number, handler in former_handlers.items():
                 signal.signal(number, handler)
 
+    @property
+    def finished_runs(self) -> list[Record]:
+        """The runs of this campaign that have ended, and were not interrupted."""
+        return [record for record in self.ended if record.status != "interrupted"]
+
+    @property
+    def why_ended_early(self) -> str:
+        """Why the campaign ended before it had done what was asked. It is empty if it did not."""
+        if self.fault:  # it was logged when it arose
+            return f"the campaign ended early, for the reason above. {HOW_TO_GO_ON}"
+        if self.signal:
+            name = self.signal.name
+            return f"{name} ended the campaign early; the same command goes on from here"
+        if not (self.finished_runs and self.scheduler.failing):
+            return ""
+        last = self.finished_runs[-1]
+        return (
+            f"{self.scheduler.failures} runs in a row gave no result, so no more are launched. "
+            f"Mend the cause, and give the same command again. {last.run}: {last.reason}; "
+            f"see {Path(last.folder).with_name('log')}\n{last.log_tail}"
+        ).strip()
+
+    @property
+    def exit_code(self) -> int:
+        """The command's exit code. A drain counts as an orderly end."""
+        if self.signal == _DRAIN_SIGNAL:
+            return 1 if self.fault else 0
+        if self.signal:
+            return _SIGNALLED_EXIT_CODE + self.signal
+        return 1 if self.why_ended_early else 0
+
     def _on_signal(self, number: int, _: object) -> None:
-        if self.signal in (None, signal.SIGUSR1):
+        if self.signal in (None, _DRAIN_SIGNAL):
             self.signal = signal.Signals(number)
 
     def _turn(self) -> bool:
+        """Do all that is due, and say whether the campaign goes on."""
         if self.signal and not self.scheduler.draining:
             log.info("%s: no more runs are launched", self.signal.name)
             self._step(Drain())
         if self.signal in INTERRUPTS:
-            self._dismiss(self.signal.name)
+            self._end_all_runs(self.signal.name)
         if not self.scheduler.draining:
-            self._offer()
-        if not self.flights and (self.scheduler.spent or self.job_source.exhausted):
+            self._offer_jobs()
+        if not self.running and (self.scheduler.finished or self.job_source.exhausted):
             return False
-        self._listen()
-        self._refresh()
-        self._tell_if_server_died()
+        self._receive()
+        self._refresh_study()
+        self._server.warn_if_dead()
         return True
 
-    def _refresh(self) -> None:
+    def _offer_jobs(self) -> None:
         try:
-            self.study_cache.refresh()
-            training = self.study_cache.models.training_seconds()
-        except OSError as error:  # it must not cost the runs in flight
-            self._give_up(_in_words(error))
-            return
-        if training > self._training:
-            self._step(Spent(training - self._training))
-            self._training = training
-
-    def _offer(self) -> None:
-        flying = (flight.launch.job.point for flight in self.flights.values())
-        try:
-            jobs = self.job_source.more(self.study_cache, flying)
+            jobs = self.job_source.more_jobs([one.job.point for one in self.running.values()])
         except Exception as error:  # whatever it is, it must not cost the runs in flight
-            self._give_up(str(error) if isinstance(error, SteerError) else repr(error))
+            self._launch_no_more(str(error) if isinstance(error, SteerError) else repr(error))
         else:
             self._step(Offered(jobs))
 
-    def _give_up(self, trouble: str) -> None:
-        if not self.trouble:
-            log.warning("no more runs are launched: %s", trouble)
-            self.trouble = trouble
+    def _refresh_study(self) -> None:
+        try:
+            self.study_cache.refresh()
+            training_seconds = self.study_cache.models.training_seconds()
+        except OSError as error:  # it must not cost the runs in flight
+            self._launch_no_more(_in_words(error))
+            return
+        if training_seconds > self._training_seconds:
+            self._step(Spent(training_seconds - self._training_seconds))
+            self._training_seconds = training_seconds
+
+    def _launch_no_more(self, fault: str) -> None:
+        if not self.fault:
+            log.warning("no more runs are launched: %s", fault)
+            self.fault = fault
         self._step(Drain())
 
-    def _dismiss(self, reason: str) -> None:
-        self.scheduler.step(Drain())
-        for slot in () if self._dismissed else self.flights:
-            self._executor.send(slot, Dismissed(reason))
-        self._dismissed = True
-
-    def _listen(self) -> None:
-        for slot, message in self._executor.receive(0.02 if self.job_source.thinking else 0.2):
-            if slot in self.flights:
-                self._hear(slot, self.flights[slot], message)
+    def _end_all_runs(self, reason: str) -> None:
+        self._step(Drain())
+        if not self._has_ended_runs:
+            for slot in self.running:
+                self._executor.send(slot, Quit(reason))
+        self._has_ended_runs = True
 
     def _step(self, event: Event) -> None:
-        for launch in self.scheduler.step(event):
-            job = launch.job
-            try:
-                run = self._store.claim(variants(job.name) if job.name else self._names)
-            except OSError as error:
-                self._give_up(_in_words(error))
-                self._step(Ended(job.number, 0.0, None))
-                continue
-            flight = RunningJob(launch, run, time.time())
-            allocation = Allocation(self.job_source.recipe, launch.slots, job.seed)
-            self._executor.order(
-                launch.slots, self._briefing, Order(run, dict(job.point), allocation)
-            )
-            self.flights[launch.slots[0]] = flight
+        """Tell the scheduler of an event, and launch what it says."""
+        for scheduled in self.scheduler.step(event):
+            self._launch(scheduled)
 
-    def _hear(self, slot: int, flight: RunningJob, message: FromWorker) -> None:
-        if isinstance(message, messages.Started):
-            try:
-                self._executor.send(slot, self._admit(flight, message))
-            except OSError as error:  # it costs this run, which has just begun, and no other
-                self._give_up(_in_words(error))
-                self._executor.send(slot, Dismissed("an error in the scheduler"))
-        elif isinstance(message, messages.Progress):
-            flight.share = message.share
-            self._step(Advanced(message.share))
-        else:
-            del self.flights[slot]
-            if isinstance(message, messages.Done) and message.unpruned:
-                log.warning("solver.keep: %s keeps its files: %s", flight.run, message.unpruned)
-            if isinstance(message, messages.Done) and message.trouble:
-                self._give_up(message.trouble)
-            told = message.record if isinstance(message, messages.Done) else None
-            self._land(flight, told or self._store.record(flight.run))
+    def _launch(self, scheduled: ScheduledJob) -> None:
+        job, slots = scheduled.job, scheduled.slots
+        try:
+            run = self._store.claim(variants(job.name) if job.name else self._run_names)
+        except OSError as error:
+            self._launch_no_more(_in_words(error))
+            self._step(Ended(job.number, 0.0, gave_result=None))
+            return
+        launched = time.time()
+        allocation = Allocation(self.job_source.template_version, slots, job.seed)
+        self._executor.launch(RunOrder(run, dict(job.point), allocation))
+        self.running[slots[0]] = RunningJob(job, run, launched)
 
-    def _admit(self, flight: RunningJob, started: messages.Started) -> Admitted:
-        plan, point = self.job_source.plan, flight.launch.job.point
+    def _receive(self) -> None:
+        seconds = _WAIT_WHILE_CHOOSING_SECONDS if self.job_source.choosing else _WAIT_SECONDS
+        for slot, message in self._executor.receive(seconds):
+            if slot in self.running:
+                self._handle(slot, message)
+
+    def _handle(self, slot: int, message: FromWorker) -> None:
+        running = self.running[slot]
+        match message:
+            case RunStarted():
+                try:
+                    self._executor.send(slot, self._admit(running, message))
+                except OSError as error:  # it costs this run, which has just begun, and no other
+                    self._launch_no_more(_in_words(error))
+                    self._executor.send(slot, Quit(_OWN_ERROR))
+            case RunProgress(share):
+                running.share = share
+                self._step(Advanced(share))
+            case RunEnded(record, why_nothing_deleted, fault):
+                del self.running[slot]
+                if why_nothing_deleted:
+                    text = "solver.keep: %s keeps its files: %s"
+                    log.warning(text, running.run, why_nothing_deleted)
+                if fault:
+                    self._launch_no_more(fault)
+                self._note_end(running, record)
+            case WorkerExited():
+                del self.running[slot]
+                self._note_end(running, self._store.record(running.run))
+
+    def _admit(self, running: RunningJob, started: RunStarted) -> RunAdmitted:
+        point = running.job.point
         request = RunRequest(
             point,
-            plan.to_the_end,
-            same_case=plan.same_case,
+            self._plan.to_the_end,
+            same_case=self._plan.same_case,
             fingerprint=started.fingerprint,
             stop=started.stop,
         )
-        admitted = self.study_cache.admit(request)
-        flight.role = admitted.role
+        admission = self.study_cache.admit(request)
+        running.role = admission.role
         record = Record(
-            run=flight.run,
+            run=running.run,
             status="running",
-            role=admitted.role,
-            launched=flight.launched,
+            role=admission.role,
+            launched=running.launched,
             parameters=dict(point),
             columns=self._spec.columns,
             end=self._spec.end(point),
-            case=admitted.case,
-            same_as=admitted.same_as,
+            case=admission.case,
+            same_as=admission.same_as,
             fingerprint=started.fingerprint,
         )
         self.study_cache.enter(record)
-        return Admitted(admitted, self._address(admitted.model.name) if admitted.model else None)
+        server = None
+        if admission.model:
+            server = self._plan.server or self._server.address(admission.model.name)
+        return RunAdmitted(admission, server)
 
-    def _address(self, model: str) -> str:
-        if given := self.job_source.plan.server:
-            return given
-        if self._server is None:
-            self._server = EmbeddedServer(self._study, model, self._executor.remote)
-        elif not self._server.alive() and time.monotonic() > self._server_began + _SERVER_REST:
-            self._tell_if_server_died()
-            self._server.start()
-            self._server_began = time.monotonic()
-        return self._server.address
-
-    def _tell_if_server_died(self) -> None:
-        if self._server is None or self._server.alive():
-            return
-        if (cause := self._server.cause_of_death()) not in self._server_deaths:
-            self._server_deaths.add(cause)
-            log.warning("the surrogate server has died, and a later run will restart it: %s", cause)
-
-    def _land(self, flight: RunningJob, record: Record | None) -> None:
-        job = flight.launch.job
+    def _note_end(self, running: RunningJob, record: Record | None) -> None:
+        """Free the run's cores, and queue its job again if the run was interrupted."""
+        job = running.job
         if record is None or record.status == "running":  # its worker died on another host
-            known = record or self.study_cache.records.get(flight.run)
-            record = known and replace(known, status="interrupted", reason="its worker was lost")
+            record = record or self.study_cache.records.get(running.run)
+            if record:
+                record = replace(record, status="interrupted", reason="its worker was lost")
         if record:
             self.study_cache.enter(record)
             self.ended.append(record)
         if record and record.status != "interrupted":
             self._step(Ended(job.number, record.core_seconds, record.fruitful, record.share))
             return
-        self._attempts[job.number] = attempts = self._attempts.get(job.number, 0) + 1
-        if attempts >= ATTEMPTS and not self.scheduler.draining:
-            self._give_up(f"{flight.run} lost its worker again")
-        self._step(Ended(job.number, record.core_seconds if record else 0.0, None))
+        self._interruptions[job.number] += 1
+        if self._interruptions[job.number] >= _ATTEMPTS and not self.scheduler.draining:
+            self._launch_no_more(f"{running.run} lost its worker again")
+        core_seconds = record.core_seconds if record else 0.0
+        self._step(Ended(job.number, core_seconds, gave_result=None))
         self._step(Offered([job]))
 
 
+class _OwnServer:
+    """This is the campaign's own surrogate server, which starts when a run first needs it."""
+
+    def __init__(self, study: Path, remote: bool) -> None:
+        self._study = study
+        self._remote = remote
+        self._server: EmbeddedServer | None = None
+        self._restarted = 0.0
+        self._causes_logged: set[str] = set()
+
+    def address(self, model: str) -> str:
+        """Give the server's address, after starting or restarting it if that is due."""
+        may_restart = time.monotonic() > self._restarted + _SERVER_RESTART_SECONDS
+        if self._server is None:
+            self._server = EmbeddedServer(self._study, model, self._remote)
+        elif may_restart and not self._server.alive():
+            self.warn_if_dead()
+            self._server.start()
+            self._restarted = time.monotonic()
+        return self._server.address
+
+    def warn_if_dead(self) -> None:
+        if self._server is None or self._server.alive():
+            return
+        cause = self._server.cause_of_death()
+        if cause not in self._causes_logged:
+            self._causes_logged.add(cause)
+            log.warning("the surrogate server has died, and a later run will restart it: %s", cause)
+
+    def close(self) -> None:
+        if self._server:
+            self._server.close()
+
+
 def _in_words(error: OSError) -> str:
-    full = error.errno in (errno.ENOSPC, errno.EDQUOT)
-    what = "the disk is full" if full else error.strerror or str(error)
+    what = error.strerror or str(error)
+    if error.errno in DISK_FULL_ERRORS:
+        what = "the disk is full"
     return f"{what}, at {error.filename}" if error.filename else what

@@ -1,4 +1,8 @@
-"""What the scheduler and its workers say to each other, as JSON over pipes or MPI."""
+"""What the manager and its workers say to each other, as JSON over pipes or MPI.
+
+A worker gets WorkerSetup first, and Quit last. For each run it gets RunOrder, says RunStarted,
+gets RunAdmitted, says RunProgress now and then, and says RunEnded.
+"""
 
 from typing import Protocol
 
@@ -8,82 +12,80 @@ from steer.running.admission import Admission
 from steer.running.request import StopMethod
 from steer.study.record import Allocation, Record
 
-
-class Message(msgspec.Struct, tag=True, frozen=True):
-    pass
+PREFIX = b'{"type"'  # every encoded message begins so
 
 
-class Briefing(Message, frozen=True):
-    """A worker's first message, so that an edit to study.yaml cannot reach a live campaign."""
+class CampaignMessage(msgspec.Struct, tag=True, frozen=True):
+    """This is the base of all messages between the manager and a worker."""
+
+
+class WorkerSetup(CampaignMessage, frozen=True):
+    """This gives a worker the study, so that an edit to study.yaml cannot reach a live campaign."""
 
     study: str
     spec: bytes  # study.yaml
 
 
-class Order(Message, frozen=True):
+class RunOrder(CampaignMessage, frozen=True):
+    """This tells a worker to run one point."""
+
     run: str
     point: dict[str, float | str]
     allocation: Allocation
-    cpus: tuple[int, ...] = ()
-    spans_hosts: bool = False  # its command starts job steps of its own
+    cpus: tuple[int, ...] = ()  # to run on; none for any
+    calls_srun: bool = False  # its command starts Slurm job steps of its own
 
 
-class Admitted(Message, frozen=True):
+class RunAdmitted(CampaignMessage, frozen=True):
+    """This tells a worker whether its run may be stopped, and which server to ask."""
+
     admission: Admission
     server: str | None
 
 
-class Dismissed(Message, frozen=True):
-    """End the run, if there is one, and then leave."""
+class Quit(CampaignMessage, frozen=True):
+    """This tells a worker to end its run, if it has one, and then to exit."""
 
     reason: str
 
 
-class Started(Message, frozen=True):
+class RunStarted(CampaignMessage, frozen=True):
+    """This tells the manager that a solver has started, and asks for the run's admission."""
+
     fingerprint: dict[str, str]
     stop: StopMethod
 
 
-class Progress(Message, frozen=True):
+class RunProgress(CampaignMessage, frozen=True):
+    """This tells the manager what share of a run is done."""
+
     share: float
 
 
-class Done(Message, frozen=True):
+class RunEnded(CampaignMessage, frozen=True):
+    """This tells the manager what became of a run, whose cores are now free."""
+
     record: Record
-    unpruned: str = ""  # why solver.keep deleted nothing
-    trouble: str = ""  # why no more runs should be launched, as when the disk is full
+    why_nothing_deleted: str = ""  # in spite of solver.keep
+    fault: str = ""  # why no more runs should be launched, as when the disk is full
 
 
-class Gone(Message, frozen=True):
-    """The worker has died, and its solver has ended."""
+class WorkerExited(CampaignMessage, frozen=True):
+    """This tells the manager that a worker has quit or died, and that its solver has ended."""
 
 
-ToWorker = Briefing | Order | Admitted | Dismissed
-FromWorker = Started | Progress | Done | Gone
+ToWorker = WorkerSetup | RunOrder | RunAdmitted | Quit
+FromWorker = RunStarted | RunProgress | RunEnded | WorkerExited
 
 encode = msgspec.json.encode
-to_worker = msgspec.json.Decoder(ToWorker)
-from_worker = msgspec.json.Decoder(FromWorker)
+decode_to_worker = msgspec.json.Decoder(ToWorker).decode
+decode_from_worker = msgspec.json.Decoder(FromWorker).decode
 
 
-class Line(Protocol):
-    """A worker's end."""
+class ManagerConnection(Protocol):
+    """This is a worker's connection to the manager. The manager's end is an executor."""
 
     def send(self, message: FromWorker) -> None: ...
 
-    def receive(self, seconds: float) -> ToWorker | None: ...
-
-
-class Executor(Protocol):
-    """The scheduler's end. A run is ordered from the worker of its first slot."""
-
-    hosts: list[str]  # of each slot
-    remote: bool  # whether some are not the scheduler's
-
-    def order(self, slots: tuple[int, ...], briefing: Briefing, order: Order) -> None: ...
-
-    def send(self, slot: int, message: ToWorker) -> None: ...
-
-    def receive(self, seconds: float) -> list[tuple[int, FromWorker]]: ...
-
-    def close(self) -> None: ...
+    def receive(self, seconds: float) -> ToWorker | None:
+        """Wait at most this long for the next message."""

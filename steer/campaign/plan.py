@@ -9,9 +9,10 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
 
 import adapters
+from steer.campaign.samplers import DEFAULT_SAMPLER
+from steer.campaign.samplers.space import PointKey, point_key
 from steer.campaign.scheduler import FIRST_FAILURES
 from steer.campaign.shell import plain
 from steer.errors import SteerError
@@ -22,146 +23,189 @@ from steer.study.record import Record
 from steer.study.spec import Spec
 
 MOST_POINTS = 1_000_000
-_NAME = re.compile(r"\w[\w .+=,@%\x80-\U0010ffff-]*")
+_LARGEST_SEED = 900_000_000  # that LAMMPS takes
+_RUN_NAME = re.compile(r"\w[\w .+=,@%\x80-\U0010ffff-]*")
+_LONGEST_NAME_BYTES = 200
+_SAME_VERSIONS_FILE = ".same-recipes"  # a line for each group of versions of the run template
 
 log = logging.getLogger("steer")
-
-Sampler = Literal["adaptive", "sobol"]
-Key = tuple[float | str | None, ...]
 
 
 @dataclass(frozen=True)
 class PointRequest:
+    """This is a point that is to have a run of its own, such as a row of a sweep's table."""
+
     point: Point
-    name: str | None = None
+    name: str | None = None  # for its run
     repeat: int = 0  # how many before it are at the same point
     given_seed: int | None = None
 
     @property
     def seed(self) -> int:
-        """The same in every attempt at it, and within what LAMMPS takes."""
+        """The seed of its run, which is the same in every attempt."""
         if self.given_seed is not None:
             return self.given_seed
         text = repr((sorted(self.point.items()), self.repeat))
-        return 1 + zlib.crc32(text.encode()) % 900_000_000
+        return 1 + zlib.crc32(text.encode()) % _LARGEST_SEED
 
 
 @dataclass(frozen=True)
 class Plan:
-    sweep: Sequence[PointRequest] | None = None  # None explores
-    runs: int | None = None
-    budget: float | None = None  # core seconds
-    sampler: Sampler = "adaptive"
+    """A plan is what the user asks of one campaign."""
+
+    sweep: Sequence[PointRequest] | None = None  # None for an exploration
+    runs: int | None = None  # in all, earlier campaigns' included
+    budget: float | None = None  # core seconds, likewise
+    sampler: str = DEFAULT_SAMPLER
     server: str | None = None
     same_case: bool = False
     retry_failed: bool = False
     to_the_end: bool = False
 
 
-def key(spec: Spec, point: Point) -> Key:
-    return tuple(point.get(name) for name in spec.parameters)
-
-
 def listed(spec: Spec, given: Sequence[Point], names: Sequence[str] = ()) -> list[PointRequest]:
-    seen: Counter[Key] = Counter()
+    """Make a sweep of these points, with their repeats numbered."""
+    seen: Counter[PointKey] = Counter()
     sweep = []
     for row, point in enumerate(given):
-        sweep.append(PointRequest(point, names[row] if names else None, seen[key(spec, point)]))
-        seen[key(spec, point)] += 1
+        key = point_key(spec, point)
+        sweep.append(PointRequest(point, names[row] if names else None, seen[key]))
+        seen[key] += 1
     return sweep
 
 
+def shuffled(sweep: Sequence[PointRequest]) -> list[PointRequest]:
+    """Shuffle, so that the runs so far are a fair sample of those to come, as calibration needs."""
+    return random.Random(0).sample(sweep, len(sweep))
+
+
 def read_points(spec: Spec, path: Path) -> list[PointRequest]:
+    """Read a sweep from a table with a column for each parameter, and perhaps run and seed."""
     sheet = adapters.read_sheet(path)
-    names = sheet.text("run") if sheet.has("run") and "run" not in spec.parameters else []
-    for name, count in Counter(names).items():
-        if count > 1 or not _NAME.fullmatch(name) or len(name.encode()) > 200:
-            fault = "is there twice" if count > 1 and name else "cannot be a folder's name"
-            raise SteerError(f"{path}: the run {name!r} {fault}; use letters, digits and _ . + -")
-    if not 0 < len(given := points.of_sheet(spec, sheet)) <= MOST_POINTS:
-        raise SteerError(f"{path} has {len(given)} points; give from 1 to {MOST_POINTS:,}")
-    for point in given:
-        for name, value in point.items():
-            if isinstance(value, str) and not (spec.parameters[name].admits(value) or plain(value)):
-                raise SteerError(f"{path}: {value!r} is not among the choices of {name}; add it")
+    has_names = sheet.has("run") and "run" not in spec.parameters
+    names = sheet.text("run") if has_names else []
+    _check_names(names, path)
+    given = points.of_sheet(spec, sheet)
+    _check_points(spec, given, path)
     used = {name.casefold() for name in ("run", "seed", *spec.parameters)}
-    if unused := [column for column in sheet.columns if column.casefold() not in used]:
+    unused = [column for column in sheet.columns if column.casefold() not in used]
+    if unused:
         log.info("%s: not parameters of study.yaml, and so not used: %s", path, ", ".join(unused))
     sweep = listed(spec, given, names)
     if not sheet.has("seed"):
         return sweep
     seeds = zip(sweep, sheet.numbers("seed").tolist(), strict=True)
-    return [replace(wanted, given_seed=int(seed)) for wanted, seed in seeds]
+    return [replace(request, given_seed=int(seed)) for request, seed in seeds]
+
+
+def _check_names(names: Sequence[str], path: Path) -> None:
+    for name, count in Counter(names).items():
+        if name and count > 1:
+            fault = "is there twice"
+        elif not _RUN_NAME.fullmatch(name) or len(name.encode()) > _LONGEST_NAME_BYTES:
+            fault = "cannot be a folder's name"
+        else:
+            continue
+        raise SteerError(f"{path}: the run {name!r} {fault}; use letters, digits and _ . + -")
+
+
+def _check_points(spec: Spec, given: Sequence[Point], path: Path) -> None:
+    if not 0 < len(given) <= MOST_POINTS:
+        raise SteerError(f"{path} has {len(given)} points; give from 1 to {MOST_POINTS:,}")
+    for point in given:
+        for name, value in point.items():
+            if isinstance(value, str) and not (spec.parameters[name].admits(value) or plain(value)):
+                raise SteerError(f"{path}: {value!r} is not among the choices of {name}; add it")
 
 
 def finished(
-    spec: Spec, plan: Plan, records: Sequence[Record], recipes: Collection[str]
+    spec: Spec, plan: Plan, records: Sequence[Record], versions: Collection[str]
 ) -> list[Record]:
-    """The runs that need no repeating: of these recipes or of none, and as study.yaml asks now."""
-    ours = [r for r in records if r.status != "running" and r.status != "interrupted"]
-    groups = cases.by_case([record for record in records if not record.campaign])
-    latest = {record.run for record in next(iter(groups.values()), ())}
-    ours = [r for r in ours if (r.campaign.recipe in recipes if r.campaign else r.run in latest)]
-    again = _not_their_fault([record for record in ours if record.campaign])
+    """List the runs whose points need no other run.
+
+    They are the ended runs of these `versions` of the run template, and of the latest case outside
+    campaigns, that give what study.yaml asks now. A campaign's failed runs count too, unless they
+    are to be tried again.
+    """
+    by_case = cases.by_case([record for record in records if not record.campaign])
+    of_latest_case = {record.run for record in next(iter(by_case.values()), ())}
+
+    def is_ours(record: Record) -> bool:
+        if record.campaign:
+            return record.campaign.recipe in versions
+        return record.run in of_latest_case
+
+    ended = [record for record in records if record.status not in ("running", "interrupted")]
+    ours = list(filter(is_ours, ended))
+    to_retry = _failed_whatever_their_points([record for record in ours if record.campaign])
 
     def counts(record: Record) -> bool:
-        if None in key(spec, record.parameters) or record.shared:
+        if None in point_key(spec, record.parameters) or record.shared:
             return False
         end = spec.end(record.parameters)
         if not record.fruitful:
-            return bool(record.campaign) and not (plan.retry_failed or record.run in again)
+            is_retried = plan.retry_failed or record.run in to_retry
+            return bool(record.campaign) and not is_retried
         if not all(record.stored_as(name, column) for name, column in spec.columns.items()):
             return False
+        has_same_end = record.end == end
         if record.status == "stopped":
-            wanted = record.end == end and not plan.to_the_end
-            return wanted and answers.strict_enough(spec, record)
-        return record.is_whole(end) or (bool(record.campaign) and record.end == end)
+            return has_same_end and not plan.to_the_end and answers.strict_enough(spec, record)
+        return record.is_whole(end) or (bool(record.campaign) and has_same_end)
 
     return list(filter(counts, ours))
 
 
-def _not_their_fault(records: Sequence[Record]) -> set[str]:
-    """Failures whose cause was hardly in their points: all, or a long series before any row."""
+def _failed_whatever_their_points(records: Sequence[Record]) -> set[str]:
+    """Name all runs if none gave a result, or else the latest ones if many in turn gave no row."""
     if not any(record.fruitful for record in records):
         return {record.run for record in records}
-    found: set[str] = set()
-    for rowless, group in itertools.groupby(records, lambda record: not record.share):
-        series = {record.run for record in group}
-        found = series if rowless and len(series) >= FIRST_FAILURES else set()
-    return found
+    without_rows = itertools.takewhile(lambda record: not record.share, reversed(records))
+    names = {record.run for record in without_rows}
+    return names if len(names) >= FIRST_FAILURES else set()
 
 
 def matched(
     spec: Spec, sweep: Sequence[PointRequest], done: Iterable[Record]
 ) -> list[Record | None]:
-    """For each point a run of its own, if there is one. Repeats differ by their seed."""
-    at: dict[Key, list[Record]] = defaultdict(list)
+    """Find each point a run of its own, or None. Repeats of a point are told apart by seed."""
+    runs_at: dict[PointKey, list[Record]] = defaultdict(list)
     for record in sorted(done, key=lambda record: not record.fruitful):
-        at[key(spec, record.parameters)].append(record)
+        runs_at[point_key(spec, record.parameters)].append(record)
 
-    def take(wanted: PointRequest, seed: int | None) -> Record | None:
-        runs = at[key(spec, wanted.point)]
-        place = (n for n, r in enumerate(runs) if (r.campaign.seed if r.campaign else None) == seed)
-        return None if (found := next(place, None)) is None else runs.pop(found)
+    def take(request: PointRequest, seed: int | None) -> Record | None:
+        """Remove and give a run with this seed. One from outside a campaign has the seed None."""
+        runs = runs_at[point_key(spec, request.point)]
+        for place, record in enumerate(runs):
+            its_seed = record.campaign.seed if record.campaign else None
+            if its_seed == seed:
+                return runs.pop(place)
+        return None
 
-    return [take(wanted, wanted.seed) or take(wanted, None) for wanted in sweep]
+    return [take(request, request.seed) or take(request, None) for request in sweep]
 
 
-def shuffled(sweep: Sequence[PointRequest]) -> list[PointRequest]:
-    """The runs so far are then a fair sample of those to come, as calibration needs."""
-    return random.Random(0).sample(sweep, len(sweep))
+def same_recipes(study: Path, version: str, records: Sequence[Record], same_case: bool) -> set[str]:
+    """Name this version of the run template, and those that the user says give the same results.
 
+    With `same_case`, the user says so of the latest other version that gave a result, and the study
+    remembers it.
+    """
+    path = study / _SAME_VERSIONS_FILE
+    lines = path.read_text().splitlines() if path.exists() else []
+    groups = [set(line.split()) for line in lines]
 
-def same_recipes(study: Path, recipe: str, records: Sequence[Record], same_case: bool) -> set[str]:
-    """This one, and those that the user has said give the same results."""
-    path = study / ".same-recipes"
-    groups = [set(line.split()) for line in path.read_text().splitlines()] if path.exists() else []
-    same = {recipe}.union(*(group for group in groups if recipe in group))
-    latest = [record.campaign.recipe for record in records if record.campaign and record.fruitful]
-    fresh = same_case and len(same) == 1  # saying it again, to resume, joins no further one
-    if fresh and (other := next((one for one in reversed(latest) if one not in same), None)):
-        same = same.union({other}, *(group for group in groups if other in group))
-        lines = [group for group in groups if not group <= same] + [same]
+    def group_of(name: str) -> set[str]:
+        return {name}.union(*(group for group in groups if name in group))
+
+    same = group_of(version)
+    if not same_case or len(same) > 1:  # saying it again, to resume, joins no further version
+        return same
+    used = [record.campaign.recipe for record in records if record.campaign and record.fruitful]
+    latest_other = next((name for name in reversed(used) if name != version), None)
+    if latest_other:
+        same |= group_of(latest_other)
+        groups = [group for group in groups if not group <= same] + [same]
         with replacing(path) as draft:
-            draft.write_text("".join(" ".join(sorted(line)) + "\n" for line in lines))
+            draft.write_text("".join(" ".join(sorted(group)) + "\n" for group in groups))
     return same

@@ -1,26 +1,20 @@
-"""How a point becomes a run's folder and command: solver.template and the rest, through Jinja."""
+"""How a point becomes a run's folder and command, by the `solver` section of study.yaml."""
 
 import contextlib
-import difflib
 import hashlib
-import itertools
 import math
+import os
 import re
 import shutil
 import tempfile
-from collections.abc import Iterator, Sequence
-from functools import cache
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
-
-import jinja2
-from jinja2.sandbox import SandboxedEnvironment
 
 import adapters
 from adapters import Launch
 from adapters.launch import calls
-from steer.campaign import shell, versions
-from steer.campaign.template import Template
+from steer.campaign import versions
+from steer.campaign.rendering import Renderer, Values, explaining_errors, int_if_whole
 from steer.errors import SteerError
 from steer.running.case import digests, fingerprinting
 from steer.running.case.input_files import files_under
@@ -29,210 +23,243 @@ from steer.study.record import Record
 from steer.study.spec import Spec
 from steer.study.store import Store
 
-FROZEN = ".template"
-
-_MATHS = ["sqrt", "exp", "log", "log10", "sin", "cos", "tan", "radians", "ceil", "floor", "pi"]
-_FUNCTIONS = {name: getattr(math, name) for name in _MATHS} | {
-    function.__name__: function for function in (min, max, abs, round, int)
-}
+_COPY = ".template"  # in the study: a live campaign's copy of solver.template
+_LARGEST_TEXT_BYTES = 4 << 20  # a larger file is copied as it is
+_NAME_LENGTH = 16  # of a version
 _BASH = "bash", "-o", "pipefail", "-c"  # else a crash before `| tee` passes for an end
-_SCRIPT = re.compile(r"#![^\n]*sh\b")
-
-Values = dict[str, Any]
+_SHELL_SHEBANG = re.compile(r"#![^\n]*sh\b")
+_BEFORE_SCRIPT = r"(sh\s+(-\S+\s+)*|source\s+|(^|\s)\.\s+)"  # as in sh FILE, source FILE, . FILE
 
 
 class RunTemplate:
-    def __init__(self, study: Path, spec: Spec, frozen: bool = False) -> None:
-        self._study, self._solver, self._where = study, spec.solver, study / "study.yaml"
-        if not (command := spec.solver.command):
+    """The run template gives each point its input files, its commands and its number of cores.
+
+    With `from_copy`, the files come from the copy that `save_copy` has made for the workers.
+    """
+
+    def __init__(self, study: Path, spec: Spec, from_copy: bool = False) -> None:
+        self._study = study
+        self._spec = spec
+        self._solver = spec.solver
+        if not self._solver.command:
             raise SteerError(
-                f"{self._where}: a campaign needs solver.command; add the shell line of one run, "
-                "with {{ name }} where a parameter goes"
+                f"{study / 'study.yaml'}: a campaign needs solver.command; add the shell line of "
+                "one run, with {{ name }} where a parameter goes"
             )
-        for key, patterns in (("watch", spec.solver.watch), ("keep", spec.solver.keep or ())):
-            for pattern in itertools.filterfalse(_within, patterns):
-                raise SteerError(
-                    f"{self._where}, solver.{key}: {pattern} is no pattern within a run's folder; "
-                    "write one like out/*.csv or **/*.csv"
-                )
-        self._spec, self._command = spec, command
-        root = (study / spec.solver.template).resolve() if spec.solver.template else None
-        if root and not frozen and (not root.is_dir() or study.resolve().is_relative_to(root)):
-            raise SteerError(
-                f"{self._where}: solver.template, {root}, is to be a folder that holds one run's "
-                "input files and not the study"
-            )
-        self._files = Template((study / FROZEN).resolve() if root and frozen else root)
-        self._folder = self._files.root if root else study / FROZEN
-        self._texts: list[str] | None = None
-        # Bash has ${#name}, so Jinja's comments are given marks that no text holds.
-        jinja = SandboxedEnvironment(
-            comment_start_string="\0#",
-            undefined=jinja2.StrictUndefined,
-            keep_trailing_newline=True,
-            finalize=self._written,
-        )
-        jinja.globals.update(_FUNCTIONS)
-        self._template = cache(jinja.from_string)
-        self._expression = cache(lambda text: jinja.compile_expression(_bare(text), False))
+        self._command = self._solver.command
+        self._check_patterns("watch", self._solver.watch)
+        self._check_patterns("keep", self._solver.keep or ())
+        root = self._find_files(from_copy)
+        self._files = _TemplateFiles(root)
+        self._folder = root or study / _COPY
+        self._renderer = Renderer()
+
+    def values(self, point: Point, run: str, seed: int) -> Values:
+        """Give all that templates can name. A parameter takes the place of steer's own names."""
+        given = {name: int_if_whole(value) for name, value in point.items()}
+        values: Values = {"run": run, "seed": seed, "study": str(self._study), "parameters": given}
+        values |= given
+        for name, expression in self._solver.derived.items():
+            with explaining_errors(self._place(f"derived.{name}"), values):
+                values[name] = int_if_whole(self._renderer.evaluate(expression, values))
+                str(values[name])  # an undefined name raises only once it is used
+        return {"cores": self.cores(values)} | values
+
+    def cores(self, values: Values) -> int:
+        """Give what solver.cores says or, without that, what the command's launcher asks for."""
+        if "cores" not in self._solver.model_fields_set:
+            command = self.command({"cores": 1} | values)
+            return fingerprinting.ranks(Launch(self._folder, command)) or 1
+        with explaining_errors(self._place("cores"), values):
+            count = self._renderer.evaluate(str(self._solver.cores), values)
+            return max(math.ceil(float(count)), 1)
+
+    def command(self, values: Values) -> tuple[str, ...]:
+        """Give the words that run solver.command."""
+        return self._shell_words("command", self._command, values)
+
+    def mesh(self, values: Values) -> tuple[str, ...]:
+        """Give the words that run solver.mesh, or none."""
+        return self._shell_words("mesh", self._solver.mesh, values) if self._solver.mesh else ()
+
+    def check(self, values: Values) -> None:
+        """Raise what preparing a run with these values would."""
+        self.command(values)
+        self.mesh(values)
+        self._filled_files(values)
+
+    def prepare(self, folder: Path, values: Values) -> None:
+        """Make a run's folder, with its input files."""
+        filled = self._filled_files(values)
+        self._files.copy(folder, filled)
+        if self._solver.template:
+            paths = (path.relative_to(folder) for path in folder.rglob("*"))
+            copied = (path for path in paths if path not in filled)
+            digests.note_copies((self._folder / path, folder / path) for path in copied)
+
+    def calls(self, program: str) -> bool:
+        """Say whether solver.command, or a script that it calls, names this program."""
+        return program in programs((*_BASH, self._command), self._folder)
+
+    def save_copy(self) -> None:
+        """Copy the files for the workers, so that an edit cannot reach a live campaign."""
+        self.delete_copy()
+        self._files.copy(self._study / _COPY, {})
+
+    def delete_copy(self) -> None:
+        shutil.rmtree(self._study / _COPY, ignore_errors=True)
 
     def digest(self) -> str:
-        """The name of this version of the recipe, by which its runs are told from others."""
+        """Give the name of this version of the template, by which its runs are told from others."""
         return self.version(Store(self._study).records()).name
 
     def version(self, records: Sequence[Record]) -> versions.Version:
-        """All that bears on a run's result, under the name that the study has for it."""
+        """Collect all that bears on a run's result, under the name that the study has for it."""
         solver = self._solver
-        launch = Launch(self._folder, (*_BASH, self._command))
-        adapter = adapters.find_adapter(solver.adapter, launch)
+        unfilled = Launch(self._folder, (*_BASH, self._command))
+        adapter = adapters.find_adapter(solver.adapter, unfilled)
 
         def first_name() -> str:
             files = self._files.digest(adapter.essence)
             whole = self._command.split(), solver.mesh, solver.derived, files
-            return hashlib.sha256(repr(whole).encode()).hexdigest()[:16]
+            return hashlib.sha256(repr(whole).encode()).hexdigest()[:_NAME_LENGTH]
 
         parts = versions.Parts(self._spec, adapter)
         parts.add_settings()
         if solver.template:
             parts.add_template(self._folder)
         for point in versions.each_choice(self._spec):
-            with contextlib.suppress(SteerError), self._trial(point) as launches:
+            with contextlib.suppress(SteerError), self._dry_run(point) as launches:
                 for launch in launches:
                     parts.add_outside(launch, point)
         return versions.named(self._study, parts, records, first_name)
 
     @contextlib.contextmanager
-    def _trial(self, point: Point) -> Iterator[list[Launch]]:
-        """The launches of a run, in a folder of links that lies as deep as a run's own."""
+    def _dry_run(self, point: Point) -> Iterator[list[Launch]]:
+        """Give a run's launches, in a temporary folder of links that lies as deep as a run's."""
         values = self.values(point, "run", 1)
         with tempfile.TemporaryDirectory(prefix=".trial-", dir=self._study) as top:
-            (folder := Path(top).resolve() / "run/work").mkdir(parents=True)
-            filled = self._filled(values)
-            for source in files_under(self._folder) if self._solver.template else ():
+            folder = Path(top).resolve() / "run/work"
+            folder.mkdir(parents=True)
+            filled = self._filled_files(values)
+            sources = files_under(self._folder) if self._solver.template else ()
+            for source in sources:
                 path = source.relative_to(self._folder)
-                (folder / path).parent.mkdir(parents=True, exist_ok=True)
+                target = folder / path
+                target.parent.mkdir(parents=True, exist_ok=True)
                 if path in filled:
-                    (folder / path).write_text(filled[path], "utf-8", "surrogateescape")
+                    _write_text(target, filled[path])
                 else:
-                    (folder / path).symlink_to(source)
-            lines = filter(None, (self.mesh(values), self.command(values)))
-            yield [Launch(folder, line) for line in lines]
+                    target.symlink_to(source)
+            commands = self.mesh(values), self.command(values)
+            yield [Launch(folder, words) for words in commands if words]
 
-    def freeze(self) -> None:
-        """Copy the template for the workers, so that an edit cannot reach a live campaign."""
-        self.thaw()
-        self._files.copy(self._study / FROZEN, {})
+    def _place(self, key: str) -> str:
+        return f"{self._study / 'study.yaml'}, solver.{key}"
 
-    def thaw(self) -> None:
-        shutil.rmtree(self._study / FROZEN, ignore_errors=True)
+    def _check_patterns(self, key: str, patterns: Sequence[str]) -> None:
+        for pattern in patterns:
+            if not _is_pattern_within_folder(pattern):
+                raise SteerError(
+                    f"{self._place(key)}: {pattern} is no pattern within a run's folder; "
+                    "write one like out/*.csv or **/*.csv"
+                )
 
-    def calls_srun(self) -> bool:
-        return "srun" in programs((*_BASH, self._command), self._folder)
-
-    def values(self, point: Point, run: str, seed: int) -> Values:
-        """All that templates can name. A parameter takes the place of steer's own names."""
-        given = {name: _whole(value) for name, value in point.items()}
-        values: Values = {"run": run, "seed": seed, "study": str(self._study), "parameters": given}
-        values |= given
-        for name, text in self._solver.derived.items():
-            with self._explaining(f"{self._where}, solver.derived.{name}", values):
-                values[name] = _whole(self._expression(text)(values))
-                str(values[name])  # an undefined name raises only once it is used
-        return {"cores": self.cores(values)} | values
-
-    def cores(self, values: Values) -> int:
-        """Unless solver.cores says, as many as the command's launcher asks for."""
-        if "cores" not in self._solver.model_fields_set:
-            return (
-                fingerprinting.ranks(Launch(self._folder, self.command({"cores": 1} | values))) or 1
-            )
-        with self._explaining(f"{self._where}, solver.cores", values):
-            count: Any = self._expression(str(self._solver.cores))(values)
-            return max(math.ceil(float(count)), 1)
-
-    def command(self, values: Values) -> tuple[str, ...]:
-        return self._line(self._command, values, "command")
-
-    def mesh(self, values: Values) -> tuple[str, ...]:
-        return self._line(self._solver.mesh, values, "mesh") if self._solver.mesh else ()
-
-    def check(self, values: Values) -> None:
-        """Raises what a run with these values would."""
-        self.command(values), self.mesh(values), self._filled(values)
-
-    def prepare(self, folder: Path, values: Values) -> None:
-        filled = self._filled(values)
-        self._files.copy(folder, filled)
-        if self._solver.template:
-            copied = (path.relative_to(folder) for path in folder.rglob("*"))
-            digests.note_copies((self._folder / p, folder / p) for p in copied if p not in filled)
-
-    def _filled(self, values: Values) -> dict[Path, str]:
-        return {
-            path: self._render(text, values, f"{self._folder}/{path}", self._is_script(path, text))
-            for path, text in self._files.to_fill.items()
-        }
-
-    def _is_script(self, path: Path, text: str) -> bool:
-        called = rf"(sh\s+(-\S+\s+)*|source\s+|(^|\s)\.\s+)\S*{re.escape(path.name)}\b"
-        lines = f"{self._command}\n{self._solver.mesh}"
-        return path.suffix == ".sh" or bool(_SCRIPT.match(text) or re.search(called, lines))
-
-    def _line(self, text: str, values: Values, key: str) -> tuple[str, ...]:
-        return *_BASH, self._render(text, values, f"{self._where}, solver.{key}", True)
-
-    def _render(self, text: str, values: Values, where: str, for_shell: bool) -> str:
-        self._texts = [] if for_shell else None
-        with self._explaining(where, values):
-            return shell.filled(self._template(text).render(values), self._texts or ())
-
-    @jinja2.pass_context  # so that Jinja calls it for every run, and not once for a constant
-    def _written(self, context: jinja2.runtime.Context, value: Any) -> Any:
-        """Text that the template's author wrote is theirs; one with a user's value is held back."""
-        value = _whole(value)
-        if self._texts is None or isinstance(value, int | float) or shell.plain(str(value)):
-            return value
-        given = (*context["parameters"].values(), context["run"], context["study"])
-        if all(shell.plain(one) for one in given if isinstance(one, str)):
-            return value
-        self._texts.append(str(value))
-        return shell.HOLE
-
-    @contextlib.contextmanager
-    def _explaining(self, where: str, values: Values) -> Iterator[None]:
-        try:
-            yield
-        except jinja2.TemplateSyntaxError as error:
+    def _find_files(self, from_copy: bool) -> Path | None:
+        if not self._solver.template:
+            return None
+        if from_copy:
+            return (self._study / _COPY).resolve()
+        root = (self._study / self._solver.template).resolve()
+        if not root.is_dir() or self._study.resolve().is_relative_to(root):
             raise SteerError(
-                f"{where}, line {error.lineno}: {error.message}. Put {{% raw %}} and "
-                "{% endraw %} around braces that are not for steer to fill in"
-            ) from None
-        except jinja2.UndefinedError as error:
-            names = list(values)
-            close = difflib.get_close_matches(str(error).split()[0].strip("'"), names, 1)
-            hint = f"did you mean {close[0]}? " if close else ""
-            raise SteerError(f"{where}: {error}; {hint}the names are {', '.join(names)}") from None
-        except (SteerError, jinja2.TemplateError, ArithmeticError, TypeError, ValueError) as error:
-            raise SteerError(f"{where}, with {values['parameters']}: {error}") from None
+                f"{self._study / 'study.yaml'}: solver.template, {root}, is to be a folder that "
+                "holds one run's input files and not the study"
+            )
+        return root
+
+    def _shell_words(self, key: str, line: str, values: Values) -> tuple[str, ...]:
+        return *_BASH, self._renderer.render(line, values, self._place(key), for_shell=True)
+
+    def _filled_files(self, values: Values) -> dict[Path, str]:
+        filled = {}
+        for path, text in self._files.to_fill.items():
+            for_shell = self._is_shell_script(path, text)
+            filled[path] = self._renderer.render(text, values, f"{self._folder}/{path}", for_shell)
+        return filled
+
+    def _is_shell_script(self, path: Path, text: str) -> bool:
+        if path.suffix == ".sh" or _SHELL_SHEBANG.match(text):
+            return True
+        called = rf"{_BEFORE_SCRIPT}\S*{re.escape(path.name)}\b"
+        return bool(re.search(called, f"{self._command}\n{self._solver.mesh}"))
 
 
-def _bare(expression: str) -> str:
-    return expression.strip().removeprefix("{{").removesuffix("}}")
+class _TemplateFiles:
+    """These are the input files of solver.template. With no `root`, there are none."""
 
+    def __init__(self, root: Path | None) -> None:
+        self._root = root or Path()
+        self._paths = [path.relative_to(root) for path in sorted(root.rglob("*"))] if root else []
+        self.to_fill: dict[Path, str] = {}  # the texts that hold something for Jinja
+        for path in self._paths:
+            source = self._root / path
+            text = None if source.is_symlink() else _read_text(source)
+            if text and ("{{" in text or "{%" in text):
+                self.to_fill[path] = text
 
-def _whole(value: Any) -> Any:
-    """Solvers that want a count refuse 120.0."""
-    whole = isinstance(value, float) and value.is_integer() and abs(value) < 1e15
-    return int(value) if whole else value
+    def digest(self, essence: Callable[[str], str]) -> str:
+        """Hash the files' names and contents. Of a text, only the words of its `essence` count."""
+        digest = hashlib.sha256()
+        for path in self._paths:
+            digest.update(bytes(path))
+            source = self._root / path
+            text = _read_text(source)
+            if text is not None:
+                digest.update(ascii(essence(text).split()).encode())
+            elif source.is_file():
+                with source.open("rb") as file:
+                    digest.update(hashlib.file_digest(file, "sha256").digest())
+        return digest.hexdigest()
 
-
-def _within(pattern: str) -> bool:
-    parts = Path(pattern).parts
-    odd = any(part == ".." or ("**" in part and part != "**") for part in parts)
-    return bool(parts) and not (odd or pattern.startswith("/") or "{{" in pattern)
+    def copy(self, folder: Path, filled: Mapping[Path, str]) -> None:
+        """Copy the files into a new folder, with the `filled` texts in the place of their own."""
+        folder.mkdir()
+        for path in self._paths:
+            source, target = self._root / path, folder / path
+            if source.is_symlink():
+                linked = source.resolve()
+                is_inside = linked.is_relative_to(self._root)
+                target.symlink_to(os.path.relpath(linked, source.parent) if is_inside else linked)
+            elif source.is_dir():
+                target.mkdir()
+            elif path in filled:
+                _write_text(target, filled[path])
+                shutil.copymode(source, target)
+            else:
+                shutil.copy(source, target)
 
 
 def programs(command: Sequence[str], folder: Path) -> set[str]:
-    """The last part of each word of a command, and of the scripts that it calls."""
+    """Give the last part of each word of a command, and of the scripts that it calls."""
     found = calls(Launch(folder, tuple(command)))
     return {Path(word).name for call in found for word in call.words}
+
+
+def _read_text(path: Path) -> str | None:
+    """Read a file so that `_write_text` gives the same bytes. None if it is large or binary."""
+    if not path.is_file() or path.stat().st_size > _LARGEST_TEXT_BYTES:
+        return None
+    data = path.read_bytes()
+    return None if b"\0" in data else data.decode("utf-8", "surrogateescape")
+
+
+def _write_text(path: Path, text: str) -> None:
+    path.write_text(text, "utf-8", "surrogateescape")
+
+
+def _is_pattern_within_folder(pattern: str) -> bool:
+    parts = Path(pattern).parts
+    leads_outside = pattern.startswith("/") or ".." in parts
+    is_malformed = "{{" in pattern or any("**" in part and part != "**" for part in parts)
+    return bool(parts) and not leads_outside and not is_malformed

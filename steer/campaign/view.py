@@ -1,12 +1,10 @@
-"""A campaign as it runs: a live table on a terminal, and else a line for each run that ends."""
+"""What the user sees of a campaign as it runs."""
 
-import contextlib
 import logging
 import math
 import sys
 import time
-from collections import Counter
-from collections.abc import Callable, Iterator
+from typing import Self
 
 from rich.console import Console, Group
 from rich.live import Live
@@ -19,55 +17,74 @@ from steer.series import Point
 from steer.study.totals import Totals, span
 
 _REDRAW_SECONDS = 0.5
-_ROWS = 16
+_PAUSE_PER_DRAWING_SECOND = 20  # added to that, so that a large study is drawn less often
+_MOST_ROWS = 16
+_BAR_WIDTH = 16
 
 log = logging.getLogger("steer")
 
 
-@contextlib.contextmanager
-def showing() -> Iterator[Callable[[Manager], None]]:
-    told, drawn = 0, 0.0
-    live = Live(console=Console(stderr=True), auto_refresh=False, transient=True)
+class CampaignView:
+    """This logs a line for each run that ends and, on a terminal, draws a table of live runs."""
 
-    def show(manager: Manager) -> None:
-        nonlocal told, drawn
-        for record in manager.ended[told:]:
-            point = _point(record.parameters)
+    def __init__(self, manager: Manager) -> None:
+        self._manager = manager
+        self._live = Live(console=Console(stderr=True), auto_refresh=False, transient=True)
+        self._runs_logged = 0
+        self._next_drawing = 0.0
+
+    def __enter__(self) -> Self:
+        if sys.stderr.isatty():
+            self._live.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._live.stop()
+
+    def update(self) -> None:
+        for record in self._manager.ended[self._runs_logged :]:
+            point = _in_words(record.parameters)
             log.info("%s (%s) %s: %s", record.run, point, record.status, record.reason)
-        told = len(manager.ended)
-        if live.is_started and time.monotonic() - drawn > _REDRAW_SECONDS:
-            began = time.monotonic()
-            live.update(_panel(manager), refresh=True)
-            drawn = time.monotonic() + 20 * (time.monotonic() - began)
+        self._runs_logged = len(self._manager.ended)
+        began = time.monotonic()
+        if self._live.is_started and began > self._next_drawing:
+            self._live.update(Group(self._table(), *map(Text, self._summary())), refresh=True)
+            now = time.monotonic()
+            self._next_drawing = now + _REDRAW_SECONDS + _PAUSE_PER_DRAWING_SECOND * (now - began)
 
-    with live if sys.stderr.isatty() else contextlib.nullcontext():
-        yield show
+    def _table(self) -> Table:
+        table = Table("run", "cores", "role", "", "for", "parameters", box=None)
+        table.columns[-1].no_wrap = True
+        for running in list(self._manager.running.values())[:_MOST_ROWS]:
+            table.add_row(
+                Text(running.run),
+                str(running.job.cores),
+                running.role,
+                ProgressBar(1, running.share, width=_BAR_WIDTH),
+                span(time.time() - running.launched),
+                Text(_in_words(running.job.point)),
+            )
+        return table
 
-
-def _point(point: Point) -> str:
-    return " ".join(f"{n}={v:g}" if isinstance(v, float) else f"{n}={v}" for n, v in point.items())
-
-
-def _panel(manager: Manager) -> Group:
-    study_cache, job_source = manager.study_cache, manager.job_source
-    table = Table("run", "cores", "role", "", "for", "parameters", box=None)
-    table.columns[-1].no_wrap = True
-    flights = list(manager.flights.values())
-    for flight in flights[:_ROWS]:
-        job, age = flight.launch.job, span(time.time() - flight.launched)
-        bar = ProgressBar(1, flight.share, width=16)
-        table.add_row(
-            Text(flight.run), str(job.cores), flight.role, bar, age, Text(_point(job.point))
+    def _summary(self) -> list[str]:
+        manager = self._manager
+        study_cache, job_source = manager.study_cache, manager.job_source
+        done = job_source.done_before + len(manager.finished_runs)
+        of_total = f" of {job_source.total:.0f}" if math.isfinite(job_source.total) else ""
+        busy = sum(running.job.cores for running in manager.running.values())
+        counts = (
+            f"{done}{of_total} runs done, "
+            f"{len(manager.running)} running on {busy} of {manager.scheduler.cores} cores"
         )
-    counts = Counter(record.status for record in manager.ended)
-    done = job_source.done_before + len(manager.ended) - counts["interrupted"]
-    busy = sum(flight.launch.job.cores for flight in flights)
-    obstacle = study_cache.why_no_stops
-    of_total = f" of {job_source.total:.0f}" if math.isfinite(job_source.total) else ""
-    lines = (
-        f"{done}{of_total} runs done, "
-        f"{len(flights)} running on {busy} of {manager.scheduler.size} cores",
-        Totals.of(study_cache.records.values(), study_cache.models.training_seconds()).phrase(),
-        "A model is being trained." if study_cache.training else obstacle or "Runs can be stopped.",
+        totals = Totals.of(study_cache.records.values(), study_cache.models.training_seconds())
+        stopping = study_cache.why_no_stops or "Runs can be stopped."
+        if study_cache.training:
+            stopping = "A model is being trained."
+        return [counts, totals.phrase(), stopping]
+
+
+def _in_words(point: Point) -> str:
+    return " ".join(
+        f"{name}={value:g}" if isinstance(value, float) else f"{name}={value}"
+        for name, value in point.items()
     )
-    return Group(table, *map(Text, lines))

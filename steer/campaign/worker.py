@@ -1,36 +1,31 @@
-"""Carries out one order after another, through the same wrapper as `steer run`."""
+"""A worker does one run after another for the manager, through the same wrapper as `steer run`."""
 
 import contextlib
-import io
-import logging
 import os
 import signal
 import time
-from collections.abc import Iterator
+from collections.abc import Sequence
 from pathlib import Path
 
 import psutil
-from msgspec.structs import replace
 
-import adapters
-from adapters import AdapterError, Launch
-from steer.campaign import disk
-from steer.campaign.environment import for_solver
+from adapters import AdapterError
+from steer.campaign import recording
+from steer.campaign.executors import mpi, slurm
+from steer.campaign.keep import apply_keep
 from steer.campaign.messages import (
-    Admitted,
-    Briefing,
-    Dismissed,
-    Done,
-    Line,
-    Order,
-    Progress,
-    Started,
+    ManagerConnection,
+    Quit,
+    RunAdmitted,
+    RunEnded,
+    RunOrder,
+    RunProgress,
+    RunStarted,
     ToWorker,
+    WorkerSetup,
 )
 from steer.campaign.run_template import RunTemplate, programs
-from steer.campaign.template import for_restart, prune
 from steer.errors import SteerError
-from steer.running import result
 from steer.running.admission import Admission
 from steer.running.ending import Ending, tail
 from steer.running.hooks import CampaignHooks
@@ -38,7 +33,6 @@ from steer.running.process import tree
 from steer.running.process.reaper_client import Reaper
 from steer.running.process.solver import INTERRUPTS, SolverProcess
 from steer.running.request import RunRequest
-from steer.running.secrecy import HIDDEN, secrets_in
 from steer.running.wrapper import POLL_SECONDS, Wrapper
 from steer.series import NO_ROWS
 from steer.study import spec_file
@@ -46,186 +40,170 @@ from steer.study.cases import WORDS
 from steer.study.record import Record, Run
 from steer.study.store import Store
 
-PROGRESS_SECONDS = 1.0
+_PROGRESS_SECONDS = 1.0  # between two looks at a run's progress
+_WAIT_SECONDS = 1.0  # at a time, for the manager's next message
 
-log = logging.getLogger("steer")
+# Without these, every mpirun pins its ranks to the same first cores, or refuses to start.
+_SHARE_THE_MACHINE = {
+    "OMPI_MCA_hwloc_base_binding_policy": "none",
+    "OMPI_MCA_rmaps_base_oversubscribe": "1",
+    "PRTE_MCA_hwloc_default_binding_policy": "none",
+    "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
+}
 
 
 class Worker:
-    def __init__(self, line: Line) -> None:
-        self._line = line
-        self._leaving = ""  # why
-        self._dismissed = False
-        self._share, self._moved, self._told = 0.0, 0.0, 0.0
+    """A worker prepares, runs and records each run that it is ordered to, until it is told to quit.
+
+    It is also each run's RunRegistry, and passes the wrapper's questions on to the manager.
+    """
+
+    def __init__(self, manager: ManagerConnection) -> None:
+        self._manager = manager
+        self._told_to_quit = False
+        self._interruption = ""  # the signal, or the manager's reason, that ends this worker's run
+        self._template: RunTemplate | None = None
+        self._progress: tuple[str, float] = "share", 0.0  # the run's, at the last look
+        self._last_look = 0.0
+        self._last_progress = 0.0  # when it last changed
         for number in INTERRUPTS:
             signal.signal(number, self._on_signal)
-        signal.signal(signal.SIGUSR1, lambda *_: None)  # a drain, which is the scheduler's business
+        signal.signal(signal.SIGUSR1, lambda *_: None)  # a drain, which concerns only the manager
 
     def work(self) -> None:
         self._reaper = Reaper(detached=True)
         try:
-            while not self._dismissed:
-                message = self._receive(1.0)
-                if isinstance(message, Briefing):
+            while not self._told_to_quit:
+                message = self._receive(_WAIT_SECONDS)
+                if isinstance(message, WorkerSetup):
                     self._study = Path(message.study)
                     self._spec = spec_file.parse(message.spec, self._study)
-                    self._recipe: RunTemplate | None = None
-                elif isinstance(message, Order):
-                    self._line.send(self._carry_out(message))
+                elif isinstance(message, RunOrder):
+                    self._manager.send(self._run_and_record(message))
         finally:
             self._reaper.close()
 
     def admit(self, request: RunRequest) -> tuple[str, Admission, str | None]:
-        self._line.send(Started(dict(request.fingerprint), request.stop))
-        while not self._dismissed:
-            if isinstance(answer := self._receive(1.0), Admitted):
+        self._manager.send(RunStarted(dict(request.fingerprint), request.stop))
+        while not self._told_to_quit:
+            answer = self._receive(_WAIT_SECONDS)
+            if isinstance(answer, RunAdmitted):
                 return self._order.run, answer.admission, answer.server
-        raise SteerError(f"{self._leaving} came first")
+        raise SteerError(f"{self._interruption} came first")
 
     def shares_a_file(self, record: Record) -> bool:
         return False  # each run has a folder of its own
 
     def ended(self, record: Record) -> None:
-        """The scheduler hears of it once the cores are free."""
+        """Do nothing: the manager hears of the end once the run's cores are free."""
 
     def _on_signal(self, number: int, _: object) -> None:
-        self._leaving = self._leaving or signal.Signals(number).name
+        self._interruption = self._interruption or signal.Signals(number).name
 
     def _receive(self, seconds: float) -> ToWorker | None:
-        if isinstance(message := self._line.receive(seconds), Dismissed):
-            self._dismissed, self._leaving = True, self._leaving or message.reason
+        message = self._manager.receive(seconds)
+        if isinstance(message, Quit):
+            self._told_to_quit = True
+            self._interruption = self._interruption or message.reason
         return message
 
-    def _carry_out(self, order: Order) -> Done:
-        self._order, self._launched = order, time.time()
-        self._cut_short = ""  # the signal that killed the keeper during solver.mesh
+    def _run_and_record(self, order: RunOrder) -> RunEnded:
+        self._order = order
+        self._launched = time.time()
+        self._mesh_interruption = ""  # the signal that killed the reaper during solver.mesh
+        self._prepared: list[Path] = []  # what the run's folder held before the solver started
         if self._reaper.process.poll() is not None:
             self._reaper.close()
             self._reaper = Reaper(detached=True)
-        store = Store(self._study)
+        store, spec = Store(self._study), self._spec
         folder = store.folder / order.run
-        with _logging_to(folder / "log"):
+        with recording.logging_to(folder / "log"):
             try:
                 run = self._run(folder) or store.load(order.run)
             except (SteerError, AdapterError, OSError) as error:
-                run = self._unstarted(str(error), folder)
-                _try_to_seal(store, run)
-            if run is None or not _is_sealed(folder) or _failed_for_lack_of_room(run, folder):
-                return self._lost(store, run or self._unstarted("", folder))
-            if (discreet := self._without_secrets(run)) is not run:
-                _try_to_seal(store, discreet)
-        return Done(run.record, self._prune(run.record, folder / "work"))
-
-    def _without_secrets(self, run: Run) -> Run:
-        """Hide the environment's secrets in the log tail. A later report cannot know them."""
-        if not (text := run.record.log_tail):
-            return run
-        solver = self._spec.solver
-        secrets = secrets_in(os.environ, f"{solver.command} {solver.mesh}")
-        for secret in sorted(secrets, key=len, reverse=True):
-            text = text.replace(secret, HIDDEN)
-        if text == run.record.log_tail:
-            return run
-        return replace(run, record=replace(run.record, log_tail=text))
-
-    def _lost(self, store: Store, run: Run) -> Done:
-        """Leave the run as interrupted or else not at all, so that its point is run again."""
-        folder = store.folder / run.record.run
-        if disk.was_full(run.record, folder):
-            reason, trouble = "there was no room to write", f"the disk is full, at {folder}"
-        else:
-            reason = "its record was not written"
-            trouble = f"{run.record.run} could not be recorded; see {folder / 'log'}"
-        record = replace(run.record, status="interrupted", reason=reason, final={}, audit=None)
-        interrupted = self._without_secrets(replace(run, record=record))
-        if not _try_to_seal(store, interrupted):
-            for name in ("run.h5", "journal"):  # either might say that the point has failed
-                with contextlib.suppress(OSError):
-                    (folder / name).unlink()
-            _try_to_seal(store, interrupted)
-        with contextlib.suppress(OSError):
-            result.write(folder / "work", result.of(record))
-        return Done(record, trouble=trouble)
-
-    def _prune(self, record: Record, work: Path) -> str:
-        """Apply solver.keep to a run that gave its result. Says why nothing was deleted, if so."""
-        solver, stopped = self._spec.solver, record.status == "stopped"
-        if solver.keep is None or not _is_sound(record):
-            return ""
-        if not stopped:
-            return prune(work, solver.keep)
-        launch = Launch(work, record.command)
-        try:
-            inputs = [*adapters.find_adapter(solver.adapter, launch).inputs(launch)]
-            inputs += [path for p in solver.inputs if p[:1] != "/" for path in work.glob(p)]
-            needed = for_restart(work, record.asked or 0.0, self._prepared, inputs)
-        except (AdapterError, OSError) as error:
-            return str(error)
-        return prune(work, solver.keep, needed)
+                run = self._unstarted_run(str(error), folder)
+                recording.try_to_seal(store, run)
+            if run is None or recording.is_lost(store, run):
+                return recording.record_as_lost(store, spec, run or self._unstarted_run("", folder))
+            recording.hide_secrets(store, spec, run)
+        why_nothing_deleted = apply_keep(spec, run.record, folder / "work", self._prepared)
+        return RunEnded(run.record, why_nothing_deleted)
 
     def _run(self, folder: Path) -> Run | None:
         order, spec, work = self._order, self._spec, folder / "work"
-        self._recipe = recipe = self._recipe or RunTemplate(self._study, spec, frozen=True)
-        values = recipe.values(order.point, order.run, order.allocation.seed)
-        recipe.prepare(work, values)
-        command, cores = recipe.command(values), len(order.allocation.slots)
-        environment = for_solver(os.environ, programs(command, work), cores, order.spans_hosts)
-        hooks = CampaignHooks(self, environment, folder / "log", order.cpus, self._halt)
+        allocation = order.allocation
+        if self._template is None:
+            self._template = RunTemplate(self._study, spec, from_copy=True)
+        values = self._template.values(order.point, order.run, allocation.seed)
+        self._template.prepare(work, values)
+        command = self._template.command(values)
+        environment = _solver_environment(order, command, work)
+        hooks = CampaignHooks(self, environment, folder / "log", order.cpus, self._why_to_end)
         began = time.time()
-        if mesh := recipe.mesh(values):
+        mesh = self._template.mesh(values)
+        if mesh:
             self._mesh(mesh, work, hooks)
-        self._prepared = [] if spec.solver.keep is None else list(work.rglob("*"))
-        self._share, self._moved = 0.0, time.monotonic()
+        if spec.solver.keep is not None:
+            self._prepared = list(work.rglob("*"))
+        self._progress = "share", 0.0
+        self._last_progress = time.monotonic()
         request = RunRequest(
             order.point,
             command=command,
-            fingerprint={f"the campaign's command or template{WORDS}": order.allocation.recipe},
-            cores=cores,
-            campaign=order.allocation,
+            fingerprint={f"the campaign's command or template{WORDS}": allocation.recipe},
+            cores=len(allocation.slots),
+            campaign=allocation,
             prepared=time.time() - began,
         )
         with contextlib.chdir(work):
             run, _ = Wrapper(self._study, spec, request, hooks).run(self._reaper)
-        if run is None and self._leaving:
-            raise SteerError(self._leaving)
+        if run is None and self._interruption:
+            raise SteerError(self._interruption)
         return run
 
-    def _mesh(self, command: tuple[str, ...], work: Path, hooks: CampaignHooks) -> None:
+    def _mesh(self, command: Sequence[str], work: Path, hooks: CampaignHooks) -> None:
         process = SolverProcess(self._reaper, hooks.order(command, work))
-        while process.running(POLL_SECONDS) and not self._interruption():
-            pass
+        while process.running(POLL_SECONDS):
+            if self._is_interrupted():
+                break
         if not process.left_nothing:
             process.end_all()
         process.release()
-        self._cut_short = process.interruption.name if process.interruption else ""
-        if process.exit_code or self._cut_short or self._leaving:
+        if process.interruption:
+            self._mesh_interruption = process.interruption.name
+        if process.exit_code or self._mesh_interruption or self._interruption:
             raise SteerError(f"solver.mesh exited with code {process.exit_code}")
 
-    def _interruption(self) -> Ending | None:
+    def _is_interrupted(self) -> bool:
         self._receive(0)
-        return Ending(interruption=self._leaving) if self._leaving else None
+        return bool(self._interruption)
 
-    def _halt(self, share: float | None) -> Ending | None:
-        now, patience = time.monotonic(), self._spec.solver.timeout
-        if (ending := self._interruption()) or now - self._told < PROGRESS_SECONDS:
-            return ending
-        self._told = now
-        if share is None:  # it may be saving its state, and is stalled only if it writes nothing
-            solver = tree.descendants(psutil.Process())
-            share = -1.0 - tree.bytes_written(solver)
-        elif share:
-            self._line.send(Progress(share))
-        if share != self._share:
-            self._share, self._moved = share, now
-        if patience and now - self._moved > patience:
-            return Ending(
-                error=f"gave no new row for {patience:g} s (solver.timeout), and was ended"
-            )
+    def _why_to_end(self, share: float | None) -> Ending | None:
+        """Report the run's progress, and give an ending if it is interrupted or has timed out."""
+        if self._is_interrupted():
+            return Ending(interruption=self._interruption)
+        now = time.monotonic()
+        if now - self._last_look < _PROGRESS_SECONDS:
+            return None
+        self._last_look = now
+        if share:
+            self._manager.send(RunProgress(share))
+        progress = _progress(share)
+        if progress != self._progress:
+            self._progress = progress
+            self._last_progress = now
+        timeout = self._spec.solver.timeout
+        if timeout and now - self._last_progress > timeout:
+            error = f"gave no new row for {timeout:g} s (solver.timeout), and was ended"
+            return Ending(error=error)
         return None
 
-    def _unstarted(self, reason: str, folder: Path) -> Run:
-        order, cores, launched = self._order, len(self._order.allocation.slots), self._launched
-        interruption, log_tail = self._leaving or self._cut_short, ""
+    def _unstarted_run(self, reason: str, folder: Path) -> Run:
+        """Make the record of a run that ended before the wrapper had one."""
+        order = self._order
+        cores = len(order.allocation.slots)
+        interruption = self._interruption or self._mesh_interruption
+        log_tail = ""
         with contextlib.suppress(OSError):
             log_tail = tail(folder / "log")
         record = Record(
@@ -233,69 +211,38 @@ class Worker:
             status="interrupted" if interruption else "failed",
             reason=f"{interruption} ended it at its start" if interruption else reason,
             role="history",
-            launched=launched,
+            launched=self._launched,
             ended=time.time(),
             parameters=order.point,
             columns=self._spec.columns,
             end=self._spec.end(order.point),
             folder=str(folder / "work"),
             cores=cores,
-            core_seconds=cores * (time.time() - launched),
+            core_seconds=cores * (time.time() - self._launched),
             campaign=order.allocation,
             log_tail=log_tail,
         )
         return Run(record, NO_ROWS)
 
 
-def _is_sound(record: Record) -> bool:
-    return record.fruitful and (record.status == "stopped" or record.is_whole(record.end))
+def _progress(share: float | None) -> tuple[str, float]:
+    """Give something that changes for as long as the solver is not stalled.
+
+    One that has been asked to stop has no share. It may be saving, so any writing counts.
+    """
+    if share is None:
+        return "bytes written", tree.bytes_written(tree.descendants(psutil.Process()))
+    return "share", share
 
 
-def _is_sealed(folder: Path) -> bool:
-    try:
-        return (folder / "run.h5").is_file()
-    except OSError:
-        return False
-
-
-def _try_to_seal(store: Store, run: Run) -> bool:
-    try:
-        store.seal(run)
-    except (OSError, RuntimeError) as error:  # h5py raises both
-        log.warning("cannot write the run into %s: %s", store.folder, error)
-        return False
-    return True
-
-
-def _failed_for_lack_of_room(run: Run, folder: Path) -> bool:
-    """A solver need not say so, or even exit with an error: its rows may just end early."""
-    if _is_sound(run.record):
-        return False
-    return disk.was_full(run.record, folder)
-
-
-class _RunLog(logging.Handler):
-    """Appends steer's messages to a run's log, and drops those that cannot be written."""
-
-    def __init__(self, path: Path) -> None:
-        super().__init__()
-        self._path = path
-
-    def emit(self, record: logging.LogRecord) -> None:
-        with contextlib.suppress(OSError), self._path.open("ab") as file:
-            file.write(f"steer: {record.getMessage()}\n".encode(errors="backslashreplace"))
-
-
-@contextlib.contextmanager
-def _logging_to(path: Path) -> Iterator[None]:
-    """Send steer's messages to the run's log, and those that h5py prints about a full disk."""
-    log.setLevel(logging.INFO)
-    log.handlers, before = [_RunLog(path)], log.handlers
-    printed = io.StringIO()
-    try:
-        with contextlib.redirect_stderr(printed):
-            yield
-    finally:
-        for line in printed.getvalue().splitlines():
-            log.warning("%s", line)
-        log.handlers = before
+def _solver_environment(order: RunOrder, command: Sequence[str], work: Path) -> dict[str, str]:
+    """Give the worker's environment without its launcher's traces, and with defaults for cores."""
+    cores = len(order.allocation.slots)
+    environment = mpi.without_launcher_variables(os.environ)
+    if order.calls_srun:
+        environment = slurm.for_own_steps(environment, cores)
+    else:
+        environment = slurm.without_slurm_variables(environment)
+    starts_ranks = any(map(tree.LAUNCHERS.fullmatch, programs(command, work)))
+    threads = 1 if starts_ranks else cores
+    return _SHARE_THE_MACHINE | {"OMP_NUM_THREADS": str(threads)} | environment

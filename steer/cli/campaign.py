@@ -1,16 +1,19 @@
+import contextlib
+import logging
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from steer.campaign.samplers import DEFAULT_SAMPLER, SAMPLERS
 from steer.cli import status
 from steer.cli.common import Json, Server, StudyFolder
+from steer.errors import SteerError
 
-
-class Sampler(StrEnum):
-    adaptive = "adaptive"
-    sobol = "sobol"
+# typer takes an option's valid values from an enum, and mypy cannot follow one made from a list.
+SamplerName = StrEnum("SamplerName", {name: name for name in SAMPLERS})  # type: ignore[misc]
+_SAMPLER_HELP = "; ".join(f"{name}, {words}" for name, (_, words) in SAMPLERS.items())
 
 
 def command(
@@ -27,7 +30,9 @@ def command(
     cores: Annotated[
         int | None, typer.Option(metavar="N", min=1, help="By default, all that there are.")
     ] = None,
-    sampler: Annotated[Sampler, typer.Option(help="How to explore.")] = Sampler.adaptive,
+    sampler: Annotated[
+        SamplerName, typer.Option(help=f"Where to explore: {_SAMPLER_HELP}.")
+    ] = SamplerName[DEFAULT_SAMPLER],
     server: Server = None,
     same_case: Annotated[
         bool, typer.Option("--same-case", help="A changed command or template is the same case.")
@@ -42,66 +47,69 @@ def command(
     json: Json = False,
 ) -> None:
     """Run many points of a study. The same command again goes on where it ended."""
-    import contextlib
-    import logging
-    import os
+    from steer.campaign.executors import executor_here
 
-    from steer.campaign.environment import launched_ranks
-    from steer.campaign.messages import Executor
+    kind = executor_here()
+    if kind.work_if_worker():
+        return
 
-    executor: Executor | None = None
-    if launched_ranks(os.environ) > 1:
-        from steer.campaign.executors import mpi
-
-        if (world := mpi.World()).rank:
-            return world.work()
-        executor = mpi.MpiExecutor(world)
-
-    from steer.campaign import conducting
-    from steer.campaign import plan as plans
-    from steer.campaign.executors.slurm import script
+    from steer.campaign import run_campaign
+    from steer.campaign.executors.slurm import batch_script
+    from steer.campaign.plan import Plan, read_points
     from steer.campaign.run_template import RunTemplate
-    from steer.errors import SteerError
     from steer.serving.protocol import checked_address
     from steer.study import spec_file
 
-    with contextlib.ExitStack() as stack:
-        if executor:
-            stack.callback(executor.close)
+    # Workers that a launcher has started wait for it to close, so it opens before any refusal.
+    with contextlib.closing(kind(cores)) as executor:
         spec = spec_file.load(study)
         if not (points or runs or budget):
             raise SteerError("say what to run: --points TABLE, --runs N or --budget CORE_TIME")
-        plan = plans.Plan(
-            plans.read_points(spec, points) if points else None,
-            runs,
-            _seconds("--budget", budget) if budget else None,
-            "sobol" if sampler == Sampler.sobol else "adaptive",
-            checked_address(server) if server else None,
-            same_case,
-            retry_failed,
+        plan = Plan(
+            sweep=read_points(spec, points) if points else None,
+            runs=runs,
+            budget=_seconds("--budget", budget) if budget else None,
+            sampler=sampler.value,
+            server=checked_address(server) if server else None,
+            same_case=same_case,
+            retry_failed=retry_failed,
         )
         if slurm:
-            RunTemplate(study, spec)
+            RunTemplate(study, spec)  # its mistakes are refused now, and not after the queue
             if not cores:
                 raise SteerError("--slurm needs --cores, to ask Slurm for")
-            given = {"points": points and points.absolute(), "runs": runs, "budget": budget}
-            given |= {"sampler": sampler, "server": server}
-            options = [f"--{name}={value}" for name, value in given.items() if value]
-            options += ["--same-case"] * same_case + ["--retry-failed"] * retry_failed
-            print(script(study.absolute(), options, cores, _seconds("--slurm", slurm)), end="")
-            return None
-        executor = executor or stack.enter_context(
-            contextlib.closing(conducting.executor_here(study, spec, cores))
-        )
-        manager = conducting.conduct(study, spec, plan, executor)
-        if problem := conducting.shortfall(manager):
-            logging.getLogger("steer").error("%s", problem)
+            options = _as_options(
+                points=points and points.absolute(),
+                runs=runs,
+                budget=budget,
+                sampler=sampler,
+                server=server,
+                same_case=same_case,
+                retry_failed=retry_failed,
+            )
+            seconds = _seconds("--slurm", slurm)
+            print(batch_script(study.absolute(), options, cores, seconds), end="")
+            return
+        manager = run_campaign(study, spec, plan, executor)
+        if manager.why_ended_early:
+            logging.getLogger("steer").error("%s", manager.why_ended_early)
         status.summarise(study, json, table=False)
-    raise typer.Exit(conducting.exit_code(manager))
+    raise typer.Exit(manager.exit_code)
+
+
+def _as_options(**given: object) -> list[str]:
+    """Write the options that were given as words of a command line."""
+    words = []
+    for name, value in given.items():
+        option = "--" + name.replace("_", "-")
+        if value is True:
+            words.append(option)
+        elif value:
+            words.append(f"{option}={value}")
+    return words
 
 
 def _seconds(option: str, text: str) -> float:
-    from steer.errors import SteerError
     from steer.study.spec import duration
 
     try:

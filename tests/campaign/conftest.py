@@ -1,8 +1,3 @@
-import os
-import subprocess
-import tempfile
-from pathlib import Path
-
 import pytest
 
 from tests.support import stored
@@ -33,18 +28,3 @@ def shell_study(tmp_path):
         return stored(tmp_path / "study", text, [])
 
     return make
-
-
-@pytest.fixture(scope="session")
-def slurm(shared, needs):
-    """The words that run a command on a real one-node Slurm of four cores."""
-    needs("slurmctld", "slurmd", "munged", "ip")
-    script = "bash", str(shared / "reference/slurm-up.sh")
-    if os.geteuid():
-        pytest.skip("a Slurm of one's own needs root")
-    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
-        Path(folder).chmod(0o755)  # munge insists
-        lab = "env", f"SLURM_LAB={folder}", *script
-        subprocess.run([*lab, "start"], check=True)
-        yield *lab, "run"
-        subprocess.run([*lab, "stop"], check=True)

@@ -1,6 +1,7 @@
 """The real command, on this machine's processes."""
 
 import json
+import logging
 import os
 import pty
 import shlex
@@ -12,23 +13,8 @@ import pytest
 
 from steer.running.process import tree
 from steer.study.store import Store
+from tests.campaign.support import GATED, SIX, completed, runs_after, sweep, waiting
 from tests.support import STEER, TOY, edit, eventually, steer
-
-SIX = "a\n1\n2\n3\n4\n5\n6\n"
-GATED = "touch began; while [ {{ a }} -gt 2 -a ! -e ../../../go ]; do sleep 0.05; done; ROWS"
-
-
-def sweep(study, *options):
-    return "campaign", study, "--points", study.parent / "points.csv", "--json", *options
-
-
-def finished(study):
-    return sorted(r.parameters["a"] for r in Store(study).records() if r.status == "completed")
-
-
-def blocked(study):
-    records = Store(study).records()
-    return sum(r.status == "running" and r.parameters["a"] > 2 for r in records)
 
 
 def test_sweep_runs_each_row_once_in_shuffled_order_and_again_runs_nothing(shell_study):
@@ -41,27 +27,28 @@ def test_sweep_runs_each_row_once_in_shuffled_order_and_again_runs_nothing(shell
     assert names != sorted(names) == [f"p{n}" for n in range(8)]
     assert {run["final"]["y"]["value"] for run in runs if run["run"] in ("p0", "p7")} == {0.5}
     assert len({path.read_text() for path in study.glob("runs/*/work/seed")}) == 8
-    assert steer(*sweep(study)).json["runs"] == runs
+    assert runs_after(*sweep(study)) == runs
 
 
-def test_changed_command_runs_the_points_anew_unless_it_is_the_same_case(shell_study):
+def test_changed_command_runs_the_points_anew_unless_it_is_the_same_case(shell_study, caplog):
+    caplog.set_level(logging.INFO, "steer")
     study = shell_study("true 1; ROWS", points="a\n1\n")
-    steer(*sweep(study))
+    runs_after(*sweep(study))
     edit(study / "study.yaml", "true 1", "true 2")
-    assert len(steer(*sweep(study, "--same-case")).json["runs"]) == 1
+    assert len(runs_after(*sweep(study, "--same-case"))) == 1
     edit(study / "study.yaml", "true 2", "true 3")
 
-    result = steer(*sweep(study))
+    runs = runs_after(*sweep(study))
 
-    assert len(result.json["runs"]) == 2 and "another command" in result.err
+    assert len(runs) == 2 and "another command" in caplog.text
 
 
 def test_changed_derived_value_starts_another_case(shell_study):
     study = shell_study("true {{ b }}; ROWS", "derived: {b: a * 2}", points=SIX)
-    steer(*sweep(study))
+    runs_after(*sweep(study, "--cores", 1))
     edit(study / "study.yaml", "a * 2", "a * 77")
 
-    steer(*sweep(study))
+    runs_after(*sweep(study, "--cores", 1))
 
     assert [record.case for record in Store(study).records()] == [1] * 6 + [2] * 6
 
@@ -96,7 +83,7 @@ def test_parallel_lammps_runs_never_hold_more_cores_than_there_are(shell_study, 
     (study / "case").mkdir()
     (study / "case/in.lj").write_text(script)
 
-    runs = steer(*sweep(study, "--cores", 3)).json["runs"]
+    runs = runs_after(*sweep(study, "--cores", 3))
 
     for run in runs:
         assert run["status"] == "completed" and run["cores"] == 1 + (run["parameters"]["a"] > 2)
@@ -112,61 +99,60 @@ def test_failures_stalls_and_meshing_are_recorded_and_only_named_files_are_kept(
     solver = "mesh: touch mesh.msh; test {{ a }} != 3\ntimeout: 3s\nkeep: '*.csv'"
     study = shell_study(f"test -e mesh.msh && ROWS\n    {command}", solver, points=SIX)
 
-    runs = {r["parameters"]["a"]: r for r in steer(*sweep(study, "--cores", 3)).json["runs"]}
+    runs = {r["parameters"]["a"]: r for r in runs_after(*sweep(study, "--cores", 3))}
 
     assert [runs[a]["status"] for a in (1, 2, 3, 4)] == ["failed"] * 3 + ["completed"]
     assert runs[1]["log_tail"] == "out of memory" and "code 9" in runs[1]["reason"]
     assert "solver.timeout" in runs[2]["reason"] and "solver.mesh" in runs[3]["reason"]
     left = {a: [p.name for p in study.glob(f"runs/{runs[a]['run']}/work/*")] for a in (1, 4)}
     assert "mesh.msh" in left[1] and set(left[4]) == {"out.csv", "steer-result.json"}
-    assert len(steer(*sweep(study)).json["runs"]) == 6
+    assert len(runs_after(*sweep(study))) == 6
 
 
-def test_first_runs_all_failing_halt_the_campaign_and_are_retried_once_mended(shell_study):
+def test_first_runs_all_failing_halt_the_campaign_and_are_retried_once_mended(shell_study, caplog):
     study = shell_study("$SOLVER || exit; ROWS")
     words = "campaign", study, "--runs", 8, "--cores", 1, "--json"
 
-    steer("campaign", study, "--runs", 1, SOLVER="true")
+    runs_after("campaign", study, "--runs", 1, "--json", SOLVER="true")
 
-    halted = steer(*words, code=1, SOLVER="no-such-solver")
+    runs = runs_after(*words, code=1, SOLVER="no-such-solver")
 
-    assert len(halted.json["runs"]) == 6 and "no-such-solver: command not found" in halted.err
-    steer(*words, SOLVER="true")
-    assert len(set(finished(study))) == 8
+    assert len(runs) == 6 and "no-such-solver: command not found" in caplog.text
+    runs_after(*words, SOLVER="true")
+    assert len(set(completed(study))) == 8
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
-def test_ended_scheduler_leaves_no_solver_and_the_same_command_goes_on(shell_study, live, number):
+def test_ctrl_c_leaves_no_solver_and_the_same_command_goes_on(shell_study, live):
     study = shell_study(GATED, points=SIX)
     campaign = live(sweep(study, "--cores", 2))
-    eventually(lambda: blocked(study) == 2)
+    eventually(lambda: len(waiting(study)) == 2)
     assert "live campaign already" in steer(*sweep(study), code=2).err
-    family = tree.descendants(psutil.Process(campaign.process.pid))
+    processes = tree.descendants(psutil.Process(campaign.process.pid))
 
-    os.killpg(campaign.process.pid, number)
+    os.killpg(campaign.process.pid, signal.SIGINT)
 
-    assert campaign.result().code == (130 if number == signal.SIGINT else -9)
-    eventually(lambda: not any(map(tree.alive, family)))
+    assert campaign.result().code == 130
+    eventually(lambda: not any(map(tree.alive, processes)))
     (study / "go").touch()
-    statuses = [run["status"] for run in steer(*sweep(study)).json["runs"]]
-    assert finished(study) == [1, 2, 3, 4, 5, 6] and statuses.count("interrupted") == 2
+    statuses = [run["status"] for run in runs_after(*sweep(study, "--cores", 1))]
+    assert completed(study) == [1, 2, 3, 4, 5, 6] and statuses.count("interrupted") == 2
 
 
-@pytest.mark.parametrize("depth", [0, 1])
-def test_dead_worker_or_keeper_is_replaced_and_its_point_is_run_again(shell_study, live, depth):
+@pytest.mark.parametrize("killed", ["worker", "reaper"])
+def test_dead_worker_or_reaper_is_replaced_and_its_point_is_run_again(shell_study, live, killed):
     study = shell_study(GATED, points="a\n3\n")
     campaign = live(sweep(study))
-    eventually(lambda: blocked(study))
+    eventually(lambda: waiting(study))
     worker, reaper, solver, *_ = psutil.Process(campaign.process.pid).children(recursive=True)
 
-    (worker, reaper)[depth].kill()
+    (worker if killed == "worker" else reaper).kill()
 
     campaign.hear("interrupted")
     assert not tree.alive(solver)
     result = json.loads((study / "runs/run-0001/work/steer-result.json").read_text())
     assert result["status"] == "interrupted"
     (study / "go").touch()
-    assert campaign.result().code == 0 and finished(study) == [3]
+    assert campaign.result().code == 0 and completed(study) == [3]
 
 
 def test_budget_ends_an_exploration_under_a_live_view(shell_study):

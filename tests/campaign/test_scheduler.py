@@ -47,7 +47,7 @@ def test_budget_counts_the_runs_in_flight():
     while scheduler.running:
         launched += scheduler.step(Ended(min(scheduler.running), 10.0, True))
 
-    assert len(launched) == 10 and scheduler.spent
+    assert len(launched) == 10 and scheduler.finished
 
 
 def test_first_failures_halt_unless_a_slower_run_gets_further():
@@ -65,4 +65,4 @@ def test_drain_launches_no_more():
     scheduler.step(jobs(1, 1))
     scheduler.step(Drain())
 
-    assert not scheduler.step(Ended(0, 1.0, True)) and scheduler.spent
+    assert not scheduler.step(Ended(0, 1.0, True)) and scheduler.finished

@@ -1,99 +1,125 @@
-"""Workers as child processes, with a line of JSON for each message. As a program, one of them."""
+"""On one machine: workers are child processes. Run as a program, this module is one of them."""
 
-import contextlib
 import os
-import select
 import selectors
 import socket
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from steer.campaign import messages
-from steer.campaign.messages import Briefing, Dismissed, FromWorker, Gone, Order, ToWorker
+from steer.campaign.executors import CLOSE_WAIT_SECONDS, END_OF_CAMPAIGN, Executor
+from steer.campaign.messages import (
+    FromWorker,
+    Quit,
+    RunOrder,
+    ToWorker,
+    WorkerExited,
+    WorkerSetup,
+)
+from steer.campaign.run_template import RunTemplate
+from steer.running.process.json_lines import JsonLines
 
-WORKER = sys.executable, "-P", "-m", "steer.campaign.executors.local"
-
-
-class _Pipes:
-    def __init__(self, incoming: int, outgoing: int) -> None:
-        self.incoming, self._outgoing, self._unread = incoming, outgoing, b""
-
-    def write(self, message: messages.Message) -> None:
-        data = messages.encode(message) + b"\n"
-        with contextlib.suppress(BrokenPipeError):  # reading tells of that
-            while data:
-                data = data[os.write(self._outgoing, data) :]
-
-    def read(self) -> list[bytes] | None:
-        """None once the other end has closed."""
-        data = os.read(self.incoming, 1 << 16)
-        *lines, self._unread = (self._unread + data).split(b"\n")
-        return [line for line in lines if line.startswith(b'{"type"')] if data else None
+WORKER_COMMAND = sys.executable, "-P", "-m", "steer.campaign.executors.local"
 
 
-class LocalExecutor:
-    def __init__(self, cores: int) -> None:
-        self.hosts, self.remote = [socket.gethostname()] * cores, False
-        self._workers: dict[int, tuple[subprocess.Popen[bytes], _Pipes]] = {}
+class _WorkerProcess(NamedTuple):
+    process: subprocess.Popen[bytes]
+    pipes: JsonLines  # to its standard input, and from its standard output
+
+
+class LocalExecutor(Executor):
+    """This executor starts a slot's worker when it is first needed, and keeps it for later runs."""
+
+    def __init__(self, cores: int | None) -> None:
+        super().__init__(cores)
+        self._workers: dict[int, _WorkerProcess] = {}  # by slot
         self._selector = selectors.DefaultSelector()
 
-    def order(self, slots: tuple[int, ...], briefing: Briefing, order: Order) -> None:
-        if slots[0] not in self._workers:
-            self.hire(slots[0], WORKER, briefing)
-        self.send(slots[0], order)
+    @staticmethod
+    def applies(environment: Mapping[str, str]) -> bool:
+        return True
 
-    def hire(self, slot: int, command: Sequence[str], briefing: Briefing) -> None:
+    def start(self, setup: WorkerSetup, template: RunTemplate) -> None:
+        self._setup = setup
+        self.hosts = [socket.gethostname()] * (self.cores or len(os.sched_getaffinity(0)))
+
+    def launch(self, order: RunOrder) -> None:
+        slot = order.allocation.slots[0]
+        if slot not in self._workers:
+            self.start_worker(slot, WORKER_COMMAND)
+        self.send(slot, order)
+
+    def start_worker(self, slot: int, command: Sequence[str]) -> None:
+        """Start a command that is, or leads to, a worker on its standard input and output."""
         pipe = subprocess.PIPE
-        # In a session of its own: Ctrl-C is for the scheduler, which then dismisses it.
+        # In a session of its own: Ctrl-C is for the manager, which then tells it to quit.
         process = subprocess.Popen(command, stdin=pipe, stdout=pipe, start_new_session=True)
         assert process.stdin and process.stdout
-        self._workers[slot] = process, _Pipes(process.stdout.fileno(), process.stdin.fileno())
+        pipes = JsonLines(
+            process.stdout.fileno(),
+            process.stdin.fileno(),
+            messages.encode,
+            messages.decode_from_worker,
+            messages.PREFIX,
+        )
+        self._workers[slot] = _WorkerProcess(process, pipes)
         self._selector.register(process.stdout, selectors.EVENT_READ, slot)
-        self.send(slot, briefing)
+        self.send(slot, self._setup)
 
     def send(self, slot: int, message: ToWorker) -> None:
         if slot in self._workers:
-            self._workers[slot][1].write(message)
+            self._workers[slot].pipes.send(message)
 
     def receive(self, seconds: float) -> list[tuple[int, FromWorker]]:
-        heard: list[tuple[int, FromWorker]] = []
+        received: list[tuple[int, FromWorker]] = []
         for key, _ in self._selector.select(seconds):
-            process, pipes = self._workers[key.data]
-            # A worker's keeper holds the pipe too, so it closes only after the solver has ended.
-            if (lines := pipes.read()) is None:
+            slot = key.data
+            from_worker = self._workers[slot].pipes.receive()
+            # A worker's reaper holds the pipe too, so it closes only after the solver has ended.
+            if from_worker is None:
                 self._selector.unregister(key.fileobj)
-                del self._workers[key.data]
-                process.communicate()
-                heard.append((key.data, Gone()))
-            heard += [(key.data, messages.from_worker.decode(line)) for line in lines or ()]
-        return heard
+                self._workers.pop(slot).process.communicate()
+                from_worker = [WorkerExited()]
+            received += [(slot, message) for message in from_worker]
+        return received
 
     def close(self) -> None:
         for slot in self._workers:
-            self.send(slot, Dismissed("the end of the campaign"))
+            self.send(slot, Quit(END_OF_CAMPAIGN))
         while self._workers:
-            LocalExecutor.receive(self, 1.0)
+            LocalExecutor.receive(self, CLOSE_WAIT_SECONDS)  # a subclass's may send more
         self._selector.close()
 
 
-class _Line:
+class _PipeConnection:
+    """This is a worker's connection to the manager, over its standard input and output."""
+
     def __init__(self) -> None:
-        self._pipes = _Pipes(0, 1)
-        self._waiting: list[bytes] = []
+        self._pipes = JsonLines(
+            sys.stdin.fileno(),
+            sys.stdout.fileno(),
+            messages.encode,
+            messages.decode_to_worker,
+            messages.PREFIX,
+        )
+        self._waiting: deque[ToWorker] = deque()
 
     def send(self, message: FromWorker) -> None:
-        self._pipes.write(message)
+        self._pipes.send(message)
 
     def receive(self, seconds: float) -> ToWorker | None:
-        if not self._waiting and select.select([0], [], [], seconds)[0]:
-            if (lines := self._pipes.read()) is None:
-                return Dismissed("the scheduler's death")
-            self._waiting = lines
-        return messages.to_worker.decode(self._waiting.pop(0)) if self._waiting else None
+        if not self._waiting and self._pipes.ready(seconds):
+            received = self._pipes.receive()
+            if received is None:
+                return Quit("the death of the campaign's manager")
+            self._waiting += received
+        return self._waiting.popleft() if self._waiting else None
 
 
 if __name__ == "__main__":
     from steer.campaign.worker import Worker
 
-    Worker(_Line()).work()
+    Worker(_PipeConnection()).work()

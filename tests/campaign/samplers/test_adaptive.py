@@ -1,6 +1,6 @@
 import numpy as np
 
-from steer.campaign.exploration import Explorer
+from steer.campaign.samplers.adaptive import AdaptiveSampler
 from tests.support import made_run, spec_of
 
 TIMES = np.linspace(0, 1, 20)
@@ -8,14 +8,14 @@ SPEC = spec_of({"a": [0, 1], "b": [0, 1]}, 1, {"y": {}})
 
 
 def explored(solve, runs=56):
-    """The points after the warm-up, four in flight at a time."""
-    explorer, points = Explorer(SPEC, "adaptive"), []
+    """The points after the warm-up, chosen four at a time."""
+    sampler, points = AdaptiveSampler(SPEC), []
     while len(points) < runs:
-        for point in explorer.choose([], 4):
+        for point in sampler.choose([], 4):
             value = solve(**point)
             status = "failed" if value is None else "completed"
             rows = {"y": (value or 0) * TIMES}
-            explorer.learn(made_run(len(points), point, TIMES, rows, status=status))
+            sampler.learn(made_run(len(points), point, TIMES, rows, status=status))
             points.append(list(point.values()))
     return np.array(points[20:])
 
@@ -32,7 +32,7 @@ def test_runs_avoid_where_the_solver_fails():
     assert (a > 0.6).mean() < 0.15  # Sobol puts 0.4 there
 
 
-def test_choices_alone_run_out():
+def test_all_choices_that_are_not_in_flight_are_chosen():
     spec = spec_of({"m": {"choices": ["x", "y", "z"]}}, 1, {"y": {}})
 
-    assert len(Explorer(spec, "adaptive").choose([{"m": "x"}], 10)) == 2
+    assert len(AdaptiveSampler(spec).choose([{"m": "x"}], 10)) == 2

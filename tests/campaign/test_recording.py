@@ -7,19 +7,20 @@ import subprocess
 import pytest
 
 from steer.study.store import LEAST_ROOM, Store
+from tests.campaign.support import runs_after, sweep
 from tests.support import STEER, steer
 
 FOUR = "a\n1\n2\n3\n4\n"
 
 
-def sweep(study):
-    return "campaign", study, "--points", study.parent / "points.csv", "--cores", 1
+def on_one_core(study):
+    return sweep(study, "--cores", 1)
 
 
 def assert_halted_once_and_goes_on(study, said, cause):
     assert said.count("no more runs are launched") == 1 and cause in said
     assert "Traceback" not in said and "failed" not in said
-    steer(*sweep(study))
+    runs_after(*on_one_core(study))
     ended = [record for record in Store(study).records() if record.status != "interrupted"]
     assert sorted(record.parameters["a"] for record in ended) == [1, 2, 3, 4]
     assert all(record.final["y"].value == record.parameters["a"] for record in ended)
@@ -29,7 +30,7 @@ def test_solver_that_found_the_disk_full_halts_the_campaign_and_is_run_again(she
     command = "if [ {{ run }} = run-0002 ]; then echo > /dev/full || exit; fi; ROWS"
     study = shell_study(command, points=FOUR)
 
-    halted = steer(*sweep(study), code=1)
+    halted = steer(*on_one_core(study), code=1)
 
     assert [record.status for record in Store(study).records()] == ["completed", "interrupted"]
     assert_halted_once_and_goes_on(study, halted.err, "disk is full")
@@ -40,7 +41,7 @@ def test_run_that_cannot_be_recorded_halts_the_campaign_and_is_run_again(shell_s
     study = shell_study(rows, points=FOUR)
 
     halted = subprocess.run(
-        [*STEER, *map(str, sweep(study))],
+        [*STEER, *map(str, on_one_core(study))],
         capture_output=True,
         text=True,
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (LEAST_ROOM, LEAST_ROOM)),
@@ -67,7 +68,7 @@ def test_disk_that_fills_up_in_silence_loses_no_point(small_disk, shell_study):
     fill = "test {{ run }} = run-0002 && cat /dev/zero > ../../../bulk 2> /dev/null"
     study = shell_study(f"{fill}; ROWS", points=FOUR)
 
-    halted = steer(*sweep(study), code=1)
+    halted = steer(*on_one_core(study), code=1)
 
     (study / "bulk").unlink()
     assert_halted_once_and_goes_on(study, halted.err, "disk is full")
@@ -77,4 +78,4 @@ def test_campaign_that_cannot_write_its_runs_is_refused(shell_study):
     study = shell_study(points=FOUR)
     (study / "runs").write_text("in the way")
 
-    assert "runs cannot take a new run" in steer(*sweep(study), code=2).err
+    assert "runs cannot take a new run" in steer(*on_one_core(study), code=2).err
