@@ -13,8 +13,8 @@ from virtual import HOUR, Campaign
 from steer.campaign.samplers import make_sampler
 from steer.campaign.samplers.space import Space
 from steer.campaign.scheduler import Limits
-from steer.forecasting.examples import Question
 from steer.series import NO_ROWS, Array, Point, Series
+from steer.stopping.problem import RunSoFar
 from steer.study.spec import Spec
 
 BUDGET = 64  # whole runs
@@ -47,8 +47,8 @@ def ratios(name: str, surrogate: str, seed: int, ways: list[str]) -> list[float]
         sampler = make_sampler(sampler_name, spec, seed)
         campaign = Campaign(spec, solve, sampler.choose, sampler.learn, seed, stopping)
         model = campaign.conduct(Limits(core_seconds=BUDGET * HOUR)).trained()
-        outlooks = model.outlooks([Question(point, NO_ROWS, 1.0) for point in fresh])
-        return error(np.array([outlook.rest.values["y"] for outlook in outlooks]))
+        forecasts = model.forecast([RunSoFar(point, NO_ROWS, 1.0) for point in fresh])
+        return error(np.array([forecast.rest.values["y"] for forecast in forecasts]))
 
     known = space.sobol(0, BUDGET, seed)
     known_places = np.array([space.coordinates(point) for point in known])

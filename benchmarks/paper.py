@@ -10,14 +10,15 @@ import torch
 from paper_gru import PlainGru
 from scipy.spatial.distance import cdist
 from scipy.stats import qmc
-from studies import IMAGES, as_lessons, card_for, plain_process
+from studies import IMAGES, dataset_of, plain_process, trained, training_runs
 
 from adapters import solvers
-from steer.forecasting import fitting, training
+from steer.forecasting.blend.training import fit_folds
 from steer.forecasting.dataset import TrainingRun
 from steer.forecasting.model import Model
 from steer.series import Array, flat, interpolate
 from surrogates.base import Budget
+from surrogates.device import CPU
 
 GRU_SECONDS = 60
 SETS = {  # runs, the GRU's units and batch, and the paper's seq2seq error
@@ -62,13 +63,13 @@ def simulate(name: str, count: int) -> Data:
         values[quantity] = (raw - raw.min()) / np.ptp(raw)
     joined = np.concatenate([v.reshape(count, len(times), -1) for v in values.values()], -1)
     return Data(
-        shares, joined, as_lessons(list(solver.ranges), points, times, values), count * 4 // 5
+        shares, joined, training_runs(list(solver.ranges), points, times, values), count * 4 // 5
     )
 
 
 def by_steer(model: Model, data: Data, seen: int) -> Array:
     def one(run: TrainingRun) -> Array:
-        rest = model.outlook(run.point, run.rows[:seen], run.end).rest
+        rest = model.forecast([replace(run.after(seen), cache={})])[0].rest
         values = np.concatenate([flat(v) for v in rest.values.values()], 1)
         return interpolate(run.rows.times[seen:], rest.times, values)
 
@@ -77,11 +78,12 @@ def by_steer(model: Model, data: Data, seen: int) -> Array:
 
 def by_transitions(data: Data, quantities: dict[str, dict[str, object]]) -> Array:
     runs = [replace(run, rows=run.rows[:: data.stride]) for run in data.runs]
-    card = card_for(runs[: data.known], quantities, "transition")
-    examples = [run.example(card) for run in runs]
-    (fold,) = fitting.fit_folds(card, [examples[: data.known]], Budget())
-    (view,) = fold.views(examples[data.known :], [1])
-    return np.concatenate([means[:, 0] for means in view.means], -1)
+    problem = dataset_of(runs[: data.known], quantities).problem
+    gridded = [run.gridded(problem) for run in runs]
+    known, unseen = gridded[: data.known], gridded[data.known :]
+    (fold,) = fit_folds(problem, ["transition"], [known], Budget(), CPU)
+    from_the_first_row = fold.forecast(unseen, np.ones(len(unseen), int))
+    return np.concatenate([means[:, 0] for means in from_the_first_row.means], -1)
 
 
 def by_plain_process(data: Data) -> Array:
@@ -103,7 +105,7 @@ def errors(name: str) -> Iterator[float]:
     quantities: dict[str, dict[str, object]] = {
         q: {"measure": "mean"} for q in known[0].rows.values
     }
-    model, _ = training.train(card_for(known, quantities), known)
+    model = trained(known, quantities)
     yield data.error(by_steer(model, data, 1)).mean()
     network = plain_gru(data, units, batch, range(1, 2))
     yield data.error(

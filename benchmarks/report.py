@@ -19,10 +19,11 @@ from playwright.sync_api import Browser, sync_playwright
 
 from steer.report import file
 from steer.series import Series
-from steer.stopping.decision import Decision
-from steer.stopping.forecast import Outlook, continued
-from steer.stopping.measures import Quantity
-from steer.study.record import Allocation, Audit, Record, Run, Source, describing
+from steer.stopping.audits import Audit
+from steer.stopping.decision import Decision, Reason
+from steer.stopping.forecast import CheckpointForecast, continued
+from steer.stopping.quantity import Quantity
+from steer.study.record import Allocation, Record, Run, Source, describing
 from steer.study.store import Store
 
 RUNS, CORES, OPENINGS = 5000, 32, 3
@@ -41,8 +42,9 @@ def made_run(number: int, point: dict[str, float], whole: Series, free_at: list[
     }
     values = {n: v + 0.2 * bands[n] * rng.normal(size=len(v)) for n, v in rest.values.items()}
     margins = {name: float(band[-1]) for name, band in bands.items()}
-    outlook = Outlook(Decision(True, ""), QUANTITIES, Series(rest.times, values), bands, margins)
-    forecast, rows = continued(outlook, whole[:seen]), whole if audit else whole[:seen]
+    made = CheckpointForecast(10, QUANTITIES, (), None, Series(rest.times, values), bands, margins)
+    decision = Decision(Reason.WITHIN_TOLERANCE, quantities=QUANTITIES)
+    forecast, rows = continued(made, decision, whole[:seen]), whole if audit else whole[:seen]
     core, seconds = int(np.argmin(free_at)), 10.0 * len(rows)
     record = Record(
         run=f"run-{number:04}",

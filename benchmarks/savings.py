@@ -9,9 +9,9 @@ from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
-from studies import IMAGES, as_lessons, card_for
+from studies import IMAGES, trained, training_runs
 
-from steer.forecasting import refit, training
+from steer.forecasting import refit
 from steer.stopping.replay import Outcome
 
 FAMILIES = {  # the measure, and the most runs that the model may know
@@ -37,14 +37,13 @@ def one_shuffle(job: tuple[str, int, int]) -> Result:
     family = families.load(data / "families" / name)
     family = family.pick(np.random.default_rng(seed).permutation(len(family.points)))
     values = dict(zip(family.quantities, np.moveaxis(family.values, 2, 0), strict=True))
-    runs = as_lessons(family.parameters, family.points, family.times, values)
+    runs = training_runs(family.parameters, family.points, family.times, values)
     measure = FAMILIES[name][0]
     quantities = {
         quantity: {"tolerance": TOLERANCE * np.ptp(curves[:known]), "measure": measure}
         for quantity, curves in values.items()
     }
-    model, _ = training.train(card_for(runs[:known], quantities), runs[:known])
-    outcome = refit.outcome(model, runs[known:], refit.checks(model, runs[known:]))
+    outcome = refit.outcome(trained(runs[:known], quantities), runs[known:])
     return outcome, baseline.compare(family, known, measure, TOLERANCE)
 
 

@@ -21,13 +21,14 @@ from studies import imported
 
 from adapters import solvers
 from steer import Study
-from steer.forecasting import devices, storage
-from steer.forecasting.examples import Question
-from steer.forecasting.metadata import FIRST_CHECKPOINT, ModelMetadata
+from steer.forecasting import devices
+from steer.forecasting.model import Model
 from steer.forecasting.model_store import ModelStore
 from steer.series import Point, Series
 from steer.serving.client import Client, Subject
-from steer.serving.protocol import Foreseen
+from steer.serving.protocol import Answered
+from steer.stopping.grid import FIRST_CHECKPOINT, Grid
+from steer.stopping.problem import RunSoFar
 
 STUDY = "parameters: {D: [1, 3]}\ntime: {end: 1e-3}\nquantities: {total: {}}\n"
 KNOWN, END = 64, 1e-3
@@ -48,33 +49,31 @@ def diffusion(count: int, seed: int) -> Iterator[Curve]:
 
 
 def batching(study: Path, name: str, curves: list[Curve], device: str) -> str:
-    """Runs at all stages, each at three checkpoints in a row and then a fourth, which is timed."""
-    model, rates = storage.from_arrays(*ModelStore(study).load(name), devices.named(device)), []
+    """Runs of all ages, each at three checkpoints in a row and then a fourth, which is timed."""
+    model, rates = Model.restore(*ModelStore(study).load(name), devices.named(device)), []
     for size, batches in ((1, 33), (256, 1)):
-        memos = [{} for _ in range(size * batches)]
+        caches = [{} for _ in range(size * batches)]
         for step in range(4):
             asked = [
-                Question(point, rows[: 25 * (n % 33 + step + 1) + 1], END, None, memo)
-                for n, memo in enumerate(memos)
+                RunSoFar(point, rows[: 25 * (n % 33 + step + 1) + 1], END, cache=cache)
+                for n, cache in enumerate(caches)
                 for point, rows in [curves[n % len(curves)]]
             ]
             began = time.perf_counter()
             for start in range(0, len(asked), size):
-                model.outlooks(asked[start : start + size])
+                model.forecast(asked[start : start + size])
         rates.append(len(asked) / (time.perf_counter() - began))
     return f"{rates[1]:.0f} forecasts a second in batches, {rates[0]:.0f} one at a time"
 
 
 class Load:
-    """Live runs at every stage, none of which heeds a stop. One that ends is replaced."""
+    """Live runs at every checkpoint, none of which heeds a stop. One that ends is replaced."""
 
-    def __init__(
-        self, address: str, subject: Subject, card: ModelMetadata, curves: list[Curve]
-    ) -> None:
+    def __init__(self, address: str, subject: Subject, grid: Grid, curves: list[Curve]) -> None:
         self.address, self.subject, self.curves = address, subject, curves
         self.context = zmq.Context()
         self.context.max_sockets = 60_000
-        self.checkpoints = set(card.grid.lengths[FIRST_CHECKPOINT:])
+        self.checkpoints = set(grid.lengths[FIRST_CHECKPOINT:])
 
     def client(self, number: int) -> tuple[Client, Series]:
         point, rows = self.curves[number % len(self.curves)]
@@ -82,7 +81,7 @@ class Load:
         return Client(self.context, self.address, subject), rows
 
     def latencies(self, runs: int) -> np.ndarray:
-        """From when a checkpoint's row was due until its decision is here."""
+        """From when a checkpoint's row was due until its forecast is here."""
         live = [self.client(number) for number in range(runs)]
         seen = np.random.default_rng(0).integers(0, 1000, runs).tolist()
         had, waiting, found = [0] * runs, {}, []
@@ -99,13 +98,13 @@ class Load:
                 client.update(rows[:count], had[n])
                 had[n] = seen[n] = min(count, len(rows))
                 if count in self.checkpoints:
-                    client.ask()
+                    client.ask(count)
                     waiting.setdefault(n, due)
             sockets = {live[n][0].socket: n for n in waiting}
             ready = zmq.zmq_poll([(socket, zmq.POLLIN) for socket in sockets], 0)
             for n in (sockets[socket] for socket, _ in ready):
                 if (reply := live[n][0].receive()) and not live[n][0].silence:
-                    assert isinstance(reply, Foreseen), reply
+                    assert isinstance(reply, Answered), reply
                     if (asked := waiting.pop(n)) > began + WARM_UP:
                         found.append(time.monotonic() - asked)
             tick += 1
@@ -118,7 +117,7 @@ class Load:
             batch = [self.client(number) for number in range(100)]
             for client, rows in batch:
                 client.update(rows[:500], 0)
-                client.ask()
+                client.ask(500)
             for client, _ in batch:
                 assert client.receive(60)
                 client.close()
@@ -143,10 +142,15 @@ def main(runs: str = "1000", device: str = "cpu") -> None:
         for where in dict.fromkeys(["cpu", device]):
             model = Study.open(study).train(device=where)
             torch.set_num_threads(1)
-            print(f"{where}: trained in {model.card.seconds:.0f} s")
+            print(f"{where}: trained in {model.metadata.seconds:.0f} s")
             print(f"{where}: {batching(study, model.name, curves, where)}")
             with server(study, where) as (process, address):
-                load = Load(address, Subject(study, model.name, {}, END), model.card, curves)
+                load = Load(
+                    address,
+                    Subject(study, model.name, {}, END),
+                    model.metadata.problem.grid,
+                    curves,
+                )
                 sizes = []
                 for count in (300, 2700):
                     load.finish(count)

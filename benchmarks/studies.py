@@ -9,10 +9,11 @@ import numpy as np
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import ConstantKernel, Matern, WhiteKernel
 
-from steer.forecasting import dataset
-from steer.forecasting.dataset import TrainingRun
-from steer.forecasting.history import History
-from steer.forecasting.metadata import ModelMetadata
+from steer.forecasting.blend import training as blend
+from steer.forecasting.calibrating import calibrated
+from steer.forecasting.dataset import Dataset, TrainingRun, problem_of
+from steer.forecasting.forecaster import TrainingJob
+from steer.forecasting.model import Model
 from steer.series import Array, Point, Series
 from steer.study.record import Record, Run, Source, describing
 from steer.study.scaffold import Draft, range_of
@@ -21,38 +22,40 @@ from steer.study.store import Store
 
 IMAGES = Path(__file__).parents[1] / "docs/images"
 
+Quantities = Mapping[str, Mapping[str, object]]  # as in study.yaml
 
-def as_lessons(
+
+def training_runs(
     parameters: Sequence[str], points: Array, times: Array, values: Mapping[str, Array]
 ) -> list[TrainingRun]:
     """points: run, parameter. Each quantity's values: run, time, ..."""
     return [
         TrainingRun(
-            run=str(run),
+            name=str(run),
             point=dict(zip(parameters, point.tolist(), strict=True)),
             rows=Series(times, {name: runs[run] for name, runs in values.items()}),
             end=float(times[-1]),
-            whole=True,
-            broke=False,
-            calibrates=True,
+            start=float(times[0]),
+            shapes={name: runs.shape[2:] for name, runs in values.items()},
         )
         for run, point in enumerate(points)
     ]
 
 
-def card_for(
-    known: Sequence[TrainingRun],
-    quantities: Mapping[str, Mapping[str, object]],
-    surrogate: str = "auto",
-) -> ModelMetadata:
-    """With the parameters' ranges and scales that `steer import` would write."""
+def dataset_of(known: Sequence[TrainingRun], quantities: Quantities) -> Dataset:
+    """With the parameters' scales that `steer import` would write, and the default risk."""
     first = known[0]
-    ranges = {n: range_of(np.array([lesson.point[n] for lesson in known])) for n in first.point}
+    ranges = {name: range_of(np.array([run.point[name] for run in known])) for name in first.point}
     spec = Draft(ranges, list(quantities), first.end).spec(Path())
-    chosen = {name: QuantitySpec.model_validate(given) for name, given in quantities.items()}
-    spec = spec.model_copy(update={"quantities": chosen, "surrogate": surrogate})
-    history = History(float(first.rows.times[0]), (), frozenset(), frozenset(), None, 0, 0)
-    return dataset.draft_card(spec, history, known)
+    stated = {name: QuantitySpec.model_validate(given) for name, given in quantities.items()}
+    spec = spec.model_copy(update={"quantities": stated})
+    return Dataset(problem_of(spec, first.start, known), known, spec.stopping.risk)
+
+
+def trained(known: Sequence[TrainingRun], quantities: Quantities) -> Model:
+    """The blend of `surrogate: auto`. No world model is tried beside it."""
+    dataset = dataset_of(known, quantities)
+    return calibrated(dataset, *blend.train(dataset, TrainingJob()))
 
 
 def plain_process(points: Array, values: Array, new: Array) -> Array:

@@ -1,11 +1,10 @@
 """How training time grows with the runs: damped oscillators, of 201 rows and three quantities."""
 
 import resource
+import time
 
 import numpy as np
-from studies import as_lessons, card_for
-
-from steer.forecasting import training
+from studies import trained, training_runs
 
 SIZES = (100, 1000, 5000)
 
@@ -18,9 +17,10 @@ def main() -> None:
         frequency, damping, force = points.T[..., None]
         x = force * (1 - np.exp(-damping * times) * np.cos(frequency * times))
         values = {"x": x, "v": np.gradient(x, times, axis=1), "work": force * x}
-        runs = as_lessons(["frequency", "damping", "force"], points, times, values)
-        model, _ = training.train(card_for(runs, {name: {} for name in values}), runs)
-        seconds, peak = model.card.seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        runs = training_runs(["frequency", "damping", "force"], points, times, values)
+        began = time.monotonic()
+        trained(runs, {name: {} for name in values})
+        seconds, peak = time.monotonic() - began, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
         print(
             f"| {size} | {seconds:.0f} | {seconds / size:.2f} | {peak / 2**20:.1f} GB |", flush=True
         )

@@ -3,6 +3,7 @@
 A whole run takes an hour. A training takes the core time that it really took, on one core.
 """
 
+import dataclasses
 import heapq
 import itertools
 import random
@@ -11,20 +12,20 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
-import numpy as np
 from msgspec.structs import replace
 
 from steer.campaign.scheduler import Ended, Event, Job, Limits, Offered, Scheduler, Spent
-from steer.forecasting import dataset, history, retraining, training
-from steer.forecasting.examples import Question
-from steer.forecasting.metadata import FIRST_CHECKPOINT
+from steer.forecasting import dataset, history, model_selection, retraining
+from steer.forecasting.forecaster import TrainingJob
 from steer.forecasting.model import Model
 from steer.forecasting.model_store import ModelRef
 from steer.running.admission import admit
 from steer.running.request import RunRequest
 from steer.series import Point, Series
-from steer.stopping.forecast import Outlook, continued, errors, judged_by
-from steer.study.record import Audit, Record, Run, Source, describing
+from steer.stopping import audits
+from steer.stopping.evaluate import first_stops
+from steer.stopping.forecast import continued
+from steer.study.record import Record, Run, Source, describing
 from steer.study.spec import Spec
 
 HOUR = 3600.0
@@ -72,15 +73,14 @@ class Campaign:
 
     def trained(self) -> Model:
         reviewed = history.review(self.spec, self._records())
-        usable = [self.runs[int(record.run)] for record in reviewed.usable]
-        material = dataset.of_runs(self.spec, reviewed, usable)
-        return training.train(dataset.draft_card(self.spec, reviewed, material), material)[0]
+        runs = dataset.of_runs(self.spec, reviewed, self.runs.values())
+        return model_selection.train(runs, TrainingJob(self.spec.surrogate))
 
     def _records(self) -> list[Record]:
         return [run.record for run in self.runs.values()]
 
     def _published(self) -> ModelRef | None:
-        return ModelRef("1", self._model.card) if self._model else None
+        return ModelRef("1", self._model.metadata) if self._model else None
 
     def _train_if_due(self) -> None:
         if self._busy or not self.stopping:
@@ -97,15 +97,15 @@ class Campaign:
             heapq.heappush(self._due, (self._now + run.record.core_seconds, launch.job.number, run))
 
     def _run(self, job: Job) -> Run:
-        """As it will have ended. Until then the books have it as running."""
+        """As it will have ended. Until then the study has it as running."""
         spec, records, rows = self.spec, self._records(), self.solve(job.point)
         review, end = partial(history.review_case, spec, records), spec.end(job.point)
         request, model = RunRequest(job.point), self._published()
-        role = admit(spec, [], review, lambda case: model, request, self._coin.random()).role
+        admitted = admit(spec, [], review, lambda case: model, request, self._coin.random())
         record = Record(
             run=str(job.number),
             status="running",
-            role=role,
+            role=admitted.role,
             launched=self._now + 1e-6 * len(records),
             parameters=dict(job.point),
             columns=spec.columns,
@@ -113,28 +113,16 @@ class Campaign:
         )
         self.runs[job.number] = Run(record, rows[:0])
         record, forecast = replace(record, status="completed"), None
-        if self._model and role != "history":
-            check, outlook = _first_stop(self._model, job.point, rows, end)
-            if role == "audit":
-                record = replace(record, audit=check)
-            elif outlook:
-                rows, record = rows[rows.times <= check.stop_at], replace(record, status="stopped")
-                forecast = continued(outlook, rows)
-                self.wrong += check.wrong
+        if self._model and admitted.model:
+            problem = admitted.problem
+            whole = dataclasses.replace(spec.new_run(job.point, problem.grid.start), rows=rows)
+            (stop,) = first_stops(self._model.forecast, admitted.rule, problem.grid, [whole])
+            audit = audits.of_stop(problem, stop, rows, broke=False)
+            if record.bound_to_finish:
+                record = replace(record, audit=audit)
+            elif stop:
+                rows, record = stop.run.rows, replace(record, status="stopped")
+                forecast = continued(stop.forecast, stop.decision, rows)
+                self.wrong += audit.wrong
         record = describing(record, rows, Source())
         return Run(replace(record, core_seconds=HOUR * record.share), rows, forecast)
-
-
-def _first_stop(
-    model: Model, point: Point, rows: Series, end: float
-) -> tuple[Audit, Outlook | None]:
-    """Asks at each checkpoint as a live run does, but about several at a time."""
-    checkpoints = model.card.grid.rows_seen(rows.times, end)[FIRST_CHECKPOINT:].tolist()
-    for some in np.array_split(checkpoints, 5):
-        outlooks = model.outlooks([Question(point, rows[:seen], end) for seen in some])
-        for seen, outlook in zip(some, outlooks, strict=True):
-            if outlook.decision.stop:
-                missed = errors(outlook.quantities, outlook.rest, rows, seen)
-                quantities = judged_by(outlook.quantities, rows)
-                return Audit.of(float(rows.times[seen - 1]), quantities, missed), outlook
-    return Audit(), None

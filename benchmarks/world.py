@@ -19,9 +19,11 @@ from world_metrics import CELLS
 from world_runs import CHANGED, UNSEEN, Settings
 from world_study import CHANNELS, GIVEN, Solved, Trained, arguments, scored, trained
 
-from steer.forecasting.world.model import WorldModel
-from steer.forecasting.world.scenes import scene_of
-from steer.series import Array
+from steer.forecasting.gridded import GriddedRun
+from steer.forecasting.world.forecaster import WorldModel
+from steer.series import Array, Series
+from steer.stopping import audits, rules
+from steer.stopping.evaluate import evaluate, first_stops
 from surrogates.device import pick
 from surrogates.world.layers import enlarged
 
@@ -34,7 +36,11 @@ def show(name: str, values: Array, digits: int = 2) -> None:
 
 
 def ensemble(model: WorldModel, run: Solved, given: int = GIVEN) -> Array:
-    return scored(model.members(run.question(given), MEMBERS)[1])
+    return scored(model.members(run.so_far(given), MEMBERS)[1])
+
+
+def served_rest(model: WorldModel, run: Solved) -> Series:
+    return model.forecast([GriddedRun.of(model.problem, run.so_far())])[0].rest
 
 
 def mean_error(model: WorldModel, runs: Sequence[Solved], given: int = GIVEN) -> Array:
@@ -70,7 +76,7 @@ def disc_error(model: WorldModel, run: Solved) -> float:
     """Of the forecast that users get, on the solver's grid, over the heated disc's true rise."""
     labels = ndimage.label(run.mask)[0]
     disc = labels == labels[int(0.4 * len(labels)), int(run.settings["x_A"] * len(labels))]
-    forecast = model.outlooks([run.question()])[0].rest.values["T"][-1][disc].mean()
+    forecast = served_rest(model, run).values["T"][-1][disc].mean()
     true = run.frames[-1, ..., 0][disc].mean()
     return abs(forecast - true) / (true - 300)
 
@@ -87,7 +93,7 @@ def table(model: WorldModel, runs: Sequence[Solved], span: Array) -> Array:
     for run in runs:
         members, truth = ensemble(model, run), scored(run.frames)[GIVEN:]
         off, fluid = members.mean(0) - truth, scored(run.mask[..., None])[..., 0] < 0.5
-        served = np.stack(list(model.outlooks([run.question()])[0].rest.values.values()), -1)
+        served = np.stack(list(served_rest(model, run).values.values()), -1)
         rows.append(
             [
                 np.abs(off).mean(CELLS),
@@ -116,11 +122,11 @@ def table(model: WorldModel, runs: Sequence[Solved], span: Array) -> Array:
 
 def sharpness(model: WorldModel, runs: Sequence[Solved]) -> None:
     """Stage 2 from the true coarse frames. At 64 cells, the larger sizes have none."""
-    world, errors = model.world, []
+    world, errors = model.network, []
     if world.canvas.factor == 1:
         return
     for run in runs:
-        scene = scene_of(model.card, model.example(run.question()))
+        scene = model.scene(GriddedRun.of(model.problem, run.so_far()))
         coarse, truth = world.coarsened(run.frames[GIVEN:]), run.frames[GIVEN:]
         bicubic = enlarged(torch.from_numpy(coarse), world.canvas.factor, "bicubic").numpy()
         errors.append(
@@ -130,18 +136,21 @@ def sharpness(model: WorldModel, runs: Sequence[Solved]) -> None:
 
 
 def stops(made: Trained, runs: Mapping[str, Solved]) -> None:
-    card = made.model.card
-    print(f"\nthreshold {card.threshold:.2f}")
+    model, problem = made.model, made.model.problem
+    rule = rules.choose(model.metadata.experience)
+    print(f"\nthreshold {model.metadata.calibration.threshold:.2f}")
     for name, run in runs.items():
-        whole = made.model.example(run.question(len(run.times)))
-        print(f"{name:<14}", made.model.checks([whole], [False])[0].phrase(card.quantities, 3600))
-        print(" " * 14, "at 16 frames,", made.model.outlooks([run.question()])[0].decision.reason)
+        whole, early = run.so_far(len(run.times)), run.so_far()
+        (stop,) = first_stops(model.forecast, rule, problem.grid, [whole])
+        audit = audits.of_stop(problem, stop, whole.rows, broke=False)
+        print(f"{name:<14}", audit.phrase(problem.quantities, whole.end))
+        print(" " * 14, "at 16 frames,", evaluate(rule, early, *model.forecast([early])).sentence)
 
 
 def main(folder: Path, runs: int, minutes: float) -> None:
     device = pick("auto")
     made = trained(folder, runs, minutes, device)
-    model, learned = made.model, made.learned
+    model, learned = made.world, made.learned
     unseen, changed = (
         {n: Solved.of(folder, n, s) for n, s in g.items()} for g in (UNSEEN, CHANGED)
     )

@@ -85,9 +85,9 @@ def main(folder: Path, runs: int, minutes: float) -> None:
     seen = min(ours.learned.items(), key=lambda item: abs(item[1]["x_A"] - 0.35))
     for name, item in {"seen": seen, "unseen": ("unseen-0.22", UNSEEN["unseen-0.22"])}.items():
         run = Solved.of(folder, *item)
-        scene = ours.model.members(run.question(0), 1)[0]
+        scene = ours.world.members(run.so_far(0), 1)[0]
         # Without the inflation, which would lend the paper's training a calibration that it lacks.
-        members = [made.model.world.members(scene, MEMBERS) for made in (ours, theirs)]
+        members = [made.world.network.members(scene, MEMBERS) for made in (ours, theirs)]
         sources = zip(COLOURS, map(scored, [run.frames[None], *members]), strict=True)
         evaluate(name, run.settings["x_A"], dict(sources))
 

@@ -12,12 +12,13 @@ import yaml
 from world_runs import Settings, solved, study_points
 
 from steer import Study
-from steer.forecasting import dataset, storage
-from steer.forecasting.examples import Question
+from steer.forecasting import dataset
+from steer.forecasting.model import Model
 from steer.forecasting.model_store import ModelStore
-from steer.forecasting.world.model import WorldModel
+from steer.forecasting.world.forecaster import WorldModel
 from steer.forecasting.world.split import split
 from steer.series import Array, Series
+from steer.stopping.problem import RunSoFar
 from steer.study.io import importing
 
 CHANNELS = "Tuvp"
@@ -39,9 +40,9 @@ class Solved:
             frames = np.stack([file[channel][()] for channel in CHANNELS], -1)
             return cls(settings, file["time"][()], frames, 1.0 * file["mask"][()])
 
-    def question(self, given: int = GIVEN) -> Question:
+    def so_far(self, given: int = GIVEN) -> RunSoFar:
         values = {name: self.frames[:given, ..., number] for number, name in enumerate(CHANNELS)}
-        return Question(
+        return RunSoFar(
             self.settings, Series(self.times[:given], values), self.times[-1], self.mask
         )
 
@@ -55,7 +56,8 @@ def scored(frames: Array) -> Array:
 @dataclass(frozen=True)
 class Trained:
     study: Study
-    model: WorldModel
+    model: Model
+    world: WorldModel  # its forecaster
     learned: dict[str, Settings]  # the runs that it was trained on
     others: dict[str, Settings]  # those that calibrated it
 
@@ -76,11 +78,13 @@ def trained(folder: Path, runs: int, minutes: float, device: torch.device, **wor
         began = time.process_time()
         published = study.train(minutes)
         print(f"{path.name}: trained and calibrated in {time.process_time() - began:.0f} s of CPU")
-    model = storage.from_arrays(*ModelStore(path).load(published.name), device)
-    assert isinstance(model, WorldModel)
-    learned = {one.run for one in split(model.card, dataset.of_study(path, study.spec)[1]).training}
+    model = Model.restore(*ModelStore(path).load(published.name), device)
+    world_model = model.forecaster
+    assert isinstance(world_model, WorldModel)
+    everything = dataset.of_study(path, study.spec, study.history())
+    learned = {run.name for run in split(everything, world_model.setup).training}
     parts = ({n: p for n, p in points.items() if (n in learned) == side} for side in (True, False))
-    return Trained(study, model, *parts)
+    return Trained(study, model, world_model, *parts)
 
 
 def arguments(description: str | None, minutes: float) -> argparse.Namespace:

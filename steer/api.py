@@ -14,17 +14,15 @@ from numpy.typing import ArrayLike
 from steer.errors import SteerError
 from steer.forecasting import history as histories
 from steer.forecasting import retraining, trainer
-from steer.forecasting.examples import Question
 from steer.forecasting.history import History
-from steer.forecasting.metadata import block_obstacle
 from steer.forecasting.model_store import ModelRef, ModelStore
-from steer.running import admission
 from steer.running.attached import AttachedRun
 from steer.running.request import RunRequest
 from steer.series import NO_ROWS, Array, Point, Series
 from steer.serving.protocol import checked_address
-from steer.stopping.decision import go_on
+from steer.stopping.evaluate import evaluate
 from steer.stopping.forecast import Forecast, continued
+from steer.stopping.problem import RunSoFar
 from steer.study import points, sources, spec_file
 from steer.study.spec import Spec
 from steer.study.store import Store
@@ -46,7 +44,8 @@ def _quietly(share: float) -> None:
 
 def _solids(mask: ArrayLike) -> Array:
     with contextlib.suppress(TypeError, ValueError):
-        if np.isin(solid := np.asarray(mask, float), (0, 1)).all():
+        solid = np.asarray(mask, float)
+        if np.isin(solid, (0, 1)).all():
             return solid
     raise SteerError("the mask must be an image of true or 1 in solids, and false or 0 elsewhere")
 
@@ -82,8 +81,8 @@ class Study:
         Each quantity's values have time first. `mask` is the run's geometry, for a world model:
         an image that is true in solids. Trains first if there is no model.
         """
-        asked = self._question(point, times, values, mask)
-        return self.forecast_rows(asked.point, asked.rows, mask=asked.mask)
+        run = self._run_so_far(point, times, values, mask)
+        return self.forecast_rows(run.point, run.rows, mask=run.mask)
 
     def samples(
         self,
@@ -95,15 +94,15 @@ class Study:
         count: int = 19,
     ) -> list[Series]:
         """Ways that the run may go on, eddies and all, from a world model."""
-        from steer.forecasting.world.model import MOST_SAMPLES, WorldModel
+        from steer.forecasting.world.forecaster import MOST_SAMPLES, WorldModel
 
-        asked = self._question(point, times, values, mask)
+        run = self._run_so_far(point, times, values, mask)
         if not 2 <= count <= MOST_SAMPLES:
             raise SteerError(f"count is {count}; ask for 2 to {MOST_SAMPLES} samples")
-        model = self._load(self.model())
-        if not isinstance(model, WorldModel):
+        forecaster = self._load(self.model()).forecaster
+        if not isinstance(forecaster, WorldModel):
             raise SteerError("only a world model draws samples; set `surrogate: world`")
-        return model.samples(asked, count)
+        return forecaster.samples(run, count)
 
     def attach(
         self, point: Mapping[str, object], *, shadow: bool = False, server: str | None = None
@@ -135,27 +134,25 @@ class Study:
         report: Report = _quietly,
         mask: Array | None = None,
     ) -> Forecast:
-        published = self.model(report)
-        history, end = self.history(), self.spec.end(point)
-        if end <= published.card.grid.start:
-            raise SteerError(f"the end, {end:g}, is not after the runs' start; mend its value")
-        earliest = self.spec.stopping.earliest(published.card.grid.start, end)
-        question = Question(point, rows, end, mask, earliest=earliest)
-        outlook = self._load(published).outlooks([question])[0]
-        obstacle = admission.obstacle(self.spec, history, published, point)
-        if obstacle := obstacle or block_obstacle(block, history.block or block):
-            outlook = replace(outlook, decision=go_on(obstacle))
-        return continued(outlook, rows.numbers())
+        """`forecast`, for rows that have been checked. `block` is theirs in the solver's log."""
+        model, history = self.model(report), self.history()
+        run = self.spec.new_run(point, model.metadata.problem.grid.start)
+        if run.end <= run.start:
+            raise SteerError(f"the end, {run.end:g}, is not after the runs' start; mend its value")
+        run = replace(
+            run, rows=rows, mask=mask, block=block, last_block=history.last_block or block
+        )
+        (forecast,) = self._load(model).forecast([run])
+        return continued(forecast, evaluate(history.rule(model), run, forecast), rows.numbers())
 
     def model(self, report: Report = _quietly) -> ModelRef:
         """The current model, trained now if there is none or many runs have come since."""
-        models = ModelStore(self.folder)
-        current = models.current(self.spec, self.history().case)
-        behind = self.spec.training.automatic and retraining.outdated(self.history(), current)
-        sound = current and self.history().underlies(current.card.launches)
-        if not (current and sound) or (behind and not models.lease.held()):
+        models, history = ModelStore(self.folder), self.history()
+        current = models.current(self.spec, history.case)
+        if current is None or not history.underlies(current):
             return self.train(report=report)
-        return current
+        is_behind = self.spec.training.automatic and retraining.outdated(history, current)
+        return self.train(report=report) if is_behind and not models.lease.held() else current
 
     def history(self) -> History:
         """Runs are read again only if there are new ones, or some were live."""
@@ -169,27 +166,24 @@ class Study:
         self._reviewed = None if live else (stamp, history)
         return history
 
-    def _question(
+    def _run_so_far(
         self,
         point: Mapping[str, object],
         times: ArrayLike | None,
         values: Mapping[str, ArrayLike] | None,
         mask: ArrayLike | None,
-    ) -> Question:
+    ) -> RunSoFar:
         checked = points.checked(self.spec, point)
         if (times is None) != (values is None):
             raise SteerError("give both the times and the values so far, or neither")
         rows = NO_ROWS if times is None else sources.given(self.spec, times, values or {})
-        return Question(
+        return RunSoFar(
             checked, rows, self.spec.end(checked), None if mask is None else _solids(mask)
         )
 
-    def _load(self, published: ModelRef) -> "Model":
-        from steer.forecasting import storage  # torch takes seconds to import
+    def _load(self, model: ModelRef) -> "Model":
+        from steer.forecasting.model import Model  # torch takes seconds to import
 
-        if self._loaded is None or self._loaded[0] != published:
-            self._loaded = (
-                published,
-                storage.from_arrays(*ModelStore(self.folder).load(published.name)),
-            )
+        if self._loaded is None or self._loaded[0] != model:
+            self._loaded = model, Model.restore(*ModelStore(self.folder).load(model.name))
         return self._loaded[1]

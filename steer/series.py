@@ -9,9 +9,13 @@ from numpy.typing import NDArray
 Array = NDArray[np.float64]
 Point = Mapping[str, float | str]
 
+_START = 0.1  # of a run, in which start-up spikes can be many times the answer
+
 
 @dataclass(frozen=True)
 class Series:
+    """Rows of one run: their times, and each quantity's values at those times."""
+
     times: Array  # row; strictly increasing
     values: Mapping[str, Array]  # by quantity; row, then a field's own axes
 
@@ -45,11 +49,6 @@ class Series:
             last = interpolate(at, self.times, flat(old)).reshape(1, *old.shape[1:])
             values[name] = np.concatenate([before.values[name], last])
         return Series(np.append(before.times, end), values)
-
-    def broke(self) -> bool:
-        """Whether a gap follows a row of numbers. Gaps before it are the solver warming up."""
-        finite = self.finite()
-        return bool((finite[:-1] & ~finite[1:]).any())
 
 
 NO_ROWS = Series(np.empty(0), {})
@@ -86,6 +85,11 @@ class Growing:
         self._room.times[:keep] = old.times
         for name, kept in old.values.items():
             values[name][:keep] = kept
+
+
+def after_start(times: Array) -> slice:
+    """The rows after the start of a whole run."""
+    return slice(int(np.searchsorted(times, times[0] + _START * (times[-1] - times[0]))), None)
 
 
 def flat(values: Array) -> Array:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from steer.forecasting import dataset, history, training
+from steer.forecasting import dataset, history
 from steer.series import Series
 from steer.study.record import Record, Run, Source, describing
 from steer.study.spec import Spec
@@ -146,13 +146,21 @@ def spec_of(parameters, end, quantities, **more):
     return Spec.model_validate({**given, "surrogate": "gaussian", **more})
 
 
-def lessons_of(spec, runs):
-    return dataset.of_runs(spec, history.review(spec, [run.record for run in runs]), runs)
+def history_of(spec, runs):
+    return history.review(spec, [run.record for run in runs])
+
+
+def training_runs(spec, runs):
+    return dataset.training_runs(spec, history_of(spec, runs), runs)
+
+
+def dataset_of(spec, runs):
+    return dataset.of_runs(spec, history_of(spec, runs), runs)
 
 
 def trained(spec, runs):
-    """The model and its ledger, by the trainer's own steps."""
-    reviewed = history.review(spec, [run.record for run in runs])
-    usable = {record.run for record in reviewed.usable}
-    material = dataset.of_runs(spec, reviewed, [run for run in runs if run.record.run in usable])
-    return training.train(dataset.draft_card(spec, reviewed, material), material)
+    """A model, by the trainer's own steps."""
+    from steer.forecasting import model_selection  # torch takes seconds to import
+    from steer.forecasting.forecaster import TrainingJob
+
+    return model_selection.train(dataset_of(spec, runs), TrainingJob(spec.surrogate))

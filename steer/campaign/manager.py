@@ -268,7 +268,7 @@ class Manager:
         self.study_cache.enter(record)
         server = None
         if admission.model:
-            server = self._plan.server or self._server.address(admission.model.name)
+            server = self._plan.server or self._server.address(admission.model)
         return RunAdmitted(admission, server)
 
     def _note_end(self, running: RunningJob, record: Record | None) -> None:

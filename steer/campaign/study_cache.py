@@ -1,20 +1,20 @@
-"""The scheduler's knowledge of the study, so that no worker has to read the store."""
+"""A campaign's knowledge of the study, so that no worker has to read the store."""
 
 import logging
 import random
 import subprocess
 import time
-from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
-from msgspec.structs import replace as changed
+from msgspec.structs import replace
 
 from steer.forecasting import history as histories
 from steer.forecasting import retraining
 from steer.forecasting.model_store import ModelStore
 from steer.running import admission
 from steer.running.admission import Admission
+from steer.running.readiness import Readiness
 from steer.running.request import RunRequest
 from steer.study import cases
 from steer.study.record import Record
@@ -29,6 +29,8 @@ log = logging.getLogger("steer")
 
 
 class StudyCache:
+    """A study's records, histories and models in memory, kept up to date as runs end."""
+
     def __init__(self, study: Path, spec: Spec) -> None:
         self._study, self._spec, self.models = study, spec, ModelStore(study)
         self._store = Store(study)
@@ -49,16 +51,14 @@ class StudyCache:
     def admit(self, request: RunRequest) -> Admission:
         self.refresh()
         coin = self._coin.random()
-        admitted = admission.admit(
+        return admission.admit(
             self._spec, self._sample, self._review, self._model_of, request, coin
         )
-        if not (model := admitted.model):
-            return admitted
-        return replace(admitted, model=replace(model, card=replace(model.card, launches={})))
 
     def refresh(self) -> None:
         """Reviewing costs time in proportion to the runs, so a large study is reviewed seldom."""
-        rested = (began := time.monotonic()) - self._reviewed
+        began = time.monotonic()
+        rested = began - self._reviewed
         if rested < max(_REST * self._took, 0 if self._changed else _LOOK_SECONDS):
             return
         self._follow_others()
@@ -67,7 +67,7 @@ class StudyCache:
         kept = {record.run for runs in by_case.values() for record in runs[-_SAMPLE:]}
         self._sample = [r for r in records if r.run in kept or r.same_as or r.same_case]
         self._review = cache(partial(histories.review_case, self._spec, records))
-        self.history = min(map(self._review, by_case or [1]), key=lambda one: one.missing)
+        self.history = min(map(self._review, by_case or [1]), key=lambda one: one.runs_lacking)
         self._model_of = cache(partial(self.models.current, self._spec))
         self.model = self._model_of(self.history.case)
         if self._changed and not self.training:
@@ -78,7 +78,8 @@ class StudyCache:
     @property
     def why_no_stops(self) -> str:
         """Empty if runs can be stopped."""
-        return admission.standing_obstacle(self.history, self.model)
+        readiness = Readiness.of_case(self.history, self.model)
+        return readiness.sentence if readiness.warm_up else ""
 
     @property
     def training(self) -> bool:
@@ -87,7 +88,8 @@ class StudyCache:
     def _follow_others(self) -> bool:
         """Runs that were live at the start. True while one of an earlier campaign still is."""
         for name in list(self._others):
-            if (record := self._store.record(name)) is None or record.status != "running":
+            record = self._store.record(name)
+            if record is None or record.status != "running":
                 self._others.remove(name)
-                self.enter(record or changed(self.records[name], status="interrupted"))
+                self.enter(record or replace(self.records[name], status="interrupted"))
         return any(self.records[name].campaign for name in self._others)

@@ -6,7 +6,7 @@ import typer
 from steer.cli.common import Json, Settings, print_json, print_table, progress
 
 if TYPE_CHECKING:
-    from steer.convergence.request import Request
+    from steer.convergence.request import ConvergenceRequest
     from steer.convergence.result import Result
 
 
@@ -60,10 +60,10 @@ def command(
     from steer.convergence import steps
     from steer.convergence.output import text
     from steer.convergence.output.files import OutputFiles
-    from steer.convergence.request import Request, parse_orders, parse_targets
+    from steer.convergence.request import ConvergenceRequest, parse_orders, parse_targets
     from steer.study import points
 
-    request = Request(
+    request = ConvergenceRequest(
         over=steps.chosen(over, cells, dim),
         orders=parse_orders(order),
         quantities=tuple(quantities or ()),
@@ -85,7 +85,7 @@ def command(
         print_json(**asdict(result))
 
 
-def _result(source: Path, request: "Request", learned: bool) -> "Result":
+def _result(source: Path, request: "ConvergenceRequest", learned: bool) -> "Result":
     from steer.errors import SteerError
 
     if not source.is_dir():

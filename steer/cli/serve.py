@@ -36,9 +36,9 @@ def command(
         address = checked_address(bind or f"ipc://{private}/socket", binding=True)
         with contextlib.closing(Listener([study.resolve() for study in studies], address)) as line:
             from steer.forecasting import devices
-            from steer.serving.server import Server
+            from steer.serving.server import ForecastServer
 
-            server = Server(line, chosen := devices.named(device))
+            server = ForecastServer(line, chosen := devices.named(device))
             message = "serving on the %s; launch runs with --server %s"
             logging.getLogger("steer").info(message, chosen, line.address)
             server.serve(lambda: not done.is_set())

@@ -13,8 +13,8 @@ def command(study: StudyFolder, json: Json = False) -> None:
 def summarise(study: Path, json: bool, table: bool) -> None:
     from steer.forecasting import history as histories
     from steer.forecasting.model_store import ModelStore
-    from steer.running.admission import standing_obstacle
-    from steer.running.messages import cut_off_note
+    from steer.running.messages import interrupted_note
+    from steer.running.readiness import Readiness
     from steer.study import answers, spec_file
     from steer.study.store import Store
     from steer.study.totals import Totals
@@ -36,32 +36,26 @@ def summarise(study: Path, json: bool, table: bool) -> None:
         print_table(("run", "status", "parameters", "until", "saved", "reason"), rows)
     totals = Totals.of(records, models.training_seconds())
     counts = Counter(record.status for record in records)
-    print(
-        ", ".join(
-            [
-                f"{len(records)} run{'s' * (len(records) != 1)}",
-                *(f"{n} {s}" for s, n in counts.items()),
-            ]
-        ),
-        end="; ",
-    )
-    print(f"{totals.saved:.0%} of the simulated time was saved.")
+    how_many = [f"{len(records)} {'run' if len(records) == 1 else 'runs'}"]
+    how_many += [f"{count} {status}" for status, count in counts.items()]
+    print(f"{', '.join(how_many)}; {totals.saved:.0%} of the simulated time was saved.")
     if totals.spent > totals.training:
         print(totals.phrase())
-    checks = [record.audit for record in records if record.audit and record.role != "free"]
-    wrong = sum(check.wrong for check in checks)
-    if checks:
-        print(f"Of {len(checks)} audits and shadow runs, {wrong} would have been stopped wrongly.")
+    audits = [record.random_audit for record in records if record.random_audit]
+    wrong = sum(audit.wrong for audit in audits)
+    if audits:
+        print(f"Of {len(audits)} audits and shadow runs, {wrong} would have been stopped wrongly.")
     history = histories.review(spec, records)
-    obstacle = standing_obstacle(history, models.current(spec, history.case))
-    print(f"No run is stopped for now: {obstacle}." if obstacle else "Runs can be stopped.")
-    if history.cut_off:
-        print(cut_off_note(sorted(history.cut_off)))
-    if training := models.lease.held():
+    readiness = Readiness.of_study(spec, records, history, models)
+    print(readiness.sentence)
+    if history.interrupted:
+        print(interrupted_note(sorted(history.interrupted)))
+    training = models.lease.held()
+    if training:
         print("A model is being trained.")
     if json:
         fields = "run status reason role parameters simulated_until core_seconds saved"
-        fields += " model launched ended cores log_tail"
+        fields += " model rule launched ended cores log_tail"
         runs = [
             {name: getattr(record, name) for name in fields.split()}
             | {"check": record.audit}
@@ -72,9 +66,9 @@ def summarise(study: Path, json: bool, table: bool) -> None:
             runs=runs,
             saved=totals.saved,
             core_seconds=vars(totals) | {"spent": totals.spent, "saved": totals.net},
-            can_stop=not obstacle,
-            runs_needed=history.missing,
+            can_stop=not readiness.warm_up,
+            runs_needed=readiness.runs_lacking,
             training=training,
-            audits=len(checks),
+            audits=len(audits),
             wrong_audits=wrong,
         )

@@ -16,27 +16,34 @@ def command(
     """Fit and calibrate a model now."""
     from steer import Study
     from steer.forecasting.dataset import too_few
-    from steer.forecasting.history import FEWEST_RUNS
-    from steer.running.messages import promise
-    from steer.stopping.decision import needs_runs
+    from steer.forecasting.model_store import ModelStore
+    from steer.running.messages import interrupted_note, promise
+    from steer.running.readiness import Readiness
+    from steer.stopping.rules.calibrated import FEWEST_RUNS
+    from steer.study.store import Store
 
     opened = Study.open(study)
-    history, card = opened.history(), None
+    history, trained = opened.history(), None
     if len(history.whole) < FEWEST_RUNS:
         print(f"Nothing was trained: {too_few(len(history.whole), history)}.")
     else:
         with progress("training") as report:
-            card = opened.train(minutes, report, device).card
-        print(f"Trained on {card.runs} runs in {card.seconds:.0f} s.", *promise(card), sep="\n")
-    missing = card.missing if card else history.missing
-    print(f"The study {needs_runs(missing)}." if missing else "Runs can now be stopped.")
+            trained = opened.train(minutes, report, device).metadata
+        print(f"Trained on {trained.runs} runs in {trained.seconds:.0f} s.")
+        print(*promise(trained.problem, trained.risk, trained.calibration), sep="\n")
+        if history.interrupted:
+            print(interrupted_note(sorted(history.interrupted)))
+        if trained.calibration.is_enough:
+            print(f"{trained.replay.steer.sentence} `steer replay` has the details.")
+    records = Store(study).records()
+    readiness = Readiness.of_study(opened.spec, records, opened.history(), ModelStore(study))
+    print(readiness.sentence)
     if json:
+        quantities = trained.problem.quantities if trained else ()
         print_json(
-            runs=card.runs if card else len(history.whole),
-            can_stop=not missing,
-            runs_needed=missing,
-            tolerances={quantity.name: quantity.tolerance for quantity in card.quantities}
-            if card
-            else {},
-            seconds=card.seconds if card else 0.0,
+            runs=trained.runs if trained else len(history.whole),
+            can_stop=not readiness.warm_up,
+            runs_needed=readiness.runs_lacking,
+            tolerances={quantity.name: quantity.tolerance for quantity in quantities},
+            seconds=trained.seconds if trained else 0.0,
         )

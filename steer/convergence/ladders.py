@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from steer.convergence import advice, steps, study_runs
 from steer.convergence.methods import several_steps, trajectories
 from steer.convergence.methods.several_steps import GridLayout
-from steer.convergence.request import Request
+from steer.convergence.request import ConvergenceRequest
 from steer.convergence.result import QuantityResult, Result, ResultGrid, Trajectory, UnusableGrids
 from steer.convergence.study_runs import RunCurve, grid_of, was_stopped
 from steer.series import Point
@@ -27,13 +27,15 @@ class RunLadder:
     """A study's runs at one point: one for each grid, finest first."""
 
     spec: Spec
-    request: Request
+    request: ConvergenceRequest
     records: Sequence[Record]
     curves: Mapping[str, Sequence[RunCurve]]  # by quantity, for each grid
     layout: GridLayout
 
     @classmethod
-    def load(cls, study: Path, spec: Spec, request: Request, runs: Sequence[Record]) -> Self:
+    def load(
+        cls, study: Path, spec: Spec, request: ConvergenceRequest, runs: Sequence[Record]
+    ) -> Self:
         """Read the runs, or raise UnusableGrids.
 
         Of several runs on one grid it takes the latest, and a whole run before a stopped one.

@@ -16,7 +16,7 @@ from steer.convergence.ladders import RunLadder
 from steer.convergence.methods import one_step, trajectories
 from steer.convergence.methods.richardson import SAFETY
 from steer.convergence.output.text import point_text, with_uncertainty
-from steer.convergence.request import Request
+from steer.convergence.request import ConvergenceRequest
 from steer.convergence.result import (
     AlongStep,
     Estimate,
@@ -32,7 +32,7 @@ from steer.convergence.study_runs import RunCurve
 from steer.errors import SteerError
 from steer.scales import ParameterScale
 from steer.series import Array, Point
-from steer.stopping import measures
+from steer.stopping.measures import MEASURES
 from steer.study import spec_file
 from steer.study.record import Record
 from steer.study.spec import Spec
@@ -78,7 +78,7 @@ class ScatteredRuns:
         return self.on_grids(np.array([np.zeros_like(finest), finest]))
 
 
-def converge(study: Path, request: Request, progress: Callable[[float], None]) -> Result:
+def converge(study: Path, request: ConvergenceRequest, progress: Callable[[float], None]) -> Result:
     spec = spec_file.load(study)
     study_runs.check_steps(study, spec, request)
     names = request.wanted_quantities(spec.quantities, study)
@@ -102,7 +102,7 @@ def converge(study: Path, request: Request, progress: Callable[[float], None]) -
             scattered,
             [run[name] for run in curves],
             end=None if steady else end,
-            answer_is_last=spec.quantities[name].measure in measures.AT_THE_END,
+            answer_is_last=MEASURES[spec.quantities[name].measure].is_last_row,
         )
     shown = [steps.values(request.over, grid) for grid in scattered.shown_sizes]
     result = Result(
@@ -118,7 +118,9 @@ def converge(study: Path, request: Request, progress: Callable[[float], None]) -
     return result
 
 
-def _wanted_point(study: Path, spec: Spec, request: Request, runs: Sequence[Record]) -> Point:
+def _wanted_point(
+    study: Path, spec: Spec, request: ConvergenceRequest, runs: Sequence[Record]
+) -> Point:
     """The point, without the steps and their followers. What all runs share need not be set."""
     given = study_runs.given_values(spec, request)
     point = {}
@@ -174,7 +176,11 @@ def _scaled(
 
 
 def _check_enough_runs(
-    study: Path, request: Request, runs: Sequence[Record], sizes: Array, varying: Sequence[str]
+    study: Path,
+    request: ConvergenceRequest,
+    runs: Sequence[Record],
+    sizes: Array,
+    varying: Sequence[str],
 ) -> None:
     needed = RUNS_PER_INPUT * (1 + len(varying) + len(request.over))
     distinct = len({tuple(sorted(record.parameters.items())) for record in runs})
@@ -285,7 +291,9 @@ def learn_trajectory(
     return Trajectory(times.tolist(), mean[0].tolist(), band[0].tolist(), mean[1].tolist())
 
 
-def _notes(request: Request, runs: ScatteredRuns, varying: Sequence[str]) -> tuple[str, ...]:
+def _notes(
+    request: ConvergenceRequest, runs: ScatteredRuns, varying: Sequence[str]
+) -> tuple[str, ...]:
     count = len(runs.points)
     notes = [f"learned from {count} runs; a ladder of grids at this point would check it"]
     unvisited = 2 / count  # random runs leave about this much of a range at its ends
@@ -301,7 +309,7 @@ def _notes(request: Request, runs: ScatteredRuns, varying: Sequence[str]) -> tup
 
 
 def _compared_with_ladder(
-    study: Path, spec: Spec, request: Request, runs: Sequence[Record], result: Result
+    study: Path, spec: Spec, request: ConvergenceRequest, runs: Sequence[Record], result: Result
 ) -> Result:
     """Where the study has a ladder at this very point, say which to believe."""
     here = [record for record in runs if study_runs.is_at(record, result.parameters)]

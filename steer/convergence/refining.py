@@ -15,7 +15,7 @@ from steer.convergence import advice, study_runs
 from steer.convergence.ladders import WELL_BELOW, RunLadder
 from steer.convergence.methods.one_step import LEAST_RATIO, grids_needed
 from steer.convergence.output.text import next_grid_text, point_text
-from steer.convergence.request import LOWEST_RATIO, Request
+from steer.convergence.request import LOWEST_RATIO, ConvergenceRequest
 from steer.convergence.result import Result, UnusableGrids, save
 from steer.convergence.steps import SAME_SIZE, GridStep, GridValues
 from steer.errors import SteerError
@@ -34,7 +34,7 @@ class RunFailed(SteerError):
     """A grid that steer launched gave no result."""
 
 
-def converge(study: Path, request: Request) -> Result:
+def converge(study: Path, request: ConvergenceRequest) -> Result:
     runner = LadderRunner(study, request)
     ladder = runner.first_ladder()
     result = runner.save_result(ladder)
@@ -180,7 +180,7 @@ def _grids_of(ladders: Sequence[Sequence[float]]) -> list[GridValues]:
 class LadderRunner:
     """It holds the runs at one point of a study, and launches more grids there."""
 
-    def __init__(self, study: Path, request: Request) -> None:
+    def __init__(self, study: Path, request: ConvergenceRequest) -> None:
         self.study, self.request, self.spec = study, request, spec_file.load(study)
         study_runs.check_steps(study, self.spec, request)
         request.wanted_quantities(self.spec.quantities, study)  # refuse a bad name before any run
@@ -284,7 +284,7 @@ class LadderRunner:
         model = ModelStore(self.study).current(self.spec, case)
         if not model:
             return False
-        tolerances = {quantity.name: quantity.tolerance for quantity in model.card.quantities}
+        tolerances = {q.name: q.tolerance for q in model.metadata.problem.quantities}
         return all(
             name in tolerances and tolerances[name] <= WELL_BELOW * change
             for name, found in result.quantities.items()

@@ -18,7 +18,7 @@ LOWEST_RATIO, HIGHEST_RATIO = 1.1, 10  # of the steps of grids that steer runs
 
 
 @dataclass(frozen=True)
-class Request:
+class ConvergenceRequest:
     """The options of `steer converge` that bear on the result."""
 
     over: tuple[GridStep, ...] = (GridStep("dx"),)

@@ -8,12 +8,12 @@ import numpy as np
 
 from steer.campaign.plan import same_recipes
 from steer.convergence.methods import trajectories
-from steer.convergence.request import Request
+from steer.convergence.request import ConvergenceRequest
 from steer.convergence.steps import SAME_SIZE, GridValues
 from steer.errors import SteerError
 from steer.forecasting import history
 from steer.series import Array, Point, flat, joined
-from steer.stopping import measures
+from steer.stopping.quantity import Quantity
 from steer.study import cases, points, spec_file
 from steer.study.record import Record, Run
 from steer.study.spec import Spec, number
@@ -45,7 +45,7 @@ class LadderPoint:
     followers: tuple[str, ...] = ()  # parameters that change with the grid, like a count of steps
 
 
-def check_steps(study: Path, spec: Spec, request: Request) -> None:
+def check_steps(study: Path, spec: Spec, request: ConvergenceRequest) -> None:
     """Raise SteerError unless every step is a parameter of the study, with values above zero."""
     path = study / spec_file.NAME
     for name in request.step_names:
@@ -61,7 +61,7 @@ def check_steps(study: Path, spec: Spec, request: Request) -> None:
             raise SteerError(f"{path}: {name} is a step, so give it numbers above zero")
 
 
-def given_values(spec: Spec, request: Request) -> dict[str, float | str]:
+def given_values(spec: Spec, request: ConvergenceRequest) -> dict[str, float | str]:
     """The values from --set, and those that study.yaml leaves no choice about."""
     given: dict[str, float | str] = {}
     for name, parameter in spec.parameters.items():
@@ -75,7 +75,9 @@ def given_values(spec: Spec, request: Request) -> dict[str, float | str]:
     return points.checked(spec, given)
 
 
-def usable_records(study: Path, spec: Spec, request: Request, template: str = "") -> list[Record]:
+def usable_records(
+    study: Path, spec: Spec, request: ConvergenceRequest, template: str = ""
+) -> list[Record]:
     """The latest case's runs that are known to their end, by simulation or by forecast.
 
     A ladder must not mix the results from before and after an edit. So the runs that steer
@@ -107,7 +109,7 @@ def was_stopped(spec: Spec, record: Record) -> bool:
     return record.status == "stopped" and not record.is_whole(spec.end(record.parameters))
 
 
-def grid_of(record: Record, request: Request) -> GridValues:
+def grid_of(record: Record, request: ConvergenceRequest) -> GridValues:
     return tuple(number(record.parameters[name]) or 0.0 for name in request.step_names)
 
 
@@ -122,7 +124,7 @@ def same_value(one: float | str, other: float | str) -> bool:
 
 
 def ladder_point(
-    study: Path, spec: Spec, request: Request, given: Point, records: Sequence[Record]
+    study: Path, spec: Spec, request: ConvergenceRequest, given: Point, records: Sequence[Record]
 ) -> LadderPoint:
     """The point to converge at.
 
@@ -144,7 +146,7 @@ def ladder_point(
 
 
 def _values_with_a_ladder(
-    names: Sequence[str], runs: Sequence[Record], request: Request
+    names: Sequence[str], runs: Sequence[Record], request: ConvergenceRequest
 ) -> list[tuple[float | str, ...]]:
     """The values of these parameters that were run on several grids, or that all runs share."""
     grids_at: dict[tuple[float | str, ...], set[GridValues]] = {}
@@ -154,7 +156,7 @@ def _values_with_a_ladder(
     return [values for values, grids in grids_at.items() if len(grids) > 1 or len(grids_at) == 1]
 
 
-def follows_the_grid(name: str, runs: Sequence[Record], request: Request) -> bool:
+def follows_the_grid(name: str, runs: Sequence[Record], request: ConvergenceRequest) -> bool:
     """Whether the parameter is a power of the steps, with a grid to spare to show it."""
     values = np.array([number(record.parameters[name]) or 0.0 for record in runs])
     if len(runs) < 3 or values.min() <= 0 or values.max() < _LEAST_CHANGE * values.min():
@@ -198,13 +200,13 @@ def _curve(spec: Spec, run: Run, name: str, end: float) -> RunCurve:
         band = np.append(band, (upper - mean)[later].mean(1))
         times, values = joined(times, values, run.forecast.times[later], mean[later])
         margin = _promised_tolerance(record, stored_name, quantity)
-    elif record.is_steady and quantity.measure in measures.AT_THE_END:
+    elif record.is_steady and quantity.measure.is_last_row:
         last_rows = max(len(values) // _DRIFT_PARTS, 2)
         margin = float(np.ptp(values[-last_rows:].mean(1)))
     if record.is_steady:  # its answer is its last row, also past time.end
         end = max(end, float(times[-1]))
     times, values, band = _ending_at(end, times, values, band)
-    answer = float(measures.answer(quantity, times, values).mean())
+    answer = float(quantity.measure.answer(times, values).mean())
     return RunCurve(times, values.mean(1), answer, margin, band)
 
 
@@ -218,9 +220,9 @@ def _ending_at(end: float, times: Array, values: Array, band: Array) -> tuple[Ar
     return times, values, band
 
 
-def _promised_tolerance(record: Record, stored_name: str, quantity: measures.Quantity) -> float:
+def _promised_tolerance(record: Record, stored_name: str, quantity: Quantity) -> float:
     """The tolerance that a stopped run's forecast has on this answer; infinite if it has none."""
     for kept in record.quantities:
-        if kept.name == stored_name and kept.question == quantity.question:
+        if kept.name == stored_name and kept.measure == quantity.measure:
             return kept.tolerance
     return np.inf

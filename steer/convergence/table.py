@@ -10,7 +10,7 @@ from adapters import Sheet, is_numeral
 from steer.convergence import advice, steps
 from steer.convergence.methods import several_steps
 from steer.convergence.methods.one_step import ROUND_OFF
-from steer.convergence.request import Request
+from steer.convergence.request import ConvergenceRequest
 from steer.convergence.result import Result, ResultGrid, UnusableGrids
 from steer.errors import SteerError
 from steer.series import Array
@@ -20,7 +20,7 @@ MOST_COLUMNS = 200
 LARGEST = 1e100  # squares and ratios of larger numbers overflow
 
 
-def converge(path: Path, request: Request) -> Result:
+def converge(path: Path, request: ConvergenceRequest) -> Result:
     sheet = adapters.read_sheet(path)
     if len(sheet.columns) > MOST_COLUMNS or len(sheet.text(sheet.columns[0])) > MOST_GRIDS:
         raise SteerError(
@@ -78,7 +78,7 @@ def _numbers(sheet: Sheet, name: str) -> Array:
     return values
 
 
-def _quantities(sheet: Sheet, request: Request) -> tuple[list[str], list[str]]:
+def _quantities(sheet: Sheet, request: ConvergenceRequest) -> tuple[list[str], list[str]]:
     """The columns to extrapolate, and those that only label the rows."""
     used = {adapters.cells.spelt(name, sheet.columns) for name in request.step_names}
     others = [name for name in sheet.columns if name and name not in used]
@@ -93,7 +93,7 @@ def _quantities(sheet: Sheet, request: Request) -> tuple[list[str], list[str]]:
 
 
 def _distinct_rows(
-    path: Path, request: Request, grids: Array, values: Array, names: Sequence[str]
+    path: Path, request: ConvergenceRequest, grids: Array, values: Array, names: Sequence[str]
 ) -> list[int]:
     """The rows from fine to coarse. A row that is there twice counts once."""
     first_row: dict[steps.GridValues, int] = {}

@@ -1,1 +1,1 @@
-"""From finished runs to a calibrated model, and from that to forecasts."""
+"""From finished runs to a calibrated model, and from that to forecasts. It decides nothing."""

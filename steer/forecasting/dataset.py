@@ -2,52 +2,52 @@
 
 import logging
 from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
+from typing import Self
 
+import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
 from steer.errors import SteerError
-from steer.forecasting import history as histories
-from steer.forecasting.examples import GriddedRun, example
-from steer.forecasting.history import FEWEST_RUNS, History
-from steer.forecasting.metadata import Axis, ModelMetadata, spec_digest
-from steer.series import Array, Point, Series, flat
-from steer.stopping import tolerances
-from steer.stopping.calibration import runs_needed
+from steer.forecasting.gridded import GriddedRun
+from steer.forecasting.history import History
+from steer.forecasting.model_store import Provenance, spec_digest
+from steer.scales import ParameterScale
+from steer.series import Array, Series, flat
 from steer.stopping.grid import Grid
-from steer.stopping.measures import Quantity
+from steer.stopping.problem import Problem, RunSoFar
+from steer.stopping.quantity import Quantity, extremes, range_over
+from steer.stopping.rules import Experience
+from steer.stopping.rules.calibrated import FEWEST_RUNS, CalibratedRule
 from steer.study.record import Run
-from steer.study.spec import QuantitySpec, Spec
+from steer.study.spec import Spec
 from steer.study.store import Store
+
+_ROUNDING = 1e-6  # of a run's length
+_STILL_GROWING = 3  # times its largest size before, in a run's last tenth
+_RUNAWAY = 30  # times the size of all runs that are not still growing
+_STUCK = 1e6  # times the size that three quarters of the runs stay below
 
 log = logging.getLogger("steer")
 
 
-@dataclass(frozen=True)
-class Shelved:
-    """Of a run whose fields stay on disk. Its lesson's rows hold each frame's two extremes."""
+@dataclass(frozen=True, kw_only=True)
+class TrainingRun(RunSoFar):
+    """A run that has ended. Its rows are numbers only, under today's names."""
 
-    shapes: dict[str, tuple[int, ...]]
-    rows: Callable[[], Series]
-
-
-@dataclass(frozen=True)
-class TrainingRun:
-    run: str
-    point: Point
-    rows: Series  # numbers only, under today's names
-    end: float
-    whole: bool
-    broke: bool
-    calibrates: bool
-    mask: NDArray[np.bool_] | None = None
-    shelved: Shelved | None = None
+    name: str
+    shapes: dict[str, tuple[int, ...]]  # of one row of each quantity
+    whole: bool = True
+    broke: bool = False  # it failed, or counts as having failed
+    was_interrupted: bool = False
+    calibrates: bool = True
     steady: bool = False
-    earliest: float = -np.inf  # it would not have been stopped before this time
+    not_before: float = -np.inf  # by stopping.after alone, which holds for every run alike
+    # Reads its rows, if its fields stay on disk. `rows` then hold each frame's two extremes.
+    read_rows: Callable[[], Series] | None = None
 
     @property
     def until(self) -> float:
@@ -55,137 +55,67 @@ class TrainingRun:
         last = float(self.rows.times[-1]) if self.whole else self.end
         return last if self.steady else min(self.end, last)
 
-    def example(self, card: ModelMetadata) -> GriddedRun:
-        rows = self.shelved.rows() if self.shelved else self.rows
-        rows = card.grid.to_end(rows, self.end, self.whole, card.steady)
-        mask = None if self.mask is None else self.mask.astype(float)
-        return example(card, self.point, rows, self.end, self.until, mask, self.earliest)
+    def with_all_values(self) -> Self:
+        return replace(self, rows=self.read_rows(), read_rows=None) if self.read_rows else self
+
+    def without_values(self) -> Self:
+        return replace(self, rows=Series(self.rows.times, {}))
+
+    def gridded(self, problem: Problem) -> GriddedRun:
+        rows = self.with_all_values().rows
+        rows = problem.grid.to_end(rows, self.end, self.whole, problem.steady)
+        return GriddedRun.of(problem, replace(self, rows=rows, cache={}))
+
+    def padded_times(self, problem: Problem) -> Array:
+        """The times of its gridded form's rows."""
+        rows = self.without_values().rows
+        return problem.grid.to_end(rows, self.end, self.whole, problem.steady).times
 
 
-def of_study(study: Path, spec: Spec, case: int | None = None) -> tuple[History, list[TrainingRun]]:
-    """Of one case, by default the study's main one.
+@dataclass(frozen=True)
+class Dataset:
+    """All that a model is trained and calibrated on."""
 
-    A world model reads one run at a time, so its lessons are shelved.
-    """
-    store = Store(study)
-    records = store.records()
-    case = case or histories.review(spec, records).case
-    history = histories.review_case(spec, records, case)
-    runs = (run for record in history.usable if (run := store.load(record.run)))
-    found = (_lesson(spec, history, run) for run in runs)
-    if spec.surrogate == "world":
-        found = (_shelved(one, partial(_reread, store, spec, history, one.run)) for one in found)
-    return history, _sifted(history, list(found))
+    problem: Problem
+    runs: Sequence[TrainingRun]
+    risk: float
+    provenance: Provenance = field(default_factory=Provenance)
 
-
-def _shelved(lesson: TrainingRun, rows: Callable[[], Series]) -> TrainingRun:
-    extremes = {
-        name: np.column_stack([flat(values).min(1), flat(values).max(1)])
-        for name, values in lesson.rows.values.items()
-    }
-    shelved = Shelved(shapes(lesson), rows)
-    return replace(lesson, rows=Series(lesson.rows.times, extremes), shelved=shelved)
+    def runs_lacking(self, own_runs: int) -> int:
+        """To calibrate a forecaster that keeps so many runs for its training."""
+        fair = {run.name for run in self.runs if run.calibrates and not run.was_interrupted}
+        whole = {run.name for run in self.runs if run.whole}
+        experience = Experience(
+            self.risk,
+            whole_runs=len(whole),
+            calibration_runs=len(fair),
+            judged_runs=len(whole | fair),
+            own_runs=own_runs,
+        )
+        return CalibratedRule(experience).runs_lacking()
 
 
-def _reread(store: Store, spec: Spec, history: History, name: str) -> Series:
-    if (run := store.load(name)) is None:
-        raise SteerError(f"{store.folder / name} went missing during the training; train again")
-    return _lesson(spec, history, run).rows
+def of_study(study: Path, spec: Spec, history: History) -> Dataset:
+    """A world model reads one run at a time, so its runs' fields stay on disk."""
+    store, runs = Store(study), []
+    for stored in filter(None, (store.load(record.run) for record in history.usable)):
+        run = _training_run(spec, history, stored)
+        if spec.surrogate == "world":
+            read_rows = partial(_read_again, store, spec, history, run.name)
+            run = replace(run, rows=_extremes_of_frames(run.rows), read_rows=read_rows)
+        runs.append(run)
+    return _dataset(spec, history, _sifted(history, runs))
 
 
-def of_runs(spec: Spec, history: History, runs: Sequence[Run]) -> list[TrainingRun]:
-    return _sifted(history, [_lesson(spec, history, run) for run in runs])
+def of_runs(spec: Spec, history: History, runs: Iterable[Run]) -> Dataset:
+    return _dataset(spec, history, training_runs(spec, history, runs))
 
 
-def _sifted(history: History, found: list[TrainingRun]) -> list[TrainingRun]:
-    found = [lesson for lesson in found if lesson.rows.times[0] < lesson.end]
-    if found:
-        usual = Counter(tuple(shapes(lesson).items()) for lesson in found).most_common(1)[0][0]
-        for lesson in found:
-            if shapes(lesson) != dict(usual):
-                log.warning("leaving out %s: its fields differ in size from the rest", lesson.run)
-        found = [lesson for lesson in found if shapes(lesson) == dict(usual)]
-    blown = _blown_up([lesson for lesson in found if not lesson.broke])
-    for run in sorted(blown):
-        log.warning("%s blew up, beside the other runs; it counts as a failure", run)
-    return [
-        replace(one, whole=False, broke=True, calibrates=one.run in history.fair)
-        if one.run in blown
-        else one
-        for one in found
-    ]
-
-
-def _lesson(spec: Spec, history: History, run: Run) -> TrainingRun:
-    record = run.record
-    names = {name: record.stored_as(name, column) or name for name, column in spec.columns.items()}
-    rows = Series(run.rows.times, {name: run.rows.values[old] for name, old in names.items()})
-    end = spec.end(record.parameters)
-    return TrainingRun(
-        record.run,
-        record.parameters,
-        rows.numbers(),
-        end,
-        record.run in history.whole,
-        record.broke or record.run in history.cut_off,
-        record.run in history.calibration | history.cut_off,
-        None if run.mask is None else run.mask != 0,
-        steady=record.is_steady,
-        earliest=spec.stopping.earliest(history.start, end),
-    )
-
-
-def shapes(lesson: TrainingRun) -> dict[str, tuple[int, ...]]:
-    if lesson.shelved:
-        return lesson.shelved.shapes
-    return {name: values.shape[1:] for name, values in lesson.rows.values.items()}
-
-
-def _blown_up(lessons: Sequence[TrainingRun]) -> set[str]:
-    """Runs that diverged without saying so. One of them would set the range, and the tolerance.
-
-    They are still growing at their end, far beyond all that are not, or have stuck at a number
-    that nothing else comes near.
-    """
-    blown: set[str] = set()
-    for name in lessons[0].rows.values if lessons else ():
-        parts = [np.array_split(one.rows.values[name], 10) for one in lessons]
-        sizes = np.array([[np.abs(tenth).max(initial=0) for tenth in run] for run in parts])
-        size = sizes[:, 1:].max(1)
-        growing = sizes[:, -1] > 3 * sizes[:, :-1].max(1)
-        if (~growing).sum() > len(lessons) / 2:
-            runaway = growing & (size > 30 * size[~growing].max())
-            stuck = size > 1e6 * max(float(np.quantile(size, 0.75)), 1.0)
-            blown |= {one.run for one, bad in zip(lessons, runaway | stuck, strict=True) if bad}
-    return blown
-
-
-def draft_card(spec: Spec, history: History, lessons: Sequence[TrainingRun]) -> ModelMetadata:
-    """All of a model's card that is known before it is trained."""
-    whole = [lesson for lesson in lessons if lesson.whole]
-    if len(whole) < FEWEST_RUNS:
-        raise SteerError(too_few(len(whole), history))
-    times = [np.append(w.rows.times[w.rows.times < w.end - _slack(w)], w.end) for w in whole]
-    calibrating = sum(one.calibrates and one.run not in history.cut_off for one in lessons)
-    return ModelMetadata(
-        spec_digest=spec_digest(spec),
-        quantities=tuple(
-            _quantity(name, q, whole, history.start) for name, q in spec.quantities.items()
-        ),
-        shapes=shapes(whole[0]),
-        axes=tuple(_axis(spec, name, lessons) for name in spec.parameters),
-        grid=Grid.fitting(history.start, times),
-        experts=("seq2seq", "gaussian") if spec.surrogate == "auto" else (spec.surrogate,),
-        risk=spec.stopping.risk,
-        runs=sum(not lesson.broke for lesson in lessons),
-        evidence=history.evidence,
-        calibration_runs=calibrating,
-        missing=max(runs_needed(spec.stopping.risk) - calibrating, 0),
-        calibrated_since=history.pause.at if history.pause else None,
-        case=history.case,
-        launches={record.run: record.launched for record in history.usable},
-        cut_off=tuple(sorted(history.cut_off)),
-    )
+def training_runs(spec: Spec, history: History, runs: Iterable[Run]) -> list[TrainingRun]:
+    """Those of `runs` that the history can use."""
+    usable = {record.run for record in history.usable}
+    found = [_training_run(spec, history, run) for run in runs if run.record.run in usable]
+    return _sifted(history, found)
 
 
 def too_few(whole: int, history: History) -> str:
@@ -200,36 +130,135 @@ def too_few(whole: int, history: History) -> str:
     )
 
 
-def _slack(lesson: TrainingRun) -> float:
-    return float(1e-6 * (lesson.end - lesson.rows.times[0]))
+def _dataset(spec: Spec, history: History, runs: list[TrainingRun]) -> Dataset:
+    whole = sum(run.whole for run in runs)
+    if whole < FEWEST_RUNS:
+        raise SteerError(too_few(whole, history))
+    provenance = Provenance(
+        spec_digest(spec),
+        history.case,
+        launches={record.run: record.launched for record in history.usable},
+        evidence=history.evidence,
+        interrupted=tuple(sorted(history.interrupted)),
+        paused_at=history.paused_at,
+    )
+    return Dataset(problem_of(spec, history.start, runs), runs, spec.stopping.risk, provenance)
 
 
-def _quantity(
-    name: str, stated: QuantitySpec, whole: Sequence[TrainingRun], start: float
-) -> Quantity:
+def _training_run(spec: Spec, history: History, run: Run) -> TrainingRun:
+    record = run.record
+    names = {name: record.stored_as(name, column) or name for name, column in spec.columns.items()}
+    values = {name: run.rows.values[stored] for name, stored in names.items()}
+    new = spec.new_run(record.parameters, history.start)
+    waited_until = -np.inf if record.waited_until is None else record.waited_until
+    was_interrupted = record.run in history.interrupted
+    return TrainingRun(
+        new.point,
+        Series(run.rows.times, values).numbers(),
+        new.end,
+        None if run.mask is None else (run.mask != 0).astype(float),
+        start=new.start,
+        earliest=max(new.earliest, waited_until),
+        allowed=new.allowed,
+        name=record.run,
+        shapes={name: one.shape[1:] for name, one in values.items()},
+        whole=record.run in history.whole,
+        broke=record.broke or was_interrupted,
+        was_interrupted=was_interrupted,
+        calibrates=record.run in history.calibration or was_interrupted,
+        steady=record.is_steady,
+        not_before=new.earliest,
+    )
+
+
+def _extremes_of_frames(rows: Series) -> Series:
+    frames = {name: flat(values) for name, values in rows.values.items()}
+    return Series(rows.times, {n: np.column_stack([v.min(1), v.max(1)]) for n, v in frames.items()})
+
+
+def _read_again(store: Store, spec: Spec, history: History, name: str) -> Series:
+    run = store.load(name)
+    if run is None:
+        raise SteerError(f"{store.folder / name} went missing during the training; train again")
+    return _training_run(spec, history, run).rows
+
+
+def _sifted(history: History, runs: list[TrainingRun]) -> list[TrainingRun]:
+    """Without those of other shapes, and with those that blew up counted as failures."""
+    runs = [run for run in runs if run.rows.times[0] < run.end]
+    if not runs:
+        return []
+    usual = dict(Counter(tuple(run.shapes.items()) for run in runs).most_common(1)[0][0])
+    for run in runs:
+        if run.shapes != usual:
+            log.warning("leaving out %s: its fields differ in size from the rest", run.name)
+    runs = [run for run in runs if run.shapes == usual]
+    blown_up = _blown_up([run for run in runs if not run.broke])
+    for number, run in enumerate(runs):
+        if run.name in blown_up:
+            log.warning("%s blew up, beside the other runs; it counts as a failure", run.name)
+            is_fair = run.name in history.fair
+            runs[number] = replace(run, whole=False, broke=True, calibrates=is_fair)
+    return runs
+
+
+def _blown_up(runs: Sequence[TrainingRun]) -> set[str]:
+    """Runs that diverged without saying so. One of them would set the range, and the tolerance.
+
+    They are still growing at their end, far beyond all that are not, or have stuck at a number
+    that nothing else comes near.
+    """
+    found: set[str] = set()
+    for name in runs[0].rows.values if runs else ():
+        tenths = [np.array_split(run.rows.values[name], 10) for run in runs]
+        sizes = np.array([[np.abs(tenth).max(initial=0) for tenth in run] for run in tenths])
+        size = sizes[:, 1:].max(1)
+        growing = sizes[:, -1] > _STILL_GROWING * sizes[:, :-1].max(1)
+        if (~growing).sum() > len(runs) / 2:
+            runaway = growing & (size > _RUNAWAY * size[~growing].max())
+            stuck = size > _STUCK * max(float(np.quantile(size, 0.75)), 1.0)
+            found |= {run.name for run, bad in zip(runs, runaway | stuck, strict=True) if bad}
+    return found
+
+
+def problem_of(spec: Spec, start: float, runs: Sequence[TrainingRun]) -> Problem:
+    """The problem of study.yaml, with the tolerances, times and scales that these runs show."""
+    whole, stated = [run for run in runs if run.whole], spec.problem(start)
+    if not whole:
+        return stated
+    times = [np.append(r.rows.times[r.rows.times < r.end - _slack(r)], r.end) for r in whole]
+    return Problem(
+        tuple(_typical(spec, name, whole, start) for name in spec.quantities),
+        tuple(_spanning(scale, runs) for scale in stated.scales),
+        Grid.fitting(start, times),
+        whole[0].shapes,
+    )
+
+
+def _slack(run: TrainingRun) -> float:
+    return float(_ROUNDING * (run.end - run.rows.times[0]))
+
+
+def _typical(spec: Spec, name: str, whole: Sequence[TrainingRun], start: float) -> Quantity:
     """With the median of the runs' own tolerances."""
-    steady = any(lesson.steady for lesson in whole)
-    curves = [_curve(lesson, name) for lesson in whole]
-    if stated.measure == "crossing":
-        range_ = float(np.median([lesson.end for lesson in whole]) - start)
-    else:
-        range_ = tolerances.range_over([tolerances.extremes(*curve) for curve in curves])
-    quantity = stated.quantity(name, range_, steady)
-    sizes = [tolerances.answer_size(quantity, *curve) for curve in curves]
-    return replace(quantity, tolerance=float(tolerances.amount(quantity, float(np.median(sizes)))))
+    curves = []
+    for run in whole:
+        rows = run.rows[run.rows.times <= run.until + _slack(run)]
+        curves.append((rows.times, flat(rows.values[name])))
+    quantity = spec.quantities[name].quantity(
+        name,
+        range_=range_over([extremes(*curve) for curve in curves]),
+        length=float(np.median([run.end for run in whole]) - start),
+        steady=any(run.steady for run in whole),
+    )
+    size = float(np.median([quantity.answer_size(*curve) for curve in curves]))
+    return msgspec.structs.replace(quantity, tolerance=float(quantity.tolerance_for(size)))
 
 
-def _curve(lesson: TrainingRun, name: str) -> tuple[Array, Array]:
-    """The times and values (time, element) of a whole run that count for its answer."""
-    rows = lesson.rows[lesson.rows.times <= lesson.until + _slack(lesson)]
-    return rows.times, flat(rows.values[name])
-
-
-def _axis(spec: Spec, name: str, lessons: Sequence[TrainingRun]) -> Axis:
-    parameter = spec.parameters[name]
-    if parameter.choices:
-        return Axis(name, parameter.choices)
-    logarithmic = parameter.scale == "log"
-    values = [float(lesson.point[name]) for lesson in lessons]
-    values = [value for value in values if value > 0 or not logarithmic] or [1.0]
-    return Axis(name, (), logarithmic, min(values), max(values))
+def _spanning(scale: ParameterScale, runs: Sequence[TrainingRun]) -> ParameterScale:
+    """Over the runs' own values, so that an edit to a range in study.yaml needs no new model."""
+    if scale.choices:
+        return scale
+    values = [float(run.point[scale.name]) for run in runs]
+    values = [value for value in values if value > 0 or not scale.log] or [1.0]
+    return replace(scale, low=min(values), high=max(values))

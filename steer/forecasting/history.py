@@ -1,71 +1,73 @@
 """Which of a study's runs train, which calibrate, and whether audits have paused stopping."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from adapters import what_it_counts
+from steer.forecasting.model_store import ModelRef
 from steer.series import Point
-from steer.stopping import audits
-from steer.stopping.calibration import runs_needed
-from steer.stopping.tolerances import range_over
+from steer.stopping import calibration, rules
+from steer.stopping.problem import starts_late
+from steer.stopping.quantity import range_over
+from steer.stopping.rules import Experience, StopRule
+from steer.stopping.rules.calibrated import CalibratedRule
 from steer.study import cases
 from steer.study.record import Record
 from steer.study.spec import Spec
 
-LATEST_START = 0.05  # share of a run; one that starts later is a restart, not a run of the study
-FEWEST_RUNS = 4  # whole ones, to train on at all
-FEWEST_TO_LEARN_IMAGES = 12  # for a world model, which does not learn from those that calibrate it
+WORLD_TRAINING_RUNS = 12  # a world model does not learn from the runs that calibrate it
 _LATEST = 200  # runs, that stand for all of a large study
-
-
-@dataclass(frozen=True)
-class Pause:
-    at: float  # when the audit that tipped the test was launched
-    wrong: int
-    audits: int
-    risk: float
-
-    @property
-    def reason(self) -> str:
-        return (
-            f"stopping is paused: {self.wrong} of {self.audits} audits would have been stopped "
-            f"wrongly, too many for a risk of {self.risk:.3g}. It resumes once "
-            f"{runs_needed(self.risk)} runs have finished since then"
-        )
+_USUAL_START = 0.25  # the quantile of the runs' first times: the later ones may be restarts
+_WELL_PAST = 0.05  # of a run's length
 
 
 @dataclass(frozen=True)
 class History:
+    """The earlier runs of one case, sorted by what they can be used for."""
+
+    case: int
     start: float  # when runs write their first row
     usable: tuple[Record, ...]  # in launch order
-    whole: frozenset[str]  # known to the end
-    calibration: frozenset[str]
-    pause: Pause | None
-    missing: int  # calibration runs still needed
     left_out: int  # runs with rows that do not suit today's study.yaml, or are of another case
-    case: int = 1
-    fair: frozenset[str] = frozenset()  # those that would calibrate if they were whole or failed
-    launches: Mapping[str, float] = field(default_factory=dict)  # of all the study's runs
-    # Bound to finish, and interrupted. Slow runs are the likeliest to be, so leaving them out would
-    # bias the threshold: they count as wrongly forecast until their point has been finished.
-    cut_off: frozenset[str] = frozenset()
+    whole: frozenset[str]  # known to the end
+    fair: frozenset[str]  # bound to finish at their launch, and so a fair sample of all runs
+    calibration: frozenset[str]  # the fair ones that are whole or failed
+    # Fair, and interrupted. Slow runs are the likeliest to be, so leaving them out would bias the
+    # threshold: they count as wrongly forecast until their point has been finished.
+    interrupted: frozenset[str]
+    launches: Mapping[str, float]  # of all the study's runs
+    experience: Experience  # without any model
+
+    def experience_with(self, model: ModelRef | None) -> Experience:
+        """A model counts only while the runs that it learned from are all still there."""
+        if model and self.underlies(model):
+            return replace(self.experience, calibration=model.metadata.calibration)
+        return self.experience
+
+    def rule(self, model: ModelRef | None) -> StopRule:
+        """The stop rule for this case's next run."""
+        return rules.choose(self.experience_with(model))
+
+    def underlies(self, model: ModelRef) -> bool:
+        """Whether the runs that a model learned from are all still there, as they were."""
+        provenance = model.metadata.provenance
+        return provenance.case == self.case and provenance.launches.items() <= self.launches.items()
+
+    @property
+    def runs_lacking(self) -> int:
+        """Until a model of this case can be calibrated."""
+        return CalibratedRule(self.experience).runs_lacking()
+
+    @property
+    def paused_at(self) -> float | None:
+        return self.experience.pause.at if self.experience.pause else None
 
     @property
     def evidence(self) -> float:
         """How much there is to learn from, in whole runs."""
         return sum(1 - record.saved for record in self.usable)
-
-    def underlies(self, launches: Mapping[str, float]) -> bool:
-        """Whether the runs that a model learned from are all still there, as they were."""
-        return launches.items() <= self.launches.items()
-
-    @property
-    def block(self) -> int | None:
-        """The block of a log in which finished runs ended."""
-        blocks = [r.block for r in self.usable if r.run in self.whole and r.block is not None]
-        return max(blocks, default=None)
 
     @property
     def finished(self) -> list[Record]:
@@ -73,29 +75,93 @@ class History:
         return [record for record in self.usable if record.run in self.whole][-_LATEST:]
 
     @property
+    def last_block(self) -> int | None:
+        """The block of a log in which finished runs ended."""
+        blocks = [r.block for r in self.usable if r.run in self.whole and r.block is not None]
+        return max(blocks, default=None)
+
+    @property
     def stages(self) -> tuple[str, ...]:
         """The solvers that finished runs ran in turn. A short one is not seen in every run."""
         return max((record.stages for record in self.finished), key=len, default=())
 
-    def cut_off_at(self, point: Point) -> str | None:
-        """A run at this point that was bound to finish, and has not."""
-        runs = (r.run for r in self.usable if r.run in self.cut_off and r.parameters == point)
-        return next(runs, None)
-
     @property
     def steady_ends(self) -> tuple[float, ...]:
         """Where the steady runs ended that were bound to finish, and so are a fair sample."""
-        fair = [r for r in self.usable if r.is_steady and r.run in self.whole and r.role != "free"]
+        whole = (record for record in self.usable if record.run in self.whole)
+        fair = [record for record in whole if record.is_steady and record.bound_to_finish]
         return tuple(record.simulated_until or 0.0 for record in fair[-_LATEST:])
+
+    def interrupted_at(self, point: Point) -> str | None:
+        """A run at this point that was bound to finish, and has not."""
+        runs = (r.run for r in self.usable if r.run in self.interrupted and r.parameters == point)
+        return next(runs, None)
 
     def ranges(self, spec: Spec) -> dict[str, float]:
         """Each quantity's range over the finished runs, where there are any."""
         found, finished = {}, self.finished
         for name, column in spec.columns.items():
-            known = (r.extremes.get(r.stored_as(name, column) or "") for r in finished)
-            if extremes := list(filter(None, known)):
+            stored = (r.extremes.get(r.stored_as(name, column) or "") for r in finished)
+            extremes = list(filter(None, stored))
+            if extremes:
                 found[name] = range_over(extremes)
         return found
+
+    def goes_past_the_end(self, spec: Spec) -> bool:
+        """Whether most finished runs went on well past time.end."""
+        completed = [record for record in self.usable if record.status == "completed"]
+        past = 0
+        for record in completed:
+            end = spec.end(record.parameters)
+            past += (record.simulated_until or 0.0) > end + _WELL_PAST * (end - self.start)
+        return 2 * past > len(completed)
+
+
+def review(spec: Spec, records: Sequence[Record]) -> History:
+    """Of the study's main case: the latest that has enough runs, or the one that lacks fewest."""
+    histories = [review_case(spec, records, case) for case in cases.by_case(records) or [1]]
+    return min(histories, key=lambda history: history.runs_lacking)
+
+
+def review_case(spec: Spec, records: Sequence[Record], case: int) -> History:
+    """`records` are in launch order."""
+    ended = [r for r in records if r.status != "running" and r.start != r.simulated_until]
+    ours = {record.run for record in cases.by_case(records).get(case, ())}
+    suited = _on_one_axis(spec, [r for r in ended if r.run in ours and _suits(spec, r)])
+    starts = [record.start for record in suited if record.start is not None]
+    start = float(np.quantile(starts or [0.0], _USUAL_START, method="lower"))
+    usable = [r for r in suited if not starts_late(r.start, start, spec.end(r.parameters))]
+    whole = {record.run for record in usable if record.is_whole(spec.end(record.parameters))}
+
+    audited = [record for record in usable if record.random_audit]
+    verdicts = [bool(record.audit and record.audit.wrong) for record in audited]
+    pause = calibration.last_pause([r.launched for r in audited], verdicts, spec.stopping.risk)
+
+    # Quick runs end first, and are no fair sample until the slow ones before them have ended too.
+    still_going = (r.launched for r in records if r.status == "running" and r.bound_to_finish)
+    since, before = pause.at if pause else -np.inf, min(still_going, default=np.inf)
+    fair = [r for r in usable if r.bound_to_finish and since < r.launched < before]
+    calibrating = {record.run for record in fair if record.run in whole or record.broke}
+    return History(
+        case=case,
+        start=start,
+        usable=tuple(usable),
+        left_out=len(ended) - len(usable),
+        whole=frozenset(whole),
+        fair=frozenset(record.run for record in fair),
+        calibration=frozenset(calibrating),
+        interrupted=_not_made_up_for([r for r in fair if r.run not in calibrating], usable),
+        launches={record.run: record.launched for record in records},
+        experience=Experience(
+            spec.stopping.risk,
+            spec.stopping.audit,
+            whole_runs=len(whole),
+            calibration_runs=len(calibrating),
+            judged_runs=len(whole | calibrating),
+            own_runs=WORLD_TRAINING_RUNS if spec.surrogate == "world" else 0,
+            pause=pause,
+        ),
+    )
 
 
 def _suits(spec: Spec, record: Record) -> bool:
@@ -110,101 +176,28 @@ def _suits(spec: Spec, record: Record) -> bool:
 def _on_one_axis(spec: Spec, records: list[Record]) -> list[Record]:
     """The axis is time.column, or else that of the latest live run."""
     live = [r.time_column for r in records if r.role != "imported" and r.time_column]
-    axis = spec.time.column or "".join(live[-1:])
+    axis = spec.time.column or (live[-1] if live else "")
 
-    def on_it(record: Record) -> bool:
+    def is_on_it(record: Record) -> bool:
         if not axis or record.time_column.casefold() in (axis.casefold(), ""):
             return True
         # An imported table may well call the axis something else.
         same_kind = what_it_counts(record.time_column) == what_it_counts(axis)
-        return record.role == "imported" and (
-            same_kind or record.end == spec.end(record.parameters)
-        )
+        same_end = record.end == spec.end(record.parameters)
+        return record.role == "imported" and (same_kind or same_end)
 
-    return list(filter(on_it, records))
-
-
-def review(spec: Spec, records: Sequence[Record]) -> History:
-    """Of the latest case that has enough runs, or else of the one that lacks the fewest."""
-    histories = [review_case(spec, records, case) for case in cases.by_case(records) or [1]]
-    return min(histories, key=lambda history: history.missing)
+    return list(filter(is_on_it, records))
 
 
-def review_case(spec: Spec, records: Sequence[Record], case: int) -> History:
-    """`records` are in launch order."""
-    ended = [r for r in records if r.status != "running" and r.start != r.simulated_until]
-    ours = {record.run for record in cases.by_case(records).get(case, ())}
-    suited = _on_one_axis(spec, [r for r in ended if r.run in ours and _suits(spec, r)])
-    starts = [record.start for record in suited if record.start is not None]
-    start = float(np.quantile(starts or [0.0], 0.25, method="lower"))
-    usable = [r for r in suited if not starts_late(r.start, start, spec.end(r.parameters))]
-    whole = {record.run for record in usable if record.is_whole(spec.end(record.parameters))}
-    pause = last_pause(usable, spec.stopping.risk)
-    # Quick runs end first, and are no fair sample until the slow ones before them have ended too.
-    waiting = (r.launched for r in records if r.status == "running" and r.role != "free")
-    since, before = pause.at if pause else -np.inf, min(waiting, default=np.inf)
-    fair = [r for r in usable if r.role != "free" and since < r.launched < before]
-    calibration = {record.run for record in fair if record.run in whole or record.broke}
-    missing = max(runs_needed(spec.stopping.risk) - len(calibration), FEWEST_RUNS - len(whole), 0)
-    if spec.surrogate == "world":
-        missing = max(missing, world_lacks(spec.stopping.risk, len(whole | calibration)))
-    return History(
-        start,
-        tuple(usable),
-        frozenset(whole),
-        frozenset(calibration),
-        pause,
-        missing,
-        len(ended) - len(usable),
-        case,
-        frozenset(record.run for record in fair),
-        {record.run: record.launched for record in records},
-        _cut_off(usable, fair, calibration),
-    )
-
-
-def _cut_off(usable: Sequence[Record], fair: Sequence[Record], ended: set[str]) -> frozenset[str]:
-    """The interrupted runs among the fair ones, at whose point no later run went to its end."""
-    interrupted = [r for r in fair if r.status == "interrupted" and r.run not in ended]
-    bound = [r for r in usable if r.role != "free" and r.status in ("completed", "failed")]
+def _not_made_up_for(unfinished: Sequence[Record], usable: Sequence[Record]) -> frozenset[str]:
+    """The interrupted ones among these runs, at whose point no later run went to its end."""
+    interrupted = [record for record in unfinished if record.status == "interrupted"]
+    if not interrupted:
+        return frozenset()
+    ended = (r for r in usable if r.bound_to_finish and r.status in ("completed", "failed"))
+    latest_at = {frozenset(record.parameters.items()): record.launched for record in ended}
     return frozenset(
         record.run
         for record in interrupted
-        if not any(
-            r.launched > record.launched and r.parameters == record.parameters for r in bound
-        )
+        if latest_at.get(frozenset(record.parameters.items()), -np.inf) <= record.launched
     )
-
-
-def world_lacks(risk: float, runs: int) -> int:
-    return runs_needed(risk) + FEWEST_TO_LEARN_IMAGES - runs
-
-
-def overshoot(spec: Spec, history: History) -> bool:
-    """Whether most finished runs went on well past time.end."""
-    past = [
-        (record.simulated_until or 0.0) > end + 0.05 * (end - history.start)
-        for record in history.usable
-        if record.status == "completed"
-        for end in [spec.end(record.parameters)]
-    ]
-    return 2 * sum(past) > len(past)
-
-
-def starts_late(first: float | None, start: float, end: float) -> bool:
-    return first is None or end <= start or first > start + LATEST_START * (end - start)
-
-
-def last_pause(records: Sequence[Record], risk: float) -> Pause | None:
-    """The test starts afresh after each pause."""
-    checked = [
-        (record.launched, record.audit.wrong)
-        for record in records
-        if record.audit and record.role != "free"
-    ]
-    pause = None
-    while (index := audits.rejection([wrong for _, wrong in checked], risk)) is not None:
-        wrong = sum(wrong for _, wrong in checked[: index + 1])
-        pause = Pause(checked[index][0], wrong, index + 1, risk)
-        checked = checked[index + 1 :]
-    return pause

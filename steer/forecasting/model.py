@@ -1,102 +1,106 @@
-"""A trained model. Live runs, audits, benchmarks and `study.forecast` all decide through it."""
+"""A model: a forecaster, with all that its calibration gave. Importing this imports torch."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+import torch
 
-from steer.forecasting.examples import GriddedRun, Memo, Question, example, in_batches
-from steer.forecasting.metadata import FIRST_CHECKPOINT, ModelMetadata
-from steer.forecasting.model_store import Arrays
-from steer.series import Point, Series
-from steer.stopping import forecast
-from steer.stopping.decision import Decision, decide, go_on, needs_runs
-from steer.stopping.forecast import Outlook
-from steer.stopping.measures import Quantity
-from steer.study.record import Audit
+from steer.forecasting.blend.forecaster import Blend
+from steer.forecasting.forecaster import Forecaster, RawForecast
+from steer.forecasting.gridded import GriddedRun, batch_size
+from steer.forecasting.model_store import TABLE, Arrays, ModelMetadata, under
+from steer.forecasting.world.forecaster import WorldModel
+from steer.series import Array, flat, joined
+from steer.stopping.calibration import CalibrationTable
+from steer.stopping.decision import Reason
+from steer.stopping.domain import Domain
+from steer.stopping.forecast import CheckpointForecast
+from steer.stopping.problem import Problem, RunSoFar
+from surrogates.device import CPU
+
+FORECASTERS: dict[str, type[Forecaster]] = {Blend.kind: Blend, WorldModel.kind: WorldModel}
 
 
 @dataclass(frozen=True)
-class Model(ABC):
-    card: ModelMetadata
+class Bands:
+    """What a forecaster's own estimates are multiplied by to cover the truth."""
 
-    def outlook(self, point: Point, rows: Series, end: float) -> Outlook:
-        return self.outlooks([Question(point, rows, end)])[0]
+    band: Array  # checkpoint: from its spread to a band
+    margin: Array  # checkpoint, quantity: from its expected error to the margin of an answer
 
-    def outlooks(self, questions: Sequence[Question]) -> list[Outlook]:
+
+@dataclass(frozen=True)
+class Model:
+    """Gives calibrated forecasts. Whether to stop on one is for `evaluate` to say."""
+
+    metadata: ModelMetadata
+    forecaster: Forecaster
+    bands: Bands
+    domain: Domain
+    table: CalibrationTable
+
+    @property
+    def problem(self) -> Problem:
+        return self.metadata.problem
+
+    def forecast(self, runs: Sequence[RunSoFar]) -> list[CheckpointForecast]:
         """Each at the latest checkpoint that its rows have passed. They are forecast together."""
-        runs = list(map(self.example, questions))
-        found: list[Outlook] = []
-        for batch in in_batches(np.arange(len(runs)), runs):
-            stages = np.array([len(runs[index].seen) - 1 for index in batch])
-            memos = [questions[index].memo for index in batch]
-            found += next(self._outlooks([runs[i] for i in batch], [stages], memos)).values()
-        return [self._standing(*pair) for pair in zip(questions, found, strict=True)]
+        found: list[CheckpointForecast] = []
+        size, lengths = batch_size(self.problem), self.problem.grid.lengths
+        for first in range(0, len(runs), size):
+            batch = [GriddedRun.of(self.problem, run) for run in runs[first : first + size]]
+            checkpoints = np.array([run.checkpoint for run in batch])
+            outside = self.domain.outside(self.forecaster.positions(batch), checkpoints, lengths)
+            found += map(self._calibrated, batch, self.forecaster.forecast(batch), outside)
+        return found
 
-    def example(self, asked: Question) -> GriddedRun:
-        self.card.check_shapes(asked.rows)
-        return example(self.card, asked.point, asked.rows.numbers(), asked.end, mask=asked.mask)
-
-    def _standing(self, question: Question, outlook: Outlook) -> Outlook:
-        obstacle = self.card.obstacle(question.rows, question.end, question.earliest)
-        if not obstacle and outlook.decision.stop:
-            obstacle = forecast.contradiction(outlook, question.rows.numbers())
-        return replace(outlook, decision=go_on(obstacle)) if obstacle else outlook
-
-    def check(self, ended: Question, broke: bool) -> Audit:
-        """What stopping would have done to a live run that was left to end."""
-        self.card.check_shapes(ended.rows)
-        rows = self.card.grid.to_end(ended.rows.numbers(), ended.end, not broke, self.card.steady)
-        until = np.inf if broke else ended.rows.times[-1]
-        run = example(self.card, ended.point, rows, ended.end, until, ended.mask, ended.earliest)
-        return self.checks([run], [broke])[0]
-
-    def checks(self, runs: Sequence[GriddedRun], broke: Sequence[bool]) -> list[Audit]:
-        """What stopping would have done to runs that went on to their end, or broke."""
-        checks = [Audit()] * len(runs)
-        stages = range(FIRST_CHECKPOINT, max(len(run.seen) for run in runs))
-        for stage, outlooks in zip(stages, self._outlooks(runs, stages), strict=True):
-            for index, outlook in outlooks.items():
-                first = checks[index].stop_at is None and runs[index].could_stop(stage)
-                if first and outlook.decision.stop:
-                    checks[index] = _check(outlook, runs[index], stage, broke[index])
-            if all(check.stop_at is not None for check in checks):
-                break
-        return checks
-
-    @abstractmethod
-    def parts(self) -> dict[str, Arrays]:
-        """All that it has learned, for `storage`."""
-
-    @abstractmethod
-    def _outlooks(
-        self, runs: Sequence[GriddedRun], stages: Sequence[ArrayLike], memos: Sequence[Memo] = ()
-    ) -> Iterator[dict[int, Outlook]]:
-        """For each stage, common or one for each run, the outlooks of those that reached it."""
-
-    def _decide(
-        self, quantities: Sequence[Quantity], stage: int, scores: list[float], far: bool, odd: bool
-    ) -> Decision:
-        card = self.card
-        if card.missing:
-            return go_on(f"the study {needs_runs(card.missing)}")
-        if far:
-            return go_on("no run that calibrated the risk had parameters near these")
-        if stage < FIRST_CHECKPOINT:
-            return go_on("the first checkpoint is still to come")
-        if odd:
-            return go_on("no run that calibrated the risk had rows like these")
-        return decide(quantities, scores, card.threshold)
-
-
-def _check(outlook: Outlook, run: GriddedRun, stage: int, broke: bool) -> Audit:
-    seen = int(run.seen[stage])
-    stop_at = float(run.rows.times[seen - 1])
-    if broke:
-        return Audit.of(
-            stop_at, outlook.quantities, {quantity.name: np.inf for quantity in outlook.quantities}
+    def _calibrated(
+        self, run: GriddedRun, raw: RawForecast, out_of_domain: Reason | None
+    ) -> CheckpointForecast:
+        checkpoint, simulated = run.checkpoint, run.rows[: run.seen[-1]]
+        ahead = raw.rest[raw.rest.times > simulated.times.max(initial=-np.inf)]
+        quantities, bands, margins = [], {}, {}
+        for number, usual in enumerate(self.problem.quantities):
+            name = usual.name
+            whole = joined(
+                simulated.times, flat(simulated.values[name]), ahead.times, flat(ahead.values[name])
+            )
+            quantity = usual.for_run(*whole)
+            bands[name] = self.bands.band[checkpoint] * raw.spread[name]
+            if quantity.measure.is_last_row and not self.problem.shapes[name]:
+                margins[name] = float(bands[name][-1])  # the answer is the curve's last value
+            else:
+                expected = raw.expected_errors[number] * quantity.tolerance
+                margins[name] = float(self.bands.margin[checkpoint, number] * expected)
+            quantities.append(quantity)
+        return CheckpointForecast(
+            checkpoint,
+            tuple(quantities),
+            raw.expected_errors,
+            out_of_domain,
+            raw.rest,
+            bands,
+            margins,
         )
-    errors = forecast.errors(outlook.quantities, outlook.rest, run.rows, seen)
-    return Audit.of(stop_at, forecast.judged_by(outlook.quantities, run.rows), errors)
+
+    def arrays(self) -> Arrays:
+        parts: dict[str, Arrays] = {
+            "bands": vars(self.bands),
+            "domain": vars(self.domain),
+            TABLE: vars(self.table),
+        }
+        groups = (parts | self.forecaster.parts()).items()
+        return {f"{group}/{key}": array for group, part in groups for key, array in part.items()}
+
+    @classmethod
+    def restore(cls, metadata: ModelMetadata, arrays: Arrays, device: torch.device = CPU) -> Self:
+        kind = FORECASTERS[metadata.forecaster]
+        return cls(
+            metadata,
+            kind.restore(metadata.problem, metadata.settings, arrays, device),
+            Bands(**under("bands", arrays)),
+            Domain(**under("domain", arrays)),
+            CalibrationTable(**under(TABLE, arrays)),
+        )

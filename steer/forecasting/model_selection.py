@@ -3,113 +3,92 @@
 import logging
 import math
 import time
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import replace
 
 import numpy as np
-import torch
 
 from steer.errors import SteerError
-from steer.forecasting import training
-from steer.forecasting.dataset import TrainingRun
-from steer.forecasting.metadata import FIRST_CHECKPOINT, ModelMetadata
+from steer.forecasting.blend import training as blend
+from steer.forecasting.calibrating import calibrated
+from steer.forecasting.dataset import Dataset, TrainingRun
+from steer.forecasting.forecaster import TrainingJob
+from steer.forecasting.history import WORLD_TRAINING_RUNS
 from steer.forecasting.model import Model
-from steer.forecasting.score import LARGEST
-from steer.forecasting.world import setting
-from steer.forecasting.world import training as world_training
-from steer.forecasting.world.split import split
-from steer.series import Array
-from steer.stopping import replay
-from steer.stopping.replay import CalibrationTable
-from steer.study.spec import WorldOptions
+from steer.forecasting.world import training as world
+from steer.forecasting.world.setup import why_unsuited
+from steer.stopping.grid import FIRST_CHECKPOINT
+from steer.stopping.replay import Replayer
 
 ENOUGH_SAVED = 0.8  # where the blend saves this much, a world model has little left to win
 FEWEST_TIMES = 16  # a video model has no motion to learn from fewer frames
 LEAST_SECONDS = 60.0  # in less, a world model learns too little to be worth trying
+_LARGEST_ERROR = 20.0  # in tolerances, so that a run that failed counts alike for both
 
 log = logging.getLogger("steer")
 
-Report = Callable[[float], None]
-Trained = tuple[Model, CalibrationTable]
+
+def train(dataset: Dataset, job: TrainingJob) -> Model:
+    began = time.monotonic()
+    if job.surrogate == "world":
+        model = calibrated(dataset, *world.train(dataset, job))
+    elif job.surrogate == "auto" and _world_is_worth_trying(dataset, job):
+        model = _better_of_both(dataset, job)
+    else:
+        model = calibrated(dataset, *blend.train(dataset, job))
+    job.report(1.0)
+    return replace(model, metadata=replace(model.metadata, seconds=time.monotonic() - began))
 
 
-@dataclass(frozen=True)
-class Job:
-    options: WorldOptions
-    folder: Path  # for a world model's checkpoint
-    seconds: float
-    device: torch.device
+def _world_is_worth_trying(dataset: Dataset, job: TrainingJob) -> bool:
+    problem = dataset.problem
+    is_film = not why_unsuited(problem.shapes) and len(problem.grid.shares) >= FEWEST_TIMES
+    has_time = job.seconds >= 2 * LEAST_SECONDS
+    return is_film and has_time and not dataset.runs_lacking(WORLD_TRAINING_RUNS)
 
 
-def train(card: ModelMetadata, lessons: Sequence[TrainingRun], job: Job, report: Report) -> Trained:
-    if card.experts == ("world",):
-        card = world_training.world_card(card, job.options, lessons, job.device)
-        return world_training.train(card, lessons, job.folder, job.seconds, report, job.device)
-    if rival := _rival(card, lessons, job):
-        return _contest(card, rival, lessons, job, report)
-    return training.train(card, lessons, job.seconds, report, job.device)
-
-
-def _rival(card: ModelMetadata, lessons: Sequence[TrainingRun], job: Job) -> ModelMetadata | None:
-    """A world model's card, if the study is `auto` and one could be tried."""
-    suited = not setting.objection(card.shapes) and len(card.grid.shares) >= FEWEST_TIMES
-    if len(card.experts) == 1 or not suited or job.seconds < 2 * LEAST_SECONDS:
-        return None
-    rival = world_training.world_card(card, job.options, lessons, job.device)
-    return rival if rival.can_stop else None
-
-
-def _contest(
-    card: ModelMetadata,
-    rival: ModelMetadata,
-    lessons: Sequence[TrainingRun],
-    job: Job,
-    report: Report,
-) -> Trained:
+def _better_of_both(dataset: Dataset, job: TrainingJob) -> Model:
     """With no time limit, the world model gets as long as the blend took."""
     began = time.monotonic()
-    kept: Trained = training.train(
-        card, lessons, job.seconds / 2, lambda s: report(s / 2), job.device
-    )
+    first_half = replace(job, seconds=job.seconds / 2, report=lambda share: job.report(share / 2))
+    blend_model = calibrated(dataset, *blend.train(dataset, first_half))
+    if blend_model.metadata.replay.steer.saved >= ENOUGH_SAVED:
+        return blend_model
     spent = time.monotonic() - began
-    if replay.by_steer(kept[1], card.risk).saved >= ENOUGH_SAVED:
-        return kept
     seconds = max(spent if math.isinf(job.seconds) else job.seconds - spent, LEAST_SECONDS)
+    second_half = replace(job, seconds=seconds, report=lambda share: job.report((1 + share) / 2))
     try:
-        world = world_training.train(
-            rival, lessons, job.folder, seconds, lambda s: report((1 + s) / 2), job.device
-        )
+        forecaster, held_out = world.train(dataset, second_half)
     except SteerError as error:
         log.warning("no world model could be tried: %s", error)
-        return kept
-    model, ledger = world if _is_better(world, kept, lessons) else kept
-    return replace(model, card=replace(model.card, seconds=time.monotonic() - began)), ledger
+        return blend_model
+    world_model = calibrated(dataset, forecaster, held_out)
+    unseen = [run for run in held_out.runs if run.calibrates]
+    return world_model if world_wins(dataset, blend_model, world_model, unseen) else blend_model
 
 
-def _is_better(world: Trained, blend: Trained, lessons: Sequence[TrainingRun]) -> bool:
+def world_wins(
+    dataset: Dataset, blend_model: Model, world_model: Model, unseen: list[TrainingRun]
+) -> bool:
     """On the runs that the world model held out, which the blend's folds held out too."""
-    (card, theirs), (rival, ours) = ((model.card, ledger) for model, ledger in (blend, world))
-    held = {lesson.run for lesson in split(rival, lessons).held}
-    same = np.array([lesson.run in held for lesson in lessons if lesson.calibrates])
-    shared = np.isin(card.grid.lengths, rival.grid.lengths)[FIRST_CHECKPOINT:]
-    errors = _typical(theirs.errors[same][:, shared]), _typical(ours.errors)
-    saved = _saved(theirs.of_runs(same), card.risk), _saved(ours, card.risk)
-    better = errors[1] < errors[0] and saved[1] >= saved[0]
+    names = {run.name for run in unseen}
+    same_runs = np.array([run.name in names for run in dataset.runs if run.calibrates])
+    shared_lengths = world_model.problem.grid.lengths[FIRST_CHECKPOINT:]
+    errors, saved = [], []
+    for model, table in (
+        (blend_model, blend_model.table.of_runs(same_runs)),
+        (world_model, world_model.table),
+    ):
+        at_shared = table.errors[:, np.isin(model.problem.grid.lengths, shared_lengths)]
+        errors.append(float(np.minimum(at_shared.max(2), _LARGEST_ERROR).mean()))
+        replayer = Replayer(
+            model.problem, dataset.risk, table, [r.without_values() for r in unseen]
+        )
+        saved.append(replayer.at_the_threshold().saved)  # there may be too few to leave one out
+    wins = errors[1] < errors[0] and saved[1] >= saved[0]
     log.info(
         "on %d runs that neither saw, the blend is off by %.2f tolerances and saves %.0f%%, and "
         "the world model by %.2f and %.0f%%; keeping the %s",
-        *(same.sum(), errors[0], 100 * saved[0], errors[1], 100 * saved[1]),
-        "world model" if better else "blend",
+        *(len(unseen), errors[0], 100 * saved[0], errors[1], 100 * saved[1]),
+        "world model" if wins else "blend",
     )
-    return better
-
-
-def _typical(errors: Array) -> float:
-    """From run, checkpoint, quantity. A run that failed counts alike for both."""
-    return float(np.minimum(errors.max(2), LARGEST).mean())
-
-
-def _saved(ledger: CalibrationTable, risk: float) -> float:
-    """Under the threshold of all these runs: there may be too few to leave one out."""
-    return replay.worst_known(ledger, risk).saved
+    return wins

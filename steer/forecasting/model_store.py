@@ -1,11 +1,15 @@
-"""A study's published models: immutable folders, of which the newest that fits is current."""
+"""A study's models on disk: folders that never change, of which the newest that fits is current.
+
+Nothing here imports torch, so a run can read a model's metadata beside its solver.
+"""
 
 import contextlib
+import hashlib
 import shutil
 import uuid
 import zlib
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -15,28 +19,80 @@ import safetensors.numpy
 from numpy.typing import NDArray
 
 from steer.errors import SteerError
-from steer.forecasting.metadata import ModelMetadata, spec_digest
+from steer.stopping.calibration import Calibration, CalibrationTable
+from steer.stopping.problem import Problem
+from steer.stopping.replay import Replay
+from steer.stopping.rules import Experience
 from steer.study.atomic import replacing
 from steer.study.lease import Lease
 from steer.study.spec import Spec
 
+MODEL_VERSION = 3  # raise it when stored arrays change their meaning: studies then retrain
 KEPT = 3  # models, besides each case's newest, and those that live runs started with
+TABLE = "table"  # the group of arrays that holds the calibration table
+_METADATA, _ARRAYS = "card.json", "arrays.safetensors"
+_NAME_DIGITS = 6
 
 Arrays = Mapping[str, NDArray[Any]]
 
 
+def spec_digest(spec: Spec) -> str:
+    """Of all in study.yaml that a model or its threshold depends on."""
+    kinds = {name: (p.scale, p.choices) for name, p in spec.parameters.items()}
+    stopping = spec.stopping.risk, spec.stopping.after
+    parts = MODEL_VERSION, kinds, spec.time, spec.quantities, stopping, spec.surrogate
+    world = spec.world.model_dump(exclude_defaults=True) or ""
+    return hashlib.sha256(f"{parts!r}{world}".encode()).hexdigest()[:16]
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """The state of the study that a model was trained in, to tell when it is out of date."""
+
+    spec_digest: str = ""
+    case: int = 1
+    launches: dict[str, float] = field(default_factory=dict)  # of the runs that it learned from
+    evidence: float = 0.0  # how much those were, in whole runs
+    interrupted: tuple[str, ...] = ()  # the runs that it counts as wrongly forecast for that
+    paused_at: float | None = None  # the latest pause that audits had caused
+
+
+@dataclass(frozen=True)
+class ModelMetadata:
+    """All that can be known of a model without loading its arrays."""
+
+    forecaster: str  # its kind
+    settings: dict[str, Any]  # the forecaster's own
+    problem: Problem
+    provenance: Provenance
+    risk: float
+    calibration: Calibration
+    replay: Replay
+    runs: int  # that it was trained on
+    seconds: float = 0.0  # that the training took
+
+    @property
+    def experience(self) -> Experience:
+        """For a stop rule that goes by this model alone, with no study around it."""
+        return Experience(self.risk, calibration=self.calibration)
+
+
 @dataclass(frozen=True)
 class ModelRef:
+    """A model in the store."""
+
     name: str
-    card: ModelMetadata
+    metadata: ModelMetadata
 
 
-class _Label(msgspec.Struct):
-    card: ModelMetadata
+class _MetadataFile(msgspec.Struct):
+    metadata: ModelMetadata
     checksum: int  # of the arrays
 
 
 class ModelStore:
+    """The folder models/ of a study."""
+
     def __init__(self, study: Path) -> None:
         self.folder = study / "models"
         self.lease = Lease(self.folder / ".training")
@@ -44,45 +100,47 @@ class ModelStore:
 
     def current(self, spec: Spec, case: int) -> ModelRef | None:
         """A model for another case, tolerance, end or quantity is never current."""
-        wanted = spec_digest(spec), case
-        fitting = (m for m in self._models() if (m.card.spec_digest, m.card.case) == wanted)
-        return next(fitting, None)
+        models = self._models_for(spec_digest(spec))
+        return next((model for model in models if model.metadata.provenance.case == case), None)
 
     def stamp(self, name: str) -> int:
         """Tells a model from an earlier one of its name, before models/ was deleted."""
         try:
-            return (self.folder / name / "card.json").stat().st_mtime_ns
+            return (self.folder / name / _METADATA).stat().st_mtime_ns
         except OSError:
             raise self._damaged(name) from None
 
     def load(self, name: str) -> tuple[ModelMetadata, Arrays]:
-        label = self._label(name)
-        path = self.folder / name / "arrays.safetensors"
+        file = self._metadata_file(name)
+        path = self.folder / name / _ARRAYS
         data = path.read_bytes() if path.exists() else b""
-        if zlib.crc32(data) != label.checksum:
+        if zlib.crc32(data) != file.checksum:
             raise self._damaged(name)
-        return label.card, safetensors.numpy.load(data)
+        return file.metadata, safetensors.numpy.load(data)
+
+    def table(self, name: str) -> CalibrationTable:
+        return CalibrationTable(**under(TABLE, self.load(name)[1]))
 
     def publish(
-        self, card: ModelMetadata, arrays: Arrays, in_use: Collection[str | None]
+        self, metadata: ModelMetadata, arrays: Arrays, in_use: Collection[str | None]
     ) -> ModelRef:
         """For the holder of the lease."""
         data = safetensors.numpy.save({k: np.ascontiguousarray(v) for k, v in arrays.items()})
-        label = msgspec.json.encode(_Label(card, zlib.crc32(data)))
+        text = msgspec.json.encode(_MetadataFile(metadata, zlib.crc32(data)))
         draft, earlier = self.folder / f".draft-{uuid.uuid4().hex}", self._names()
         draft.mkdir(parents=True)
-        for file, content in (("arrays.safetensors", data), ("card.json", label)):
+        for file, content in ((_ARRAYS, data), (_METADATA, text)):
             with replacing(draft / file) as path:
                 path.write_bytes(content)
-        name = f"{int(earlier[0]) + 1 if earlier else 1:06}"
+        name = f"{int(earlier[0]) + 1 if earlier else 1:0{_NAME_DIGITS}}"
         draft.rename(self.folder / name)
-        fitting = [m for m in self._models() if m.card.spec_digest == card.spec_digest]
-        newest = {model.card.case: model.name for model in reversed(fitting)}
-        kept = {*in_use, *newest.values()}
+        oldest_first = reversed(list(self._models_for(metadata.provenance.spec_digest)))
+        newest_of_case = {model.metadata.provenance.case: model.name for model in oldest_first}
+        kept = {*in_use, *newest_of_case.values()}
         unused = [self.folder / old for old in earlier[KEPT - 1 :] if old not in kept]
         for folder in [*unused, *self.folder.glob(".draft-*")]:
             shutil.rmtree(folder, ignore_errors=True)
-        return ModelRef(name, card)
+        return ModelRef(name, metadata)
 
     def training_seconds(self) -> float:
         """The core time of all trainings so far."""
@@ -96,19 +154,23 @@ class ModelStore:
         with replacing(self._spent) as path:
             path.write_text(f"{self.training_seconds() + seconds:.3f}\n")
 
-    def _models(self) -> Iterator[ModelRef]:
+    def _models_for(self, digest: str) -> Iterator[ModelRef]:
         """Those that can be read, the newest first."""
         for name in self._names():
             with contextlib.suppress(SteerError):
-                yield ModelRef(name, self._label(name).card)
+                metadata = self._metadata_file(name).metadata
+                if metadata.provenance.spec_digest == digest:
+                    yield ModelRef(name, metadata)
 
     def _names(self) -> list[str]:
         """The newest first."""
-        return sorted((path.name for path in self.folder.glob("[0-9]" * 6)), reverse=True)
+        folders = self.folder.glob("[0-9]" * _NAME_DIGITS)
+        return sorted((folder.name for folder in folders), reverse=True)
 
-    def _label(self, name: str) -> _Label:
+    def _metadata_file(self, name: str) -> _MetadataFile:
         try:
-            return msgspec.json.decode((self.folder / name / "card.json").read_bytes(), type=_Label)
+            text = (self.folder / name / _METADATA).read_bytes()
+            return msgspec.json.decode(text, type=_MetadataFile)
         except (OSError, msgspec.DecodeError):
             raise self._damaged(name) from None
 
@@ -117,6 +179,7 @@ class ModelStore:
         return SteerError(f"{self.folder / name} is damaged; `steer train {study}` makes a new one")
 
 
-def under(prefix: str, arrays: Arrays) -> dict[str, NDArray[Any]]:
-    start = f"{prefix}/"
+def under(group: str, arrays: Arrays) -> dict[str, NDArray[Any]]:
+    """The arrays of one group, by their own names."""
+    start = f"{group}/"
     return {key.removeprefix(start): a for key, a in arrays.items() if key.startswith(start)}

@@ -1,4 +1,4 @@
-"""Judging runs by a study that never had them: its tolerances aside, nothing is shared."""
+"""Judges runs by a model that never had them, one checkpoint after another as if they were live."""
 
 import math
 import tempfile
@@ -6,65 +6,68 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
-from steer.forecasting import dataset, devices, fitting, model_selection
+from steer.forecasting import dataset as datasets
+from steer.forecasting import devices, model_selection
+from steer.forecasting.blend.training import assign_folds
 from steer.forecasting.dataset import TrainingRun
-from steer.forecasting.examples import in_batches
+from steer.forecasting.forecaster import TrainingJob
+from steer.forecasting.gridded import batch_size
+from steer.forecasting.history import History
 from steer.forecasting.model import Model
-from steer.stopping.replay import Outcome
-from steer.study.record import Audit
+from steer.stopping import audits, rules
+from steer.stopping.audits import Audit
+from steer.stopping.evaluate import first_stops
+from steer.stopping.replay import JudgedStop, Outcome
 from steer.study.spec import Spec
 
 
-def checks(model: Model, unseen: Sequence[TrainingRun]) -> list[Audit]:
-    if any(lesson.shelved for lesson in unseen):
-        return [model.checks([one.example(model.card)], [one.broke])[0] for one in unseen]
-    runs = [lesson.example(model.card) for lesson in unseen]
-    return [
-        check
-        for batch in in_batches(np.arange(len(runs)), runs)
-        for check in model.checks([runs[i] for i in batch], [unseen[i].broke for i in batch])
-    ]
+def audited(model: Model, unseen: Sequence[TrainingRun]) -> list[Audit]:
+    """What stopping would have done to each run."""
+    problem, rule = model.problem, rules.choose(model.metadata.experience)
+    found, size = [], batch_size(problem)
+    for first in range(0, len(unseen), size):
+        runs = [run.with_all_values() for run in unseen[first : first + size]]
+        stops = first_stops(model.forecast, rule, problem.grid, runs)
+        for run, stop in zip(runs, stops, strict=True):
+            found.append(audits.of_stop(problem, stop, run.rows, run.broke))
+    return found
 
 
-def outcome(model: Model, unseen: Sequence[TrainingRun], found: Sequence[Audit]) -> Outcome:
-    card, errors, tolerances, left = model.card, [], [], []
-    for lesson, check in zip(unseen, found, strict=True):
-        misses = (check.errors.get(quantity.name) for quantity in card.quantities)
-        errors.append([np.inf if miss is None else miss for miss in misses])
-        tolerances.append(
-            [
-                check.tolerances.get(quantity.name, quantity.tolerance)
-                for quantity in card.quantities
-            ]
-        )
-        left.append((lesson.until - (check.stop_at or 0.0)) / (lesson.until - card.grid.start))
-    stopped = np.array([check.stop_at is not None for check in found])
-    amounts = np.array(tolerances)
-    return Outcome.of(stopped, np.array(errors) / amounts, np.array(left), amounts)
+def outcome(model: Model, unseen: Sequence[TrainingRun]) -> Outcome:
+    return Outcome.of(model.problem.quantities, _judged_stops(model, unseen))
 
 
-def refitted(study: Path, spec: Spec, report: Callable[[float], None]) -> Outcome:
-    history, material = dataset.of_study(study, spec)
-    card = dataset.draft_card(spec, history, material)
-    part_of = fitting.assign_folds(card, material)
-    parts, seconds = int(part_of.max()) + 1, 60 * (spec.training.minutes or math.inf)
-    judged: list[TrainingRun] = []
-    found: list[Audit] = []
-    for part in range(parts):
-        known = [one for one, its in zip(material, part_of, strict=True) if its != part]
-        unseen = [one for one, its in zip(material, part_of, strict=True) if its == part]
-        draft = replace(dataset.draft_card(spec, history, known), quantities=card.quantities)
+def _judged_stops(model: Model, unseen: Sequence[TrainingRun]) -> list[JudgedStop | None]:
+    stops: list[JudgedStop | None] = []
+    for run, audit in zip(unseen, audited(model, unseen), strict=True):
+        if audit.stop_at is None:
+            stops.append(None)
+        else:
+            saved = (run.until - audit.stop_at) / (run.until - model.problem.grid.start)
+            stops.append(JudgedStop.of_audit(audit, saved))
+    return stops
+
+
+def refitted(study: Path, spec: Spec, history: History, report: Callable[[float], None]) -> Outcome:
+    """Each fifth of the runs, by a whole new model of the rest. Only the tolerances are shared."""
+    dataset = datasets.of_study(study, spec, history)
+    quantities, part_of = dataset.problem.quantities, assign_folds(dataset)
+    parts = int(part_of.max()) + 1
+
+    def judged(part: int) -> list[JudgedStop | None]:
+        known = [run for run, its in zip(dataset.runs, part_of, strict=True) if its != part]
+        unseen = [run for run, its in zip(dataset.runs, part_of, strict=True) if its == part]
+        problem = replace(datasets.problem_of(spec, history.start, known), quantities=quantities)
         with tempfile.TemporaryDirectory(prefix=".refit-", dir=study) as scratch:
-            job = model_selection.Job(spec.world, Path(scratch), seconds, devices.named("auto"))
-            model, _ = model_selection.train(
-                draft,
-                known,
-                job,
-                lambda s, n=part: report((n + s) / parts),  # type: ignore[misc]
+            job = TrainingJob(
+                spec.surrogate,
+                spec.world,
+                Path(scratch),
+                60 * (spec.training.minutes or math.inf),
+                devices.named("auto"),
+                lambda share: report((part + share) / parts),
             )
-        if unseen := [lesson for lesson in unseen if lesson.calibrates]:
-            judged += unseen
-            found += checks(model, unseen)
-    return outcome(model, judged, found)
+            model = model_selection.train(replace(dataset, problem=problem, runs=known), job)
+        return _judged_stops(model, [run for run in unseen if run.calibrates])
+
+    return Outcome.of(quantities, [stop for part in range(parts) for stop in judged(part)])

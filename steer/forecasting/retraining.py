@@ -16,20 +16,20 @@ log = logging.getLogger("steer")
 
 
 def outdated(history: History, model: ModelRef | None) -> bool:
-    if model is None or not history.underlies(model.card.launches):
+    if model is None or not history.underlies(model):
         return True
-    card, paused = model.card, history.pause.at if history.pause else None
-    if card.calibrated_since != paused and not history.missing:
+    provenance, has_enough = model.metadata.provenance, not history.runs_lacking
+    if has_enough and provenance.paused_at != history.paused_at:
         return True
-    if not history.cut_off.issuperset(card.cut_off):  # it is warier than it need be
+    if not history.interrupted.issuperset(provenance.interrupted):  # it is warier than it need be
         return True
-    ready = not card.can_stop and not history.missing
-    return history.evidence > card.evidence * (1 if ready else GROWTH)
+    could_now_stop = has_enough and not model.metadata.calibration.is_enough
+    return history.evidence > provenance.evidence * (1 if could_now_stop else GROWTH)
 
 
 def due(history: History, model: ModelRef | None) -> bool:
     """Training unasked is worth it only if the model could then stop runs."""
-    return not history.missing and outdated(history, model)
+    return not history.runs_lacking and outdated(history, model)
 
 
 def start_if_due(study: Path, spec: Spec, history: History) -> subprocess.Popen[bytes] | None:

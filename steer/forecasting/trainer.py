@@ -9,12 +9,17 @@ from collections.abc import Callable
 from pathlib import Path
 
 from steer.errors import SteerError
-from steer.forecasting import dataset, retraining
+from steer.forecasting import dataset as datasets
 from steer.forecasting import history as histories
+from steer.forecasting import retraining
+from steer.forecasting.history import History
 from steer.forecasting.model_store import ModelRef, ModelStore
 from steer.study import spec_file
 from steer.study.spec import Spec
 from steer.study.store import Store
+
+_WAIT_SECONDS = 0.2  # between tries for the lease
+_NICENESS = 10  # at 19, a training beside busy cores takes seventy times as long
 
 log = logging.getLogger("steer")
 
@@ -31,44 +36,37 @@ def train(
     if not models.lease.acquire():
         log.info("waiting for the training that is already under way")
         while not models.lease.acquire():
-            time.sleep(0.2)
+            time.sleep(_WAIT_SECONDS)
     try:
         made = models.current(spec, case)
         history = histories.review_case(spec, Store(study).records(), case)
-        if (
-            made
-            and made != before
-            and made.card.launches == {r.run: r.launched for r in history.usable}
-        ):
+        launches = {record.run: record.launched for record in history.usable}
+        if made and made != before and made.metadata.provenance.launches == launches:
             return made
-        return _train(study, spec, case, minutes, report, device)
+        return _train(study, spec, history, minutes, report, device)
     finally:
         models.lease.release()
 
 
 def _train(
-    study: Path, spec: Spec, case: int, minutes: float | None, report: Report, device: str
+    study: Path, spec: Spec, history: History, minutes: float | None, report: Report, device: str
 ) -> ModelRef:
-    began = time.process_time()
-    history, material = dataset.of_study(study, spec, case)
-    card = dataset.draft_card(spec, history, material)
+    began, models = time.process_time(), ModelStore(study)
+    dataset = datasets.of_study(study, spec, history)
 
-    from steer.forecasting import (
-        devices,
-        model_selection,  # torch takes seconds to import
-        storage,
-    )
+    from steer.forecasting import devices, model_selection  # torch takes seconds to import
+    from steer.forecasting.forecaster import TrainingJob
 
     seconds = 60 * (minutes or spec.training.minutes or math.inf)
+    job = TrainingJob(
+        spec.surrogate, spec.world, models.folder, seconds, devices.named(device), report
+    )
     try:
-        job = model_selection.Job(
-            spec.world, ModelStore(study).folder, seconds, devices.named(device)
-        )
-        model, ledger = model_selection.train(card, material, job, report)
+        model = model_selection.train(dataset, job)
     finally:
-        ModelStore(study).note_training(time.process_time() - began)
+        models.note_training(time.process_time() - began)
     in_use = {record.model for record in Store(study).records() if record.status == "running"}
-    return ModelStore(study).publish(model.card, storage.to_arrays(model, ledger), in_use)
+    return models.publish(model.metadata, model.arrays(), in_use)
 
 
 def _while_due(study: Path, case: int) -> None:
@@ -81,8 +79,9 @@ def _while_due(study: Path, case: int) -> None:
             history = histories.review_case(spec, Store(study).records(), case)
             if not retraining.due(history, models.current(spec, case)):
                 return
-            model = _train(study, spec, case, None, lambda share: None, "auto")
-            log.info("model %s: %d runs, %.0f s", model.name, model.card.runs, model.card.seconds)
+            model = _train(study, spec, history, None, lambda share: None, "auto")
+            metadata = model.metadata
+            log.info("model %s: %d runs, %.0f s", model.name, metadata.runs, metadata.seconds)
     except SteerError as error:
         log.error("%s", error)
     finally:
@@ -90,6 +89,6 @@ def _while_due(study: Path, case: int) -> None:
 
 
 if __name__ == "__main__":
-    os.nice(10)  # at 19, a training beside busy cores takes seventy times as long
+    os.nice(_NICENESS)
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
     _while_due(Path(sys.argv[1]), int(sys.argv[2]))

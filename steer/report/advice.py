@@ -1,10 +1,9 @@
 """What would save more, the most pressing first."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
-from steer.forecasting.history import History
-from steer.report.replaying import Replay
+from steer.report.replaying import ReplayFigures
+from steer.running.readiness import Readiness
 from steer.study.totals import Totals, span
 
 _WORTH_SAYING = 0.05  # share of the simulated time, or of the core time
@@ -12,12 +11,20 @@ _WORTH_SAYING = 0.05  # share of the simulated time, or of the core time
 
 @dataclass(frozen=True)
 class Advice:
+    """One thing that the user could change, and what it would gain."""
+
     title: str
     text: str
 
 
-def of(obstacle: str, history: History, replay: Replay | None, totals: Totals) -> list[Advice]:
-    found = [*_unblocking(obstacle, history), *(_tuning(replay) if replay else ())]
+def of(readiness: Readiness, replay: ReplayFigures | None, totals: Totals) -> list[Advice]:
+    found = []
+    if readiness.warm_up:
+        lacking = readiness.runs_lacking
+        runs = f"{lacking} more finished {'run' if lacking == 1 else 'runs'}"
+        found.append(Advice(runs if lacking else "A model", readiness.sentence))
+    if replay:
+        found += _from_the_replay(replay)
     if totals.wasted > _WORTH_SAYING * totals.spent:
         text = (
             f"Failed and interrupted runs took {totals.wasted / totals.spent:.0%} of the core time "
@@ -27,50 +34,43 @@ def of(obstacle: str, history: History, replay: Replay | None, totals: Totals) -
     return found
 
 
-def _unblocking(obstacle: str, history: History) -> Iterator[Advice]:
-    if obstacle:
-        runs = f"{history.missing} more finished run{'s' * (history.missing != 1)}"
-        yield Advice(runs if history.missing else "A model", f"No run is stopped now: {obstacle}.")
-
-
-def _tuning(replay: Replay) -> Iterator[Advice]:
-    for brake in replay.brakes:
-        if brake.noise > (quantity := brake.quantity).tolerance:
-            yield Advice(
-                f"A tolerance above the noise of {quantity.name}",
-                f"The runs scatter by about {quantity.amount(brake.noise)} from row to row, so no "
-                f"forecast can meet {quantity.amount(quantity.tolerance)}. Widen it, or use "
-                "`measure: average`.",
+def _from_the_replay(replay: ReplayFigures) -> list[Advice]:
+    for limiting in replay.limiting:
+        quantity = limiting.quantity
+        if limiting.noise > quantity.tolerance:
+            text = (
+                f"The runs scatter by about {quantity.amount(limiting.noise)} from row to row, so "
+                f"no forecast can meet {quantity.amount(quantity.tolerance)}. Widen it, or use "
+                "`measure: average`."
             )
-            return
-    if replay.too_few:
-        if replay.card.can_stop:
-            yield Advice("More runs", "The model has the fewest runs that it can stop any with.")
-        return
+            return [Advice(f"A tolerance above the noise of {quantity.name}", text)]
+    if not replay.model.calibration.is_enough:
+        return []
     gains = _wider(replay), _more_runs(replay)  # the first is measured, the second only a limit
     worthwhile = [advice for gain, advice in gains if gain >= _WORTH_SAYING]
-    yield from worthwhile or [gains[0][1]]
+    return worthwhile or [gains[0][1]]
 
 
-def _wider(replay: Replay) -> tuple[float, Advice]:
-    first, *others = replay.brakes
-    quantity, now, then = first.quantity, replay.steer.saved, replay.doubled.saved
+def _wider(figures: ReplayFigures) -> tuple[float, Advice]:
+    first, *others = figures.limiting
+    quantity, replay = first.quantity, figures.model.replay
+    now, then = replay.steer.saved, replay.with_tolerances_times(2).saved
     beside = (
         f", and the next, {others[0].quantity.name}, at {others[0].ready:.0%}" if others else ""
     )
     text = (
-        f"Its forecast comes within {quantity.amount(quantity.tolerance)} at "
-        f"{first.ready:.0%} of a run, on average{beside}. "
-        f"With {'every' if others else 'the'} tolerance doubled, the replay "
-        f"saves {then:.0%} in place of {now:.0%}."
+        f"Its forecast comes within {quantity.amount(quantity.tolerance)} at {first.ready:.0%} of "
+        f"a run, on average{beside}. With {'every' if others else 'the'} tolerance doubled, the "
+        f"replay saves {then:.0%} in place of {now:.0%}."
     )
     return then - now, Advice(f"A wider tolerance for {quantity.name}", text)
 
 
-def _more_runs(replay: Replay) -> tuple[float, Advice]:
+def _more_runs(figures: ReplayFigures) -> tuple[float, Advice]:
+    outcome = figures.model.replay.steer
     text = (
-        f"With hindsight, these forecasts could save {replay.hindsight:.0%}. Calibrated on "
-        f"{replay.steer.runs} runs, steer trusts them for {replay.steer.saved:.0%}. "
+        f"With hindsight, these forecasts could save {figures.hindsight:.0%}. Calibrated on "
+        f"{outcome.runs} runs, steer trusts them for {outcome.saved:.0%}. "
         "More finished runs tend to narrow the gap."
     )
-    return replay.hindsight - replay.steer.saved, Advice("More runs", text)
+    return figures.hindsight - outcome.saved, Advice("More runs", text)

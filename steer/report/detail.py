@@ -10,7 +10,7 @@ from msgspec import Struct
 from steer.report import curves, frames, privacy
 from steer.report.curves import Curves
 from steer.stopping.forecast import Answer
-from steer.stopping.measures import Quantity
+from steer.stopping.quantity import Quantity
 from steer.study import answers
 from steer.study.record import Record, Run
 from steer.study.spec import Spec
@@ -20,12 +20,15 @@ _FEWEST, _MOST = 36, 3000  # points of a curve
 
 
 class QuantityDetail(Struct, omit_defaults=True):
+    """One quantity of one run, with its measure put into words for the page."""
+
     name: str
-    measure: str
+    answer_name: str
+    when: str = ""  # at which its tolerance holds
     unit: str = ""
+    is_time: bool = False  # its answer and tolerance are, and so do not have its unit
+    bounds_every_row: bool = False
     tolerance: float | None = None  # as it was for this run; None if that is not known
-    window: float | None = None
-    level: float | None = None
     field: bool = False
     answer: Answer | None = None
     off: float | str | None = None  # how far the forecast proved to be off; "far" beyond numbers
@@ -101,18 +104,23 @@ def _as_judged(spec: Spec, record: Record, name: str) -> Quantity:
 
 def _quantity(spec: Spec, run: Run, name: str, count: int) -> QuantityDetail:
     record, quantity = run.record, _as_judged(spec, run.record, name)
+    measure = quantity.measure
     shown = QuantityDetail(
-        name, quantity.measure, quantity.unit, record.tolerances.get(name) or None
+        name,
+        measure.answer_name,
+        measure.when,
+        quantity.unit,
+        measure.is_time,
+        measure.bounds_every_row,
+        tolerance=record.tolerances.get(name) or None,
+        answer=answers.of(record, name, quantity, lambda: run),
     )
-    shown.answer = answers.of(record, name, quantity, lambda: run)
-    shown.window = quantity.window if quantity.measure in ("average", "peak", "amplitude") else None
-    shown.level = quantity.level if quantity.measure == "crossing" else None
     if record.audit and name in record.audit.errors:
         error = record.audit.errors[name]
         shown.tolerance = record.audit.tolerances.get(name, shown.tolerance)
         shown.off = "far" if error is None else error
     if len(run.rows) and name in run.rows.values:
         shown.field = run.rows.values[name].ndim > 1
-        fineness = None if quantity.measure == "crossing" else shown.tolerance
+        fineness = None if measure.is_time else shown.tolerance
         shown.curves = curves.of(run, name, fineness, count)
     return shown

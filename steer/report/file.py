@@ -5,7 +5,7 @@ from pathlib import Path
 
 from steer.errors import SteerError
 from steer.report import markup, room
-from steer.report.survey import Survey, Surveyor
+from steer.report.summary import Summariser, Summary
 from steer.study.atomic import replacing
 
 NAME = "report.html"
@@ -20,15 +20,15 @@ def write(
     largest: int = LARGEST,
 ) -> Path:
     """The runs named `first` are in it whole, and it opens on the first of them."""
-    surveyor = Surveyor(study)
-    survey, path = surveyor.survey(), out or study / NAME
+    summariser = Summariser(study)
+    summary, path = summariser.summary(), out or study / NAME
     _check_path(path)
-    check_runs(survey, first)
-    left = largest - len(markup.page(survey, {}).encode())
-    packed = room.pack(survey.spec, surveyor.store, survey.records, first, left, report)
+    check_runs(summary, first)
+    left = largest - len(markup.page(summary, {}).encode())
+    packed = room.pack(summary.spec, summariser.store, summary.records, first, left, report)
     try:
         with replacing(path) as draft:
-            draft.write_bytes(markup.page(survey, packed, "".join(first[:1])).encode())
+            draft.write_bytes(markup.page(summary, packed, "".join(first[:1])).encode())
     except OSError as error:
         raise SteerError(
             f"{path} cannot be written ({error.strerror}); name another place with --out"
@@ -36,12 +36,12 @@ def write(
     return path.absolute()
 
 
-def check_runs(survey: Survey, names: Sequence[str]) -> None:
-    known = [record.run for record in survey.records]
+def check_runs(summary: Summary, names: Sequence[str]) -> None:
+    known = [record.run for record in summary.records]
     for name in names:
         if name not in known:
             latest = f"the latest are {', '.join(known[-5:])}" if known else "it has none yet"
-            raise SteerError(f"--run {name}: {survey.name} has no such run; {latest}")
+            raise SteerError(f"--run {name}: {summary.name} has no such run; {latest}")
 
 
 def _check_path(path: Path) -> None:

@@ -17,7 +17,7 @@ import msgspec
 
 from steer.errors import SteerError
 from steer.report import file, markup, room
-from steer.report.survey import Surveyor
+from steer.report.summary import Summariser
 
 # A site that points its own name at 127.0.0.1 still sends that name. A tunnel may change the port.
 _OUR_NAMES = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:\d+)?", re.IGNORECASE)
@@ -27,9 +27,9 @@ _REFUSAL = "open the whole address that `steer report --live` printed"
 
 class Server(ThreadingHTTPServer):
     def __init__(self, study: Path, port: int = 0, first: str = "") -> None:
-        self._surveyor, self._first, self._reading = Surveyor(study), first, threading.Lock()
+        self._summariser, self._first, self._reading = Summariser(study), first, threading.Lock()
         self._token = secrets.token_hex(16)
-        self._survey = self._surveyor.survey()
+        self._survey = self._summariser.summary()
         file.check_runs(self._survey, [first] if first else [])
         try:
             super().__init__(("127.0.0.1", port), _Handler)
@@ -52,14 +52,14 @@ class Server(ThreadingHTTPServer):
                 name = "".join(parse_qs(query).get("name", ()))
                 if not any(record.run == name for record in self._survey.records):
                     return None
-                packed = room.whole(self._survey.spec, self._surveyor.store.load(name))
+                packed = room.whole(self._survey.spec, self._summariser.store.load(name))
                 return _JSON, msgspec.json.encode(packed).decode()
             if path not in ("/", "/content"):
                 return None
-            self._survey = survey = self._surveyor.survey()
+            self._survey = summary = self._summariser.summary()
             if path == "/":
-                return _HTML, markup.page(survey, {}, self._first, live=True)
-            return _HTML, markup.content(survey)
+                return _HTML, markup.page(summary, {}, self._first, live=True)
+            return _HTML, markup.content(summary)
 
 
 class _Handler(BaseHTTPRequestHandler):

@@ -13,7 +13,7 @@ import msgspec
 from markupsafe import Markup
 
 from steer.report.room import Packed
-from steer.report.survey import Survey
+from steer.report.summary import Summary
 from steer.study.totals import span
 
 _STYLES = "style.css chart.css"
@@ -25,12 +25,12 @@ _UNITS = {"s": "core-seconds", "min": "core-minutes", "h": "core-hours"}
 
 
 def page(
-    survey: Survey, packed: Mapping[str, Packed], first: str = "", *, live: bool = False
+    summary: Summary, packed: Mapping[str, Packed], first: str = "", *, live: bool = False
 ) -> str:
     """`first` is the run that it opens on. A live page asks its server for each run."""
     template, script = _templates().get_template("page.html"), _joined(_SCRIPTS)
     return template.render(
-        study=survey,
+        study=summary,
         live=live,
         made=datetime.now().astimezone().strftime("%Y-%m-%d %H:%M %Z"),
         policy=_policy(script, live),
@@ -40,9 +40,9 @@ def page(
     )
 
 
-def content(survey: Survey) -> str:
+def content(summary: Summary) -> str:
     """The part of the page that changes with the study."""
-    return _templates().get_template("content.html").render(study=survey)
+    return _templates().get_template("content.html").render(study=summary)
 
 
 @cache

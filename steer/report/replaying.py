@@ -1,4 +1,4 @@
-"""What the current model's ledger says: the replay, and when each quantity becomes predictable."""
+"""What the current model's calibration runs show: when each quantity becomes predictable."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -7,17 +7,17 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from steer.forecasting.metadata import ModelMetadata
-from steer.forecasting.model_store import ModelStore, under
+from steer.forecasting.model_store import ModelMetadata
 from steer.report.curves import Numbers, to_digits
 from steer.series import Array
-from steer.stopping import replay
-from steer.stopping.calibration import runs_needed
-from steer.stopping.measures import Quantity
-from steer.stopping.replay import CalibrationTable, Outcome
+from steer.stopping.calibration import CalibrationTable
+from steer.stopping.quantity import Quantity
+from steer.stopping.replay import caveat
+
+_DIGITS = 3
 
 
-class Errors(Struct):
+class ErrorCurves(Struct):
     """Of one quantity's forecasts, in tolerances, by the share of the run that they had seen."""
 
     name: str
@@ -27,54 +27,38 @@ class Errors(Struct):
 
 
 @dataclass(frozen=True)
-class Brake:
+class LimitingQuantity:
+    """A quantity, and for how long it holds runs back."""
+
     quantity: Quantity
     ready: float  # the mean share of a run from which its forecasts stayed within the tolerance
     noise: float  # in the tolerance's unit
 
 
 @dataclass(frozen=True)
-class Replay:
-    card: ModelMetadata
-    steer: Outcome
-    doubled: Outcome  # with twice every tolerance
-    rules: dict[str, Outcome]
+class ReplayFigures:
+    """A model's replay, with what hindsight adds to it."""
+
+    model: ModelMetadata
     hindsight: float  # the share saved by stopping each run as soon as that would have been right
-    brakes: list[Brake]  # the quantity that is ready last comes first
-    errors: list[Errors]
+    limiting: list[LimitingQuantity]  # the quantity that is ready last comes first
+    errors: list[ErrorCurves]  # in the same order
 
     @classmethod
-    def of(cls, card: ModelMetadata, ledger: CalibrationTable) -> Self:
-        sizes = 1.0, *replay.OTHER_TOLERANCES
-        scaled = {size: replay.by_steer(ledger, card.risk, size) for size in sizes}
-        simpler = replay.by_plateau(ledger), replay.by_parameters(ledger)
-        rules = replay.named(scaled[1.0], scaled, *simpler)
-        wrong = ~(ledger.errors <= 1) & (ledger.left > 0)[..., None]
-        brakes = [
-            Brake(
-                quantity,
-                1 - _savable(wrong[..., n], ledger.left),
-                ledger.noise[n] * quantity.tolerance,
-            )
-            for n, quantity in enumerate(card.quantities)
-        ]
-        order = sorted(range(len(brakes)), key=lambda n: -brakes[n].ready)
-        errors = [_errors(card, ledger, n) for n in order]
-        hindsight = _savable(np.asarray(wrong.any(2)), ledger.left)
-        ranked = [brakes[n] for n in order]
-        return cls(card, scaled[1.0], scaled[2.0], rules, hindsight, ranked, errors)
+    def of(cls, model: ModelMetadata, table: CalibrationTable) -> Self:
+        wrong = ~(table.errors <= 1) & (table.left > 0)[..., None]
+        limiting, errors = [], []
+        for number, quantity in enumerate(model.problem.quantities):
+            ready = 1 - _savable(wrong[..., number], table.left)
+            limiting.append(LimitingQuantity(quantity, ready, model.replay.noise[quantity.name]))
+            errors.append(_curves(quantity, table.errors[..., number], table.left, model.risk))
+        order = sorted(range(len(limiting)), key=lambda number: -limiting[number].ready)
+        hindsight = _savable(np.asarray(wrong.any(2)), table.left)
+        return cls(model, hindsight, [limiting[n] for n in order], [errors[n] for n in order])
 
     @property
-    def too_few(self) -> bool:
-        """Each run is judged by the others, so a replay needs one more run than stopping does."""
-        return self.steer.runs <= runs_needed(self.card.risk)
-
-
-def stored(models: ModelStore, name: str) -> Replay | None:
-    """None for a model that no run calibrates."""
-    card, arrays = models.load(name)
-    ledger = CalibrationTable(**under("ledger", arrays))
-    return Replay.of(card, ledger) if len(ledger.scores) else None
+    def caveat(self) -> str:
+        return caveat(self.model.replay.steer.runs, self.model.risk)
 
 
 def _savable(wrong: NDArray[np.bool_], left: Array) -> float:
@@ -83,14 +67,12 @@ def _savable(wrong: NDArray[np.bool_], left: Array) -> float:
     return float(np.where(wrong_later, 0, left).max(1, initial=0).mean())
 
 
-def _errors(card: ModelMetadata, ledger: CalibrationTable, quantity: int) -> Errors:
-    table = [
-        (
-            1 - np.median(left[left > 0]),
-            *np.quantile(errors[left > 0], [0.5, 1 - card.risk], method="higher"),
-        )
-        for left, errors in zip(ledger.left.T, ledger.errors[..., quantity].T, strict=True)
-        if (left > 0).any()
-    ]
-    columns = np.array(table).reshape(-1, 3).T
-    return Errors(card.quantities[quantity].name, *(to_digits(column, 3) for column in columns))
+def _curves(quantity: Quantity, errors: Array, left: Array, risk: float) -> ErrorCurves:
+    """`errors` and `left` are run, checkpoint."""
+    rows = []
+    for checkpoint in np.flatnonzero(left.any(0)):
+        there = left[:, checkpoint] > 0
+        median, high = np.quantile(errors[there, checkpoint], [0.5, 1 - risk], method="higher")
+        rows.append((1 - np.median(left[there, checkpoint]), median, high))
+    columns = np.reshape(rows, (-1, 3)).T
+    return ErrorCurves(quantity.name, *(to_digits(column, _DIGITS) for column in columns))

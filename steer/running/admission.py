@@ -1,54 +1,45 @@
 """Whether a run may be stopped, settled at its launch and before any of its rows."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from steer.forecasting import history as histories
 from steer.forecasting.history import History
 from steer.forecasting.model_store import ModelRef
 from steer.running.request import RunRequest
-from steer.series import Point
-from steer.stopping.decision import needs_runs
-from steer.study import cases, points
+from steer.stopping import rules
+from steer.stopping.decision import Decision, Reason
+from steer.stopping.evaluate import evaluate
+from steer.stopping.problem import Problem
+from steer.stopping.rules import Experience, StopRule
+from steer.study import cases
 from steer.study.record import Record, Role
 from steer.study.spec import Spec
 
 
 @dataclass(frozen=True)
 class Admission:
-    """A new run's role and case, and what it needs to know of that case's finished runs."""
+    """A new run's role and case, and all that it needs to know of that case's finished runs."""
 
     role: Role
-    why: str  # it goes to the end; empty for a free run
-    model: ModelRef | None  # to consult
+    why: Decision | None  # it goes to the end; None for a run that may be stopped
     case: int
     same_as: int | None
-    block: int | None  # in which the case's finished runs ended
-    left_out: int
-    overshoot: bool  # finished runs go well past time.end
-    stages: tuple[str, ...]  # the solvers that its finished runs ran in turn
-    steady_ends: tuple[float, ...]  # where its steady runs ended
-    ranges: dict[str, float]  # of each quantity over its finished runs
+    model: str | None  # the one to ask for forecasts
+    problem: Problem  # that model's, or else as study.yaml states it
+    experience: Experience
 
+    last_block: int | None  # in which the finished runs ended
+    stages: tuple[str, ...]  # the solvers that they ran in turn
+    steady_ends: tuple[float, ...]  # where the steady ones ended
 
-def obstacle(spec: Spec, history: History, model: ModelRef | None, point: Point) -> str:
-    """Why a run at this point cannot be stopped, whatever its rows."""
-    return standing_obstacle(history, model) or points.outside(spec, point)
+    # To tell the user.
+    left_out: int  # earlier runs that are of no use to this one
+    interrupted: tuple[str, ...]  # runs that count as wrongly forecast
+    goes_past_the_end: bool  # finished runs go well past time.end
 
-
-def standing_obstacle(history: History, model: ModelRef | None) -> str:
-    """Why no run of this history's case can be stopped."""
-    paused = history.pause
-    if paused and (history.missing or not model or model.card.calibrated_since != paused.at):
-        return paused.reason
-    card = model.card if model else None
-    if not (
-        card and card.can_stop and card.case == history.case and history.underlies(card.launches)
-    ):
-        if history.missing:
-            return f"the study {needs_runs(history.missing)}"
-        return "the study has enough runs, but no model of them yet; `steer train` makes one now"
-    return ""
+    @property
+    def rule(self) -> StopRule:
+        return rules.choose(self.experience)
 
 
 def admit(
@@ -61,50 +52,70 @@ def admit(
 ) -> Admission:
     """`records` tell the cases apart. `review` and `model_of` give a case's history and model.
 
-    `coin` is from 0 to 1.
+    `coin` is a random number from 0 to 1.
     """
     placed = cases.place(records, request.fingerprint, request.point)
     case, same_as = placed.case, placed.same_as
-    if request.same_case and (joined := _case_to_join(records, case, review)):
-        case, same_as = joined, case if case in cases.by_case(records) else None
+    change, unexplained = placed.change, placed.unexplained
+    if request.same_case:
+        change = unexplained = ""
+        joined = _case_to_join(records, case, review)
+        if joined:
+            same_as = case if case in cases.by_case(records) else None
+            case = joined
     history, model = review(case), model_of(case)
-    role: Role = "free"
-    if why := obstacle(spec, history, model, request.point):
-        role, model = "history", None
-        if placed.change and not request.same_case:
-            why = (
-                f"the case has changed ({placed.change}), so {why}. If that does not bear on the "
-                "results, launch the next run with --same-case"
-            )
-    elif request.shadow:
-        role, why = "shadow", "it is a shadow run, which only says when it would stop"
-    elif why := _stop_obstacle(history, request):
-        role, model = "history", None
-    elif placed.unexplained and not request.same_case:
-        role = "audit"
-        why = (
-            f"{placed.unexplained} for the first time. The next run will show whether that follows "
-            "from the parameters, or is another case"
-        )
-    elif earlier := history.cut_off_at(request.point):
-        role, why = "audit", f"it takes the place of {earlier}, which was interrupted"
-    elif coin < spec.stopping.audit:
-        role, why = "audit", "it was drawn as an audit, to check the forecasts"
+    rule, run = history.rule(model), spec.new_run(request.point, history.start)
+
+    role: Role
+    why: Decision | None
+    at_launch = evaluate(rule, run, None)
+    if at_launch.reason is Reason.NO_FORECAST:
+        role, why = _role(history, request, unexplained, drawn=coin < rule.audit_rate())
+    else:
+        role, why = "history", replace(at_launch, change=change)
+
+    if model and role != "history":
+        name, problem = model.name, model.metadata.problem
+    else:
+        name, problem = None, spec.problem(history.start, run.end, history.ranges(spec))
     return Admission(
         role,
         why,
-        model,
         case,
         same_as,
-        history.block,
-        history.left_out,
-        histories.overshoot(spec, history),
+        name,
+        problem,
+        rule.experience,
+        history.last_block,
         history.stages,
         history.steady_ends,
-        {quantity.name: quantity.range for quantity in model.card.quantities}
-        if model
-        else history.ranges(spec),
+        history.left_out,
+        tuple(sorted(history.interrupted)),
+        history.goes_past_the_end(spec),
     )
+
+
+def _role(
+    history: History, request: RunRequest, unexplained: str, drawn: bool
+) -> tuple[Role, Decision | None]:
+    """Of a run that the stop rule is ready for."""
+    if request.shadow:
+        return "shadow", Decision(Reason.SHADOW)
+    stop = request.stop
+    for record in history.usable:
+        if stop.how and record.unheeded == stop.how:
+            figures = {"how": stop.how, "run": record.run}
+            return "history", Decision(Reason.STOP_WAS_UNHEEDED, figures)
+    if stop.refusal:
+        return "history", Decision(Reason.NO_CLEAN_STOP, {"why": stop.refusal})
+    if unexplained:
+        return "audit", Decision(Reason.MAY_BE_ANOTHER_CASE, {"difference": unexplained})
+    interrupted = history.interrupted_at(request.point)
+    if interrupted:
+        return "audit", Decision(Reason.REPLACES_INTERRUPTED, {"run": interrupted})
+    if drawn:
+        return "audit", Decision(Reason.AUDIT)
+    return "free", None
 
 
 def _case_to_join(
@@ -116,18 +127,7 @@ def _case_to_join(
     the option never joins one case after another.
     """
     groups = cases.by_case(records)
-    if any(record.same_case for record in groups.get(placed, ())) or not review(placed).missing:
+    was_joined = any(record.same_case for record in groups.get(placed, ()))
+    if was_joined or not review(placed).runs_lacking:
         return None
     return next((case for case in groups if case != placed and review(case).usable), None)
-
-
-def _stop_obstacle(history: History, request: RunRequest) -> str:
-    """Why the solver cannot be stopped cleanly."""
-    stop = request.stop
-    deaf = (record.run for record in history.usable if stop.how and record.unheeded == stop.how)
-    if earlier := next(deaf, None):
-        return (
-            f"{stop.how} did not stop the solver of {earlier}. Name a way that does as "
-            "solver.stop in study.yaml"
-        )
-    return stop.refusal

@@ -5,9 +5,16 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
+from steer.series import Series
+from steer.stopping import guards
+from steer.stopping.forecast import CheckpointForecast
+from steer.stopping.problem import RunSoFar
 from steer.study.record import Record, Status
 
-_TAIL_BYTES = 4000
+_SLOWEST_STOP = 0.1  # of a run: a solver that goes no further than this has heeded its signal
+_MOST_OF_THE_REST = 0.9  # a solver that runs this much of what was left has not
+_TAIL_BYTES, _TAIL_LINES = 4000, 20
+_BY_A_SHELL = 128  # is added to the number of the signal that ended its command
 _CRASHES = signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGILL, signal.SIGSEGV
 
 
@@ -27,7 +34,7 @@ class Ending:
     @property
     def crashed(self) -> bool:
         """Whether it died of a fault in its own work, such as a floating-point exception."""
-        return -self.exit_code in _CRASHES or self.exit_code - 128 in _CRASHES
+        return -self.exit_code in _CRASHES or self.exit_code - _BY_A_SHELL in _CRASHES
 
 
 def tail(log: Path) -> str:
@@ -37,7 +44,7 @@ def tail(log: Path) -> str:
         file.seek(start)
         lines = file.read().decode(errors="replace").splitlines()
     lines = lines[1:] if start and len(lines) > 1 else lines
-    return "\n".join([line for line in lines if not line.startswith("steer: ")][-20:])
+    return "\n".join([line for line in lines if not line.startswith("steer: ")][-_TAIL_LINES:])
 
 
 def obeyed(code: int, sent: int | None, others: Collection[int] = ()) -> bool:
@@ -46,7 +53,26 @@ def obeyed(code: int, sent: int | None, others: Collection[int] = ()) -> bool:
     A shell or launcher reports a signal as its number, or as 128 more. Any other code is a failure,
     such as a state that could not be written.
     """
-    return code in (0, *others) or (sent is not None and code in (-sent, sent, 128 + sent))
+    return code in (0, *others) or (sent is not None and code in (-sent, sent, _BY_A_SHELL + sent))
+
+
+def trusted_rows(
+    run: RunSoFar, forecast: CheckpointForecast, asked_at: float, likely_end: float, ending: Ending
+) -> tuple[Series, bool]:
+    """The rows of a run that was sent a signal at `asked_at`, and whether that went unheeded.
+
+    A solver can take a signal to mean that it should cut its steps short, and still go on. Rows
+    that follow such a signal are left out.
+    """
+    rows = run.rows
+    further, before = rows.times[-1] - asked_at, rows[rows.times <= asked_at]
+    if further < _SLOWEST_STOP * (likely_end - rows.times[0]):
+        return before if run.at_end else rows, False
+    # A solver may be slow to stop, or hold its rows back. They must then bear the forecast out.
+    was_slow = ending.obeyed and further < _MOST_OF_THE_REST * (likely_end - asked_at)
+    if was_slow and not (run.at_end or guards.left_forecast(forecast, rows)):
+        return rows, False
+    return before, True
 
 
 def conclude(record: Record, ending: Ending, asked: str, otherwise: str) -> tuple[Status, str]:
@@ -71,18 +97,17 @@ def _conclude(record: Record, ending: Ending, asked: str, otherwise: str) -> tup
         )
     if ending.interruption and not (finished and ending.exit_code == 0):
         return "interrupted", f"{ending.interruption} ended it {where}"
-    forecast = asked.removeprefix("stopping: ")
     if record.unheeded and not ending.crashed:
         return "failed", (
             f"the solver went on after steer asked it to stop {where} by {record.unheeded}. That "
-            f"may have spoilt its later rows, so they are left out. The forecast stands: {forecast}"
+            f"may have spoilt its later rows, so they are left out. The forecast stands: {asked}"
         )
     if asked and not finished and ending.obeyed:
-        return "stopped", f"stopped {where}: {forecast}"
+        return "stopped", f"stopped {where}: {asked}"
     if asked and not (finished or ending.crashed):
         return "failed", (
             f"the solver {ending.error or _exit(ending.exit_code)} as it stopped {where}, so do "
-            f"not trust its saved state. The forecast stands: {forecast}"
+            f"not trust its saved state. The forecast stands: {asked}"
         )
     if ending.error or (ending.exit_code and not ending.obeyed):
         return "failed", f"the solver {ending.error or _exit(ending.exit_code)} {where}"

@@ -20,12 +20,16 @@ log = logging.getLogger("steer")
 
 
 class RunRegistry(Protocol):
+    """Where a run is entered: the study's own store, or the manager of a campaign."""
+
     def admit(self, request: RunRequest) -> tuple[str, Admission, str | None]:
         """The new run's name, whether it may be stopped, and any server that it is to use."""
 
-    def shares_a_file(self, record: Record) -> bool: ...
+    def shares_a_file(self, record: Record) -> bool:
+        """Whether another run has followed one of its files meanwhile."""
 
-    def ended(self, record: Record) -> None: ...
+    def ended(self, record: Record) -> None:
+        """The run has been sealed, so a new model may be due."""
 
 
 class LocalRegistry:
@@ -51,7 +55,7 @@ class LocalRegistry:
     def ended(self, record: Record) -> None:
         try:
             history = histories.review_case(self._spec, self._store.records(), record.case)
-            messages.standing(history)
+            messages.still_warming_up(history)
             retraining.start_if_due(self._study, self._spec, history)
         except OSError as error:
             log.warning("cannot start training: %s", error)

@@ -6,9 +6,10 @@ from typing import Self
 
 from adapters import Adapter, Average, Launch, what_it_counts
 from steer.series import Point
-from steer.stopping import timing
 from steer.study.cases import Fingerprint
 from steer.study.record import Allocation, Run
+
+_AVERAGED_SHARE = 0.5  # of its window, that a case's own time average gets at least
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,7 @@ class Setup:
             if math.isinf(first):
                 found.append((end, average.name))
             elif first <= last:
-                found.append((timing.after_averaging(first, last), average.name))
+                found.append((first + _AVERAGED_SHARE * (last - first), average.name))
         return max(found)
 
 

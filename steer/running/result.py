@@ -19,14 +19,14 @@ Fields = dict[str, object]
 
 def of(record: "Record") -> Fields:
     """The object that `steer run --json` prints."""
-    names = "run status reason simulated_until saved final tolerances role model"
+    names = "run status reason simulated_until saved final tolerances role model rule"
     fields = {name: getattr(record, name) for name in names.split()} | {"check": record.audit}
     return fields | {"final": {}} if record.status == "running" else fields
 
 
 def unrecorded(status: "Status", reason: str) -> Fields:
     """The same object for a run that the study does not have."""
-    unknown: Fields = dict.fromkeys(("run", "simulated_until", "role", "model", "check"))
+    unknown: Fields = dict.fromkeys(("run", "simulated_until", "role", "model", "rule", "check"))
     known = {"status": status, "reason": reason, "saved": 0.0, "final": {}, "tolerances": {}}
     return unknown | known
 

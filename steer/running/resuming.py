@@ -5,14 +5,20 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
+from msgspec.structs import replace
 
 from steer.errors import SteerError
 from steer.series import Growing, Series, flat, interpolate
-from steer.stopping.forecast import errors, judged_by
+from steer.stopping import audits
+from steer.stopping.audits import Audit
 from steer.study import points
-from steer.study.record import Audit, Run
+from steer.study.record import Run
 from steer.study.spec import Spec
 from steer.study.store import Store
+
+_WIDEST_GAP = 0.1  # of a run, between its last row and a restart's first
+_STEPS_APART = 5  # times its largest recent step: by so much a restart may differ from the run
+_PRINTED_DIGITS = 1e-3  # of its size
 
 log = logging.getLogger("steer")
 
@@ -86,7 +92,7 @@ class Splice:
         old = self._old
         if len(old) < 3:
             return True
-        if first and new.times[0] - old.times[-1] > 0.1 * (self._end - old.times[0]):
+        if first and new.times[0] - old.times[-1] > _WIDEST_GAP * (self._end - old.times[0]):
             return False
         new = new[: max(int(np.searchsorted(new.times, old.times[-1], "right")), first)].numbers()
         rows_past = np.maximum(new.times - old.times[-1], 0) / np.diff(old.times).max()
@@ -94,7 +100,8 @@ class Splice:
             known = flat(old.values[name])
             stride = np.abs(np.diff(known[len(known) // 2 - 1 :], axis=0)).max()
             off = np.abs(flat(values) - interpolate(new.times, old.times, known)).max(1, initial=0)
-            if (off > 5 * (1 + rows_past) * stride + 1e-3 * np.abs(known).max()).any():
+            rounding = _PRINTED_DIGITS * np.abs(known).max()
+            if (off > _STEPS_APART * (1 + rows_past) * stride + rounding).any():
                 return False
         return True
 
@@ -114,13 +121,25 @@ def time_shift(old: Series, new: Series) -> float:
     return float(old.times[-1] - new.times[0]) if repeats(-1) and not repeats(0) else 0.0
 
 
-def hindsight(before: Run, rows: Series) -> Audit | None:
+def continuing(before: Run, resumed: Run) -> Run:
+    """A resumed run that has ended. Short of its end it keeps the forecast's answers, or fails."""
+    then = before.record
+    record = replace(resumed.record, likely_end=None, unheeded=then.unheeded)
+    if record.is_whole(record.end):
+        record = replace(record, audit=_audit(before, resumed.rows.numbers()))
+    elif record.status == "failed":
+        record = replace(record, quantities=then.quantities)
+    else:
+        record = replace(record, quantities=then.quantities, final=then.final)
+    return replace(resumed, record=record)
+
+
+def _audit(before: Run, rows: Series) -> Audit | None:
     """How good the forecast of a stopped run was, now that `rows` reach its end."""
     forecast, quantities = before.forecast, before.record.quantities
     if forecast is None:
         return None
     if not before.record.is_steady:  # whose answer is its last row, also past time.end
         rows = rows[: int(np.searchsorted(rows.times, forecast.times[-1])) + 1]
-    seen = max(int(np.searchsorted(rows.times, forecast.times[0], "right")), 1)
-    missed = errors(quantities, Series(forecast.times, forecast.mean), rows, seen)
-    return Audit.of(float(forecast.times[0]), judged_by(quantities, rows), missed)
+    rest = Series(forecast.times, forecast.mean)
+    return audits.of_forecast(quantities, rest, rows, float(forecast.times[0]))

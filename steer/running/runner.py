@@ -1,37 +1,36 @@
 """One live run: takes its rows, records them, and says when it may stop.
 
-`steer run` and `study.attach` both work through this.
+`steer run`, `study.attach` and a campaign's workers all work through this.
 """
 
 import logging
 import math
 import time
-from collections.abc import Sequence
+from dataclasses import replace as changed
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from steer.forecasting.metadata import block_obstacle
 from steer.running import messages, resuming
 from steer.running.admission import Admission
-from steer.running.ending import Ending, conclude, ended_early
-from steer.running.forecast_client import Adviser
+from steer.running.decider import Decider
+from steer.running.ending import Ending, conclude, ended_early, trusted_rows
 from steer.running.recorder import Recorder
 from steer.running.registry import LocalRegistry, RunRegistry
 from steer.running.request import RunRequest, Setup
 from steer.series import NO_ROWS, Array, Growing, Series
-from steer.stopping import forecast as forecasts
-from steer.stopping import steady, timing
-from steer.stopping.forecast import Outlook
+from steer.serving.client import Forecasts, Subject
+from steer.stopping import audits, guards, steady
+from steer.stopping.decision import Decision, Reason
+from steer.stopping.evaluate import AllowedStop
+from steer.stopping.forecast import continued
+from steer.stopping.problem import RunSoFar, Stages, is_at_end
 from steer.study import answers
 from steer.study.journal import Arrived
 from steer.study.owner import Owner
-from steer.study.record import Record, Run, Source, describing, reached
+from steer.study.record import Record, Run, Source, describing
 from steer.study.spec import Spec
 from steer.study.store import Store
-
-SLOWEST_STOP = 0.1  # of a run: a solver that goes no further than this has heeded its signal
-MOST_OF_THE_REST = 0.9  # a solver that runs this much of what was left has not
 
 log = logging.getLogger("steer")
 
@@ -52,13 +51,12 @@ class Runner:
         self._rows, self._source = Growing(), Source()
         self._mask: Array | None = None
         self._splice = resuming.Splice(request.resume) if request.resume else None
-        self._asked_at: float | None = None
-        self._outlook: Outlook | None = None  # the one that allows a stop
-        self._adviser: Adviser | None = None
-        self._said = ""
         self._admitted: Admission | None = None  # a resumed run has none
-        self._stages: tuple[str, ...] = ()
-        self._earliest = -math.inf
+        self._decider: Decider | None = None  # nor has a run without a model
+        self._setup = request.setup
+        self._stages: tuple[Stages, ...] = ()
+        self._waited_until: float | None = None  # for the last stage
+        self._asked_at: float | None = None  # the time of its last row, when it was asked to stop
         self._before = self._resumed(request.resume) if request.resume else self._launched()
         self._rows.add(self._before.rows)
         self._recorder = Recorder(Store(study), self._before)
@@ -73,97 +71,8 @@ class Runner:
         return self._before.record
 
     @property
-    def _asked(self) -> bool:
-        return self._asked_at is not None
-
-    def set_up(self, setup: Setup) -> None:
-        """Takes in the case's stages and averages. stopping.after overrules the averages."""
-        self._stages = setup.stages
-        if not (self._admitted and self._admitted.model):
-            return
-        start, end = self._admitted.model.card.grid.start, self._spec.end(self._request.point)
-        earliest, average = setup.earliest_stop(start, end)
-        if self._spec.stopping.after:
-            earliest = self._spec.stopping.earliest(start, end)
-        elif average and earliest != self._earliest:
-            log.info(
-                "no stop before %g, so that %s gets half of its window; stopping.after in "
-                "study.yaml sets another time",
-                earliest,
-                average,
-            )
-        self._earliest = earliest
-
-    def add(self, rows: Series, source: Source, mask: Array | None = None) -> None:
-        if self._splice:
-            if (fitted := self._splice.fitted(rows)) is None:
-                return
-            # The blocks of a restart's log say nothing of a whole run's.
-            rows, source = fitted, replace(source, block=self.record.block)
-        had, first = len(self.rows), self._rows.add(rows)
-        fresh_mask = mask if self._mask is None else None
-        self._source, self._mask = source, self._mask if mask is None else mask
-        arrived = Arrived(rows, source, self._core_seconds(), fresh_mask)
-        self._recorder.append(arrived, hold_back=self._asked and self._request.stop.by_signal)
-        if first < had and not self._asked:
-            self._outlook = None
-        if self._adviser and not self._asked:
-            early = block_obstacle(source.block, self._last_block)
-            if early:
-                self._say(f"continuing: {early}")
-            if (
-                self._adviser.update(self.rows, first, self._mask, ask=not early)
-                and self._request.wait
-            ):
-                self._hear(self._adviser.outlook(wait=True))
-
-    def may_stop(self, stages: Sequence[str] = ()) -> bool:
-        """Whether a forecast allows it, and still stands after the rows that have come since.
-
-        `stages` are the solvers that the command has started so far.
-        """
-        if self._adviser and not self._asked:
-            self._hear(self._adviser.outlook(wait=False))
-        if self._outlook is None or self._asked:
-            return self._asked
-        if objection := self._objection(self._outlook, stages):
-            self.carry_on(objection)
-        return self._outlook is not None
-
-    def carry_on(self, why: str) -> None:
-        """Drops the forecast that allowed a stop."""
-        self._say(f"continuing: {why}")
-        self._outlook = None
-
-    def prepare_stop(self) -> Record | None:
-        """The record that a stop now would leave, once there is room on the disk for it."""
-        record = describing(self.record, self.rows, self._source)
-        stopped = self._with_forecast(
-            self._ended(record, Ending(obeyed=True), asked=True), self.rows
-        )
-        self._recorder.reserve_for(stopped)
-        return stopped.record if self._recorder.working else None
-
-    def asked(self, clock: float | None = None) -> None:
-        """The solver has been asked to stop, at `clock` by its folder's file system."""
-        assert self._outlook
-        if not self._asked:
-            self._asked_at = float(self.rows.times[-1])
-            self._before = replace(self._before, record=replace(self.record, asked=clock))
-            self._say(self._outlook.decision.reason)
-
-    @property
-    def still_may_stop(self) -> bool:
-        """A quick look after `may_stop`: the rows have neither gone back nor reached the end."""
-        return self._outlook is not None and not self.at_end
-
-    @property
     def at_end(self) -> bool:
-        """Whether no further row is due before time.end."""
-        times = self.rows.times
-        return len(times) > 1 and reached(
-            times[0], times[-1], times[-1] - times[-2], self.record.end
-        )
+        return is_at_end(self.rows.times, self.record.end)
 
     def progress(self) -> float | None:
         """The share of the run that is done; None once the solver has been asked to stop."""
@@ -174,32 +83,112 @@ class Runner:
             return 0.0
         return float((times[-1] - times[0]) / (self.record.end - times[0]))
 
+    # While the solver runs.
+
+    def set_up(self, setup: Setup) -> None:
+        """Takes in the case's stages and averages, once the command has written its files."""
+        self._setup = setup
+        if self._admitted and self._decider and not self._spec.stopping.after:
+            earliest, average = setup.earliest_stop(self._start, self.record.end)
+            if average:
+                log.info(
+                    "no stop before %g, so that %s gets half of its window; stopping.after in "
+                    "study.yaml sets another time",
+                    earliest,
+                    average,
+                )
+
+    def note_stages(self, started: tuple[str, ...], repeats: Stages) -> None:
+        """`started` are the adapter's solvers that the command has started so far."""
+        of_finished_runs = self._admitted.stages if self._admitted else ()
+        self._stages = (
+            Stages(started, self._setup.stages),
+            Stages(started, of_finished_runs),
+            repeats,
+        )
+
+    def add(self, rows: Series, source: Source, mask: Array | None = None) -> None:
+        if self._splice:
+            fitted = self._splice.fitted(rows)
+            if fitted is None:
+                return
+            # The blocks of a restart's log say nothing of a whole run's.
+            rows, source = fitted, replace(source, block=self.record.block)
+        first = self._rows.add(rows)
+        first_mask = mask if self._mask is None else None
+        self._source, self._mask = source, self._mask if mask is None else mask
+        arrived = Arrived(rows, source, self._core_seconds(), first_mask)
+        self._recorder.append(arrived, hold_back=self._asked and self._request.stop.by_signal)
+        self._note_waiting(rows)
+        if self._decider and not self._asked:
+            passed_a_checkpoint = self._decider.update(self._so_far(), first)
+            if passed_a_checkpoint and self._request.wait:
+                self._decider.listen(wait=True)
+
+    def may_stop(self) -> bool:
+        """Whether a forecast allows it, and still stands after what has happened since."""
+        if self._asked or not self._decider:
+            return self._asked
+        self._decider.listen()
+        if self.record.bound_to_finish or not self._decider.stop:
+            return False
+        self._decider.confirm(self._so_far())
+        if self._decider.stop and not self._recorder.working:
+            self.go_on(Decision(Reason.NOT_RECORDED))
+        if self._decider.stop and self._shares_a_file():
+            self.go_on(Decision(Reason.SHARED_FILE))
+        return self._decider.stop is not None
+
+    @property
+    def still_may_stop(self) -> bool:
+        """A quick look after `may_stop`: the rows have neither gone back nor reached the end."""
+        return bool(self._decider and self._decider.stop) and not self.at_end
+
+    def go_on(self, why: Decision) -> None:
+        """Drops the stop that was allowed."""
+        assert self._decider
+        self._decider.go_on(why)
+
+    def prepare_stop(self) -> Record | None:
+        """The record that a stop now would leave, once there is room on the disk for it."""
+        record = describing(self.record, self.rows, self._source)
+        record = self._ended(record, Ending(obeyed=True), asked=True)
+        stopped = self._with_forecast(record, self.rows)
+        self._recorder.reserve_for(stopped)
+        return stopped.record if self._recorder.working else None
+
+    def asked(self, clock: float | None = None) -> None:
+        """The solver has been asked to stop, at `clock` by its folder's file system."""
+        if not self._asked:
+            self._asked_at = float(self.rows.times[-1])
+            self._before = replace(self._before, record=replace(self.record, asked=clock))
+            log.info(
+                "at %g of %g, %s", self._asked_at, self.record.end, self._stop.decision.sentence
+            )
+
     def finish(self, ending: Ending) -> Run:
         try:
             run = self._concluded(ending)
         finally:
-            if self._adviser:
-                self._adviser.close()
+            if self._decider:
+                self._decider.close()
         self._recorder.seal(run)
-        messages.ended(run)
+        messages.ended(run.record)
         self._registry.ended(run.record)
         return run
 
     def _launched(self) -> Run:
         spec, request = self._spec, self._request
         name, admitted, server = self._registry.admit(request)
-        model, end = admitted.model, spec.end(request.point)
         self._admitted = admitted
-        self._last_block = admitted.block or request.last_block
-        self._last_word = admitted.why or "no forecast came in time"
         record = Record(
             run=name,
             status="running",
             role=admitted.role,
-            launched=time.time() - (time.monotonic() - self._began),
+            launched=self._launch_time(),
             parameters=dict(request.point),
             columns=spec.columns,
-            end=end,
+            end=spec.end(request.point),
             command=request.command,
             folder=str(Path.cwd()),
             case=admitted.case,
@@ -211,67 +200,84 @@ class Runner:
             core_seconds=request.prepared * (request.cores or 1),
             prepared=request.prepared,
             campaign=request.campaign,
-            model=model.name if model else None,
-            quantities=model.card.quantities if model else (),
+            model=admitted.model,
+            rule=admitted.rule.name if admitted.model else None,
+            quantities=admitted.problem.quantities if admitted.model else (),
         )
         messages.launched(record.run, admitted)
-        if model:
-            self.set_up(request.setup)
-            self._adviser = Adviser(self._study, model, request.point, end, self._earliest, server)
+        if admitted.model:
+            subject = Subject(self._study.resolve(), admitted.model, request.point, record.end)
+            self._new_run = spec.new_run(request.point, self._start)
+            self._decider = Decider(
+                Forecasts(subject, server),
+                admitted.rule,
+                admitted.problem.grid,
+                self._new_run,
+                is_audit=record.bound_to_finish,
+            )
         return Run(record, NO_ROWS)
 
     def _resumed(self, run: Run) -> Run:
-        self._last_word = "it was resumed"
         log.info("%s is resumed, and goes to the end", run.record.run)
         record = replace(run.record, status="running", owner=Owner.this_process(), resumed=True)
         return replace(run, record=record)
 
-    def _hear(self, outlook: Outlook | None) -> None:
-        if outlook is None:
-            return
-        reason = outlook.decision.reason
-        if not outlook.decision.stop:
-            self._outlook = None
-            self._say(reason)
-        elif self.record.role == "free":
-            self._outlook = outlook
-        else:
-            self._say(reason.replace("stopping", "would stop", 1))
-
-    def _objection(self, outlook: Outlook, stages: Sequence[str]) -> str:
+    def _so_far(self) -> RunSoFar:
         assert self._admitted
-        if not self._recorder.working:
-            return "the forecast could not be kept"
-        if self.at_end:
-            return "the solver is at its end"
-        if self.rows.times[-1] < self._earliest:
-            return f"no run is stopped before {self._earliest:g}"
-        for expected in (self._stages, self._admitted.stages):
-            if objection := timing.stage_obstacle(stages, expected):
-                return objection
-        early = block_obstacle(self._source.block, self._last_block)
-        if objection := early or forecasts.contradiction(outlook, self.rows):
-            return objection
-        return "another run follows the same file" if self._shares_a_file() else ""
+        return changed(
+            self._new_run,
+            rows=self.rows,
+            mask=self._mask,
+            earliest=max(self._new_run.earliest, self._after_averages(self._start)),
+            block=self._source.block,
+            last_block=self._admitted.last_block or self._request.last_block,
+            stages=self._stages,
+        )
+
+    def _after_averages(self, start: float) -> float:
+        """The earliest stop that the case's own averages allow, unless stopping.after overrules."""
+        if self._spec.stopping.after or not self._setup.averages:
+            return -math.inf
+        return self._setup.earliest_stop(start, self.record.end)[0]
+
+    def _note_waiting(self, new: Series) -> None:
+        """So that a replay of this run stops it no sooner than its stages allowed."""
+        if not len(new):
+            return
+        if not all(stages.at_the_last for stages in self._stages):
+            self._waited_until = math.nextafter(new.times[-1], math.inf)
+        elif self._waited_until is not None:
+            self._waited_until = min(self._waited_until, float(new.times[0]))
+
+    @property
+    def _start(self) -> float:
+        """Where the study's finished runs start."""
+        assert self._admitted
+        return self._admitted.problem.grid.start
+
+    @property
+    def _asked(self) -> bool:
+        return self._asked_at is not None
+
+    @property
+    def _stop(self) -> AllowedStop:
+        assert self._decider and self._decider.stop
+        return self._decider.stop
 
     def _shares_a_file(self) -> bool:
         if not self._source.files:
             return False
-        launched = time.time() - (time.monotonic() - self._began)
-        record = replace(self.record, files=self._source.files, launched=launched)
+        record = replace(self.record, files=self._source.files, launched=self._launch_time())
         return self._registry.shares_a_file(record)
 
-    def _say(self, reason: str) -> None:
-        if reason != self._said:
-            log.info("at %g of %g, %s", self.rows.times[-1], self.record.end, reason)
-        self._said = reason
-        if self.record.role == "free":
-            self._last_word = reason.removeprefix("continuing: ")
+    def _launch_time(self) -> float:
+        return time.time() - (time.monotonic() - self._began)
 
     def _core_seconds(self) -> float:
-        return self.record.core_seconds + (time.monotonic() - self._began) * (
-            self._request.cores or 1
-        )
+        seconds = time.monotonic() - self._began
+        return self.record.core_seconds + seconds * (self._request.cores or 1)
+
+    # Once the solver has ended.
 
     def _concluded(self, ending: Ending) -> Run:
         resume = self._request.resume
@@ -279,36 +285,25 @@ class Runner:
             if not self._splice.foreign:
                 log.warning("the solver did not get past the run's own rows, so it stays as it was")
             return resume
-        rows, unheeded = self._trusted_rows(ending)
-        record = describing(self.record, rows, self._source)
-        record = replace(record, unheeded=unheeded, shared=self._shares_a_file())
+        rows, unheeded = self.rows, False
+        if self._asked_at is not None and self._request.stop.by_signal:
+            likely_end = self._likely_end(self._asked_at) or self.record.end
+            rows, unheeded = trusted_rows(
+                self._so_far(), self._stop.forecast, self._asked_at, likely_end, ending
+            )
+        record = replace(
+            describing(self.record, rows, self._source),
+            unheeded=self._request.stop.how if unheeded else "",
+            shared=self._shares_a_file(),
+        )
         record = self._ended(record, ending, self._asked)
         if self._asked and not (record.reached(record.end) or record.diverged):
             run = self._with_forecast(record, rows)
             # A crash may be the very thing that the forecast did not foresee.
             return replace(run, record=replace(run.record, final={})) if ending.crashed else run
-        record = self._answered(record, rows, ending.converged)
+        record = self._with_answers(record, rows, ending.converged)
         run = Run(record, rows, self._before.forecast, self._latest_mask)
-        return self._in_hindsight(run, resume) if resume else self._checked(run)
-
-    def _trusted_rows(self, ending: Ending) -> tuple[Series, str]:
-        """The rows without any that followed an unheeded signal, and how that was sent.
-
-        A solver can take a signal to mean that it should cut its steps short, and still go on.
-        """
-        rows, stop, asked_at = self.rows, self._request.stop, self._asked_at
-        if asked_at is None or not stop.by_signal or self._outlook is None:
-            return rows, ""
-        end = self._likely_end(asked_at) or self.record.end
-        further = rows.times[-1] - asked_at
-        before = rows[rows.times <= asked_at]
-        if further < SLOWEST_STOP * (end - rows.times[0]):
-            return before if self.at_end else rows, ""
-        # A solver may be slow to stop, or hold its rows back. They must then bear the forecast out.
-        was_slow = ending.obeyed and further < MOST_OF_THE_REST * (end - asked_at)
-        if was_slow and not (self.at_end or forecasts.contradiction(self._outlook, rows)):
-            return rows, ""
-        return before, stop.how
+        return resuming.continuing(resume, run) if resume else self._audited(run)
 
     def _likely_end(self, now: float) -> float | None:
         """Where a steady run that has come this far would end by itself."""
@@ -316,9 +311,9 @@ class Runner:
         return steady.likely_end(ends, now) if ends else None
 
     def _ended(self, record: Record, ending: Ending, asked: bool) -> Record:
-        why = self._outlook.decision.reason if self._outlook and asked else ""
-        trouble = self._adviser.trouble if self._adviser else ""
-        status, reason = conclude(record, ending, why, trouble or self._last_word)
+        why_asked = self._stop.decision.explanation if asked else ""
+        status, reason = conclude(record, ending, why_asked, self._why_not_stopped())
+        waits = self._waited_until, self._after_averages(record.start or 0.0), record.waited_until
         return replace(
             record,
             status=status,
@@ -327,70 +322,65 @@ class Runner:
             exit_code=ending.exit_code,
             written=ending.written,
             stages=self.record.stages or ending.stages,
+            waited_until=max((t for t in waits if t is not None and t > -math.inf), default=None),
             log_tail=ending.log_tail if status == "failed" or not len(self.rows) else "",
             core_seconds=self._core_seconds(),
         )
 
+    def _why_not_stopped(self) -> str:
+        if self._decider and self._decider.server_error:
+            return self._decider.server_error
+        if self._admitted is None:
+            return Decision(Reason.RESUMED).explanation
+        if self._admitted.why:
+            return self._admitted.why.explanation
+        assert self._decider
+        return self._decider.decision.explanation
+
     def _with_forecast(self, record: Record, rows: Series) -> Run:
         """A run that was cut short by a stop, with the forecast's answers."""
-        outlook, reason = self._outlook, record.reason
-        assert outlook
-        forecast = forecasts.continued(outlook, rows.numbers())
-        if doubt := forecasts.contradiction(outlook, rows):
-            reason += f". While it stopped, {doubt}: finish it with --resume {record.run}"
+        stop, reason = self._stop, record.reason
+        forecast = continued(stop.forecast, stop.decision, rows.numbers())
+        disproved = guards.left_forecast(stop.forecast, rows)
+        if disproved:
+            reason += (
+                f". While it stopped, {disproved.explanation}: finish it with --resume {record.run}"
+            )
         until = float(rows.times[-1])
-        likely_end = until if self.at_end else self._likely_end(until)  # too late saves nothing
         record = replace(
             record,
             reason=reason,
-            quantities=outlook.quantities,
+            quantities=stop.forecast.quantities,
             final=dict(forecast.final),
-            likely_end=likely_end,
+            likely_end=until if self.at_end else self._likely_end(until),  # too late saves nothing
         )
         return Run(record, rows, forecast, self._latest_mask)
 
-    def _answered(self, record: Record, rows: Series, converged: bool | None) -> Record:
+    def _with_answers(self, record: Record, rows: Series, converged: bool | None) -> Record:
         """A run that was left to end, with the answers of its own rows."""
-        admitted = self._admitted
-        ranges = (
-            admitted.ranges
-            if admitted
-            else {quantity.name: quantity.range for quantity in record.quantities}
-        )
+        quantities = self._admitted.problem.quantities if self._admitted else record.quantities
+        ranges = {quantity.name: quantity.range for quantity in quantities}
         record = answers.answered(self._spec, record, rows, converged, ranges)
-        early = record.status == "completed" and len(rows) and not record.reached(record.end)
-        if early and record.is_steady and not record.shared:
+        is_short = record.status == "completed" and len(rows) and not record.reached(record.end)
+        if is_short and record.is_steady and not record.shared:
             return replace(record, reason=ended_early(record))
         return record
 
-    def _in_hindsight(self, run: Run, before: Run) -> Run:
-        """A resumed run. Short of its end it keeps the forecast's answers, unless it failed."""
-        then = before.record
-        record = replace(run.record, likely_end=None, unheeded=then.unheeded)
-        if record.is_whole(record.end):
-            record = replace(record, audit=resuming.hindsight(before, run.rows.numbers()))
-        elif record.status == "failed":
-            record = replace(record, quantities=then.quantities)
-        else:
-            record = replace(record, quantities=then.quantities, final=then.final)
-        return replace(run, record=record)
-
-    def _checked(self, run: Run) -> Run:
+    def _audited(self, run: Run) -> Run:
         """An audit or shadow run, with what stopping would have done to it."""
-        record, numbers = run.record, run.rows.numbers()
+        record = run.record
         whole = record.is_whole(record.end)
-        judged = (whole or record.status == "failed") and len(numbers) > 1 and not record.shared
-        if not (self._adviser and record.role != "free" and judged):
+        has_a_verdict = (whole or record.status == "failed") and not record.shared
+        if not (self._admitted and self._decider and record.bound_to_finish and has_a_verdict):
             return run
-        if block_obstacle(record.block, self._last_block):
+        if len(run.rows.numbers()) < 2 or not self._decider.audit():
             return run
-        checked = self._adviser.check(not whole)
-        if checked is None:
-            return run
-        forecast, stop_at = None, checked.check.stop_at
-        if checked.outlook and stop_at is not None:
-            forecast = forecasts.continued(checked.outlook, numbers[numbers.times <= stop_at])
-        return replace(run, record=replace(record, audit=checked.check), forecast=forecast)
+        stop = self._decider.stop
+        audit = audits.of_stop(self._admitted.problem, stop, run.rows, broke=not whole)
+        forecast = None
+        if stop and audit.stop_at is not None:
+            forecast = continued(stop.forecast, stop.decision, stop.run.rows.numbers())
+        return replace(run, record=replace(record, audit=audit), forecast=forecast)
 
     @property
     def _latest_mask(self) -> Array | None:

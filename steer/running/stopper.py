@@ -14,7 +14,7 @@ import psutil
 from adapters import Stop
 from steer.running.process import tree
 from steer.running.process.solver import SolverProcess
-from steer.stopping.timing import stage_obstacle
+from steer.stopping.problem import Stages
 
 _LOOK_SECONDS = 1.0  # a look reads all of /proc, so only a young run gets one before every poll
 _YOUNG_SECONDS = 5.0
@@ -42,7 +42,7 @@ def announce(stop: Stop) -> None:
         log.info("%s", stop.advice)
 
 
-class Stages:
+class _StagesSeen:
     """The solvers that a command has been seen to start, in turn."""
 
     def __init__(self, solver_name: Callable[[Sequence[str]], str]) -> None:
@@ -75,9 +75,9 @@ class Stopper:
         self.asked_at: float | None = None
         self._stop, self._process = stop, process
         self._repeated = {name: count for name, count in Counter(programs).items() if count > 1}
-        self._solvers, self._repeats = Stages(solver_name), Stages(self._repeated_name)
+        self._solvers, self._repeats = _StagesSeen(solver_name), _StagesSeen(self._repeated_name)
         self._latest: list[psutil.Process] = []
-        self._suspects: list[psutil.Process] = []
+        self._candidates: list[psutil.Process] = []
         self._signalled: set[psutil.Process] = set()
         self._began = self._looked = time.monotonic()
 
@@ -98,12 +98,13 @@ class Stopper:
         """The adapter's solvers that have been seen to run, in turn."""
         return self._solvers.seen
 
-    def repeat_obstacle(self) -> str:
-        """For a solver that no adapter knows: whether the command will start it again."""
+    @property
+    def repeats(self) -> Stages:
+        """For a solver that no adapter knows: how often the command has started it, and will."""
         name = self._repeats.running
         if self.stages or not name:
-            return ""
-        return stage_obstacle(self._repeats.seen, [name] * self._repeated[name])
+            return Stages((), ())
+        return Stages(self._repeats.seen, (name,) * self._repeated[name])
 
     def _repeated_name(self, words: Sequence[str]) -> str:
         """A script follows its interpreter, and the interpreter's options."""
@@ -115,28 +116,29 @@ class Stopper:
 
         One that started later may be post-processing what a solver that has just ended left.
         """
-        self._suspects = self._latest
+        self._candidates = self._latest
 
     def has_solver(self) -> bool:
         """False while there is nobody to ask."""
         if self._stop.signal is None:
             return True
         still = set(tree.solvers(self._process.processes()))
-        if not (suspects := [process for process in self._suspects if process in still]):
+        candidates = [process for process in self._candidates if process in still]
+        if not candidates:
             return False
-        self._suspects = self._latest = suspects
+        self._candidates = self._latest = candidates
         return True
 
     def ask(self) -> None:
         self._stop.request()
         self.asked_at = time.monotonic()
-        self._process.wait_for(self._suspects)
+        self._process.wait_for(self._candidates)
         self.follow_up()
 
     def follow_up(self) -> None:
         """Each gets the signal once. A driver that dies of it leaves its solver on top."""
         if self._stop.signal is not None:
-            targets = set(tree.topmost(self._suspects)) - self._signalled
+            targets = set(tree.topmost(self._candidates)) - self._signalled
             steps = {target for target in targets if tree.is_srun(target)}
             tree.send(targets - steps, self._stop.signal)
             for step in steps:
@@ -149,5 +151,6 @@ def _signal_step(srun: psutil.Process, number: int) -> None:
     listing = subprocess.run(["scontrol", "-o", "show", "step"], capture_output=True, text=True)
     host = re.escape(socket.gethostname().partition(".")[0])
     its = rf"StepId=(\S+).* SrunHost:Pid={host}(?:\.\S+)?:{srun.pid}\b"
-    if steps := re.findall(its, listing.stdout):
+    steps = re.findall(its, listing.stdout)
+    if steps:
         subprocess.run(["scancel", f"--signal={int(number)}", *steps])

@@ -24,6 +24,7 @@ from steer.running.process.solver import SolverProcess
 from steer.running.process.terminal import Terminal
 from steer.running.request import RunRequest, Setup, StopMethod
 from steer.running.stopper import Stopper, announce
+from steer.stopping.decision import Decision, Reason
 from steer.study import sources
 from steer.study.record import Run
 from steer.study.spec import Spec
@@ -43,7 +44,10 @@ log = logging.getLogger("steer")
 
 
 class Wrapper:
-    """All that can be refused is refused here, before the solver starts."""
+    """Launches a solver's command, hands its rows to a runner, and stops it when the runner says.
+
+    All that can be refused is refused before the solver starts.
+    """
 
     def __init__(
         self, study: Path, spec: Spec, request: RunRequest, hooks: CampaignHooks | None = None
@@ -177,6 +181,7 @@ class Wrapper:
         stopper = self._stopper
         while self._running(process, runner):
             stopper.look()
+            runner.note_stages(stopper.stages, stopper.repeats)
             for rows in self._poll():
                 self._add(runner, rows)
                 process.note_output()
@@ -189,7 +194,7 @@ class Wrapper:
                     self._warn(
                         "the solver has yet to end; steer waits for it, and will not kill it"
                     )
-            elif runner.may_stop(stopper.stages) and not (process.interruption or self._halted):
+            elif runner.may_stop() and not (process.interruption or self._halted):
                 self._ask(runner)
 
     def _poll(self) -> list[Rows]:
@@ -209,9 +214,6 @@ class Wrapper:
 
     def _ask(self, runner: Runner) -> None:
         """The forecast is on the disk before the solver hears of the stop."""
-        if obstacle := self._stopper.repeat_obstacle():
-            runner.carry_on(obstacle)
-            return
         if not self._stopper.has_solver():
             return
         stopped = runner.prepare_stop()
@@ -219,14 +221,14 @@ class Wrapper:
         for rows in self._poll():  # so that all later rows are known to follow the request
             self._add(runner, rows)
         if clock is None:
-            runner.carry_on("the forecast could not be kept")
+            runner.go_on(Decision(Reason.NOT_RECORDED))
         elif runner.still_may_stop:
             try:
                 self._stopper.ask()
                 runner.asked(clock)
                 return
             except AdapterError as error:
-                runner.carry_on(f"the solver could not be asked to stop: {error}")
+                runner.go_on(Decision(Reason.COULD_NOT_ASK, {"error": error}))
         self._publish(result.of(runner.record))
 
     def _explain_silence(self, seconds: float) -> None:

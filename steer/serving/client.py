@@ -1,7 +1,7 @@
-"""A run's end of the line. It never blocks unless told how long it may."""
+"""A run's end of the line to the server. It never blocks unless told that it may."""
 
 import contextlib
-import math
+import logging
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,10 +11,16 @@ import zmq
 from steer.packing import pack, unpack
 from steer.series import NO_ROWS, Array, Point, Series
 from steer.serving import keys, protocol
-from steer.serving.protocol import Ask, Bye, Checked, Foreseen, Lost, Refused, Rows
+from steer.serving.embedded import EmbeddedServer
+from steer.serving.protocol import Answered, Ask, Bye, Lost, Refused, Rows
+from steer.stopping.forecast import CheckpointForecast
 
 GATHER_SECONDS = 1.0  # rows wait this long for company, unless a question needs them
 REPEAT_SECONDS = 10.0  # a question dies with the server that held it
+PATIENCE = 30.0  # seconds; a server imports torch and loads a model before its first answer
+_POLL_SECONDS = 0.02
+
+log = logging.getLogger("steer")
 
 
 @dataclass(frozen=True)
@@ -25,10 +31,11 @@ class Subject:
     model: str
     point: Point
     end: float
-    earliest: float = -math.inf  # the run is not stopped before this time
 
 
 class Client:
+    """One run's socket. It sends the rows, and repeats a question until it is answered."""
+
     def __init__(self, context: zmq.Context[zmq.Socket[bytes]], address: str, run: Subject) -> None:
         self._context, self._address, self._run = context, address, run
         self._keys = self._find_keys()
@@ -38,7 +45,7 @@ class Client:
         self._sent, self._sent_at = 0, 0.0
         self._serial = 0
         self._void = 0  # answers up to this serial are about rows that have since been replaced
-        self._question: tuple[bool, bool] = False, False
+        self._count = 0  # the rows that the latest question is about
         self._unsent = False
         self._asked_at: float | None = None
         self._repeat_at = 0.0
@@ -51,26 +58,27 @@ class Client:
     def update(self, rows: Series, first: int, mask: Array | None = None) -> None:
         """`rows` are all so far, and are new from number `first` on."""
         if first < len(self._rows):
-            self._void = self._serial
+            self._void, self._count = self._serial, min(self._count, first)
         self._rows, self._mask, self._sent = rows, mask, min(self._sent, first)
         self._flush()
 
-    def ask(self, check: bool = False, broke: bool = False) -> None:
-        self._question, self._unsent = (check, broke), True
+    def ask(self, count: int, forget_earlier: bool = False) -> None:
+        """For the forecast from the first `count` rows."""
+        self._count, self._unsent = count, True
         if self._asked_at is None:
             self._asked_at = time.monotonic()
             self._repeat_at = self._asked_at + REPEAT_SECONDS
-        if check:
+        if forget_earlier:
             self._void = self._serial
         self._flush()
 
-    def receive(self, seconds: float = 0.0) -> Foreseen | Checked | Refused | None:
+    def receive(self, seconds: float = 0.0) -> Answered | Refused | None:
         deadline = time.monotonic() + seconds
         while True:
             self._repeat_if_unanswered()
             self._flush()
             left = deadline - time.monotonic()
-            if not self.socket.poll(int(1000 * min(max(left, 0), 0.02))):
+            if not self.socket.poll(int(1000 * min(max(left, 0), _POLL_SECONDS))):
                 if left <= 0:
                     return None
             elif reply := self._heard(unpack(self.socket.recv(), protocol.Reply)):
@@ -81,7 +89,7 @@ class Client:
             self.socket.send(pack(Bye()), zmq.NOBLOCK)
         self.socket.close(linger=50)
 
-    def _heard(self, reply: protocol.Reply) -> Foreseen | Checked | Refused | None:
+    def _heard(self, reply: protocol.Reply) -> Answered | Refused | None:
         if isinstance(reply, Lost):
             if reply.serial == self._serial:
                 self._sent, self._unsent = 0, True
@@ -109,7 +117,8 @@ class Client:
         if self._asked_at is None or time.monotonic() < self._repeat_at:
             return
         self._repeat_at, self._unsent = time.monotonic() + REPEAT_SECONDS, True
-        if (found := self._find_keys()) != self._keys:
+        found = self._find_keys()
+        if found != self._keys:
             self.socket.close()
             self._keys = found
             self.socket = self._connect()
@@ -126,8 +135,52 @@ class Client:
                 self.socket.send(pack(Rows(self._sent, piece)), zmq.NOBLOCK)
                 self._sent += len(piece)
             if self._unsent:
-                about = str(run.study), run.model, dict(run.point), run.end, len(self._rows)
-                details = self._mask, *self._question, run.earliest
-                ask = Ask(protocol.VERSION, self._serial + 1, *about, *details)
+                about = str(run.study), run.model, dict(run.point), run.end
+                ask = Ask(protocol.VERSION, self._serial + 1, *about, self._count, self._mask)
                 self.socket.send(pack(ask), zmq.NOBLOCK)
                 self._serial, self._unsent = self._serial + 1, False
+
+
+class Forecasts:
+    """One run's forecasts, from the server at `address` or else from one of its own.
+
+    If the server fails, this says so once and the solver runs on.
+    """
+
+    def __init__(self, run: Subject, address: str | None) -> None:
+        self.error = ""  # why there is no forecast, while that lasts
+        self._server = None if address else EmbeddedServer(run.study, run.model)
+        self._address = self._server.address if self._server else str(address)
+        self._context: zmq.Context[zmq.Socket[bytes]] = zmq.Context()
+        self._client = Client(self._context, self._address, run)
+        self.update, self.ask = self._client.update, self._client.ask
+        self._warned = False
+
+    def receive(self, wait: bool) -> CheckpointForecast | None:
+        """It does not wait for a server that has failed, until that has answered again."""
+        deadline = time.monotonic() + (PATIENCE if wait and not self.error else 0)
+        while True:
+            is_waiting = time.monotonic() < deadline
+            reply = self._client.receive(_POLL_SECONDS if is_waiting else 0)
+            if isinstance(reply, Answered):
+                self.error = ""
+                return reply.forecast
+            if reply:
+                self._warn(reply.reason)
+            elif self._server and not self._server.alive():
+                self._warn(f"the surrogate server has died: {self._server.cause_of_death()}")
+            elif self._client.silence >= PATIENCE:
+                self._warn(f"the surrogate server at {self._address} does not answer")
+            if self.error or not is_waiting:
+                return None
+
+    def close(self) -> None:
+        self._client.close()
+        self._context.term()
+        if self._server:
+            self._server.close()
+
+    def _warn(self, error: str) -> None:
+        if not self._warned:
+            log.warning("no forecast, so the solver runs on: %s", error)
+        self.error, self._warned = error, True

@@ -20,6 +20,8 @@ _LONGEST_CAUSE = 300  # characters
 
 
 class EmbeddedServer:
+    """The handle of that process."""
+
     def __init__(self, study: Path, model: str, remote: bool = False) -> None:
         """It listens on a private path or, if runs are on `remote` hosts, over TCP with CURVE."""
         # Only its owner can enter the folder. TMPDIR may be too long for a socket's path.
@@ -86,9 +88,9 @@ def _serve(study: str, model: str, bind: str, folder: str) -> None:
 
     with contextlib.closing(Listener([Path(study)], bind)) as listener:
         from steer.forecasting import devices  # only this process imports torch
-        from steer.serving.server import Server
+        from steer.serving.server import ForecastServer
 
-        server = Server(listener, devices.named("cpu"))  # a GPU may be the solver's
+        server = ForecastServer(listener, devices.named("cpu"))  # a GPU may be the solver's
         with contextlib.suppress(SteerError):  # the client hears of it when it asks
             server.model(study, model)
         Path(folder, "ready").touch()

@@ -17,6 +17,8 @@ _MESSAGES_A_TURN = 10_000
 
 
 class Listener:
+    """Takes in runs' messages, and knows which study each key opens."""
+
     def __init__(self, studies: Sequence[Path], address: str) -> None:
         most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
         resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))  # one for each run
@@ -29,9 +31,10 @@ class Listener:
         self._keys = {str(study): "" for study in studies}
         self._authenticator: ThreadAuthenticator | None = None
         try:
-            self._bind_tcp(studies, address) if protocol.over_tcp(address) else self._bind_ipc(
-                address
-            )
+            if protocol.over_tcp(address):
+                self._bind_tcp(studies, address)
+            else:
+                self._bind_ipc(address)
         except (zmq.ZMQError, OSError) as error:
             self.close()
             raise SteerError(f"cannot listen at {address}: {error.strerror}") from None

@@ -8,24 +8,25 @@ import numpy as np
 
 from steer.errors import SteerError
 from steer.series import Array, Series
-from steer.stopping.forecast import Outlook
-from steer.study.record import Audit
+from steer.stopping.forecast import CheckpointForecast
 
-VERSION = 2
+VERSION = 3
 MOST_BYTES = 256 << 20  # of one message to the server
 MOST_RUN_BYTES = 4 << 30  # of all the rows of one run
 PIECE_BYTES = 4 << 20  # rows are sent in pieces of about this size
 HEARTBEAT_SECONDS = 5
 FROZEN_SECONDS = 60  # without a heartbeat, after which a line is dropped
+_LONGEST_PATH = 107  # bytes, of a Unix socket
+_PORTS = 2**16
 
 Count = Annotated[int, msgspec.Meta(ge=0)]
 
 
-class Message(msgspec.Struct, tag=True, frozen=True):
+class _Message(msgspec.Struct, tag=True, frozen=True):
     pass
 
 
-class Rows(Message, frozen=True):
+class Rows(_Message, frozen=True):
     """They take the place of row number `first` and all after it."""
 
     first: Count
@@ -39,8 +40,8 @@ class Rows(Message, frozen=True):
             raise ValueError("a quantity lacks a value for each time")
 
 
-class Ask(Message, frozen=True):
-    """For the outlook after `count` rows or, of a run that has ended, for a check."""
+class Ask(_Message, frozen=True):
+    """Asks for the forecast from the run's first `count` rows."""
 
     version: int
     serial: int
@@ -50,39 +51,34 @@ class Ask(Message, frozen=True):
     end: float
     count: Count
     mask: Array | None = None
-    check: bool = False
-    broke: bool = False
-    earliest: float = -np.inf  # the run is not stopped before this time
 
 
-class Bye(Message, frozen=True):
-    pass
+class Bye(_Message, frozen=True):
+    """The run has ended, so the server may forget its rows."""
 
 
-class Foreseen(Message, frozen=True):
+class Answered(_Message, frozen=True):
+    """The forecast that the question of this serial number asked for."""
+
     serial: int
-    outlook: Outlook
+    forecast: CheckpointForecast
 
 
-class Checked(Message, frozen=True):
-    serial: int
-    check: Audit
-    outlook: Outlook | None = None  # that it would have been stopped on
-
-
-class Lost(Message, frozen=True):
+class Lost(_Message, frozen=True):
     """The server does not have all the rows, as after a restart: send them again."""
 
     serial: int
 
 
-class Refused(Message, frozen=True):
+class Refused(_Message, frozen=True):
+    """There is no forecast, and the solver runs on."""
+
     serial: int
     reason: str
 
 
 Request = Rows | Ask | Bye
-Reply = Foreseen | Checked | Lost | Refused
+Reply = Answered | Lost | Refused
 
 
 def over_tcp(address: str) -> bool:
@@ -91,14 +87,22 @@ def over_tcp(address: str) -> bool:
 
 def checked_address(address: str, binding: bool = False) -> str:
     """A server may leave the host, or the port, open as *."""
-    local = address.startswith("ipc://") and 0 < len(address.encode()) - len("ipc://") <= 107
-    local &= not address.startswith("ipc://@")  # an abstract socket has no owner, and lets all in
-    remote = re.fullmatch(r"tcp://(?:\*|\w[\w.-]*):(\*|\d{1,5})", address)
-    if local or (
-        remote and (binding or "*" not in address) and int(remote[1].strip("*") or 0) < 2**16
-    ):
+    if _is_local(address) or _is_remote(address, binding):
         return address
     raise SteerError(
         f"{address} is no address that steer can use; write tcp://HOST:PORT, or ipc:// and a path "
-        "of up to 107 bytes, like ipc:///tmp/my-study.sock"
+        f"of up to {_LONGEST_PATH} bytes, like ipc:///tmp/my-study.sock"
     )
+
+
+def _is_local(address: str) -> bool:
+    path = address.removeprefix("ipc://")
+    is_abstract = path.startswith("@")  # such a socket has no owner, and lets all in
+    return path != address and 0 < len(path.encode()) <= _LONGEST_PATH and not is_abstract
+
+
+def _is_remote(address: str, binding: bool) -> bool:
+    parts = re.fullmatch(r"tcp://(?:\*|\w[\w.-]*):(\*|\d{1,5})", address)
+    if not parts or ("*" in address and not binding):
+        return False
+    return parts[1] == "*" or int(parts[1]) < _PORTS

@@ -6,9 +6,9 @@ import logging
 import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import torch
@@ -16,17 +16,18 @@ import zmq
 from threadpoolctl import threadpool_limits
 
 from steer.errors import SteerError
-from steer.forecasting import storage
-from steer.forecasting.examples import Memo, Question
 from steer.forecasting.model import Model
 from steer.forecasting.model_store import ModelStore
 from steer.packing import unpack
 from steer.series import Growing
 from steer.serving import protocol
 from steer.serving.listener import Listener
-from steer.serving.protocol import Ask, Bye, Checked, Foreseen, Lost, Refused, Reply, Rows
+from steer.serving.protocol import Answered, Ask, Bye, Lost, Refused, Reply, Rows
+from steer.stopping.problem import RunSoFar
 
 FORGET_SECONDS = 900.0  # then a silent run is asked for its rows again, and an idle model reloaded
+_TURN_SECONDS = 0.1
+_CPU_BATCH, _GPU_BATCH = 64, 1024  # on a CPU, larger batches fall out of the cache and are slower
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 log = logging.getLogger("steer")
@@ -34,9 +35,11 @@ log = logging.getLogger("steer")
 
 @dataclass
 class _Peer:
+    """What the server holds of one live run."""
+
     rows: Growing = field(default_factory=Growing)
-    memo: Memo = field(default_factory=dict)
-    subject: object = None  # what the memo is of
+    cache: dict[Any, Any] = field(default_factory=dict)
+    subject: object = None  # the model and the run that the cache is for
     heard: float = 0.0
 
     def take(self, message: Rows) -> None:
@@ -44,8 +47,9 @@ class _Peer:
         if message.first > len(had):
             return  # its next question is told that rows were lost
         if message.first < len(had):
-            self.rows, self.memo = Growing(), {}
-            self.rows.add(had := had[: message.first])
+            had = had[: message.first]
+            self.rows, self.cache = Growing(), {}
+            self.rows.add(had)
         shapes = [{n: v.shape[1:] for n, v in series.values.items()} for series in (had, rows)]
         if len(had) and len(rows) and (shapes[0] != shapes[1] or rows.times[0] <= had.times[-1]):
             raise ValueError("the rows do not continue those before")
@@ -53,11 +57,12 @@ class _Peer:
             raise ValueError(f"a run's rows may take {protocol.MOST_RUN_BYTES >> 30} GiB at most")
         self.rows.add(rows)
 
-    def question(self, ask: Ask, edition: object) -> Question:
-        if self.subject != (subject := (edition, ask.point, ask.end)):
-            self.subject, self.memo = subject, {}
+    def run(self, ask: Ask, model: object) -> RunSoFar:
+        subject = model, ask.point, ask.end
+        if subject != self.subject:
+            self.subject, self.cache = subject, {}
         rows = self.rows.series[: ask.count]
-        return Question(ask.point, rows, ask.end, ask.mask, self.memo, ask.earliest)
+        return RunSoFar(ask.point, rows, ask.end, ask.mask, cache=self.cache)
 
 
 @dataclass
@@ -67,7 +72,9 @@ class _Loaded:
     used: float = 0.0
 
 
-class Server:
+class ForecastServer:
+    """Answers runs' questions with forecasts. Each run decides on its forecasts itself."""
+
     def __init__(self, listener: Listener, device: torch.device) -> None:
         torch.set_num_threads(1)  # the cores are the solvers'
         threadpool_limits(1)
@@ -79,29 +86,23 @@ class Server:
         self._peers: dict[bytes, _Peer] = {}
         self._models: dict[tuple[str, str], _Loaded] = {}
         self._swept = time.monotonic()
-        # A check goes through every checkpoint of a run, and must not keep the live ones waiting.
-        self._checker = ThreadPoolExecutor(1, initializer=torch.set_num_threads, initargs=(1,))
-        self._checks: dict[bytes, Future[Reply]] = {}
 
     def serve(self, wanted: Callable[[], bool]) -> None:
-        try:
-            while wanted():
-                self._turn()
-        finally:
-            self._checker.shutdown(cancel_futures=True)
+        while wanted():
+            self._turn()
 
     def model(self, study: str, name: str) -> _Loaded:
         models = ModelStore(Path(study))
         stamp, loaded = models.stamp(name), self._models.get((study, name))
         if loaded is None or loaded.stamp != stamp:
-            loaded = _Loaded(storage.from_arrays(*models.load(name), self._device), stamp)
+            loaded = _Loaded(Model.restore(*models.load(name), self._device), stamp)
         self._models[study, name], loaded.used = loaded, time.monotonic()
         return loaded
 
     def _turn(self) -> None:
         """Take all that is waiting, and answer only each run's latest question."""
         asks: dict[bytes, Ask] = {}
-        for sender, key, frames in self._listener.waiting(0.02 if self._checks else 0.1):
+        for sender, key, frames in self._listener.waiting(_TURN_SECONDS):
             try:
                 self._take(sender, key, _decoded(frames), asks)
             except (msgspec.DecodeError, ValueError, RecursionError, MemoryError) as error:
@@ -115,8 +116,6 @@ class Server:
                 by_model[ask.study, ask.model][sender] = ask
         for names, batch in by_model.items():
             self._answer(names, batch)
-        for sender in [sender for sender, check in self._checks.items() if check.done()]:
-            self._listener.send(sender, self._checks.pop(sender).result())
         self._forget()
 
     def _take(
@@ -130,12 +129,12 @@ class Server:
         peer.heard = time.monotonic()
         if isinstance(request, Rows):
             peer.take(request)
-        elif objection := self._objection(key, request):
-            self._listener.send(sender, Refused(request.serial, objection))
+        elif refusal := self._why_refused(key, request):
+            self._listener.send(sender, Refused(request.serial, refusal))
         else:
             asks[sender] = request
 
-    def _objection(self, key: str, ask: Ask) -> str:
+    def _why_refused(self, key: str, ask: Ask) -> str:
         if ask.version != protocol.VERSION:
             return "the server is another version of steer; restart it"
         if not (self._listener.opens(key, ask.study) and ask.model.isdigit()):
@@ -145,26 +144,22 @@ class Server:
     def _answer(self, names: tuple[str, str], asks: dict[bytes, Ask]) -> None:
         try:
             loaded = self.model(*names)
-        except Exception as error:  # one study's trouble must not end the service for the others
+        except Exception as error:  # one study's fault must not end the service for the others
             for sender, ask in asks.items():
                 self._listener.send(sender, _refusal(ask, error))
             return
-        live = {}
-        for sender, ask in asks.items():
-            question = self._peers[sender].question(ask, (names, loaded.stamp, id(loaded)))
-            if not ask.check:
-                live[sender] = ask, question
-            elif sender not in self._checks:
-                self._checks[sender] = self._checker.submit(_checked, loaded.model, ask, question)
-        # On a CPU, larger batches fall out of the cache and are slower for each run.
-        senders, size = list(live), 64 if self._device.type == "cpu" else 1024
-        for some in (senders[start : start + size] for start in range(0, len(senders), size)):
-            replies = _foreseen(loaded.model, [live[sender] for sender in some])
-            for sender, reply in zip(some, replies, strict=True):
+        model = names, loaded.stamp, id(loaded)
+        senders = list(asks)
+        size = _CPU_BATCH if self._device.type == "cpu" else _GPU_BATCH
+        for first in range(0, len(senders), size):
+            some = senders[first : first + size]
+            batch = [(asks[one], self._peers[one].run(asks[one], model)) for one in some]
+            for sender, reply in zip(some, _replies(loaded.model, batch), strict=True):
                 self._listener.send(sender, reply)
 
     def _forget(self) -> None:
-        if (now := time.monotonic()) - self._swept > FORGET_SECONDS / 10:
+        now = time.monotonic()
+        if now - self._swept > FORGET_SECONDS / 10:
             self._swept, recent = now, now - FORGET_SECONDS
             self._peers = {key: peer for key, peer in self._peers.items() if peer.heard > recent}
             self._models = {key: one for key, one in self._models.items() if one.used > recent}
@@ -177,25 +172,16 @@ def _decoded(frames: Sequence[zmq.Frame]) -> protocol.Request:
     return request
 
 
-def _foreseen(model: Model, batch: Sequence[tuple[Ask, Question]]) -> list[Reply]:
+def _replies(model: Model, batch: Sequence[tuple[Ask, RunSoFar]]) -> list[Reply]:
     """A batch that fails is halved until the run at fault is alone."""
     try:
-        outlooks = model.outlooks([question for _, question in batch])
-        return [Foreseen(ask.serial, one) for (ask, _), one in zip(batch, outlooks, strict=True)]
+        forecasts = model.forecast([run for _, run in batch])
     except Exception as error:
-        if half := len(batch) // 2:
-            return _foreseen(model, batch[:half]) + _foreseen(model, batch[half:])
-        return [_refusal(batch[0][0], error)]
-
-
-def _checked(model: Model, ask: Ask, question: Question) -> Reply:
-    try:
-        if (check := model.check(question, ask.broke)).stop_at is None:
-            return Checked(ask.serial, check)
-        then = replace(question, rows=question.rows[question.rows.times <= check.stop_at], memo={})
-        return Checked(ask.serial, check, model.outlooks([then])[0])
-    except Exception as error:
-        return _refusal(ask, error)
+        if len(batch) == 1:
+            return [_refusal(batch[0][0], error)]
+        half = len(batch) // 2
+        return _replies(model, batch[:half]) + _replies(model, batch[half:])
+    return [Answered(ask.serial, one) for (ask, _), one in zip(batch, forecasts, strict=True)]
 
 
 def _refusal(ask: Ask, error: Exception) -> Refused:

@@ -1,27 +1,73 @@
-"""The sequential test that pauses stopping when audits go wrong too often."""
+"""Holds a stop against the rows that the solver went on to give."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Self
 
+import msgspec
 import numpy as np
+from msgspec.structs import replace
 
-SIGNIFICANCE = 0.05
-_ODDS_AGAINST = np.array([3.0, 8.0, 25.0])  # how much worse than stated the true odds may be
+from steer.series import Series, flat
+from steer.stopping.evaluate import AllowedStop
+from steer.stopping.measures import Hindsight
+from steer.stopping.problem import Problem
+from steer.stopping.quantity import Quantity
 
 
-def rejection(wrong: Sequence[bool], risk: float) -> int | None:
-    """The index of the audit at which the stated risk is rejected, if it is.
+class Audit(msgspec.Struct, frozen=True):
+    """What stopping would have done to a run that went on to its end."""
 
-    The evidence is a likelihood ratio, mixed over higher risks and over the audit at which they
-    set in, so that a long good record does not hide a late change. While the risk holds it is a
-    supermartingale from 1, so by Ville's inequality it ever reaches 20 with probability 5% at
-    most, however often it is looked at.
-    """
-    odds = _ODDS_AGAINST * risk / (1 - risk)
-    higher = odds / (1 + odds)
-    evidence = np.zeros(len(higher))
-    for index, failed in enumerate(wrong):
-        onset = 1 / ((index + 1) * (index + 2))
-        evidence = (evidence + onset) * (higher / risk if failed else (1 - higher) / (1 - risk))
-        if evidence.mean() + 1 / (index + 2) >= 1 / SIGNIFICANCE:
-            return index
-    return None
+    stop_at: float | None = None
+    wrong: bool = False
+    errors: dict[str, float | None] = {}  # in the tolerance's unit; None is beyond any number
+    tolerances: dict[str, float] = {}  # that it was judged by
+
+    @classmethod
+    def of(
+        cls, stop_at: float, quantities: Sequence[Quantity], errors: Mapping[str, float]
+    ) -> Self:
+        tolerances = {quantity.name: quantity.tolerance for quantity in quantities}
+        wrong = not all(errors[name] <= tolerance for name, tolerance in tolerances.items())
+        finite = {name: error if np.isfinite(error) else None for name, error in errors.items()}
+        return cls(stop_at, wrong, finite, tolerances)
+
+    def phrase(self, quantities: Sequence[Quantity], end: float) -> str:
+        if self.stop_at is None:
+            return "steer would not have stopped it"
+        misses = []
+        for quantity in quantities:
+            error = self.errors[quantity.name]
+            off = "far" if error is None else quantity.amount(error)
+            tolerance = self.tolerances.get(quantity.name, quantity.tolerance)
+            misses.append(f"{quantity.name} off by {off}, tolerance {tolerance:.3g}")
+        verdict = "WRONG" if self.wrong else "right"
+        return f"a stop at {self.stop_at:g} of {end:g} proves {verdict}: {'; '.join(misses)}"
+
+
+def of_stop(problem: Problem, stop: AllowedStop | None, rows: Series, broke: bool) -> Audit:
+    """`rows` are all that the run gave. If it `broke`, the stop would have hidden its failure."""
+    if stop is None:
+        return Audit()
+    stop_at, quantities = float(stop.run.rows.times[-1]), stop.forecast.quantities
+    if broke:
+        return Audit.of(stop_at, quantities, {quantity.name: np.inf for quantity in quantities})
+    if stop_at == rows.times[-1]:  # the solver had ended by itself
+        return Audit()
+    whole = problem.grid.to_end(rows.numbers(), stop.run.end, True, problem.steady)
+    return of_forecast(quantities, stop.forecast.rest, whole, stop_at)
+
+
+def of_forecast(
+    quantities: Sequence[Quantity], rest: Series, whole: Series, stop_at: float
+) -> Audit:
+    """Judges the forecast `rest` by its own tolerances, or the true run's where those are less."""
+    seen = max(int(np.searchsorted(whole.times, stop_at, "right")), 1)
+    rest = rest[rest.times > whole.times[seen - 1]]
+    judged_by, errors = [], {}
+    for quantity in quantities:
+        truth, forecast = flat(whole.values[quantity.name]), flat(rest.values[quantity.name])
+        hindsight = Hindsight(whole.times, truth, seen, rest.times, forecast)
+        errors[quantity.name] = float(quantity.measure.error(hindsight))
+        true_tolerance = quantity.for_run(whole.times, truth).tolerance
+        judged_by.append(replace(quantity, tolerance=min(quantity.tolerance, true_tolerance)))
+    return Audit.of(stop_at, judged_by, errors)

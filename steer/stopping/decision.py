@@ -1,45 +1,105 @@
-"""The decision at one checkpoint, with its reason."""
+"""Whether a run may stop, and why. Every reason is worded here."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import Any
 
-import numpy as np
+from steer.stopping.quantity import Quantity
 
-from steer.stopping.measures import Quantity
-from steer.stopping.tolerances import near_zero_advice
 
-_JUST_OVER = 1.01  # so that no ratio is printed as 1
+class Reason(Enum):
+    """Why a run is stopped, or is not. A decision's figures fill the gaps in the wording."""
+
+    WITHIN_TOLERANCE = "{name} is known within ±{tolerance}"
+
+    # From a stop rule, about the study.
+    NEEDS_RUNS = "the study needs {runs} more finished {run_or_runs} before it can stop one"
+    NO_MODEL = "the study has enough runs, but no model of them yet; `steer train` makes one now"
+    PAUSED = (
+        "stopping is paused: {wrong} of {audits} audits would have been stopped wrongly, too many "
+        "for a risk of {risk:.3g}. It resumes once {runs} runs have finished since then"
+    )
+
+    # From a stop rule, about a forecast.
+    TOO_UNCERTAIN = "{name} is {ratio:.3g} times too uncertain for its tolerance of {tolerance}"
+    CANNOT_FORECAST = "{name} cannot be forecast from these rows"
+    UNLIKE_IN_PARAMETERS = "this run's parameters are far from those of every finished run"
+    UNLIKE_IN_ROWS = "so far this run looks unlike every finished one"
+    UNLIKE_IN_GEOMETRY = "this run's geometry is unlike that of every finished run"
+
+    # From the guards.
+    OUTSIDE_RANGE = "{parameter}={value} is outside its range in study.yaml, {allowed}"
+    AT_END = "the run is at its end"
+    NOT_A_NUMBER = "a row holds something that is not a number"
+    LAST_BLOCK_UNKNOWN = (
+        "steer has yet to see a run of this solver finish, to learn which block is the last"
+    )
+    EARLIER_BLOCK = "these rows are of block {block}, and runs end in block {last}"
+    RESTART = (
+        "this run starts at {first:g} and the finished ones at {start:g}, so it looks like a "
+        "restart"
+    )
+    TOO_EARLY = "no run is stopped before {earliest:g}"
+    EARLIER_STAGE = (
+        "the command runs {solvers}, and only the last is stopped, since each continues from the "
+        "one before"
+    )
+    NO_FORECAST = "no forecast came in time"
+    BEFORE_FIRST_CHECKPOINT = "the first checkpoint is still to come"
+    LEFT_FORECAST = "{name} has already left its forecast, by {off:.3g}"
+
+    # Settled at a run's launch.
+    SHADOW = "it is a shadow run, which only says when it would stop"
+    AUDIT = "it was drawn as an audit, to check the forecasts"
+    REPLACES_INTERRUPTED = "it takes the place of {run}, which was interrupted"
+    MAY_BE_ANOTHER_CASE = (
+        "{difference} for the first time. The next run will show whether that follows from the "
+        "parameters, or is another case"
+    )
+    NO_CLEAN_STOP = "{why}"
+    STOP_WAS_UNHEEDED = (
+        "{how} did not stop the solver of {run}. Name a way that does as solver.stop in study.yaml"
+    )
+    RESUMED = "it was resumed"
+
+    # A stop was allowed, and could not be carried out.
+    NOT_RECORDED = "the forecast could not be kept"
+    SHARED_FILE = "another run follows the same file"
+    COULD_NOT_ASK = "the solver could not be asked to stop: {error}"
 
 
 @dataclass(frozen=True)
 class Decision:
-    stop: bool
-    reason: str
+    """A reason, with its figures and the quantities that it is about."""
 
+    reason: Reason
+    figures: dict[str, Any] = field(default_factory=dict)
+    quantities: tuple[Quantity, ...] = ()
+    change: str = ""  # how the case has changed, if that is what led to the reason
 
-def go_on(why: str) -> Decision:
-    return Decision(False, f"continuing: {why}")
+    @property
+    def stop(self) -> bool:
+        return self.reason is Reason.WITHIN_TOLERANCE
 
+    @property
+    def explanation(self) -> str:
+        """The reason in words."""
+        text = "; ".join(map(self._worded, self.quantities)) or self._worded(None)
+        if self.reason is Reason.TOO_UNCERTAIN and self.quantities[0].near_zero_advice:
+            text += f". {self.quantities[0].near_zero_advice}"
+        if self.change:
+            return (
+                f"the case has changed ({self.change}), so {text}. If that does not bear on the "
+                "results, launch the next run with --same-case"
+            )
+        return text
 
-def needs_runs(missing: int) -> str:
-    runs = "run" if missing == 1 else "runs"
-    return f"needs {missing} more finished {runs} before it can stop one"
+    @property
+    def sentence(self) -> str:
+        return f"{'stopping' if self.stop else 'continuing'}: {self.explanation}"
 
-
-def decide(quantities: Sequence[Quantity], scores: Sequence[float], threshold: float) -> Decision:
-    """Stop if each quantity's score, its expected error in tolerances, is below the threshold."""
-    worst = int(np.argmax(scores))  # the first NaN, if there is one
-    quantity, score = quantities[worst], scores[worst]
-    if not np.isfinite(score):
-        return go_on(f"{quantity.name} cannot be forecast from these rows")
-    if score >= threshold:
-        why = (
-            f"{quantity.name} is {max(score / threshold, _JUST_OVER):.3g} times too uncertain for "
-            f"its tolerance of {quantity.amount(quantity.tolerance)}"
-        )
-        return go_on(". ".join(filter(None, [why, near_zero_advice(quantity)])))
-    known = (
-        f"{quantity.name} is known within ±{quantity.amount(quantity.tolerance)}"
-        for quantity in quantities
-    )
-    return Decision(True, "stopping: " + "; ".join(known))
+    def _worded(self, quantity: Quantity | None) -> str:
+        words = {"run_or_runs": "run" if self.figures.get("runs") == 1 else "runs"}
+        if quantity:
+            words |= {"name": quantity.name, "tolerance": quantity.amount(quantity.tolerance)}
+        return self.reason.value.format(**words, **self.figures)

@@ -9,17 +9,23 @@ from numpy.typing import NDArray
 
 from steer.series import Array, Series, flat, interpolate
 
-CHECKPOINTS = 40
+CHECKPOINTS = 40  # in a whole run
+FIRST_CHECKPOINT = 2  # that can stop a run: number 0 sees no row, and number 1 only the first
 MOST_TIMES = 201
-_OWN_TIMES = 1024  # up to this many, times that all runs share are kept as they are
+_LAST_CHECKPOINT = 0.95  # of a run: past that, a stop is all risk
+_OWN_TIMES = range(5, 1025)  # so many times, if all runs share them, are kept as they are
+_WIDEST_STEP = 3  # mean steps, between times that are kept
+_ROWS_TO_SMOOTH = 8  # between two of the grid's times
 _ROUNDING = 1e-6  # of a run's length: solvers print times with few digits
 
 
 @dataclass(frozen=True)
 class Grid:
+    """The shares of a run's length at which every run is sampled."""
+
     start: float
-    shares: tuple[float, ...]  # of a run's length, from 0 to 1
-    checkpoints: int = CHECKPOINTS  # in a whole run
+    shares: tuple[float, ...] = tuple(np.linspace(0, 1, MOST_TIMES).tolist())
+    checkpoints: int = CHECKPOINTS
 
     @classmethod
     def fitting(cls, start: float, runs: Sequence[Array]) -> "Grid":
@@ -27,7 +33,8 @@ class Grid:
         shares = [(times - start) / (times[-1] - start) for times in runs]
         first = shares[0]
         shared = all(len(s) == len(first) and np.allclose(s, first, 0, _ROUNDING) for s in shares)
-        if shared and 5 <= len(first) <= _OWN_TIMES and np.diff(first).max() <= 3 / len(first):
+        is_even = np.diff(first).max(initial=0) <= _WIDEST_STEP / len(first)
+        if shared and is_even and len(first) in _OWN_TIMES:
             return cls(start, tuple(first.tolist()))
         count = np.clip(np.median([len(s) for s in shares]), CHECKPOINTS + 1, MOST_TIMES)
         return cls(start, tuple(np.linspace(0, 1, int(count)).tolist()))
@@ -41,20 +48,21 @@ class Grid:
 
     @cached_property
     def lengths(self) -> list[int]:
-        """How many times a forecast sees at each stage: none, the first, then each checkpoint's."""
+        """How many times a forecast sees at each checkpoint."""
         marks = np.arange(1, self.checkpoints) / self.checkpoints
-        marks = marks[marks <= 0.95]  # past that, a stop is all risk
+        marks = marks[marks <= _LAST_CHECKPOINT]
         lengths = np.searchsorted(self.shares, marks + _ROUNDING).tolist()
         return sorted({0, 1, *lengths})
 
     def rows_seen(self, times: Array, end: float) -> NDArray[np.int64]:
-        """For each stage that rows at `times` have reached, how many of them it took."""
+        """For each checkpoint that rows at `times` have reached, how many of them it took."""
         due = self.times(end)[np.array(self.lengths[1:]) - 1] - _ROUNDING * (end - self.start)
         seen = np.searchsorted(times, due) + 1
         return np.concatenate([[0], seen[seen <= len(times)]])
 
-    def stage(self, times: Array, end: float) -> int:
-        return len(self.rows_seen(times, end)) - 1
+    def checkpoint_rows(self, times: Array, end: float) -> list[int]:
+        """After how many of these rows a stop is considered. A row may pass several checkpoints."""
+        return sorted(set(self.rows_seen(times, end)[FIRST_CHECKPOINT:].tolist()))
 
     def resample(self, times: Array, values: Array, end: float) -> Array:
         """As time, element, for the grid's times that the rows have reached.
@@ -69,7 +77,8 @@ class Grid:
         last = np.searchsorted(times, at - rounding)
         at, values = np.minimum(at, times[last]), flat(values)
         result = interpolate(at, times, values)
-        if len(many := np.flatnonzero(np.diff(last) >= 8) + 1):
+        many = np.flatnonzero(np.diff(last) >= _ROWS_TO_SMOOTH) + 1
+        if len(many):
             result[many] = _smoothed(times, values, at[many], last[many - 1], last[many])
         return result
 

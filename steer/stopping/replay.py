@@ -1,125 +1,182 @@
 """What stopping would have done to finished runs, from forecasts by models that never saw them."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from steer.series import Array
+from steer.series import NO_ROWS, Array
 from steer.stopping import calibration
-from steer.stopping.measures import Quantity
+from steer.stopping.audits import Audit
+from steer.stopping.calibration import Calibration, CalibrationTable
+from steer.stopping.decision import Reason
+from steer.stopping.evaluate import evaluate
+from steer.stopping.forecast import CheckpointForecast
+from steer.stopping.problem import Problem, RunSoFar
+from steer.stopping.quantity import Quantity
+from steer.stopping.rules import Experience
+from steer.stopping.rules.calibrated import CalibratedRule
 
-PLATEAU = 0.1  # in tolerances: the plateau rule stops when the last tenth of a run moved less
+OTHER_TOLERANCES = {0.5: "half", 2.0: "twice", 4.0: "four times"}
+_TAIL = 0.025  # on each side of a 95% interval
 
 
 @dataclass(frozen=True)
-class CalibrationTable:
-    """The calibration runs at their checkpoints. Scores and errors are in tolerances."""
+class JudgedStop:
+    """One run's stop, as it turned out."""
 
-    scores: Array  # run, checkpoint; inf where the run never got there
-    errors: Array  # run, checkpoint, quantity
-    left: Array  # run, checkpoint: the share of the run that a stop saves
-    strange: NDArray[np.bool_]  # run, checkpoint
-    moved: Array  # run, checkpoint: over the last tenth of a run
-    held_errors: Array  # run, checkpoint, quantity: of holding the last row
-    blind_errors: Array  # run, quantity: of a forecast from the parameters alone
-    tolerances: Array  # run, checkpoint, quantity: as amounts
-    noise: Array  # quantity: the error that the runs' own scatter causes
+    saved: float  # the share of the run
+    errors: Array  # quantity; in tolerances
+    tolerances: Array  # quantity; as amounts
 
     @classmethod
-    def joined(cls, parts: Sequence["CalibrationTable"]) -> "CalibrationTable":
-        *columns, noise = zip(*(vars(part).values() for part in parts), strict=True)
-        return cls(*map(np.concatenate, columns), noise=np.median(noise, 0))  # type: ignore[misc]
-
-    def of_runs(self, runs: NDArray[np.bool_]) -> "CalibrationTable":
-        return replace(self, **{k: v[runs] for k, v in vars(self).items() if k != "noise"})
-
-    def lowest_wrong(self, tolerance: float = 1.0) -> Array:
-        return calibration.lowest_wrong(self.scores / tolerance, self.errors.max(2) > tolerance)
+    def of_audit(cls, audit: Audit, saved: float) -> Self:
+        errors = [np.inf if error is None else error for error in audit.errors.values()]
+        tolerances = np.array([audit.tolerances[name] for name in audit.errors])
+        return cls(saved, errors / tolerances, tolerances)
 
 
 @dataclass(frozen=True)
 class Outcome:
+    """What one way of stopping does to a set of runs."""
+
     runs: int
     stopped: int
     wrong: int
-    saved: float
-    worst: tuple[float, ...]  # each quantity's largest error in a stopped run, in tolerances
-    worst_amounts: tuple[float, ...] = ()  # and in its own unit
+    saved: float  # the share of all simulated time
+    worst: dict[str, float | None]  # each quantity's largest error; None is beyond any number
+    worst_miss: str  # the error that is largest beside its tolerance, in words
 
     @classmethod
-    def of(
-        cls, stopped: NDArray[np.bool_], errors: Array, left: Array, tolerances: Array
-    ) -> "Outcome":
-        """From each run's stop. `errors`, in tolerances, and `tolerances` are run, quantity."""
-        wrong = int((errors[stopped] > 1).any(1).sum())
-        saved = float(left[stopped].sum() / max(len(stopped), 1))
-        worst = tuple(errors[stopped].max(0, initial=0).tolist())
-        amounts = tuple((errors * tolerances)[stopped].max(0, initial=0).tolist())
-        return cls(len(stopped), int(stopped.sum()), wrong, saved, worst, amounts)
+    def of(cls, quantities: Sequence[Quantity], runs: Sequence[JudgedStop | None]) -> Self:
+        """From each run's stop, or None for a run that went to its end."""
+        stops = [stop for stop in runs if stop]
+        shape = len(stops), len(quantities)
+        errors = np.reshape([stop.errors for stop in stops], shape)
+        amounts = errors * np.reshape([stop.tolerances for stop in stops], shape)
+        largest = [float(x) if np.isfinite(x) else None for x in amounts.max(0, initial=0)]
+        worst = int(np.argmax(errors.max(0, initial=0)))
+        return cls(
+            runs=len(runs),
+            stopped=len(stops),
+            wrong=int((errors > 1).any(1).sum()),
+            saved=float(sum(stop.saved for stop in stops) / max(len(runs), 1)),
+            worst={quantity.name: x for quantity, x in zip(quantities, largest, strict=True)},
+            worst_miss=_miss_in_words(quantities[worst], largest[worst]) if stops else "",
+        )
 
-    def interval(self, among: int) -> tuple[float, float]:
-        """Clopper and Pearson's 95% interval for the share of wrong stops among so many runs."""
-        from scipy.special import betaincinv
-
-        right = among - self.wrong
-        low = betaincinv(self.wrong, right + 1, 0.025) if self.wrong else 0.0
-        return float(low), float(betaincinv(self.wrong + 1, right, 0.975) if right else 1.0)
-
-    def worst_miss(self, quantities: Sequence[Quantity]) -> str:
-        """The miss that is largest beside its tolerance, in the quantity's unit."""
-        number = int(np.argmax(self.worst))
-        quantity, amount = quantities[number], self.worst_amounts[number]
-        if np.isinf(amount):
-            return "a failure or a crossing that the forecast did not foresee"
-        return f"{quantity.name} off by {quantity.amount(amount)}" if self.stopped else ""
+    @property
+    def sentence(self) -> str:
+        return (
+            f"Of {self.runs} finished runs, steer would have stopped {self.stopped} and saved "
+            f"{self.saved:.0%} of all simulated time. Wrong stops: {self.wrong}."
+        )
 
 
-def by_steer(ledger: CalibrationTable, risk: float, tolerance: float = 1.0) -> Outcome:
-    """Each run under the threshold that the other runs give. `tolerance` scales all of them."""
-    lowest = ledger.lowest_wrong(tolerance)
-    thresholds = [calibration.threshold(np.delete(lowest, run), risk) for run in range(len(lowest))]
-    stops = (ledger.scores / tolerance < np.array(thresholds)[:, None]) & ~ledger.strange
-    outcome = _at_first(
-        stops, ledger.errors / tolerance, ledger.left, ledger.tolerances * tolerance
+def _miss_in_words(quantity: Quantity, error: float | None) -> str:
+    if error is None:
+        return "a failure or a crossing that the forecast did not foresee"
+    return f"{quantity.name} off by {quantity.amount(error)}"
+
+
+def wrong_interval(wrong: int, runs: int) -> tuple[float, float]:
+    """Clopper and Pearson's 95% interval for the share of wrong stops among so many runs."""
+    from scipy.special import betaincinv
+
+    right = runs - wrong
+    low = betaincinv(wrong, right + 1, _TAIL) if wrong else 0.0
+    high = betaincinv(wrong + 1, right, 1 - _TAIL) if right else 1.0
+    return float(low), float(high)
+
+
+def caveat(runs: int, risk: float) -> str:
+    """What a replay of so many runs can show, and what it cannot."""
+    needed = calibration.runs_needed(risk)
+    if runs < needed:
+        return f"With fewer than {needed} finished runs, steer stops none."
+    limit = "one run" if runs == needed else "the risk"
+    return (
+        f"The count of wrong stops cannot exceed {limit} here, since these same runs set the "
+        "threshold. Audits are a real test, and so is `steer replay --refit`."
     )
-    return replace(outcome, worst=tuple(tolerance * worst for worst in outcome.worst))
 
 
-def worst_known(ledger: CalibrationTable, risk: float) -> Outcome:
-    """With the threshold's own run stopped too, which a slightly lower score would have done."""
-    limit = calibration.threshold(ledger.lowest_wrong(), risk)
-    stops = (ledger.scores <= limit) & ~ledger.strange
-    return _at_first(stops, ledger.errors, ledger.left, ledger.tolerances)
+@dataclass(frozen=True)
+class Replay:
+    """steer's outcome on a model's calibration runs, beside other ways of stopping them."""
+
+    steer: Outcome
+    other_tolerances: list[Outcome]  # steer's, for each of OTHER_TOLERANCES
+    plateau: Outcome
+    parameters_only: Outcome  # no run is started at all
+    noise: dict[str, float]  # the error that the runs' own scatter causes, as amounts
+
+    def named(self) -> dict[str, Outcome]:
+        """As a table for users lists them."""
+        others = zip(OTHER_TOLERANCES.values(), self.other_tolerances, strict=True)
+        return {
+            "steer": self.steer,
+            **{f"steer, {word} the tolerance": outcome for word, outcome in others},
+            "stop on a plateau": self.plateau,
+            "parameters alone, no run": self.parameters_only,
+        }
+
+    def with_tolerances_times(self, factor: float) -> Outcome:
+        return self.other_tolerances[list(OTHER_TOLERANCES).index(factor)]
 
 
-def by_plateau(ledger: CalibrationTable) -> Outcome:
-    return _at_first(ledger.moved < PLATEAU, ledger.held_errors, ledger.left, ledger.tolerances)
+@dataclass(frozen=True)
+class Replayer:
+    """Takes calibration runs through their checkpoints again, with the table as the forecaster."""
 
+    problem: Problem
+    risk: float
+    table: CalibrationTable
+    runs: Sequence[RunSoFar]  # whole, in the table's order; their values are not needed
 
-def by_parameters(ledger: CalibrationTable) -> Outcome:
-    """No run is started at all."""
-    runs = len(ledger.blind_errors)
-    tolerances = ledger.tolerances[:, 0]
-    return Outcome.of(np.ones(runs, bool), ledger.blind_errors, np.ones(runs), tolerances)
+    def by_steer(self, factor: float = 1.0) -> Outcome:
+        """Each run under the threshold that the others give, with tolerances `factor` times these.
 
+        Where the study has just enough runs, the others are one too few for the stated risk. They
+        then vouch for the lowest risk that they can, so that a replay stops runs as the study does.
+        """
+        lowest = self.table.lowest_wrong(factor)
+        just_enough = len(lowest) == calibration.runs_needed(self.risk)
+        risk = 1 / len(lowest) if just_enough else self.risk
+        others = (np.delete(lowest, run) for run in range(len(lowest)))
+        return self._outcome([calibration.threshold(marks, risk) for marks in others], factor)
 
-def _at_first(stops: NDArray[np.bool_], errors: Array, left: Array, tolerances: Array) -> Outcome:
-    first = np.arange(len(stops)), stops.argmax(1)
-    return Outcome.of(np.asarray(stops.any(1)), errors[first], left[first], tolerances[first])
+    def at_the_threshold(self) -> Outcome:
+        """Under the threshold of all the runs, with the run that sets it stopped too."""
+        threshold = calibration.threshold(self.table.lowest_wrong(), self.risk)
+        return self._outcome([float(np.nextafter(threshold, np.inf))] * len(self.runs), 1.0)
 
+    def by_parameters(self) -> Outcome:
+        """From the forecasts that had no row."""
+        first = zip(self.table.errors[:, 0], self.table.tolerances[:, 0], strict=True)
+        return Outcome.of(self.problem.quantities, [JudgedStop(1.0, *run) for run in first])
 
-OTHER_TOLERANCES = {0.5: "half", 2.0: "twice", 4.0: "four times"}
+    def _outcome(self, thresholds: Sequence[float], factor: float) -> Outcome:
+        stops = [self._first_stop(n, threshold, factor) for n, threshold in enumerate(thresholds)]
+        return Outcome.of(self.problem.quantities, stops)
 
-
-def named(
-    steer: Outcome, others: Mapping[float, Outcome], plateau: Outcome, blind: Outcome
-) -> dict[str, Outcome]:
-    """As a table for users lists them. `others` are steer's at the other tolerances."""
-    return {
-        "steer": steer,
-        **{f"steer, {word} the tolerance": others[size] for size, word in OTHER_TOLERANCES.items()},
-        "stop on a plateau": plateau,
-        "parameters alone, no run": blind,
-    }
+    def _first_stop(self, number: int, threshold: float, factor: float) -> JudgedStop | None:
+        table, run = self.table, self.runs[number]
+        rule = CalibratedRule(Experience(self.risk, calibration=Calibration(threshold)))
+        seen = self.problem.grid.rows_seen(run.rows.times, run.end)
+        for checkpoint in np.flatnonzero(table.left[number] > 0).tolist():
+            cell = number, checkpoint
+            forecast = CheckpointForecast(
+                checkpoint,
+                self.problem.quantities,
+                tuple((table.expected[cell] / factor).tolist()),
+                Reason.UNLIKE_IN_ROWS if table.out_of_domain[cell] else None,
+                rest=NO_ROWS,
+                band={},
+                margin={},
+            )
+            if evaluate(rule, run.after(seen[checkpoint]), forecast).stop:
+                errors, tolerances = table.errors[cell] / factor, table.tolerances[cell] * factor
+                return JudgedStop(float(table.left[cell]), errors, tolerances)
+        return None

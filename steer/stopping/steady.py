@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from steer.series import Series, flat
-from steer.stopping.measures import Quantity
+from steer.stopping.quantity import Quantity
 
 _FEWEST_ROWS = 10
+_FEWEST_AT_REST = 3  # rows
 _LAST_PART = 0.15  # of its rows, over which a converged run stays within the tolerance
 _STILL = 1e-4  # of its value: a quantity that moves less has converged, however small its range
 
@@ -16,7 +17,7 @@ def has_converged(quantities: Sequence[Quantity], rows: Series) -> bool:
     """Whether each quantity has come to rest, by the tolerances of this run."""
     if len(rows) < _FEWEST_ROWS:
         return False
-    last_rows = rows[-max(int(_LAST_PART * len(rows)), 3) :]
+    last_rows = rows[-max(int(_LAST_PART * len(rows)), _FEWEST_AT_REST) :]
     return all(_is_at_rest(quantity, last_rows) for quantity in quantities)
 
 
@@ -24,7 +25,7 @@ def _is_at_rest(quantity: Quantity, last_rows: Series) -> bool:
     values = flat(last_rows.values[quantity.name])
     allowed = quantity.tolerance
     rounding = _STILL * np.abs(values[-1]).max()
-    if quantity.measure == "crossing":  # its tolerance is a time
+    if quantity.measure.is_time:
         allowed = rounding
     elif quantity.of_range:
         allowed = max(allowed, rounding)

@@ -6,9 +6,9 @@ from functools import cache
 from msgspec.structs import replace
 
 from steer.series import Series, flat
-from steer.stopping import steady, tolerances
-from steer.stopping.forecast import Answer, summary
-from steer.stopping.measures import AT_THE_END, Quantity
+from steer.stopping import steady
+from steer.stopping.forecast import Answer, answer_of
+from steer.stopping.quantity import Quantity, extremes, range_over
 from steer.study.record import Record, Run
 from steer.study.spec import QuantitySpec, Spec
 
@@ -36,14 +36,14 @@ def answered(
         return replace(record, quantities=_own_quantities(spec, record, rows, ranges), final={})
     whole = _whole(record, rows)
     simulated = rows if record.holds else whole
-    extremes = {n: tolerances.extremes(simulated.times, v) for n, v in simulated.values.items()}
-    own = {name: tolerances.range_over([one]) for name, one in extremes.items()}
-    quantities = _own_quantities(spec, record, whole, {**own, **ranges})
+    own_extremes = {name: extremes(simulated.times, v) for name, v in simulated.values.items()}
+    ranges = {name: ranges.get(name) or range_over([own]) for name, own in own_extremes.items()}
+    quantities = _own_quantities(spec, record, whole, ranges)
     return replace(
         record,
         quantities=quantities,
         final={quantity.name: _exact(quantity, whole, quantity.name) for quantity in quantities},
-        extremes=extremes,
+        extremes=own_extremes,
     )
 
 
@@ -56,8 +56,8 @@ def of(record: Record, name: str, quantity: Quantity, load: Load) -> Answer | No
     stored = record.final.get(name)
     if stored is None or record.status == "running":
         return None
-    asked_then = any(g.question == quantity.question for g in record.quantities if g.name == name)
-    alike = asked_then or (stored.measure in AT_THE_END and quantity.measure in AT_THE_END)
+    asked_then = any(q.measure == quantity.measure for q in record.quantities if q.name == name)
+    alike = asked_then or (stored.is_last_row and quantity.measure.is_last_row)
     if record.is_forecast:
         return stored if alike else None
     past_the_end = record.is_steady and (record.simulated_until or 0.0) > record.end
@@ -91,9 +91,9 @@ def strict_enough(spec: Spec, record: Record) -> bool:
         if size is None:  # the record has only the amount, so give it the benefit of the doubt
             answer = abs(record.final[then.name].value or 0.0)
             stated_range = size = max(answer, then.tolerance / QuantitySpec().tolerance.size)
-        now = spec.quantities[name].quantity(name, stated_range)
-        allowed = tolerances.amount(now, size)
-        if then.question != now.question or then.tolerance > allowed * _ROUNDING:
+        now = spec.quantities[name].quantity(name, stated_range, length=stated_range)
+        allowed = now.tolerance_for(size)
+        if then.measure != now.measure or then.tolerance > allowed * _ROUNDING:
             return False
     return True
 
@@ -110,7 +110,7 @@ def _from_rows(record: Record, name: str, quantity: Quantity, load: Load) -> Ans
 
 
 def _exact(quantity: Quantity, whole: Series, name: str) -> Answer:
-    return summary(quantity, whole.times, flat(whole.values[name]), 0.0, len(whole))
+    return answer_of(quantity, whole.times, flat(whole.values[name]), 0.0, len(whole))
 
 
 def _own_quantities(
@@ -119,11 +119,8 @@ def _own_quantities(
     quantities = []
     for name, stated in spec.quantities.items():
         values = flat(rows.values[name])
-        if stated.measure == "crossing":
-            range_ = record.end - float(rows.times[0])
-        else:
-            own = tolerances.extremes(rows.times, values)
-            range_ = ranges.get(name) or tolerances.range_over([own])
-        quantity = stated.quantity(name, range_, record.is_steady)
-        quantities.append(tolerances.for_run(quantity, rows.times, values))
+        range_ = ranges.get(name) or range_over([extremes(rows.times, values)])
+        length = record.end - float(rows.times[0])
+        quantity = stated.quantity(name, range_, length, record.is_steady)
+        quantities.append(quantity.for_run(rows.times, values))
     return tuple(quantities)

@@ -45,15 +45,6 @@ def numeric(name: str, given: object) -> float:
     return value
 
 
-def outside(spec: Spec, point: Point) -> str:
-    """Which value is not in its range or among its choices, if any."""
-    for name, parameter in spec.parameters.items():
-        if not parameter.admits(point[name]):
-            allowed = list(parameter.range or parameter.choices or ())
-            return f"{name}={point[name]} is outside its range in study.yaml, {allowed}"
-    return ""
-
-
 def of_sheet(spec: Spec, sheet: Sheet) -> list[Point]:
     columns: dict[str, Sequence[object]] = {
         name: sheet.text(name) if parameter.choices else sheet.numbers(name).tolist()

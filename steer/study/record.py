@@ -1,16 +1,15 @@
 """What is known about a run besides its rows."""
 
-from collections.abc import Mapping, Sequence
 from typing import Literal
 
 import msgspec
-import numpy as np
 
 from adapters import counts_iterations
 from steer.series import Array, Series
+from steer.stopping.audits import Audit
 from steer.stopping.forecast import Answer, Forecast
-from steer.stopping.measures import Quantity
-from steer.stopping.tolerances import Extremes
+from steer.stopping.problem import reached
+from steer.stopping.quantity import Extremes, Quantity
 from steer.study.owner import Owner
 
 FORMAT_VERSION = 1
@@ -20,37 +19,6 @@ Status = Literal["running", "completed", "stopped", "failed", "interrupted"]
 # Fixed at launch. Only a "free" run can be stopped; the others are bound to finish, so they are
 # a fair sample to calibrate on. A "history" run was launched while stopping was not possible.
 Role = Literal["imported", "history", "shadow", "audit", "free"]
-
-
-class Audit(msgspec.Struct, frozen=True):
-    """What stopping would have done to a run that went on to its end."""
-
-    stop_at: float | None = None
-    wrong: bool = False
-    errors: dict[str, float | None] = {}  # in the tolerance's unit; None is beyond any number
-    tolerances: dict[str, float] = {}  # that it was judged by
-
-    @classmethod
-    def of(
-        cls, stop_at: float, quantities: Sequence[Quantity], errors: Mapping[str, float]
-    ) -> "Audit":
-        wrong = not all(errors[quantity.name] <= quantity.tolerance for quantity in quantities)
-        finite = {name: error if np.isfinite(error) else None for name, error in errors.items()}
-        return cls(
-            stop_at, wrong, finite, {quantity.name: quantity.tolerance for quantity in quantities}
-        )
-
-    def phrase(self, quantities: Sequence[Quantity], end: float) -> str:
-        if self.stop_at is None:
-            return "steer would not have stopped it"
-        misses = (
-            f"{quantity.name} off by {'far' if error is None else quantity.amount(error)}, "
-            f"tolerance {self.tolerances.get(quantity.name, quantity.tolerance):.3g}"
-            for quantity in quantities
-            for error in [self.errors[quantity.name]]
-        )
-        verdict = "WRONG" if self.wrong else "right"
-        return f"a stop at {self.stop_at:g} of {end:g} proves {verdict}: {'; '.join(misses)}"
 
 
 class Source(msgspec.Struct, frozen=True):
@@ -95,6 +63,7 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
     converged: bool = False  # a steady run, by the solver's word or else by the tolerances
     extremes: dict[str, Extremes] = {}  # of each quantity after the start, in a whole run
     stages: tuple[str, ...] = ()  # the solvers that were seen to run, in turn
+    waited_until: float | None = None  # before it, a stage or a time average forbade any stop
     likely_end: float | None = None  # of a stopped run that would not have ended at `end`
     unheeded: str = ""  # how it was asked to stop, if that was by a signal and it went on
     diverged: bool = False  # its last row is not all numbers
@@ -117,6 +86,7 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
     campaign: Allocation | None = None
     log_tail: str = ""  # of a campaign's run that failed
     model: str | None = None
+    rule: str | None = None  # the stop rule that it was under: it stopped the run, or was audited
     # That model's. Once the run has ended, they have its own tolerances.
     quantities: tuple[Quantity, ...] = msgspec.field(default=(), name="goals")
     audit: Audit | None = msgspec.field(default=None, name="check")
@@ -127,6 +97,16 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
         if self.start is None or self.simulated_until is None:
             return False
         return reached(self.start, self.simulated_until, self.last_step, end)
+
+    @property
+    def bound_to_finish(self) -> bool:
+        """Whether it was settled at its launch that it would not be stopped."""
+        return self.role != "free"
+
+    @property
+    def random_audit(self) -> Audit | None:
+        """Its audit, if that tests the risk. That of a run which was resumed does not."""
+        return self.audit if self.bound_to_finish else None
 
     @property
     def broke(self) -> bool:
@@ -196,14 +176,12 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class Run(msgspec.Struct, frozen=True):
+    """A run as the study keeps it."""
+
     record: Record
     rows: Series
     forecast: Forecast | None = None  # made when it was stopped or, in an audit, would have been
     mask: Array | None = None
-
-
-def reached(start: float, until: float, last_step: float, end: float) -> bool:
-    return until > start and end - until <= min(0.99 * last_step, 0.05 * (end - start))
 
 
 def describing(record: Record, rows: Series, source: Source) -> Record:

@@ -12,6 +12,7 @@ import adapters
 from adapters import Launch
 from steer.errors import SteerError
 from steer.series import Array
+from steer.stopping.measures import MEASURES
 from steer.study import spec_file
 from steer.study.spec import MOST_QUANTITIES, Spec
 
@@ -29,9 +30,10 @@ time:
 # What the forecast must get right. Keep only those that you need: each can hold a run back.
 #   tolerance: an amount in the quantity's unit (0.2), "2% of value", "2% of range" over the runs,
 #              or the smaller of those two (2%)
-#   measure:   max (at every later row), final, average, mean, peak, amplitude or crossing
 #   column:    its name in the solver's output, if that differs
-quantities:
+#   measure:   what must be within the tolerance. The default, max, is not the maximum value (that
+#              is peak), and mean is not the mean value (that is average).
+{measures}quantities:
 {quantities}
 # At most `risk` of all runs end in a stop that misses a tolerance, on average.
 # `audit` is the share of runs that go to the end regardless, to check that.
@@ -66,6 +68,7 @@ class Draft:
             parameters="".join(f"  {quoted(n)}: {text}\n" for n, text in self.parameters.items()),
             end=f"{self.end:.12g}",
             axis=f"   # on {quoted(self.axis)}" if self.axis else "",
+            measures="".join(f"#     {name:<10} {one.summary}\n" for name, one in MEASURES.items()),
             quantities="".join(lines),
             adapter=f"adapter: {self.adapter}" if self.adapter else example,
             watch=f"watch: {quoted(self.watch)}" if self.watch else pattern,

@@ -7,9 +7,11 @@ is a word, whatever YAML 1.1 would make of them.
 import math
 import re
 import signal
+from collections.abc import Collection, Mapping
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -19,8 +21,12 @@ from pydantic import (
 )
 
 from steer.scales import ParameterScale
-from steer.series import Point
-from steer.stopping.measures import Measure, Quantity
+from steer.series import NO_ROWS, Point
+from steer.stopping.grid import Grid
+from steer.stopping.measures import MEASURES
+from steer.stopping.problem import Problem, RunSoFar
+from steer.stopping.quantity import USUAL_WINDOW, Quantity
+from surrogates import SURROGATES
 
 MOST_QUANTITIES = 50
 MOST_PARAMETERS = 100
@@ -61,6 +67,15 @@ def duration(value: Any) -> float:
     if _LENGTH_OF_TIME.sub("", text) or not 0 < seconds < math.inf:
         raise ValueError(f"{value} is not a length of time; write one like 200h, 90m or 1d12h")
     return seconds
+
+
+def _one_of(names: Collection[str]) -> AfterValidator:
+    def checked(name: str) -> str:
+        if name not in names:
+            raise ValueError(f"{name!r} is not one of {', '.join(map(repr, names))}")
+        return name
+
+    return AfterValidator(checked)
 
 
 Duration = Annotated[float, BeforeValidator(duration)]
@@ -124,9 +139,7 @@ class Parameter(Section):
         return ParameterScale(name, (), self.scale == "log", *(self.range or ()))
 
     def admits(self, value: float | str) -> bool:
-        if self.range:
-            return isinstance(value, float) and self.range[0] <= value <= self.range[1]
-        return value in (self.choices or ())
+        return self.scale_named("").admits(value)
 
 
 class Time(Section):
@@ -161,30 +174,41 @@ class Tolerance(Section):
 
 
 class QuantitySpec(Section):
+    """A quantity as study.yaml states it."""
+
     column: str | None = None
     tolerance: Tolerance = Tolerance.model_validate("2%")
-    measure: Measure = "max"
+    measure: Annotated[str, _one_of(MEASURES)] = "max"
     window: Annotated[Share, Field(gt=0)] | None = None
     level: Number | None = None
     unit: str = ""
 
     @model_validator(mode="after")
     def _fits_the_measure(self) -> Self:
-        if (self.measure == "crossing") != (self.level is not None):
-            raise ValueError("`measure: crossing` and `level` go together")
-        if self.window and self.measure not in ("average", "amplitude", "peak"):
-            raise ValueError("a window needs `measure: average`, `amplitude` or `peak`")
+        if MEASURES[self.measure].takes_level != (self.level is not None):
+            names = " or ".join(name for name, one in MEASURES.items() if one.takes_level)
+            raise ValueError(f"`measure: {names}` and `level` go together")
+        if self.window and not MEASURES[self.measure].default_window:
+            names = ", ".join(name for name, one in MEASURES.items() if one.default_window)
+            raise ValueError(f"a window needs one of the measures {names}")
         return self
 
-    def quantity(self, name: str, range_: float = 0.0, steady: bool = False) -> Quantity:
-        """With the tolerance of a run whose answer is as large as the range over the runs."""
-        given, crossing = self.tolerance, self.measure == "crossing"
-        of = given.of or ("range" if crossing else None)
+    def quantity(
+        self, name: str, range_: float = 0.0, length: float = 0.0, steady: bool = False
+    ) -> Quantity:
+        """With the tolerance of a run whose answer is as large as the range over the runs.
+
+        For an answer that is a time, the range is the `length` of a run.
+        """
+        given, measure = self.tolerance, MEASURES[self.measure]
+        of = given.of
+        if measure.is_time:
+            of, range_ = of or "range", length
         return Quantity(
             name,
             given.size * range_ if given.relative else given.size,
             self.measure,
-            self.window or (1.0 if self.measure == "peak" else 0.25),
+            self.window or measure.default_window or USUAL_WINDOW,
             self.level or 0.0,
             self.unit,
             of_value=given.size if given.relative and of != "range" else 0.0,
@@ -213,10 +237,6 @@ class Stopping(Section):
     risk: Annotated[Share, Field(gt=0, le=0.5)] = 0.05
     audit: Share = 0.1
     after: Moment | None = None
-
-    def earliest(self, start: float, end: float) -> float:
-        """The time before which no run from `start` to `end` is stopped."""
-        return self.after.time(start, end) if self.after else start
 
 
 class Training(Section):
@@ -329,7 +349,7 @@ class Spec(Section):
     time: Time
     quantities: Annotated[dict[str, QuantitySpec], Field(min_length=1, max_length=MOST_QUANTITIES)]
     stopping: Stopping = Stopping()
-    surrogate: Literal["auto", "seq2seq", "transition", "gaussian", "world"] = "auto"
+    surrogate: Annotated[str, _one_of(["auto", *SURROGATES, "world"])] = "auto"
     world: WorldOptions = WorldOptions()
     training: Training = Training()
     solver: Solver = Solver()
@@ -366,3 +386,23 @@ class Spec(Section):
     def end(self, point: Point) -> float:
         end = self.time.end
         return float(point[end]) if isinstance(end, str) else end
+
+    @property
+    def scales(self) -> tuple[ParameterScale, ...]:
+        return tuple(parameter.scale_named(name) for name, parameter in self.parameters.items())
+
+    def problem(
+        self, start: float = 0.0, end: float = 0.0, ranges: Mapping[str, float] | None = None
+    ) -> Problem:
+        """As study.yaml states it, for a run from `start` to `end`, with any known ranges."""
+        quantities = (
+            stated.quantity(name, (ranges or {}).get(name, 0.0), length=max(end - start, 0.0))
+            for name, stated in self.quantities.items()
+        )
+        return Problem(tuple(quantities), self.scales, Grid(start))
+
+    def new_run(self, point: Point, start: float) -> RunSoFar:
+        """A run before its first row, in a study whose runs begin at `start`."""
+        end, after = self.end(point), self.stopping.after
+        earliest = after.time(start, end) if after else -math.inf
+        return RunSoFar(point, NO_ROWS, end, start=start, earliest=earliest, allowed=self.scales)

@@ -1,7 +1,7 @@
 import pytest
 
 from steer.convergence import steps, table
-from steer.convergence.request import Request
+from steer.convergence.request import ConvergenceRequest
 
 
 @pytest.fixture
@@ -10,6 +10,6 @@ def of_table(tmp_path):
 
     def run(text, over=None, cells=None, dim=None, **more):
         (path := tmp_path / "grids.csv").write_text(text, encoding="utf-8")
-        return table.converge(path, Request(steps.chosen(over, cells, dim), **more))
+        return table.converge(path, ConvergenceRequest(steps.chosen(over, cells, dim), **more))
 
     return run

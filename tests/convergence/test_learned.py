@@ -4,7 +4,7 @@ import pytest
 from benchmarks.convergence_diffusion import limit_in_dx, solved
 from steer.convergence import learned
 from steer.convergence.learned import ScatteredRuns, learn_limit
-from steer.convergence.request import Request
+from steer.convergence.request import ConvergenceRequest
 from steer.convergence.result import load
 from steer.errors import SteerError
 from tests import support
@@ -17,7 +17,7 @@ def scattered_runs(count):
 
 
 def converge(study, **settings):
-    return learned.converge(study, Request(settings=settings), lambda share: None)
+    return learned.converge(study, ConvergenceRequest(settings=settings), lambda share: None)
 
 
 def test_imported_diffusion_runs_give_a_limit_ten_times_nearer_than_the_finest_run(tmp_path):

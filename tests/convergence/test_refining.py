@@ -7,12 +7,12 @@ import pytest
 
 from steer.convergence import refining, steps
 from steer.convergence.refining import StepRange
-from steer.convergence.request import Request, parse_targets
+from steer.convergence.request import ConvergenceRequest, parse_targets
 from steer.convergence.result import ResultGrid, UnusableGrids, load
 from steer.convergence.steps import GridStep
 from steer.errors import SteerError
 from steer.stopping.forecast import Forecast
-from steer.stopping.measures import Quantity
+from steer.stopping.quantity import Quantity
 from steer.study.record import Source
 from steer.study.spec import Parameter
 from steer.study.store import Store
@@ -46,7 +46,8 @@ solver:
 def converge(study, over=None, target=None, **settings):
     targets = parse_targets([target] if target else [])
     return refining.converge(
-        study, Request(steps.chosen(over, None, None), targets=targets, settings=settings)
+        study,
+        ConvergenceRequest(steps.chosen(over, None, None), targets=targets, settings=settings),
     )
 
 

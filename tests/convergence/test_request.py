@@ -1,7 +1,7 @@
 import pytest
 
 from steer.convergence import steps
-from steer.convergence.request import Request, parse_orders, parse_targets
+from steer.convergence.request import ConvergenceRequest, parse_orders, parse_targets
 from steer.errors import SteerError
 
 
@@ -14,8 +14,8 @@ from steer.errors import SteerError
         lambda: parse_orders("0"),
         lambda: parse_orders("second"),
         lambda: parse_targets(["-1%"]),
-        lambda: Request(orders=parse_orders("1,5")),
-        lambda: Request(ratio=float("nan")),
+        lambda: ConvergenceRequest(orders=parse_orders("1,5")),
+        lambda: ConvergenceRequest(ratio=float("nan")),
     ],
 )
 def test_bad_option_is_named(attempt):

@@ -7,16 +7,16 @@ import numpy as np
 import pytest
 
 import adapters
-from steer.forecasting import dataset, history, retraining
-from steer.forecasting.metadata import block_obstacle, spec_digest
-from steer.forecasting.model_store import ModelStore
+from steer.forecasting import history, retraining
+from steer.forecasting.model_store import ModelStore, spec_digest
 from steer.running.admission import admit
 from steer.running.request import RunRequest
+from steer.stopping.audits import Audit
 from steer.stopping.grid import Grid
 from steer.study import spec_file
-from steer.study.record import Audit, Source
+from steer.study.record import Source
 from steer.study.store import Store
-from tests.support import edit, lessons_of, made_run, spec_of
+from tests.support import dataset_of, edit, made_run, spec_of, training_runs
 
 SPEC = spec_of({"a": [0, 1]}, 10, {"T": {}})
 TIMES = np.linspace(0, 10, 101)
@@ -29,11 +29,6 @@ def run(number, rows=slice(None), values=None, **fields):
 
 def calibrating(*runs):
     return sorted(map(int, history.review(SPEC, [r.record for r in runs]).calibration))
-
-
-def card_of(spec, runs):
-    reviewed = history.review(spec, [r.record for r in runs])
-    return dataset.draft_card(spec, reviewed, lessons_of(spec, runs))
 
 
 def test_only_runs_that_were_bound_to_finish_calibrate():
@@ -62,16 +57,20 @@ def test_steady_run_calibrates_only_if_it_had_converged():
 def test_interrupted_run_counts_as_wrongly_forecast_until_its_point_has_been_finished():
     runs = [*map(run, range(5)), run(5, slice(80), status="interrupted")]
 
-    cut_off, later = lessons_of(SPEC, runs)[-1], lessons_of(SPEC, [*runs, run(6)])[-2]
+    interrupted, later = training_runs(SPEC, runs)[-1], training_runs(SPEC, [*runs, run(6)])[-2]
 
-    assert (cut_off.calibrates, cut_off.broke, card_of(SPEC, runs).missing) == (True, True, 14)
+    assert (interrupted.calibrates, interrupted.broke, dataset_of(SPEC, runs).runs_lacking(0)) == (
+        True,
+        True,
+        14,
+    )
     assert (later.calibrates, later.broke) == (False, False)
 
 
 def test_point_whose_run_was_interrupted_goes_to_the_end_next_time(toy):
     spec, point = spec_file.load(toy), {"power": 75.0, "rate": 0.4}
-    cut_off = made_run(99, point, TIMES[:80], {"T": TIMES[:80]}, 10, status="interrupted")
-    records = [*Store(toy).records(), cut_off.record]
+    interrupted = made_run(99, point, TIMES[:80], {"T": TIMES[:80]}, 10, status="interrupted")
+    records = [*Store(toy).records(), interrupted.record]
     review, model_of = (
         partial(history.review_case, spec, records),
         partial(ModelStore(toy).current, spec),
@@ -91,11 +90,10 @@ def test_after_a_pause_only_later_runs_calibrate():
     assert calibrating(run(0), *audits, run(3)) == [3]
 
 
-def test_stop_is_allowed_only_in_the_block_where_finished_runs_ended():
-    final = history.review(SPEC, [run(0, source=Source(block=3)).record]).block
+def test_last_block_is_the_one_where_finished_runs_ended():
+    runs = run(0, source=Source(block=3)), run(1, slice(50), source=Source(block=4))
 
-    assert [bool(block_obstacle(block, final)) for block in (1, 3, 4)] == [True, False, True]
-    assert block_obstacle(1, None) and not block_obstacle(None, None)
+    assert history.review(SPEC, [one.record for one in runs]).last_block == 3
 
 
 @pytest.mark.parametrize(
@@ -115,8 +113,8 @@ def test_changed_study_never_reuses_a_threshold(toy, old, new):
 def test_run_that_blew_up_quietly_does_not_widen_the_tolerance():
     runs = [*map(run, range(8)), run(8, values=np.sin(TIMES) + np.exp(4 * TIMES - 20))]
 
-    assert card_of(SPEC, runs).quantities[0].range == pytest.approx(2, rel=0.01)
-    assert [lesson.broke for lesson in lessons_of(SPEC, runs)] == [False] * 8 + [True]
+    assert dataset_of(SPEC, runs).problem.quantities[0].range == pytest.approx(2, rel=0.01)
+    assert [one.broke for one in training_runs(SPEC, runs)] == [False] * 8 + [True]
 
 
 @pytest.mark.parametrize(
@@ -133,7 +131,9 @@ def test_default_tolerance_leaves_out_a_spike_that_dwarfs_the_answer(shared, fil
         for n in range(5)
     ]
 
-    (quantity,) = card_of(spec_of({"a": [0, 9]}, rows.times[-1], {"T": {}}), runs).quantities
+    (quantity,) = dataset_of(
+        spec_of({"a": [0, 9]}, rows.times[-1], {"T": {}}), runs
+    ).problem.quantities
 
     assert 0.005 < quantity.tolerance / abs(1.1 * values[-1]) < 0.06
     assert abs(values[-1]) < 0.02 * np.ptp(values)
@@ -155,7 +155,7 @@ def test_prefix_of_uneven_rows_resamples_to_a_prefix_of_the_whole(count):
 def test_run_that_blew_up_and_aborted_counts_against_the_risk():
     runs = [*map(run, range(8)), run(8, slice(80), np.exp(6 * TIMES), role="imported")]
 
-    assert lessons_of(SPEC, runs)[-1].broke and card_of(SPEC, runs).calibration_runs == 9
+    assert training_runs(SPEC, runs)[-1].broke and dataset_of(SPEC, runs).runs_lacking(0) == 10
 
 
 def test_model_of_a_run_that_was_since_removed_is_out_of_date(toy):
@@ -181,10 +181,11 @@ def test_imported_column_does_not_stand_in_for_another_of_its_file():
 def test_each_case_keeps_its_own_model_however_often_another_is_trained(toy):
     spec, models = spec_file.load(toy), ModelStore(toy)
     first = models.current(spec, 1)
-    card, arrays = models.load(first.name)
+    metadata, arrays = models.load(first.name)
 
+    of_another_case = replace(metadata, provenance=replace(metadata.provenance, case=2))
     for _ in range(5):
-        latest = models.publish(replace(card, case=2), arrays, ())
+        latest = models.publish(of_another_case, arrays, ())
 
     assert (models.current(spec, 1), models.current(spec, 2)) == (first, latest)
     assert not retraining.due(history.review_case(spec, Store(toy).records(), 1), first)

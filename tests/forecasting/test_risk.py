@@ -1,15 +1,19 @@
 """Whole models, judged on runs that they never saw."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
 from adapters import solvers
 from steer.forecasting import refit
 from steer.series import NO_ROWS, Series
-from steer.stopping import replay
+from steer.stopping import rules
+from steer.stopping.evaluate import evaluate
 from steer.stopping.forecast import continued
+from steer.stopping.problem import RunSoFar
 from steer.study.record import Source
-from tests.support import lessons_of, made_run, spec_of, trained
+from tests.support import made_run, spec_of, trained, training_runs
 
 TIMES = np.linspace(0, 1, 41)
 UNIT = {"a": [0, 1], "b": [0, 1]}
@@ -36,9 +40,13 @@ def uniform(count, seed):
 
 
 def judged(spec, known, new):
-    model, _ = trained(spec, known)
-    unseen = lessons_of(spec, new)
-    return refit.outcome(model, unseen, refit.checks(model, unseen))
+    return refit.outcome(trained(spec, known), training_runs(spec, new))
+
+
+def forecast_of(model, point, rows):
+    run, rule = RunSoFar(point, rows, 1.0), rules.choose(model.metadata.experience)
+    (forecast,) = model.forecast([run])
+    return continued(forecast, evaluate(rule, run, forecast), rows)
 
 
 def assert_within_risk(outcome):
@@ -48,13 +56,13 @@ def assert_within_risk(outcome):
 
 def test_default_surrogate_does_not_take_the_flat_start_before_ignition_for_the_end():
     spec = spec_of(UNIT, 1, {"q": {"tolerance": "2% of range"}}, surrogate="auto")
-    model, ledger = trained(spec, family(ignition, uniform(60, 0)))
-    unseen = lessons_of(spec, family(ignition, uniform(100, 1)))
+    model = trained(spec, family(ignition, uniform(60, 0)))
+    unseen = training_runs(spec, family(ignition, uniform(100, 1)))
 
-    outcome = refit.outcome(model, unseen, refit.checks(model, unseen))
+    outcome = refit.outcome(model, unseen)
 
     assert_within_risk(outcome)
-    assert outcome.saved > 0.5 and replay.by_plateau(ledger).wrong > 20
+    assert outcome.saved > 0.5 and model.metadata.replay.plateau.wrong > 20
 
 
 def test_chaotic_family_is_hardly_ever_stopped():
@@ -156,13 +164,11 @@ def test_peak_amplitude_and_crossing_are_forecast_though_the_phase_is_not():
         pulse = (1 + b) * np.exp(-(((times - 0.7) / 0.1) ** 2))
         values = {"lift": lift, "pulse": pulse, "q": relaxation(a, b, times)}
         runs.append(made_run(number, {"a": a, "b": b}, times, values))
-    model, _ = trained(spec, runs[:50])
-    unseen = lessons_of(spec, runs[50:])
+    model = trained(spec, runs[:50])
+    unseen = training_runs(spec, runs[50:])
 
-    outcome = refit.outcome(model, unseen, refit.checks(model, unseen))
-    high, low = (
-        continued(model.outlook({"a": a, "b": 0.5}, NO_ROWS, 1), NO_ROWS).final for a in (0.8, 0.1)
-    )
+    outcome = refit.outcome(model, unseen)
+    high, low = (forecast_of(model, {"a": a, "b": 0.5}, NO_ROWS).final for a in (0.8, 0.1))
 
     assert_within_risk(outcome)
     assert outcome.saved > 0.5
@@ -177,19 +183,17 @@ def test_bands_hold_whole_noisy_runs_and_the_noise_is_noticed():
     def noisy(a, b):
         return relaxation(a, b) + 0.05 * random.normal(size=len(TIMES))
 
-    model, ledger = trained(
-        spec_of(UNIT, 1, {"q": {"tolerance": 0.03}}), family(noisy, uniform(80, 0))
-    )
+    model = trained(spec_of(UNIT, 1, {"q": {"tolerance": 0.03}}), family(noisy, uniform(80, 0)))
     held, widths = [], []
     for run in family(noisy, uniform(60, 1)):
         rows = run.rows[:13]
-        forecast = continued(model.outlook(run.record.parameters, rows, 1), rows)
+        forecast = forecast_of(model, run.record.parameters, rows)
         truth = run.rows.values["q"][12:]
         held.append(((forecast.lower["q"] <= truth) & (truth <= forecast.upper["q"])).all())
         widths.append(np.mean(forecast.upper["q"] - forecast.mean["q"]))
 
     assert np.mean(held) >= 0.85 and np.mean(widths) < 0.3
-    assert ledger.noise[0] > 1 and replay.by_steer(ledger, 0.05).stopped == 0
+    assert model.metadata.replay.noise["q"] > 0.03 and model.metadata.replay.steer.stopped == 0
 
 
 def test_images_go_through_the_same_rule():
@@ -230,9 +234,9 @@ def test_replay_saves_nothing_of_runs_that_converge_before_a_checkpoint():
         for n, (a, b) in enumerate(uniform(24, 0))
     ]
 
-    _, ledger = trained(spec_of(UNIT, 2000, {"q": {}}), runs)
+    model = trained(spec_of(UNIT, 2000, {"q": {}}), runs)
 
-    assert (len(ledger.scores), replay.by_steer(ledger, 0.05).stopped) == (24, 0)
+    assert (model.metadata.replay.steer.runs, model.metadata.replay.steer.stopped) == (24, 0)
 
 
 def test_points_that_were_each_run_twice_still_let_new_ones_stop():
@@ -248,17 +252,17 @@ def test_share_of_the_value_holds_for_small_and_large_answers_alike():
         return 10 ** (2 * a) * relaxation(0, b)
 
     spec = spec_of(UNIT, 1, {"q": {"tolerance": "1% of value", "measure": "final"}})
-    model, _ = trained(spec, family(wide, uniform(50, 0)))
+    model = trained(spec, family(wide, uniform(50, 0)))
     stopped = wrong = 0
     for run in family(wide, uniform(60, 1)):
         rows, truth = run.rows[:31], run.rows.values["q"][-1]
-        forecast = continued(model.outlook(run.record.parameters, rows, 1), rows)
+        forecast = forecast_of(model, run.record.parameters, rows)
         answer = forecast.final["q"]
         assert forecast.tolerances["q"] == pytest.approx(0.01 * answer.value)
         stopped += forecast.stop
         wrong += forecast.stop and not answer.lower <= truth <= answer.upper
 
-    assert_within_risk(replay.Outcome(60, stopped, wrong, 0.0, ()))
+    assert_within_risk(SimpleNamespace(runs=60, stopped=stopped, wrong=wrong))
 
 
 def test_steady_runs_that_go_on_past_the_end_are_judged_by_their_last_row():
@@ -280,9 +284,9 @@ def test_steady_runs_that_go_on_past_the_end_are_judged_by_their_last_row():
 
 def test_no_run_is_stopped_or_replayed_as_stopped_before_stopping_after():
     spec = spec_of(UNIT, 1, {"q": {}}, stopping={"after": "60%"})
-    model, ledger = trained(spec, family(relaxation, uniform(30, 0)))
+    model = trained(spec, family(relaxation, uniform(30, 0)))
 
-    checks = refit.checks(model, lessons_of(spec, family(relaxation, uniform(20, 1))))
+    audits = refit.audited(model, training_runs(spec, family(relaxation, uniform(20, 1))))
 
-    assert min(check.stop_at or 1 for check in checks) == pytest.approx(0.6, abs=0.03)
-    assert 0.3 < replay.by_steer(ledger, 0.05).saved <= 0.4
+    assert min(audit.stop_at or 1 for audit in audits) == pytest.approx(0.6, abs=0.03)
+    assert 0.3 < model.metadata.replay.steer.saved <= 0.4

@@ -12,17 +12,18 @@ from scipy.stats import qmc
 from adapters.solvers import load
 from steer import Study
 from steer.errors import SteerError
-from steer.forecasting import dataset, model_selection, storage
-from steer.forecasting.examples import Question
-from steer.forecasting.model_store import ModelStore, under
-from steer.forecasting.world import calibrating
+from steer.forecasting import dataset, model_selection
+from steer.forecasting.gridded import GriddedRun
+from steer.forecasting.model import Model
+from steer.forecasting.model_store import ModelStore
 from steer.forecasting.world import training as world_training
+from steer.forecasting.world.setup import WorldSetup
 from steer.forecasting.world.split import split
 from steer.series import Series
-from steer.stopping.replay import CalibrationTable
+from steer.stopping.problem import RunSoFar
 from steer.study import spec_file
 from surrogates.device import CPU
-from tests.support import edit, made_run, stored
+from tests.support import made_run, stored
 
 STUDY = """\
 parameters: {x_A: [0.2, 0.8], Q_A: [60, 140]}
@@ -72,11 +73,13 @@ def forecast_of(study, run, given=GIVEN, **more):
     return study.forecast(run.record.parameters, rows.times, rows.values, **more)
 
 
-def drafted(folder):
-    spec = spec_file.load(folder)
-    history, material = dataset.of_study(folder, spec)
-    card = dataset.draft_card(spec, history, material)
-    return card, world_training.world_card(card, spec.world, material, CPU), material
+def split_of(study):
+    runs = dataset.of_study(study.folder, study.spec, study.history())
+    return runs, split(runs, WorldSetup.of(runs, study.spec.world, CPU))
+
+
+def loaded(study):
+    return Model.restore(*ModelStore(study.folder).load(study.model().name))
 
 
 def test_tiny_model_beats_holding_the_last_frame_of_a_new_geometry(study, new):
@@ -112,7 +115,7 @@ def test_live_run_is_stopped_through_the_server_within_its_tolerance(study, new,
             if run.report(time, **{name: values[row] for name, values in new.rows.values.items()}):
                 break
     assert run.status == "stopped", run.reason
-    for quantity in copy.model().card.quantities:
+    for quantity in copy.model().metadata.problem.quantities:
         off = np.abs(run.forecast.mean[quantity.name] - new.rows.values[quantity.name][row:])[1:]
         assert off.mean() < quantity.tolerance
 
@@ -125,18 +128,21 @@ def test_geometry_unlike_the_calibration_runs_is_not_stopped(study, new):
     assert not forecast.stop and "geometry" in forecast.reason
 
 
-def test_trial_at_a_checkpoint_sees_no_later_row(study, new):
-    model = storage.from_arrays(*ModelStore(study.folder).load(study.model().name))
+def test_forecast_of_a_held_out_run_sees_no_row_after_its_checkpoint(study, new):
+    model = loaded(study)
     altered = {name: values.copy() for name, values in new.rows.values.items()}
     altered["T"][GIVEN:] += 5
-    stage = model.card.grid.lengths.index(GIVEN)
-    same, other = (
-        calibrating.tried(model.world, model.card, run, False, [stage])
-        for values in (new.rows.values, altered)
-        for run in [model.example(Question(NEW, Series(new.rows.times, values), 3600, new.mask))]
+    runs = (
+        RunSoFar(NEW, Series(new.rows.times, v), 3600, new.mask) for v in (new.rows.values, altered)
     )
-    np.testing.assert_array_equal(other.doubt, same.doubt)
-    assert other.error[stage, 0] > 4 > same.error[stage, 0]
+    checkpoint = model.problem.grid.lengths.index(GIVEN)
+
+    same, other = (
+        model.forecaster.forecast_at(GriddedRun.of(model.problem, r), checkpoint) for r in runs
+    )
+
+    assert same.expected_errors == other.expected_errors
+    np.testing.assert_equal(same.rest.values, other.rest.values)
 
 
 @pytest.mark.parametrize(
@@ -167,11 +173,10 @@ def test_repeats_and_mirror_images_are_on_one_side_of_the_split(runs, tmp_path):
         for x_A in [run.record.parameters["x_A"]]
         for kind in (1, 2)
     ]
-    _, card, material = drafted(stored(tmp_path, STUDY, runs + twins))
-    parts = split(card, material)
-    learned, held = ({int(one.run) % 100 for one in part} for part in (parts.training, parts.held))
-    assert len(parts.held) == 12 and len(parts.training) == 36 and not learned & held
-    assert all(one.rows.values["T"].shape == (16, 2) for one in material)  # frames stay on disk
+    everything, parts = split_of(Study.open(stored(tmp_path, STUDY, runs + twins)))
+    learned, held = ({int(one.name) % 100 for one in p} for p in (parts.training, parts.held_out))
+    assert len(parts.held_out) == 12 and len(parts.training) == 36 and not learned & held
+    assert all(one.rows.values["T"].shape == (16, 2) for one in everything.runs)  # frames on disk
 
 
 def test_training_that_was_cut_off_is_taken_up_unless_the_runs_have_changed(runs, tmp_path, caplog):
@@ -193,27 +198,17 @@ def test_training_that_was_cut_off_is_taken_up_unless_the_runs_have_changed(runs
     shares = []
     study.train(report=shares.append)
     assert "taking up" in caplog.text and min(shares) > 0.9
-    assert not (tmp_path / "models" / world_training.CHECKPOINT).exists()
+    assert not (tmp_path / "models" / world_training.SNAPSHOT).exists()
 
 
 @pytest.mark.parametrize(("blend_error", "world_wins"), [(100.0, True), (1e-3, False)])
-def test_auto_keeps_the_world_model_only_if_it_measures_better(
-    study, tmp_path, monkeypatch, blend_error, world_wins
-):
-    card, arrays = ModelStore(study.folder).load(study.model().name)
-    world, ledger = storage.from_arrays(card, arrays), CalibrationTable(**under("ledger", arrays))
-    folder = shutil.copytree(study.folder, tmp_path / "auto")
-    edit(folder / "study.yaml", "surrogate: world", "surrogate: auto")
-    draft, _, material = drafted(folder)
-    rival = CalibrationTable.joined([ledger] * 4).of_runs(
-        np.arange(16)
-    )  # it stops none, so it can lose
-    rival = replace(rival, errors=0 * rival.errors + blend_error, scores=rival.scores + np.inf)
-    blend = replace(world, card=draft)
-    monkeypatch.setattr(model_selection.training, "train", lambda *_: (blend, rival))
-    monkeypatch.setattr(world_training, "train", lambda *_: (world, ledger))
-    job = model_selection.Job(study.spec.world, tmp_path, np.inf, CPU)
-    assert bool(model_selection.train(draft, material, job, print)[0].card.world) == world_wins
+def test_auto_keeps_the_world_model_only_if_it_measures_better(study, blend_error, world_wins):
+    world, (everything, parts) = loaded(study), split_of(study)
+    table = world.table.of_runs(np.zeros(len(everything.runs), int))
+    errors, never = np.full_like(table.errors, blend_error), table.expected + np.inf
+    blend = replace(world, table=replace(table, errors=errors, expected=never))  # it stops none
+
+    assert model_selection.world_wins(everything, blend, world, parts.held_out) == world_wins
 
 
 @pytest.mark.parametrize(

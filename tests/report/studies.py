@@ -6,11 +6,12 @@ import numpy as np
 from msgspec.structs import replace
 
 from steer.series import Series
-from steer.stopping import forecast as forecasts
-from steer.stopping.decision import Decision
-from steer.stopping.forecast import Outlook
+from steer.stopping import audits
+from steer.stopping.audits import Audit
+from steer.stopping.decision import Decision, Reason
+from steer.stopping.forecast import CheckpointForecast, continued
 from steer.study.answers import answered
-from steer.study.record import Allocation, Audit
+from steer.study.record import Allocation
 from steer.study.spec import Spec
 from tests.support import made_run, stored
 
@@ -40,20 +41,20 @@ def run_of(number, values, point=None, until=10.0, stop=None, bias=0.1, unit="K"
     record = replace(answered(spec, run.record, run.rows, None, {}), quantities=())
     if stop is None:
         return replace(run, record=record)
-    quantities = tuple(quantity.quantity(name) for name, quantity in spec.stated.items())
+    quantities = tuple(stated.quantity(name) for name, stated in spec.quantities.items())
     seen, rest = whole[whole.times <= stop], whole[whole.times > stop]
     growth = (rest.times - stop) / (10 - stop)
     rest = Series(rest.times, {n: (v.T + bias * growth).T for n, v in rest.values.items()})
     bands, margins = dict.fromkeys(values, 0.3 * growth), dict.fromkeys(values, 0.3)
-    forecast = forecasts.continued(
-        Outlook(Decision(True, ""), quantities, rest, bands, margins), seen
-    )
+    made = CheckpointForecast(10, quantities, (), None, rest, bands, margins)
+    forecast = continued(made, Decision(Reason.WITHIN_TOLERANCE, quantities=quantities), seen)
     if record.status == "stopped":
         record = replace(record, quantities=quantities, final=dict(forecast.final))
     else:
-        errors = forecasts.errors(quantities, rest, whole, len(seen))
-        errors = dict.fromkeys(errors, math.inf) if record.status == "failed" else errors
-        record = replace(record, quantities=quantities, audit=Audit.of(stop, quantities, errors))
+        audit = audits.of_forecast(quantities, rest, whole, stop)
+        if record.status == "failed":
+            audit = Audit.of(stop, quantities, dict.fromkeys(values, math.inf))
+        record = replace(record, quantities=quantities, audit=audit)
     return replace(run, record=record, forecast=forecast)
 
 

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from steer.errors import SteerError
 from steer.report import file, markup
-from steer.report.survey import Surveyor
+from steer.report.summary import Summariser
 from tests.report import studies
 from tests.support import TOY_STUDY, edit, steer, stored
 
@@ -111,7 +111,7 @@ def test_page_stays_within_its_size_and_keeps_the_runs_that_matter_most(tmp_path
     runs = [studies.run_of(0, noisy, stop=3.0, bias=2.0, role="audit")]
     runs += [studies.stopped(number, noisy) for number in range(1, 40)]
     study = stored(tmp_path / "study", studies.STUDY, runs)
-    largest = len(markup.page(Surveyor(study).survey(), {}).encode()) + 32_000
+    largest = len(markup.page(Summariser(study).summary(), {}).encode()) + 32_000
 
     path = file.write(study, first=["1"], largest=largest)
 

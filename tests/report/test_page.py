@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from playwright.sync_api import expect
 
 from steer.convergence import result, steps, table
-from steer.convergence.request import Request
+from steer.convergence.request import ConvergenceRequest
 from steer.report import file
 from steer.study.journal import Arrived
 from steer.study.owner import Owner
@@ -159,7 +159,7 @@ quantities:
 
 def test_replay_and_convergence_are_plotted(toy, opened):
     (path := toy / "grids.csv").write_text("dx,drag\n0.4,1.16\n0.2,1.04\n0.1,1.01\n")
-    result.save(toy, table.converge(path, Request(over=steps.chosen(None, None, None))))
+    result.save(toy, table.converge(path, ConvergenceRequest(over=steps.chosen(None, None, None))))
     page = opened(file.write(toy))
 
     errors = points(page, "#errors-plot", ".thick")

@@ -14,6 +14,8 @@ from steer.packing import pack, unpack
 from steer.series import Series
 from steer.serving import keys, protocol
 from steer.serving.client import Client, Subject
+from steer.stopping.evaluate import evaluate
+from steer.stopping.problem import RunSoFar
 from tests.support import eventually, steer, toy_run
 from tests.toy_solver import temperature
 
@@ -47,23 +49,23 @@ def serving(live, *words):
 
 def answer(client, rows, first):
     client.update(rows, first)
-    client.ask()
+    client.ask(len(rows))
     return client.receive(90)
 
 
 def test_restarted_server_is_refilled_and_a_late_answer_is_dropped(toy, context, live):
     server, address = serving(live, toy, "--bind", "tcp://127.0.0.1:*")
     client = client_of(context, address, toy)
-    assert answer(client, ROWS[:31], 0).outlook.decision.stop
+    assert answer(client, ROWS[:31], 0).forecast.rest.times[0] == pytest.approx(3.1)
     server.process.kill()
     server.process.wait()
 
     serving(live, toy, "--bind", address)
-    assert answer(client, ROWS[:41], 31).outlook.rest.times[0] == pytest.approx(4.1)
+    assert answer(client, ROWS[:41], 31).forecast.rest.times[0] == pytest.approx(4.1)
 
-    client.ask()
-    assert client.socket.poll(30_000)  # the answer, a stop, has arrived unread
-    assert not answer(client, ROWS[:2], 1).outlook.decision.stop  # the solver has started again
+    client.ask(41)
+    assert client.socket.poll(30_000)  # the answer has arrived unread
+    assert answer(client, ROWS[:2], 1).forecast.checkpoint == 1  # the solver has started again
 
 
 def test_tcp_lets_in_only_a_studys_own_key_and_only_to_that_study(toy, tmp_path, context, live):
@@ -83,7 +85,7 @@ def test_tcp_lets_in_only_a_studys_own_key_and_only_to_that_study(toy, tmp_path,
         socket.send(pack(protocol.Rows(0, ROWS[:0])))
         socket.send(question)
 
-    assert isinstance(unpack(sockets.pop(own).recv(), protocol.Reply), protocol.Foreseen)
+    assert isinstance(unpack(sockets.pop(own).recv(), protocol.Reply), protocol.Answered)
     assert "does not serve" in unpack(sockets.pop(others).recv(), protocol.Reply).reason
     assert not any(socket.poll(300) for socket in sockets.values())
 
@@ -106,7 +108,7 @@ def test_runs_in_one_batch_get_their_own_answers_and_bad_ones_harm_none(toy, wor
     server.process.send_signal(signal.SIGSTOP)  # so that all the questions wait together
     for client, own in zip(clients, [*rows, ROWS, ROWS], strict=True):
         client.update(own, 0)
-        client.ask()
+        client.ask(len(own))
     backwards = {"type": "Rows", "first": 0, "rows": Series(TIMES[::-1], {})}
     for frames in ([b"not a message"], [b"", b""], [pack(backwards)]):
         raw.send_multipart(frames)
@@ -119,8 +121,9 @@ def test_runs_in_one_batch_get_their_own_answers_and_bad_ones_harm_none(toy, wor
     study = Study.open(toy)
     for point, own, reply in zip(points, rows, answers, strict=True):
         alone = study.forecast(point, own.times, own.values)
-        assert reply.outlook.decision.reason == alone.reason
-        assert reply.outlook.rest.values["T"][-1] == pytest.approx(alone.mean["T"][-1])
+        rule, run = study.history().rule(study.model()), RunSoFar(point, own, 10.0)
+        assert evaluate(rule, run, reply.forecast).sentence == alone.reason
+        assert reply.forecast.rest.values["T"][-1] == pytest.approx(alone.mean["T"][-1])
 
 
 def test_frozen_server_holds_no_solver_up_and_stops_the_run_once_it_thaws(toy, work, live):

@@ -1,19 +1,110 @@
-from dataclasses import replace
+"""The checks that every listed measure passes, and each one's own answers."""
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
-from steer.series import Series
-from steer.stopping import forecast, measures
-from steer.stopping.decision import Decision
-from steer.stopping.measures import Quantity
+from steer.stopping.forecast import answer_of
+from steer.stopping.measures import MEASURES, Hindsight
+from steer.stopping.quantity import Quantity
+from steer.study.scaffold import Draft
+from steer.study.spec import QuantitySpec
 
 TIMES = np.array([0.0, 1, 2, 6, 8])  # uneven
 VALUES = np.array([[0.0], [9], [2], [6], [2]])
+EVEN = np.linspace(0, 10, 41)
+SEEN = 8
+
+every_measure = pytest.mark.parametrize("name", MEASURES)
+seeds = st.integers(0, 2**32)
+
+
+def stated(name):
+    level = {"level": 5} if MEASURES[name].takes_level else {}
+    return QuantitySpec.model_validate({"measure": name, "tolerance": 0.5, **level}).quantity("T")
+
+
+def rising(seed, elements=1):
+    """From 0 through 5 to about 10, with noise."""
+    return EVEN[:, None] + 0.3 * np.random.default_rng(seed).normal(size=(len(EVEN), elements))
+
+
+def hindsight(truth, forecasts):
+    return Hindsight(EVEN, truth, SEEN, EVEN[SEEN:], forecasts[..., SEEN:, :])
+
+
+@every_measure
+@pytest.mark.parametrize("elements", [1, 3])
+def test_exact_forecast_has_no_error_and_a_poor_one_has(name, elements):
+    truth, measure = rising(0, elements), stated(name).measure
+
+    exact, poor = measure.error(hindsight(truth, np.stack([truth, 1.5 * truth])))
+
+    assert exact == pytest.approx(0, abs=1e-12) and poor > 0.1
+    assert measure.answer(EVEN, truth).shape == (elements,)
+
+
+@every_measure
+@given(seeds, st.sampled_from([1, 3]))
+def test_answer_is_never_further_off_than_the_error_says(name, seed, elements):
+    """So that a stop within the tolerance gives an answer within it."""
+    truth, measure = rising(seed, elements), stated(name).measure
+    seen = hindsight(truth, rising(seed + 1, elements))
+
+    off = abs(measure.answer(*seen.as_forecast).mean() - measure.answer(EVEN, truth).mean())
+
+    assert off <= measure.answer_error(seen) + 1e-9 <= measure.error(seen) + 2e-9
+
+
+@every_measure
+@given(seeds)
+def test_rows_that_a_stop_promises_are_within_its_error(name, seed):
+    measure, seen = stated(name).measure, hindsight(rising(seed), rising(seed + 1))
+
+    promised = seen.misses[measure.promised_rows(is_field=False)]
+
+    assert promised.max(initial=0) <= measure.error(seen) + 1e-9
+    assert (len(promised) == len(seen.misses)) == measure.bounds_every_row
+
+
+@every_measure
+def test_forecasts_are_judged_together_as_they_are_alone(name):
+    truth, measure = rising(0), stated(name).measure
+    forecasts = np.stack([rising(seed) for seed in range(1, 5)])
+
+    alone = [measure.error(hindsight(truth, one)) for one in forecasts]
+
+    np.testing.assert_allclose(measure.error(hindsight(truth, forecasts)), alone)
+
+
+@every_measure
+def test_rows_on_the_lines_between_others_change_no_answer(name):
+    finer = np.union1d(EVEN, np.random.default_rng(0).uniform(0, 10, 50))
+    values, measure = rising(0), stated(name).measure
+
+    with_more = measure.answer(finer, np.interp(finer, EVEN, values[:, 0])[:, None])
+
+    assert with_more == pytest.approx(measure.answer(EVEN, values))
+
+
+@every_measure
+def test_bounds_hold_the_answer_and_are_no_wider_than_the_margin(name):
+    answer = answer_of(stated(name), EVEN, rising(0), 0.5, SEEN, stopped=True)
+
+    assert answer.value - 0.5 <= answer.lower < answer.value < answer.upper <= answer.value + 0.5
+
+
+@every_measure
+def test_measure_is_put_into_words_at_launch_and_in_a_new_study(name):
+    assert " must be within ±0.5" in stated(name).promise and "T" in stated(name).promise
+    assert any(
+        name in line and MEASURES[name].summary in line for line in Draft().text().split("\n")
+    )
 
 
 @pytest.mark.parametrize(
-    ("goal", "expected"),
+    ("quantity", "expected"),
     [
         (Quantity("q", 1, "final"), 2),
         (Quantity("q", 1, "average", window=0.5), 4.5),
@@ -26,76 +117,28 @@ VALUES = np.array([[0.0], [9], [2], [6], [2]])
     ],
 )
 def test_answers_go_by_time_and_not_by_row(quantity, expected):
-    assert measures.answer(quantity, TIMES, VALUES)[0] == pytest.approx(expected)
+    assert quantity.measure.answer(TIMES, VALUES)[0] == pytest.approx(expected)
+
+
+def ending_at_two(truth):
+    return Hindsight(TIMES, truth, 3, np.array([8.0]), np.array([[2.0]]))
 
 
 @pytest.mark.parametrize(
-    ("measure", "level", "expected"),
+    ("name", "level", "expected"),
     [("max", 0, 4), ("mean", 0, 2), ("final", 0, 0), ("peak", 0, 4), ("crossing", 20, 0)],
 )
-def test_error_is_judged_on_the_solvers_rows_between_the_forecasts(measure, level, expected):
-    quantity = Quantity("q", 1, measure, window=0.5, level=level)
-
-    assert (
-        measures.error(quantity, TIMES, VALUES, 3, np.array([8.0]), np.array([[2.0]])) == expected
-    )
+def test_error_is_judged_on_the_solvers_rows_between_the_forecasts(name, level, expected):
+    assert MEASURES[name](0.5, level).error(ending_at_two(VALUES)) == expected
 
 
 def test_crossing_that_was_forecast_never_to_come_is_wrong_beyond_any_tolerance():
-    quantity, truth = Quantity("q", 1, "crossing", level=4), np.array([[0.0], [1], [2], [6], [2]])
+    truth = np.array([[0.0], [1], [2], [6], [2]])
 
-    assert measures.error(quantity, TIMES, truth, 3, np.array([8.0]), np.array([[2.0]])) == np.inf
-
-
-def outlook():
-    rest = Series(np.array([2.0, 3, 4]), {"q": np.array([20.0, 30, 40])})
-    quantities = (Quantity("q", 1),)
-    return forecast.Outlook(Decision(True, ""), quantities, rest, {"q": np.ones(3)}, {"q": 1.0})
-
-
-def test_forecast_starts_from_the_last_row_even_past_its_checkpoint():
-    result = forecast.continued(
-        outlook(), Series(np.array([1.0, 2.5]), {"q": np.array([10, 25.2])})
-    )
-
-    assert result.times.tolist() == [2.5, 3, 4]
-    assert result.lower["q"].tolist() == [25.2, 29, 39]
-    assert (result.final["q"].value, result.final["q"].upper) == (40, 41)
-
-
-@pytest.mark.parametrize(("value", "objects"), [(25.9, False), (26.1, True), (np.nan, True)])
-def test_rows_since_the_checkpoint_can_overrule_it(value, objects):
-    rows = Series(np.array([1.0, 2.5]), {"q": np.array([10, value])})
-
-    assert bool(forecast.contradiction(outlook(), rows)) == objects
-
-
-@pytest.mark.parametrize(
-    ("measure", "widths"),
-    [
-        ("max", [0, 1, 1, 1]),
-        ("final", [0, 5, 5, 1]),
-        ("mean", [0, 5, 5, 1]),
-        ("peak", [0, 5, 5, 5]),
-    ],
-)
-def test_stop_states_the_tolerance_for_what_it_promises_and_calibrated_bands_elsewhere(
-    measure, widths
-):
-    wide = replace(outlook(), quantities=(Quantity("q", 1, measure),), band={"q": np.full(3, 5.0)})
-    wide, rows = replace(wide, margin={"q": 5.0}), Series(np.array([1.0]), {"q": np.array([10.0])})
-
-    stopped = forecast.continued(wide, rows)
-    going_on = forecast.continued(replace(wide, decision=Decision(False, "")), rows)
-
-    assert (stopped.upper["q"] - stopped.mean["q"]).tolist() == widths
-    assert (stopped.final["q"].lower, stopped.final["q"].upper) == (39, 41)
-    assert (going_on.final["q"].lower, going_on.final["q"].upper) == (35, 45)
+    assert MEASURES["crossing"](1, 4).error(ending_at_two(truth)) == np.inf
 
 
 def test_mean_is_wrong_if_the_answer_at_the_end_is():
     truth = np.array([[0.0], [0], [0], [0], [3]])
 
-    assert (
-        measures.error(Quantity("q", 1, "mean"), TIMES, truth, 1, TIMES[1:], np.zeros((4, 1))) == 3
-    )
+    assert MEASURES["mean"](1, 0).error(Hindsight(TIMES, truth, 1, TIMES[1:], 0 * truth[1:])) == 3

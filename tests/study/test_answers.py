@@ -5,7 +5,7 @@ import pytest
 from msgspec.structs import replace
 
 import adapters
-from steer.stopping import steady, tolerances
+from steer.stopping import steady
 from steer.stopping.forecast import Answer
 from steer.study import answers
 from steer.study.record import Source
@@ -89,7 +89,7 @@ def test_status_answers_for_todays_level(tmp_path):
 )
 def test_stopped_run_is_done_only_while_its_tolerance_is_tight_enough(now, done):
     quantity = spec_of({}, 264, {"q": {}}).quantities["q"].quantity("q", 100)
-    quantities = (tolerances.for_run(quantity, STEPS, STEPS[:, None]),)
+    quantities = (quantity.for_run(STEPS, STEPS[:, None]),)
     fields = {
         "status": "stopped",
         "quantities": quantities,

@@ -1,1 +1,1 @@
-"""The world model as a study's surrogate: one split of the runs, and the usual stop rule."""
+"""The forecaster for images: a video model, whose ensemble gives its expected error."""

@@ -1,4 +1,4 @@
-"""From lessons to a calibrated world model, within a time limit and resumably."""
+"""Trains a world model, within a time limit and resumably, and tries it on the held-out runs."""
 
 import hashlib
 import logging
@@ -10,143 +10,88 @@ from pathlib import Path
 
 import numpy as np
 import safetensors.numpy
-import torch
+from numpy.typing import NDArray
 from safetensors import SafetensorError
 
 from steer.errors import SteerError
-from steer.forecasting.dataset import TrainingRun
-from steer.forecasting.history import world_lacks
-from steer.forecasting.metadata import ModelMetadata
+from steer.forecasting.dataset import Dataset, TrainingRun
+from steer.forecasting.forecaster import HeldOut, Misses, TrainingJob
+from steer.forecasting.gridded import GriddedRun
+from steer.forecasting.history import WORLD_TRAINING_RUNS
 from steer.forecasting.model_store import Arrays
-from steer.forecasting.world import calibrating, setting
-from steer.forecasting.world.model import WorldModel
-from steer.forecasting.world.scenes import bundled_solids, design_of, image_shape, scene_of
-from steer.forecasting.world.setting import Reflection, Setting, same_solids
+from steer.forecasting.world.forecaster import Factors, WorldModel
+from steer.forecasting.world.setup import WorldSetup
 from steer.forecasting.world.split import Split, split
-from steer.stopping.replay import CalibrationTable
+from steer.series import Array, flat
+from steer.stopping.domain import Positions
 from steer.study.atomic import replacing
-from steer.study.spec import WorldOptions
 from surrogates.base import Budget
 from surrogates.world import fitting
 from surrogates.world.model import WorldNetwork
 from surrogates.world.scene import Scene
 
-CHECKPOINT = "world-checkpoint.safetensors"
-_LEAST_FITTING = 0.3  # share of the time, however long the trials will take
+SNAPSHOT = "world-checkpoint.safetensors"
+_LEAST_FITTING = 0.3  # share of the time, however long the held-out runs will take
+_USUAL_FITTING = 0.9  # share of the progress, where there is no time limit
+_INFLATION_RUNS, _INFLATION_MEMBERS = 10, 7
+_INFLATION_STRIDE = 7  # one value in so many is enough
 
 log = logging.getLogger("steer")
 
 
-def world_card(
-    card: ModelMetadata, options: WorldOptions, lessons: Sequence[TrainingRun], device: torch.device
-) -> ModelMetadata:
-    """The draft of another model's card, made a world model's."""
-    if objection := setting.objection(card.shapes):
+def train(dataset: Dataset, job: TrainingJob) -> tuple[WorldModel, HeldOut]:
+    began, setup = time.monotonic(), WorldSetup.of(dataset, job.world, job.device)
+    problem, parts = setup.problem, split(dataset, setup)
+    network = WorldNetwork(replace(setup.design, sharpen=bool(parts.validation)), job.device)
+    usual_mask = setup.scene(parts.held_out[0].gridded(problem)).mask.astype(float)
+    model = WorldModel(problem, setup, network, Factors.ones(problem), usual_mask)
+
+    trying = 0.0 if math.isinf(job.seconds) else _seconds_to_try(model, parts.held_out)
+    seconds = max(job.seconds - trying - (time.monotonic() - began), _LEAST_FITTING * job.seconds)
+    share = seconds / (seconds + trying) if trying else _USUAL_FITTING
+    job.folder.mkdir(exist_ok=True)
+    snapshot = job.folder / SNAPSHOT
+    fitting.fit(
+        network,
+        _Scenes(setup, parts.training),
+        _Scenes(setup, parts.validation),
+        job.folder,
+        Budget(seconds, lambda done: job.report(share * done)),
+        _snapshots(snapshot, dataset, setup, parts),
+    )
+    if not all(np.isfinite(array).all() for array in network.arrays().values()):
+        snapshot.unlink(missing_ok=True)
         raise SteerError(
-            f"`surrogate: world` needs images of one size, and {objection}; "
-            "change the quantities, or use `surrogate: auto`"
+            "the world model's training diverged; look for a run with huge values, "
+            "or set `surrogate: auto`"
         )
-    given = options.mirror
-    chosen = Setting(
-        size=options.size or ("cpu" if device.type == "cpu" else "gpu"),
-        recipe=options.recipe,
-        steps=options.steps,
-        sharpen=options.sharpen,
-        mirror=Reflection("yx".index(given.axis), given.negate, given.about) if given else None,
-        ambient=options.ambient,
-        solid_loss=options.solid_loss,
-        one_geometry=all(same_solids(lesson.mask, lessons[0].mask) for lesson in lessons),
-    )
-    if not chosen.one_geometry and _written_by("convection", lessons, image_shape(card)):
-        chosen = replace(chosen, solver="convection")
-    judged = sum(lesson.whole or lesson.calibrates for lesson in lessons)
-    return replace(
-        card,
-        world=chosen,
-        experts=("world",),
-        grid=replace(card.grid, checkpoints=setting.CHECKPOINTS),
-        missing=max(card.missing, world_lacks(card.risk, judged)),
-    )
-
-
-def _written_by(solver: str, lessons: Sequence[TrainingRun], shape: tuple[int, ...]) -> bool:
-    """Whether it gives every run's solids, cell for cell, from the run's parameters."""
-    try:
-        return all(
-            same_solids(bundled_solids(solver, lesson.point, shape), lesson.mask)
-            for lesson in lessons
-        )
-    except SteerError:
-        return False
+    result = _tried(model, parts.held_out, lambda done: job.report(share + (1 - share) * done))
+    snapshot.unlink(missing_ok=True)
+    return result
 
 
 @dataclass(frozen=True)
 class _Scenes:
     """Read anew each time that they are gone through."""
 
-    card: ModelMetadata
-    lessons: Sequence[TrainingRun]
+    setup: WorldSetup
+    runs: Sequence[TrainingRun]
 
     def __iter__(self) -> Iterator[Scene]:
-        scenes = (scene_of(self.card, lesson.example(self.card)) for lesson in self.lessons)
+        scenes = (self.setup.scene(run.gridded(self.setup.problem)) for run in self.runs)
         return (scene for scene in scenes if len(scene.frames))
 
 
-def train(
-    card: ModelMetadata,
-    lessons: Sequence[TrainingRun],
-    folder: Path,
-    seconds: float,
-    report: Callable[[float], None],
-    device: torch.device,
-) -> tuple[WorldModel, CalibrationTable]:
-    """`folder` takes the checkpoint, and a scratch file of the training frames."""
-    began, parts = time.monotonic(), split(card, lessons)
-    world = WorldNetwork(replace(design_of(card), sharpen=bool(parts.validation)), device)
-    trials = 0.0 if math.isinf(seconds) else _trial_seconds(world, card, parts.held)
-    left = max(seconds - trials - (time.monotonic() - began), _LEAST_FITTING * seconds)
-    share = left / (left + trials) if trials else 0.9
-    folder.mkdir(exist_ok=True)
-    fitting.fit(
-        world,
-        _Scenes(card, parts.training),
-        _Scenes(card, parts.validation),
-        folder,
-        Budget(left, lambda done: report(share * done)),
-        _checkpoints(folder / CHECKPOINT, card, parts),
-    )
-    if not all(np.isfinite(array).all() for array in world.arrays().values()):
-        (folder / CHECKPOINT).unlink(missing_ok=True)
-        raise SteerError(
-            "the world model's training diverged; look for a run with huge values, "
-            "or set `surrogate: auto`"
-        )
-    usual = scene_of(card, parts.held[0].example(card)).mask.astype(float)
-    model, ledger = calibrating.calibrated(
-        world, card, parts.held, usual, lambda done: report(share + (1 - share) * done)
-    )
-    (folder / CHECKPOINT).unlink(missing_ok=True)
-    return replace(model, card=replace(model.card, seconds=time.monotonic() - began)), ledger
-
-
-def _trial_seconds(world: WorldNetwork, card: ModelMetadata, held: Sequence[TrainingRun]) -> float:
-    """From the middle checkpoint of one run. The first try warms up."""
-    stages, began = len(card.grid.lengths), time.monotonic()
-    run = max(held, key=lambda lesson: lesson.whole).example(card)
-    reading = time.monotonic() - began
-    for _ in range(2):
-        began = time.monotonic()
-        calibrating.tried(world, card, run, False, [stages // 2])
-    return len(held) * ((time.monotonic() - began) * (stages + 3) + 3 * reading)
-
-
-def _checkpoints(path: Path, card: ModelMetadata, parts: Split) -> fitting.Checkpoints:
+def _snapshots(
+    path: Path, dataset: Dataset, setup: WorldSetup, parts: Split
+) -> fitting.Checkpoints:
     """One of other runs or options is of no use, and may have seen runs that are now held out."""
+    provenance, problem = dataset.provenance, setup.problem
     runs = [
-        [(one.run, card.launches.get(one.run), len(one.rows)) for one in part]
+        [(run.name, provenance.launches.get(run.name), len(run.rows)) for run in part]
         for part in vars(parts).values()
     ]
-    text = repr((card.spec_digest, card.world, card.axes, card.grid, runs))
+    text = repr((provenance.spec_digest, setup.settings, problem.scales, problem.grid, runs))
     key = np.frombuffer(hashlib.sha256(text.encode()).digest(), np.uint8)
 
     def save(arrays: Arrays) -> None:
@@ -163,3 +108,87 @@ def _checkpoints(path: Path, card: ModelMetadata, parts: Split) -> fitting.Check
         return fitting.Checkpoints(None, save)
     log.info("taking up the training that was cut off, from %s", path)
     return fitting.Checkpoints(last, save)
+
+
+def _gridded(model: WorldModel, run: TrainingRun) -> GriddedRun:
+    """A finished run that was stored without a mask had no solids."""
+    gridded = run.gridded(model.problem)
+    return replace(gridded, mask=np.zeros(model.setup.shape)) if run.mask is None else gridded
+
+
+def _seconds_to_try(model: WorldModel, runs: Sequence[TrainingRun]) -> float:
+    """From the middle checkpoint of one run. The first try warms up."""
+    checkpoints, began = len(model.problem.grid.lengths), time.monotonic()
+    run = _gridded(model, max(runs, key=lambda run: run.whole))
+    reading = time.monotonic() - began
+    for _ in range(2):
+        began = time.monotonic()
+        _judged(model, run, checkpoints // 2)
+    each = time.monotonic() - began
+    return len(runs) * (each * (checkpoints + 3) + 3 * reading)  # with the inflation and the replay
+
+
+def _judged(model: WorldModel, run: GriddedRun, checkpoint: int) -> tuple[Array, list[Misses]]:
+    """Each quantity's expected error, and its misses."""
+    raw, misses = model.forecast_at(run, checkpoint), []
+    for quantity in model.problem.quantities:
+        rest, spread = flat(raw.rest.values[quantity.name]), raw.spread[quantity.name]
+        misses.append(Misses.of(quantity, run, checkpoint, rest, spread))
+    return np.array(raw.expected_errors), misses
+
+
+def _tried(
+    model: WorldModel, runs: Sequence[TrainingRun], report: Callable[[float], None]
+) -> tuple[WorldModel, HeldOut]:
+    """The model with the factors that these runs give. They are read one at a time."""
+    misses = Misses.unknown(model.problem, len(runs))
+    disagreement = np.full(misses.error.shape, np.inf)
+    positions: list[Positions] = []
+    inflations: list[Array] = []
+    for number, run in enumerate(runs):
+        gridded = _gridded(model, run)
+        for checkpoint in range(len(gridded.seen)):
+            disagreement[number, checkpoint], missed = _judged(model, gridded, checkpoint)
+            for quantity, one in enumerate([] if run.broke else missed):
+                misses.put((number, checkpoint, quantity), one)
+        positions.append(model.positions([gridded]))
+        if run.whole and len(inflations) < _INFLATION_RUNS:
+            inflations.append(_inflations(model.network, model.scene(gridded)))
+        report((number + 1) / len(runs))
+    misses = misses.map(lambda values: np.where(np.isnan(values), np.inf, values))
+    errors, whole = misses.in_tolerances, np.array([run.whole for run in runs])
+
+    def error_factor(those: NDArray[np.bool_]) -> Array:
+        """As checkpoint, quantity. With no run to go by, it is 1."""
+        known = np.isfinite(errors) & np.isfinite(disagreement) & those[:, None, None]
+        true, own = (np.where(known, values, 0).sum(0) for values in (errors, disagreement))
+        return np.asarray(np.divide(true, own, out=np.ones_like(true), where=true > 0))
+
+    by_the_others = [error_factor(np.arange(len(runs)) != number) for number in range(len(runs))]
+    inside = (_INFLATION_MEMBERS - 1) / (_INFLATION_MEMBERS + 1)  # of a true ensemble's envelope
+    factors = Factors(
+        error=error_factor(whole),
+        spread=np.median(misses.band[whole], 0) + 1e-9,
+        inflation=np.quantile(np.concatenate(inflations), inside, 0),
+    )
+    held_out = HeldOut(
+        runs,
+        Positions.joined(positions),
+        disagreement * by_the_others,
+        replace(misses, band=misses.band / factors.spread),
+        WORLD_TRAINING_RUNS,
+    )
+    return replace(model, factors=factors), held_out
+
+
+def _inflations(network: WorldNetwork, scene: Scene) -> Array:
+    """As value, quantity: by how much the members' envelope must grow to hold each fluid value."""
+    given = len(scene.frames) // 4
+    members = network.members(replace(scene, frames=scene.frames[:given]), _INFLATION_MEMBERS)
+    mean = members.mean(0)
+    off = network.coarsened(scene.frames[given:]) - mean
+    room = np.where(off > 0, members.max(0) - mean, mean - members.min(0))
+    solid = network.coarsened(scene.mask[None, ..., None].astype(float))[0, ..., 0] > 0.5
+    ratios = np.abs(off) / (room + 1e-9 * network.scale.numpy())
+    in_fluid = ratios[:, ~solid | solid.all()]
+    return np.asarray(in_fluid.reshape(-1, ratios.shape[-1])[::_INFLATION_STRIDE])

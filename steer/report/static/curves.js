@@ -46,8 +46,8 @@ function wholePlan(entry, detail, quantity) {
   return { x, y: { title: quantity.unit ?? "", range }, layers };
 }
 
-/** Only `max` limits every row, so only there is the tolerance a line to stay within. */
-const boundsEachRow = (quantity) => quantity.measure === "max" && quantity.tolerance !== undefined;
+/** Only where the measure limits every row is the tolerance a line to stay within. */
+const boundsEachRow = (quantity) => quantity.bounds_every_row && quantity.tolerance !== undefined;
 
 /** The same from the stop on, less the forecast: at full scale a good band is too thin to see. */
 function magnifiedPlan(detail, quantity) {

@@ -124,14 +124,9 @@ function hindsight(entry, detail) {
   return `${stop} proves wrong${entry.status === "failed" ? ": it would have hidden the failure" : ""}`;
 }
 
-function measured(quantity) {
-  const window = quantity.window < 1 ? ` of the last ${percent(quantity.window)}` : "";
-  if (quantity.measure === "crossing") return `time of crossing ${number(quantity.level)}`;
-  const what = quantity.window === undefined ? "at the end" : `${quantity.measure}${window}`;
-  return quantity.field ? `${what}, mean over the grid` : what;
+function measured({ answer_name, field, is_time }) {
+  return field && !is_time ? `${answer_name}, mean over the grid` : answer_name;
 }
-
-const JUDGED = { max: " at every row", mean: " on average" };
 
 /** Whether an answer is its value ± the tolerance. A crossing's bounds may end sooner on one side. */
 function hasOneMargin({ answer, tolerance }) {
@@ -141,7 +136,7 @@ function hasOneMargin({ answer, tolerance }) {
 }
 
 function answerRow(detail, quantity) {
-  const unit = quantity.unit && quantity.measure !== "crossing" ? ` ${quantity.unit}` : "";
+  const unit = quantity.unit && !quantity.is_time ? ` ${quantity.unit}` : "";
   const { answer, tolerance, off } = quantity;
   const step = Math.min(tolerance ?? 0, answer?.upper - answer?.lower || Infinity);
   const fine = (value) => {
@@ -162,7 +157,7 @@ function answerRow(detail, quantity) {
     "the forecast was off by":
       off !== undefined &&
       element("b", { className: over ? "bad" : "" }, off === "far" ? "far" : number(off, 3) + unit),
-    tolerance: tolerance && `${number(tolerance, 3)}${unit}${JUDGED[quantity.measure] ?? ""}`,
+    tolerance: tolerance && `${number(tolerance, 3)}${unit}${quantity.when ?? ""}`,
   };
   return Object.entries(cells);
 }

@@ -1,0 +1,140 @@
+"""Reads a study as it stands, and sums it up."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, Self
+
+from steer.errors import SteerError
+from steer.forecasting import history as histories
+from steer.forecasting.model_store import ModelRef, ModelStore
+from steer.report import advice, converging, listing, timeline
+from steer.report.advice import Advice
+from steer.report.converging import Finding
+from steer.report.replaying import ReplayFigures
+from steer.running.readiness import Readiness
+from steer.stopping.decision import Reason
+from steer.stopping.replay import wrong_interval
+from steer.study import spec_file
+from steer.study.record import Record
+from steer.study.spec import Spec
+from steer.study.store import Store
+from steer.study.totals import Totals
+
+
+@dataclass(frozen=True)
+class Audits:
+    """How the audits and shadow runs compare with the stated risk."""
+
+    risk: float
+    runs: int
+    stopped: int  # that would have been
+    wrong: int
+    low: float  # the 95% interval of the share of wrong stops
+    high: float
+
+    @classmethod
+    def of(cls, records: Sequence[Record], risk: float) -> Self:
+        audits = [record.random_audit for record in records if record.random_audit]
+        stopped = sum(audit.stop_at is not None for audit in audits)
+        wrong = sum(audit.wrong for audit in audits)
+        return cls(risk, len(audits), stopped, wrong, *wrong_interval(wrong, len(audits)))
+
+    @property
+    def share(self) -> float:
+        return self.wrong / max(self.runs, 1)
+
+    @property
+    def standing(self) -> Literal["below", "open", "above"]:
+        """Where the interval lies beside the risk."""
+        if self.low > self.risk:
+            return "above"
+        return "below" if self.high <= self.risk else "open"
+
+
+@dataclass(frozen=True)
+class Summary:
+    """All that the page says of the study as a whole."""
+
+    name: str
+    spec: Spec
+    records: list[Record]
+    unreadable: list[str]  # runs
+    totals: Totals
+    audits: Audits
+    readiness: Readiness
+    advice: list[Advice]
+    replay: ReplayFigures | None
+    damaged_model: bool
+    findings: list[Finding]
+    older_findings: int
+
+    @property
+    def statuses(self) -> Counter[str]:
+        return Counter(record.status for record in self.records)
+
+    @property
+    def imported(self) -> int:
+        return sum(record.role == "imported" for record in self.records)
+
+    @property
+    def paused(self) -> bool:
+        warm_up = self.readiness.warm_up
+        return warm_up is not None and warm_up.reason is Reason.PAUSED
+
+    def plotted(self) -> dict[str, object]:
+        """What the page's script draws from."""
+        return {
+            "axes": listing.axes(self.spec),
+            "runs": [listing.entry(self.spec, record) for record in self.records],
+            "timeline": timeline.of(self.records),
+            "risk": self.spec.stopping.risk,
+            "errors": self.replay.errors if self.replay else [],
+            "convergence": [finding.panels for finding in self.findings],
+        }
+
+
+class Summariser:
+    """Looking again is quick: ended runs and the model's replay are read once."""
+
+    def __init__(self, study: Path) -> None:
+        self.study, self.store, self._models = study, Store(study), ModelStore(study)
+        self._replayed: tuple[ModelRef, ReplayFigures | None] | None = None
+
+    def summary(self) -> Summary:
+        spec = spec_file.load(self.study)
+        files = (self.store.folder.glob(f"*/{name}") for name in ("journal", "run.h5"))
+        present = {path.parent.name for paths in files for path in paths}
+        records = self.store.records()
+        history = histories.review(spec, records)
+        model = self._models.current(spec, history.case)
+        readiness = Readiness.of_study(spec, records, history, self._models)
+        try:
+            replay, damaged = self._replay(model) if model else None, False
+        except SteerError:
+            replay, damaged, readiness = None, True, Readiness.of_case(history, None)
+        totals = Totals.of(records, self._models.training_seconds())
+        findings, older = converging.findings(self.study)
+        return Summary(
+            name=self.study.resolve().name,
+            spec=spec,
+            records=records,
+            unreadable=sorted(present - {record.run for record in records}),
+            totals=totals,
+            audits=Audits.of(records, spec.stopping.risk),
+            readiness=readiness,
+            advice=advice.of(readiness, replay, totals),
+            replay=replay,
+            damaged_model=damaged,
+            findings=findings,
+            older_findings=older,
+        )
+
+    def _replay(self, model: ModelRef) -> ReplayFigures | None:
+        """None for a model that no run calibrates."""
+        if self._replayed is None or self._replayed[0] != model:
+            table = self._models.table(model.name)
+            figures = ReplayFigures.of(model.metadata, table) if len(table.left) else None
+            self._replayed = model, figures
+        return self._replayed[1]

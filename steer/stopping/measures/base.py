@@ -1,0 +1,117 @@
+"""What every measure provides.
+
+Values have the axes ..., time, element. A number has one element, and a field one for each cell.
+Leading axes hold several forecasts of the same run.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+
+from steer.series import Array, interpolate, joined
+
+
+@dataclass(frozen=True)
+class Hindsight:
+    """A whole run, beside forecasts that were made after its first `seen` rows."""
+
+    times: Array
+    truth: Array  # time, element
+    seen: int
+    later: Array  # the times that were forecast
+    forecasts: Array  # ..., later time, element
+
+    @cached_property
+    def as_forecast(self) -> tuple[Array, Array]:
+        """The times and values that a stop would have left: simulated rows, then the forecast."""
+        return joined(self.times[: self.seen], self.truth[: self.seen], self.later, self.forecasts)
+
+    @cached_property
+    def misses(self) -> Array:
+        """The size of the error on each of the solver's own rows after the first `seen`."""
+        last = slice(max(self.seen - 1, 0), self.seen)
+        times, values = joined(self.times[last], self.truth[last], self.later, self.forecasts)
+        forecast = interpolate(self.times[self.seen :], times, values)
+        return np.abs(forecast - self.truth[self.seen :])
+
+
+@dataclass(frozen=True)
+class Measure(ABC):
+    """Which number a user wants from a run, and how far a forecast was from giving it.
+
+    A subclass gives `summary`, `answer`, `answer_name` and `subject`. The defaults of all the rest
+    suit an answer that is a value of the quantity, and whose tolerance holds for that answer alone.
+    """
+
+    window: float  # the share of the run, at its end, that counts
+    level: float
+
+    summary: ClassVar[str]  # what must be within the tolerance, for the comments of study.yaml
+    when: ClassVar[str] = ""  # ends the sentence "T must be within ±0.5 K"
+    default_window: ClassVar[float | None] = None  # None for a measure that takes no window
+    takes_level: ClassVar[bool] = False
+    is_time: ClassVar[bool] = False  # its answer and its tolerance are on the time axis
+    is_last_row: ClassVar[bool] = False  # its answer is the value at the end
+    bounds_every_row: ClassVar[bool] = False  # its tolerance holds at every later row
+    is_forecast_apart: ClassVar[bool] = False  # see `answer_so_far` and `adjusted`
+
+    @abstractmethod
+    def answer(self, times: Array, values: Array) -> Array:
+        """The number that the user wants from a whole run, for each element."""
+
+    @property
+    @abstractmethod
+    def answer_name(self) -> str:
+        """What the answer is, for a table's cell."""
+
+    @abstractmethod
+    def subject(self, name: str) -> str:
+        """Begins the sentence "... must be within ±0.5 K", for the quantity of this name."""
+
+    def error(self, hindsight: Hindsight) -> Array:
+        """How wrong a stop on each forecast would have been, in the tolerance's unit."""
+        return self.answer_error(hindsight)
+
+    def answer_error(self, hindsight: Hindsight) -> Array:
+        """How far each forecast's answer was from the true one."""
+        forecast = self.answer(*hindsight.as_forecast)
+        true = self.answer(hindsight.times, hindsight.truth)
+        agree = forecast == true  # two infinite answers differ by nothing
+        difference = np.where(agree, 0, forecast) - np.where(agree, 0, true)
+        return np.asarray(np.abs(difference).max(-1))
+
+    def size(self, times: Array, values: Array, steady: bool) -> Array:
+        """What `% of value` is a share of."""
+        return np.asarray(np.abs(self.answer(times, values)).max(-1))
+
+    def bounds(
+        self, value: float, margin: float, times: Array, seen: int, stopped: bool
+    ) -> tuple[float, float]:
+        """The lowest and highest answer of a run whose first `seen` rows are simulated."""
+        return value - margin, value + margin
+
+    def promised_rows(self, is_field: bool) -> slice:
+        """The later rows that a stop promises to be within the tolerance."""
+        return slice(0)
+
+    def noise_error(self, deviation: float, rows: int) -> float:
+        """The error that scatter leaves in a perfect forecast of a run of so many rows."""
+        return 2 * deviation
+
+    def times_averaged(self, shares: Array) -> int:
+        """If only the mean of the last of these shares of a run matters, how many they are."""
+        return 0
+
+    def answer_so_far(self, times: Array, values: Array, since: float) -> Array:
+        """The answer of the rows from `since` on. Needed only if `is_forecast_apart`.
+
+        Against time it is a curve, which surrogates forecast beside the quantity itself.
+        """
+        raise NotImplementedError
+
+    def adjusted(self, times: Array, forecasts: Array, answers: Array) -> Array:
+        """Forecasts of the last of `times`, made to agree with answers that were forecast apart."""
+        return forecasts
