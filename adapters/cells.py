@@ -63,7 +63,7 @@ def usable(values: ArrayLike) -> Array:
     return array
 
 
-def spelt(wanted: str, names: Sequence[str]) -> str | None:
+def find_name(wanted: str, names: Sequence[str]) -> str | None:
     """The name itself if it is among `names`, or else the only one that differs in letter case."""
     if wanted in names:
         return wanted

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from adapters import limits
-from adapters.cells import counts_iterations, spelt, time_among
+from adapters.cells import counts_iterations, find_name, time_among
 from adapters.rows import AdapterError, Array, Frames
 
 FRAME_NUMBER = "[0-9]*"  # in a pattern, the number of a frame
@@ -182,7 +182,7 @@ class Parser(ABC):
             )
         self.flush()
         self.columns = tuple(names)
-        self.axis = spelt(self.time_column, names) if self.time_column else self.default_axis()
+        self.axis = find_name(self.time_column, names) if self.time_column else self.default_axis()
         self.emit(np.empty((0, len(names))))
 
     def row(self, values: Sequence[float] | None) -> None:

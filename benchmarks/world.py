@@ -123,12 +123,12 @@ def table(model: WorldModel, runs: Sequence[Solved], span: Array) -> Array:
 def sharpness(model: WorldModel, runs: Sequence[Solved]) -> None:
     """Stage 2 from the true coarse frames. At 64 cells, the larger sizes have none."""
     world, errors = model.network, []
-    if world.canvas.factor == 1:
+    if world.padding.factor == 1:
         return
     for run in runs:
         scene = model.scene(GriddedRun.of(model.problem, run.so_far()))
         coarse, truth = world.coarsened(run.frames[GIVEN:]), run.frames[GIVEN:]
-        bicubic = enlarged(torch.from_numpy(coarse), world.canvas.factor, "bicubic").numpy()
+        bicubic = enlarged(torch.from_numpy(coarse), world.padding.factor, "bicubic").numpy()
         errors.append(
             [np.abs(x - truth).mean(CELLS) for x in (world.refined(scene, coarse), bicubic)]
         )

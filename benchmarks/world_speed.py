@@ -39,8 +39,8 @@ def timed(size: str, side: int, device: torch.device) -> None:
         Design(SIZES[size], RECIPES["ensemble"], (side, side), CHANNELS, COORDINATES, FRAMES),
         device,
     )
-    geometry = world.canvas.geometry(np.zeros((side, side), bool))
-    recent = torch.randn(RECENT, *world.canvas.coarse, CHANNELS)
+    geometry = world.padding.geometry(np.zeros((side, side), bool))
+    recent = torch.randn(RECENT, *world.padding.coarse, CHANNELS)
     one = Conditions.of(torch.zeros(COORDINATES), geometry, recent, RECENT)
     conditions = Conditions.joined([one], device)
     first = torch.tensor([RECENT], device=device)
@@ -58,7 +58,7 @@ def timed(size: str, side: int, device: torch.device) -> None:
 
     with half_precision(device):
         precision = "bfloat16" if torch.is_autocast_enabled(device.type) else "float32"
-        for cells, job in ((world.canvas.coarse[0], coarse), (side, fine)):
+        for cells, job in ((world.padding.coarse[0], coarse), (side, fine)):
             taken = 1000 * seconds(job, device)
             print(
                 f"size {size}, {device}, {precision}: {FRAMES} frames of {cells}² in {taken:.1f} ms"

@@ -24,13 +24,13 @@ _FINEST_SHARE = 0.02  # of a channel's changes are below its finest step
 
 
 @dataclass(frozen=True)
-class Layout:
+class SurrogateSizes:
     """The sizes that a surrogate is built for."""
 
     parameters: int
     times: int
     groups: tuple[int, ...]  # for each curve, how many channels it has; its strongest come first
-    enough: tuple[float, ...]  # for each curve, an error too small to matter
+    negligible: tuple[float, ...]  # for each curve, an error too small to matter
     windows: tuple[int, ...]  # for each curve, how many last times matter by their mean, or 0
 
     @property
@@ -88,7 +88,7 @@ class Surrogate(torch.nn.Module, ABC):
     cost: ClassVar[float] = 4.0  # of a fit, beside the others'; a time limit is shared out by it
     stored_as: ClassVar[Mapping[str, str]] = {}  # attributes that have another name in saved models
 
-    def __init__(self, layout: Layout) -> None:
+    def __init__(self, layout: SurrogateSizes) -> None:
         super().__init__()
         self.layout = layout
 
@@ -139,7 +139,7 @@ class Surrogate(torch.nn.Module, ABC):
     def device(self) -> torch.device:
         return next(self.parameters()).device
 
-    def place(self, device: torch.device) -> None:
+    def move_to(self, device: torch.device) -> None:
         """Move to the device that is to do the work."""
         self.to(device)
 

@@ -15,7 +15,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from surrogates.base import Array, Budget, Layout, Lengths, Surrogate, finest_step, is_whole
+from surrogates.base import Array, Budget, Lengths, Surrogate, SurrogateSizes, finest_step, is_whole
 
 MOST_RUNS = 1000  # a fit costs the cube of this
 CHANNELS = 3  # of each curve, to summarise a prefix by
@@ -73,7 +73,7 @@ class GaussianProcess(Surrogate):
     strongest: Tensor  # the summarised channels of `values`, in double precision
     finest: Tensor  # summarised channel: see `finest_step`
 
-    def __init__(self, layout: Layout) -> None:
+    def __init__(self, layout: SurrogateSizes) -> None:
         super().__init__(layout)
         self.summarised = layout.leading(CHANNELS)
         self.recent_times = max(layout.times // _RECENT_PARTS, 1)
@@ -89,7 +89,7 @@ class GaussianProcess(Surrogate):
     def has_runs(self) -> bool:
         return len(self.points) > 0
 
-    def place(self, device: torch.device) -> None:
+    def move_to(self, device: torch.device) -> None:
         """It stays on the CPU: its matrices are small, and need double precision."""
 
     def fit(self, points: Array, values: Array, budget: Budget, seed: int) -> None:
@@ -200,7 +200,7 @@ class GaussianProcess(Surrogate):
             rest = (rest - rest.mean(1, keepdim=True)).flatten(2)  # length, run, target
             weights = inverse @ rest
             errors = weights / inverse.diagonal(0, -2, -1)[..., None]
-            squared = errors.square().sum(-1) / _TARGET_TIMES + self.layout.enough[curve] ** 2
+            squared = errors.square().sum(-1) / _TARGET_TIMES + self.layout.negligible[curve] ** 2
             unlikely = ((weights * rest).mean((1, 2)) + 1e-14).log() + 2 * log_volume[:, curve]
             error_term = (1 - likelihood_weight) * squared.log().mean()
             loss = loss + (error_term + likelihood_weight * unlikely.mean()) / 2

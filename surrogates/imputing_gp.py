@@ -7,7 +7,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from surrogates.base import Array, Budget, Layout, Lengths, is_whole
+from surrogates.base import Array, Budget, Lengths, SurrogateSizes, is_whole
 from surrogates.gaussian import GaussianProcess
 
 _MOST_LENGTHS = 40  # that stopped runs are completed from; each costs a solve
@@ -26,7 +26,7 @@ class ImputingGP(GaussianProcess):
     cost = 1.0
     stored_as: ClassVar[Mapping[str, str]] = {"parameters_only": "blind"}
 
-    def __init__(self, layout: Layout) -> None:
+    def __init__(self, layout: SurrogateSizes) -> None:
         super().__init__(layout)
         self.parameters_only = GaussianProcess(layout)  # unfitted while every run is whole
 

@@ -14,7 +14,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from surrogates.base import Array, Budget, Layout, Lengths, Surrogate, finest_step
+from surrogates.base import Array, Budget, Lengths, Surrogate, SurrogateSizes, finest_step
 
 WIDTH = 48
 LAYERS = 2
@@ -42,7 +42,7 @@ class Seq2Seq(Surrogate):
     steps: Tensor  # 2, channel: the finest change in a step, and the usual one
     moments: Tensor  # 2, input: mean and deviation
 
-    def __init__(self, layout: Layout) -> None:
+    def __init__(self, layout: SurrogateSizes) -> None:
         super().__init__(layout)
         self.used = layout.leading(CHANNELS)
         self.read_patch = math.ceil((layout.times - 1) / _ENCODER_STEPS)

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from surrogates.base import Array, Budget, Layout, Lengths, Surrogate
+from surrogates.base import Array, Budget, Lengths, Surrogate, SurrogateSizes
 
 DEPTH = 5  # of the tree; the network has a hidden layer for each level of splits below the root
 STEPS = 3000
@@ -26,7 +26,7 @@ class Transition(Surrogate):
     opening: Tensor  # parameter and 1, channel: the first state, by least squares
     step_error: Tensor  # channel: the mean error of one step
 
-    def __init__(self, layout: Layout) -> None:
+    def __init__(self, layout: SurrogateSizes) -> None:
         super().__init__(layout)
         self.weights = nn.ParameterList(torch.empty(0) for _ in range(DEPTH))
         self.biases = nn.ParameterList(torch.empty(0) for _ in range(DEPTH))

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adapters import limits
-from adapters.cells import spelt, usable
+from adapters.cells import find_name, usable
 from adapters.fluent.clock import FLOW_TIME, STEP
 from adapters.fluent.grid import ImageGrid, NoGrid, check_size
 from adapters.formats import Chunk, FilePlace, Unfinished, WholeFormat
@@ -70,7 +70,7 @@ class DataFiles(WholeFormat):
             if "results" not in file:
                 return
             times = _times(file)
-            axis = spelt(self.time_column or FLOW_TIME, list(times))
+            axis = find_name(self.time_column or FLOW_TIME, list(times))
             variables = _variables(file)
             scalars = {name: found for name, found in variables.items() if found[0].ndim == 1}
             yield Chunk(_FORMAT, dict.fromkeys([*times, *scalars], ()), axis).header_only()

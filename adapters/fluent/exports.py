@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from adapters import limits
-from adapters.cells import numbers, spelt, usable
+from adapters.cells import find_name, numbers, usable
 from adapters.fluent.clock import FLOW_TIME, STEP, ReportClock
 from adapters.fluent.grid import ImageGrid, NoGrid, check_size
 from adapters.formats import Chunk, Unfinished, WholeFormat, frame_number
@@ -177,9 +177,9 @@ class Exports(WholeFormat):
                 f"{path}: an export holds no time, and this name does not end in one; export a "
                 "series during the calculation, and name its folder"
             )
-        counter = spelt(self.time_column or "", (STEP, _ITERATION))
+        counter = find_name(self.time_column or "", (STEP, _ITERATION))
         column = FLOW_TIME if "." in number else counter or STEP
-        by_flow_time = spelt(self.time_column or FLOW_TIME, [FLOW_TIME]) is not None
+        by_flow_time = find_name(self.time_column or FLOW_TIME, [FLOW_TIME]) is not None
         return Chunk(
             _FORMAT,
             {column: np.array([float(number)]), **dict.fromkeys(header.fields, np.empty(0))},

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from adapters.cells import spelt, usable, what_it_counts
+from adapters.cells import find_name, usable, what_it_counts
 from adapters.formats import Chunk, HeldFrame
 from adapters.registry import frame_clocks
 from adapters.rows import AdapterError, Array, Frames, MissingColumn, Rows, surviving
@@ -123,7 +123,7 @@ def _column_for(wanted: str, paths: Sequence[Path], chunk: Chunk) -> str | None:
             return name
     if chunk.any_case:
         names = [name for name in chunk.data if name != chunk.axis]  # T is not t
-        return next(filter(None, (spelt(name, names) for name in candidates)), None)
+        return next(filter(None, (find_name(name, names) for name in candidates)), None)
     return None
 
 

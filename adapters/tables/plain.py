@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from adapters import limits
-from adapters.cells import number, spelt, time_among
+from adapters.cells import find_name, number, time_among
 from adapters.formats import BadLine, Parser
 from adapters.rows import Array
 from adapters.tables.dialect import (
@@ -95,7 +95,7 @@ def _could_be_first_row(cells: list[str], texts: int, delimiter: str) -> bool:
 
 
 def _time_in(names: list[str], time_column: str | None) -> int | None:
-    name = (spelt(time_column, names) if time_column else None) or time_among(names)
+    name = (find_name(time_column, names) if time_column else None) or time_among(names)
     return None if name is None else names.index(name)
 
 

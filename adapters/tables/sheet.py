@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from adapters import limits
-from adapters.cells import spelt
+from adapters.cells import find_name
 from adapters.formats import BadLine
 from adapters.rows import AdapterError, Array, MissingColumn
 from adapters.tables.dialect import (
@@ -43,11 +43,11 @@ class Sheet:
     _delimiter: str
 
     def has(self, column: str) -> bool:
-        return spelt(column, self.columns) is not None
+        return find_name(column, self.columns) is not None
 
     def text(self, column: str) -> list[str]:
         """The cells of a column as they are written."""
-        name = spelt(column, self.columns)
+        name = find_name(column, self.columns)
         if name is None:
             raise MissingColumn(
                 f"{self.path}: there is no column {column!r}; name one of {', '.join(self.columns)}"

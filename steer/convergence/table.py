@@ -80,7 +80,7 @@ def _numbers(sheet: Sheet, name: str) -> Array:
 
 def _quantities(sheet: Sheet, request: ConvergenceRequest) -> tuple[list[str], list[str]]:
     """The columns to extrapolate, and those that only label the rows."""
-    used = {adapters.cells.spelt(name, sheet.columns) for name in request.step_names}
+    used = {adapters.cells.find_name(name, sheet.columns) for name in request.step_names}
     others = [name for name in sheet.columns if name and name not in used]
     wanted = request.wanted_quantities(others, sheet.path)
     labels = [name for name in wanted if not any(map(is_numeral, sheet.text(name)))]

@@ -64,7 +64,7 @@ class Wrapper:
         if request.resume:  # it goes to the end, under the user's own command
             self._stop = stop = adapters.no_clean_stop(launch, "it is resumed", "")
         self._steady = adapter.steady(launch)
-        self._inputs = fingerprinting.Inputs(study, spec, adapter, launch, request.point)
+        self._inputs = fingerprinting.Inputs(spec, adapter, launch, request.point)
         cores = spec.solver.cores
         self._request = replace(
             request,

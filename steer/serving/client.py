@@ -12,7 +12,7 @@ from steer.packing import pack, unpack
 from steer.series import NO_ROWS, Array, Point, Series
 from steer.serving import keys, protocol
 from steer.serving.embedded import EmbeddedServer
-from steer.serving.protocol import Answered, Ask, Bye, Lost, Refused, Rows
+from steer.serving.protocol import Answered, Ask, Bye, Lost, NewRows, Refused
 from steer.stopping.forecast import CheckpointForecast
 
 GATHER_SECONDS = 1.0  # rows wait this long for company, unless a question needs them
@@ -132,7 +132,7 @@ class Client:
         with contextlib.suppress(zmq.Again):
             while self._sent < len(self._rows):
                 piece = self._rows[self._sent : self._sent + protocol.PIECE_BYTES // row_bytes + 1]
-                self.socket.send(pack(Rows(self._sent, piece)), zmq.NOBLOCK)
+                self.socket.send(pack(NewRows(self._sent, piece)), zmq.NOBLOCK)
                 self._sent += len(piece)
             if self._unsent:
                 about = str(run.study), run.model, dict(run.point), run.end

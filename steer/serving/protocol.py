@@ -26,7 +26,7 @@ class _Message(msgspec.Struct, tag=True, frozen=True):
     pass
 
 
-class Rows(_Message, frozen=True):
+class NewRows(_Message, frozen=True, tag="Rows"):
     """They take the place of row number `first` and all after it."""
 
     first: Count
@@ -77,7 +77,7 @@ class Refused(_Message, frozen=True):
     reason: str
 
 
-Request = Rows | Ask | Bye
+Request = NewRows | Ask | Bye
 Reply = Answered | Lost | Refused
 
 

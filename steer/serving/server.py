@@ -22,7 +22,7 @@ from steer.packing import unpack
 from steer.series import Growing
 from steer.serving import protocol
 from steer.serving.listener import Listener
-from steer.serving.protocol import Answered, Ask, Bye, Lost, Refused, Reply, Rows
+from steer.serving.protocol import Answered, Ask, Bye, Lost, NewRows, Refused, Reply
 from steer.stopping.problem import RunSoFar
 
 FORGET_SECONDS = 900.0  # then a silent run is asked for its rows again, and an idle model reloaded
@@ -42,7 +42,7 @@ class _Peer:
     subject: object = None  # the model and the run that the cache is for
     heard: float = 0.0
 
-    def take(self, message: Rows) -> None:
+    def take(self, message: NewRows) -> None:
         had, rows = self.rows.series, message.rows
         if message.first > len(had):
             return  # its next question is told that rows were lost
@@ -127,7 +127,7 @@ class ForecastServer:
             return
         peer = self._peers.get(sender) or self._peers.setdefault(sender, _Peer())
         peer.heard = time.monotonic()
-        if isinstance(request, Rows):
+        if isinstance(request, NewRows):
             peer.take(request)
         elif refusal := self._why_refused(key, request):
             self._listener.send(sender, Refused(request.serial, refusal))

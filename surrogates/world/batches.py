@@ -123,7 +123,7 @@ class BatchSource:
         return math.ceil(random.uniform(low, high) * design.times)
 
     def _store_run(self, scene: Scene) -> _StoredRun:
-        padding, fine = self._world.canvas, self._world.scaled(scene)
+        padding, fine = self._world.padding, self._world.scaled(scene)
         return _StoredRun(
             torch.tensor(scene.point, dtype=torch.float32),
             self._write(shrunk(fine, padding.factor)),

@@ -32,7 +32,7 @@ _WORLD, _TRAINER, _BEFORE, _PROGRESS = "world", "learner", "before", "place"
 
 
 @dataclass(frozen=True)
-class Checkpoints:
+class Snapshots:
     """The snapshot to take training up from, and how to save new ones.
 
     A step's random numbers follow from its phase and number, so a snapshot holds all that there is.
@@ -62,7 +62,7 @@ def fit(
     validation: Iterable[Scene],
     scratch: Path,
     budget: Budget,
-    snapshots: Checkpoints,
+    snapshots: Snapshots,
 ) -> None:
     """`scenes` are gone through twice, one at a time. `validation` is only for sharpening."""
     began, snapshot = time.monotonic(), snapshots.last or {}
@@ -87,7 +87,7 @@ def _phases(world: WorldNetwork, batches: BatchSource) -> list[_Phase]:
         sharpening = GeneratorTask(world, batches, SHARPENING)
         steps = generator_steps // _STEPS_PER_SHARPENING_STEP + 1
         later.append(_Phase(sharpening, steps, _SHARPENING_SHARE, validated=True))
-    if world.canvas.factor > 1:
+    if world.padding.factor > 1:
         refining = RefinerTask(world, batches, design.recipe)
         later.append(_Phase(refining, refiner_steps, _REFINING_SHARE))
     rest = 1 - sum(phase.time_share for phase in later)
@@ -98,7 +98,7 @@ class _Training:
     """It goes through the phases, and saves snapshots on the way."""
 
     def __init__(
-        self, world: WorldNetwork, phases: Sequence[_Phase], budget: Budget, snapshots: Checkpoints
+        self, world: WorldNetwork, phases: Sequence[_Phase], budget: Budget, snapshots: Snapshots
     ) -> None:
         self.world, self.phases, self.budget, self.snapshots = world, phases, budget, snapshots
         self._saved_at = time.monotonic()

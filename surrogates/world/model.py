@@ -46,7 +46,7 @@ class WorldNetwork(nn.Module):
         super().__init__()
         self.design, self.device = design, device
         size, channels, sees_prefix = design.size, design.channels, design.recipe.sees_prefix
-        self.canvas = padding = Padding.for_images(design.shape, size)
+        self.padding = padding = Padding.for_images(design.shape, size)
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(0)
             self.generator = Generator(
@@ -93,7 +93,7 @@ class WorldNetwork(nn.Module):
     def scaled(self, scene: Scene, last: int | None = None) -> Tensor:
         """The scene's frames, or so many last ones, as the networks see them."""
         frames = scene.frames if last is None else scene.frames[max(len(scene.frames) - last, 0) :]
-        return self.canvas.padded(self._normalised(frames, scene))
+        return self.padding.padded(self._normalised(frames, scene))
 
     def members(self, scene: Scene, count: int, paired: bool = False) -> Array:
         """As member, time, y, x, channel: ways that the run may go on, on the coarse grid.
@@ -113,7 +113,7 @@ class WorldNetwork(nn.Module):
     def _members(
         self, scene: Scene, count: int, paired: bool, random: np.random.Generator
     ) -> Array:
-        padding, given = self.canvas, len(scene.frames)
+        padding, given = self.padding, len(scene.frames)
         left = self.design.times - given
         point = torch.tensor(scene.point, dtype=torch.float32)
         recent = self._recent(scene, RECENT)
@@ -134,7 +134,7 @@ class WorldNetwork(nn.Module):
 
     def coarsened(self, frames: Array) -> Array:
         """Frames on the grid of the members."""
-        padding = self.canvas
+        padding = self.padding
         if not len(frames):
             return frames[:, :: padding.factor, :: padding.factor]
         origin = frames[0].mean((0, 1))  # float32 would lose a small change in a large value
@@ -144,13 +144,13 @@ class WorldNetwork(nn.Module):
     def _recent(self, scene: Scene, last: int) -> Tensor:
         frames = self.scaled(scene, last)
         if not len(frames):
-            return torch.zeros(0, *self.canvas.coarse, self.design.channels)
-        return shrunk(frames, self.canvas.factor)
+            return torch.zeros(0, *self.padding.coarse, self.design.channels)
+        return shrunk(frames, self.padding.factor)
 
     @torch.inference_mode()
     def refined(self, scene: Scene, coarse: Array) -> Array:
         """The frames after the scene's, on its own grid, from one member or a mean of them."""
-        padding, context = self.canvas, self.refiner.context
+        padding, context = self.padding, self.refiner.context
         if padding.factor == 1:
             return coarse
         coarse_padding = Padding(coarse.shape[1:3], 1, padding.coarse)
@@ -173,7 +173,7 @@ class WorldNetwork(nn.Module):
 
     def _frames_at_once(self) -> int:
         cells = _CPU_CELLS if self.device.type == "cpu" else _GPU_CELLS
-        return max(cells // int(np.prod(self.canvas.coarse)), 1)
+        return max(cells // int(np.prod(self.padding.coarse)), 1)
 
     def _normalised(self, frames: Array, scene: Scene) -> Array:
         return np.asarray((frames - scene.ambient - self.centre.numpy()) / self.scale.numpy())

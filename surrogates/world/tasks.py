@@ -83,7 +83,7 @@ class GeneratorTask:
         if self.recipe.sees_prefix:  # and the baseline and the time
             channels, vector = channels + design.channels, vector + TIME_FEATURES
         return ClipDiscriminator(
-            design.size, self.world.canvas.coarse, self.frames, channels, vector
+            design.size, self.world.padding.coarse, self.frames, channels, vector
         )
 
     def run_batch(self, network: nn.Module, random: np.random.Generator) -> BatchOutput:
@@ -138,7 +138,7 @@ class RefinerTask:
         self.frames = _FINE_FRAMES if recipe.adversarial else 2
 
     def new_discriminator(self) -> nn.Module:
-        design, padding = self.world.design, self.world.canvas
+        design, padding = self.world.design, self.world.padding
         channels = 2 * (self.frames + design.size.context) * design.channels + 1
         fine = tuple(padding.factor * side for side in padding.coarse)
         return FrameDiscriminator(design.size, fine, channels)
@@ -150,7 +150,7 @@ class RefinerTask:
         shown: tuple[Tensor, ...] = ()
         if self.recipe.adversarial:
             sees = torch.from_numpy(random.random((len(real), 1, 1, 1, 1)) > _COARSE_HIDDEN)
-            shown = enlarged(coarse, self.world.canvas.factor) * sees.to(real.device), mask
+            shown = enlarged(coarse, self.world.padding.factor) * sees.to(real.device), mask
         errors = (fake - real).abs()
         loss = errors.mean()
         channels = list(self.world.design.solid_loss)
@@ -164,7 +164,7 @@ class RefinerTask:
 
         It teaches stage 2 not to rely on them.
         """
-        share = shrunk(mask, self.world.canvas.factor)[:, None]
+        share = shrunk(mask, self.world.padding.factor)[:, None]
         common = random.standard_normal((*coarse.shape[:2], 1, 1, coarse.shape[-1]), "f4")
         noise = torch.from_numpy(common + random.standard_normal(coarse.shape, "f4"))
         size = _EDGE_NOISE * self.recipe.fidelity * ((share > 0) & (share < 1))

@@ -33,9 +33,7 @@ class Lab:
         put(folder, files or {})
         point = {"q": q, **point}
         launch = Launch(folder, tuple(shlex.split(line.format(n=number, **point))))
-        inputs = fingerprinting.Inputs(
-            self.folder, self.spec, find_adapter(None, launch), launch, point
-        )
+        inputs = fingerprinting.Inputs(self.spec, find_adapter(None, launch), launch, point)
         found = inputs.fingerprint | (more or {})
         placed = cases.place(self.records, found, point)
         put(folder, writes or {})

@@ -82,7 +82,7 @@ def test_tcp_lets_in_only_a_studys_own_key_and_only_to_that_study(toy, tmp_path,
             socket.curve_secretkey, socket.curve_serverkey = secret, server
             socket.curve_publickey = zmq.curve_public(secret)
         socket.connect(address)
-        socket.send(pack(protocol.Rows(0, ROWS[:0])))
+        socket.send(pack(protocol.NewRows(0, ROWS[:0])))
         socket.send(question)
 
     assert isinstance(unpack(sockets.pop(own).recv(), protocol.Reply), protocol.Answered)

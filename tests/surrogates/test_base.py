@@ -1,9 +1,11 @@
 import pytest
 
 import surrogates
-from surrogates.base import Budget, Layout, Surrogate
+from surrogates.base import Budget, Surrogate, SurrogateSizes
 
-LAYOUT = Layout(parameters=2, times=25, groups=(1, 2), enough=(1e-3, 1e-3), windows=(0, 0))
+LAYOUT = SurrogateSizes(
+    parameters=2, times=25, groups=(1, 2), negligible=(1e-3, 1e-3), windows=(0, 0)
+)
 
 
 def test_subclass_is_told_what_it_must_implement():

@@ -10,9 +10,11 @@ import torch
 
 import surrogates
 from surrogates import base
-from surrogates.base import Budget, Layout
+from surrogates.base import Budget, SurrogateSizes
 
-LAYOUT = Layout(parameters=2, times=25, groups=(1, 2), enough=(1e-3, 1e-3), windows=(0, 0))
+LAYOUT = SurrogateSizes(
+    parameters=2, times=25, groups=(1, 2), negligible=(1e-3, 1e-3), windows=(0, 0)
+)
 LENGTHS = np.array([9, 0, 24, 9, 2])
 # The error allowed, as a share of the mean run's. `transition` adds up its steps' errors.
 USUAL_ERROR, OWN_ERROR = 0.2, {"transition": 0.5}

@@ -13,7 +13,7 @@ from steer.forecasting.blend.codec import Codec
 from steer.forecasting.gridded import GriddedRun, curve_quantities, forecast_apart, stacked
 from steer.series import Array, flat
 from steer.stopping.problem import Problem
-from surrogates.base import Layout, Lengths
+from surrogates.base import Lengths, SurrogateSizes
 
 _CHECKPOINTS_BACK = 2  # to the earlier forecast that is held against the rows since
 _USUAL_TOLERANCE = 0.02  # in channels, where the tolerance is a time
@@ -91,18 +91,18 @@ class Fold:
         ]
         shares = np.array(problem.grid.shares)
         windows = [quantity.measure.times_averaged(shares) for quantity in problem.quantities]
-        self.layout = Layout(
+        self.layout = SurrogateSizes(
             parameters=problem.coordinate_count,
             times=len(shares),
             groups=tuple(codec.modes.shape[1] for codec in codecs),
             windows=(*windows, *[1] * len(forecast_apart(problem))),
-            enough=tuple(min(t / _FINER, _NEGLIGIBLE_AT_MOST) for t in self._tolerances),
+            negligible=tuple(min(t / _FINER, _NEGLIGIBLE_AT_MOST) for t in self._tolerances),
         )
         self.surrogates = [surrogates.named(name)(self.layout) for name in names]
 
-    def place(self, device: torch.device) -> None:
+    def move_to(self, device: torch.device) -> None:
         for surrogate in self.surrogates:
-            surrogate.place(device)
+            surrogate.move_to(device)
 
     def encode(self, curves: Sequence[Array]) -> Array:
         codes = [codec.encode(curve) for codec, curve in zip(self.codecs, curves, strict=True)]

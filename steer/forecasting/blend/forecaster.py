@@ -83,7 +83,7 @@ class Blend(Forecaster):
             fold = Fold(problem, names, [Codec(**under(f"codec/{n}", own)) for n in curves])
             for name, surrogate in zip(names, fold.surrogates, strict=True):
                 surrogate.restore(under(name, own))
-            fold.place(device)
+            fold.move_to(device)
             folds.append(fold)
         error_models = [
             ErrorModel(*(Forest(**under(f"{part}/{n}", arrays)) for part in ("errors", "spreads")))

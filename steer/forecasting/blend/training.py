@@ -85,7 +85,7 @@ def fit_folds(
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(seed)
             fold = Fold(problem, names, [Codec.fit(curve, size, seed) for curve, size in sizes])
-        fold.place(device)
+        fold.move_to(device)
         folds.append(fold)
         data.append((points, fold.encode(curves)))
     fits = [(seed, f.surrogates[n]) for n in range(len(names)) for seed, f in enumerate(folds)]

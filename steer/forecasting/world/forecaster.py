@@ -88,8 +88,8 @@ class WorldModel(Forecaster):
         for axis, size in enumerate(_SMOOTHING):
             relative = uniform_filter1d(relative, size, axis, mode="nearest")
         relative = relative + relative.mean((1, 2), keepdims=True) + 1e-6
-        fine = enlarged(torch.from_numpy(relative), network.canvas.factor)
-        return np.asarray(network.canvas.cropped(fine).numpy() * scale)
+        fine = enlarged(torch.from_numpy(relative), network.padding.factor)
+        return np.asarray(network.padding.cropped(fine).numpy() * scale)
 
     def positions(self, runs: Sequence[GriddedRun]) -> Positions:
         design, scenes = self.network.design, [self.scene(run) for run in runs]

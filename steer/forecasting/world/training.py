@@ -82,9 +82,7 @@ class _Scenes:
         return (scene for scene in scenes if len(scene.frames))
 
 
-def _snapshots(
-    path: Path, dataset: Dataset, setup: WorldSetup, parts: Split
-) -> fitting.Checkpoints:
+def _snapshots(path: Path, dataset: Dataset, setup: WorldSetup, parts: Split) -> fitting.Snapshots:
     """One of other runs or options is of no use, and may have seen runs that are now held out."""
     provenance, problem = dataset.provenance, setup.problem
     runs = [
@@ -103,11 +101,11 @@ def _snapshots(
     try:
         last = safetensors.numpy.load_file(path)
     except (OSError, SafetensorError):
-        return fitting.Checkpoints(None, save)
+        return fitting.Snapshots(None, save)
     if not np.array_equal(last.get("key", []), key):
-        return fitting.Checkpoints(None, save)
+        return fitting.Snapshots(None, save)
     log.info("taking up the training that was cut off, from %s", path)
-    return fitting.Checkpoints(last, save)
+    return fitting.Snapshots(last, save)
 
 
 def _gridded(model: WorldModel, run: TrainingRun) -> GriddedRun:

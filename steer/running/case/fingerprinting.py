@@ -32,9 +32,7 @@ _KIND_IF_WHOLE: dict[Kind, Kind] = {"settings": "data", "script": "program"}
 class Inputs:
     """What one launch reads, as it is just before the solver starts."""
 
-    def __init__(
-        self, study: Path, spec: Spec, adapter: Adapter, launch: Launch, point: Point
-    ) -> None:
+    def __init__(self, spec: Spec, adapter: Adapter, launch: Launch, point: Point) -> None:
         for pattern in spec.solver.inputs:
             if not input_files.matching(pattern, launch.folder):
                 raise SteerError(

@@ -41,7 +41,7 @@ def built(recipe="ensemble", size=TINY, device=CPU, shape=SHAPE, **more):
 
 def fitted(world, folder, snapshots=None):
     scenes = [scene(number) for number in range(3)]
-    fitting.fit(world, scenes, [scene(3)], folder, Budget(), snapshots or fitting.Checkpoints())
+    fitting.fit(world, scenes, [scene(3)], folder, Budget(), snapshots or fitting.Snapshots())
     return world
 
 
@@ -64,8 +64,8 @@ def test_frame_does_not_depend_on_how_many_are_made_with_it(size):
     world = built(size=narrow)
     generator, run = world.generator, scene(0)
     torch.nn.init.normal_(generator.head.weight)
-    recent = torch.randn(5, *world.canvas.coarse, 3)
-    conditions = Conditions.of(torch.zeros(2), world.canvas.geometry(run.mask), recent, 5)
+    recent = torch.randn(5, *world.padding.coarse, 3)
+    conditions = Conditions.of(torch.zeros(2), world.padding.geometry(run.mask), recent, 5)
     noise = torch.randn(1, 1, *generator.noise_shape(40))
     many, few = (
         generator(conditions, torch.tensor([5]), n, noise[:, :, : generator.noise_shape(n)[0]])
@@ -119,15 +119,13 @@ def test_training_taken_up_at_any_snapshot_ends_as_if_never_cut_off(recipe, shar
     saved, size = [], replace(TINY, steps=(11, 2) if sharpen else (3, 2))
     first = built(recipe, size, sharpen=sharpen)
     untrained = first.arrays()
-    whole = fitted(first, tmp_path, fitting.Checkpoints(None, saved.append, 0)).arrays()
+    whole = fitted(first, tmp_path, fitting.Snapshots(None, saved.append, 0)).arrays()
     for stage in ("generator", "refiner"):
         assert not np.array_equal(whole[f"{stage}.head.weight"], untrained[f"{stage}.head.weight"])
     last_of_each_phase = {int(one["place"][0]): one for one in saved}
     assert len(last_of_each_phase) == 3 + sharpen
     for snapshot in last_of_each_phase.values():
-        again = fitted(
-            built(recipe, size, sharpen=sharpen), tmp_path, fitting.Checkpoints(snapshot)
-        )
+        again = fitted(built(recipe, size, sharpen=sharpen), tmp_path, fitting.Snapshots(snapshot))
         np.testing.assert_equal(again.arrays(), whole)
 
 
@@ -148,7 +146,7 @@ def test_second_stage_learns_the_sharp_edges_that_interpolation_blurs(tmp_path):
     start, coarse = replace(new, frames=new.frames[:4]), world.coarsened(new.frames[4:])
     bicubic = np.abs(world.refined(start, coarse) - new.frames[4:]).mean()  # untrained, it is that
     fitting.fit(
-        world, list(map(stepped, (0, 1, 2, 3, 7))), [], tmp_path, Budget(), fitting.Checkpoints()
+        world, list(map(stepped, (0, 1, 2, 3, 7))), [], tmp_path, Budget(), fitting.Snapshots()
     )
     assert np.abs(world.refined(start, coarse) - new.frames[4:]).mean() < 0.7 * bicubic
 
