@@ -14,7 +14,7 @@ import pytest
 
 import adapters
 from steer.series import Series
-from steer.stopping.forecast import errors
+from steer.stopping import audits
 from steer.study import sources, spec_file
 from steer.study.store import Store
 from tests.support import ROOT, edit, shell
@@ -80,10 +80,8 @@ def assert_within_tolerance(study, run, folder_of_whole_run):
     _, (truth, _, _) = sources.read(spec_file.load(study), folder_of_whole_run)
     assert truth.times[-1] == run.record.end > run.record.simulated_until
     rest = Series(run.forecast.times, run.forecast.mean)
-    rows_seen = int((truth.times <= rest.times[0]).sum())
-    missed = errors(run.record.quantities, rest, truth, rows_seen)
-    for quantity in run.record.quantities:
-        assert missed[quantity.name] < quantity.tolerance, missed
+    audit = audits.of_forecast(run.record.quantities, rest, truth, rest.times[0])
+    assert audit.errors and not audit.wrong, audit
     return truth
 
 
