@@ -11,9 +11,8 @@ from collections.abc import Callable
 import numpy as np
 import torch
 
-from surrogates.device import pick
+from surrogates.device import half_precision, pick
 from surrogates.world.conditions import RECENT, Conditions
-from surrogates.world.layers import half_precision
 from surrogates.world.model import Design, WorldNetwork
 from surrogates.world.presets import RECIPES, SIZES
 

@@ -14,6 +14,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from surrogates import muon
 from surrogates.base import Array, Budget, Lengths, Surrogate, SurrogateSizes, finest_step
 
 WIDTH = 48
@@ -29,6 +30,8 @@ _LOG_SPREAD_GAIN, _FIRST_LOG_SPREAD, _LOG_SPREAD_RANGE = 3, -3, (-12, 3)
 BATCH = 16
 PREFIXES = 4  # of each run in a batch, which share one pass of the encoder
 RATE = 0.02
+_WEIGHT_DECAY = 0.05
+_ADAM_RMS = 0.2  # of a typical step of Adam, over its rate
 _BASE_STEPS, _STEPS_PER_RUN, _MOST_STEPS = 150, 4, 1200
 _SHORT_PREFIX_BIAS = 1.3  # the power of a random share that picks a prefix
 _ERROR_WEIGHT, _SPREAD_WEIGHT = 3, 0.05  # in the loss
@@ -71,23 +74,19 @@ class Seq2Seq(Surrogate):
         self._set_scales(values)
         data = self.tensor(points), self._inputs(values), self.tensor(values)
         random = torch.Generator().manual_seed(seed)
-        matrices = [weight for weight in self.parameters() if weight.ndim == 2]
-        others = [weight for weight in self.parameters() if weight.ndim != 2]
-        optimisers = [
-            torch.optim.Muon(
-                matrices, RATE, weight_decay=0.05, momentum=0.9, adjust_lr_fn="match_rms_adamw"
-            ),
-            torch.optim.AdamW(others, RATE, fused=True),
-        ]
+        momenta = {w: torch.zeros_like(w) for w in self.parameters() if w.ndim == 2}
+        adam = torch.optim.AdamW([w for w in self.parameters() if w.ndim != 2], RATE, fused=True)
         for done in budget.steps(min(_BASE_STEPS + _STEPS_PER_RUN * len(points), _MOST_STEPS)):
             runs = torch.randperm(len(points), generator=random)[:BATCH]
             self.zero_grad()
             loss = self._loss(random, *(part[runs] for part in data))
             loss.backward()  # type: ignore[no-untyped-call]
             nn.utils.clip_grad_norm_(self.parameters(), 1.0, foreach=True)
-            for optimiser in optimisers:
-                optimiser.param_groups[0]["lr"] = RATE * _rate_share(done)
-                optimiser.step()
+            rate = adam.param_groups[0]["lr"] = RATE * _rate_share(done)
+            adam.step()
+            for weight, momentum in momenta.items():
+                as_large_as_adams = _ADAM_RMS * math.sqrt(max(weight.shape))
+                muon.step(weight, momentum, rate * as_large_as_adams, rate * _WEIGHT_DECAY)
 
     def predict(self, points: Array, prefix: Array, lengths: Lengths) -> tuple[Array, Array]:
         known = prefix[:, : max(lengths.max(), 1), self.used]

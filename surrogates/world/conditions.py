@@ -9,7 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from surrogates.world.layers import Conv, activated, dense, full_precision, with_channels
+from surrogates.device import full_precision
+from surrogates.world.layers import Conv, activated, dense, with_channels
 
 RECENT = 8  # frames of the prefix that are looked at; the later half's mean is the baseline
 TIME_FEATURES = 9

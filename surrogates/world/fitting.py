@@ -12,8 +12,8 @@ import numpy as np
 import torch
 
 from surrogates.base import Budget
+from surrogates.device import half_precision
 from surrogates.world.batches import BatchSource
-from surrogates.world.layers import half_precision
 from surrogates.world.model import WorldNetwork, arrays_of, restore
 from surrogates.world.optimiser import Arrays, TaskTrainer, nested, part
 from surrogates.world.presets import SHARPENING

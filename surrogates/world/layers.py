@@ -1,30 +1,15 @@
 """What the networks are made of. Channels come last, which is fastest on CPUs and GPUs alike."""
 
 import math
-from contextlib import AbstractContextManager, nullcontext
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from surrogates.device import full_precision
+
 SLOPE = 0.2
 ROOT_HALF = math.sqrt(0.5)
-
-
-def half_precision(device: torch.device) -> AbstractContextManager[object]:
-    """bfloat16 where the hardware has it. Emulated, it is several times slower than float32."""
-    if device.type == "cuda":
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-    else:
-        has: dict[str, object] = getattr(torch.cpu, "get_capabilities", dict)()
-        native = device.type == "cpu" and bool(has.get("avx512_bf16") or has.get("amx_bf16"))
-    return torch.autocast(device.type, torch.bfloat16, enabled=native)
-
-
-def full_precision(device: torch.device) -> AbstractContextManager[object]:
-    """float32 again, inside `half_precision`."""
-    known = torch.amp.is_autocast_available(device.type)
-    return torch.autocast(device.type, enabled=False) if known else nullcontext()
 
 
 def activated(x: Tensor) -> Tensor:

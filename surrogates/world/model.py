@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from surrogates.base import Array
+from surrogates.device import half_precision
 from surrogates.world.conditions import RECENT, Conditions
-from surrogates.world.layers import half_precision, shrunk
+from surrogates.world.layers import shrunk
 from surrogates.world.networks import Generator, Refiner
 from surrogates.world.presets import Recipe, Size
 from surrogates.world.scene import Mirror, Padding, Scene

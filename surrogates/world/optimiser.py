@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from surrogates.world.layers import half_precision
+from surrogates import muon
+from surrogates.device import half_precision
 from surrogates.world.model import arrays_of, copied, restore
 from surrogates.world.presets import RECIPES, Recipe
 from surrogates.world.tasks import BatchOutput, Task
@@ -19,9 +20,6 @@ from surrogates.world.tasks import BatchOutput, Task
 R1_EVERY = 16  # steps between penalties on the discriminator's gradient
 _WARM_UP = 50  # steps
 _MAPPING_RATE = 0.01  # of the others', where rates are equalised
-_MOMENTUM = 0.9
-_NEWTON_SCHULZ = 3.4445, -4.775, 2.0315  # the quintic of torch.optim.Muon
-_NEWTON_SCHULZ_STEPS = 5
 
 Arrays = Mapping[str, NDArray[Any]]
 
@@ -126,17 +124,9 @@ class Optimiser:
         if self.recipe.annealed:
             nn.utils.clip_grad_norm_(self.weights, 1.0, foreach=True)
         self.adam.step()
-        self._muon(rate_share * self.recipe.muon_rate)
-
-    @torch.no_grad()
-    def _muon(self, rate: float) -> None:
-        """Nesterov's momentum, made orthogonal. torch.optim.Muon takes no convolution's kernel."""
+        rate = rate_share * self.recipe.muon_rate
         for weight, momentum in self.momenta.items():
-            assert weight.grad is not None
-            momentum.lerp_(weight.grad, 1 - _MOMENTUM)
-            ahead = weight.grad.lerp(momentum, _MOMENTUM).movedim(1, -1)
-            step = _orthogonal(ahead.flatten(1)).reshape(ahead.shape).movedim(-1, 1)
-            weight.mul_(1 - rate * self.recipe.weight_decay).sub_(step, alpha=rate)
+            muon.step(weight, momentum, rate, rate * self.recipe.weight_decay)
 
     def arrays(self) -> Arrays:
         moments = {
@@ -156,19 +146,6 @@ class Optimiser:
 
     def _moments(self, weight: Tensor) -> dict[str, Tensor]:
         return {"muon": self.momenta[weight]} if weight in self.momenta else self.adam.state[weight]
-
-
-def _orthogonal(matrix: Tensor) -> Tensor:
-    """The matrix, with all its singular values brought near 1."""
-    if matrix.shape[0] > matrix.shape[1]:
-        return _orthogonal(matrix.T).T
-    a, b, c = _NEWTON_SCHULZ
-    x: Tensor = matrix / (torch.linalg.norm(matrix) + 1e-12)
-    with half_precision(matrix.device):
-        for _ in range(_NEWTON_SCHULZ_STEPS):
-            gram = x @ x.T
-            x = torch.addmm(x, torch.addmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
-    return x
 
 
 def _equalised_share(name: str, weight: Tensor) -> float:

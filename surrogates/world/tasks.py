@@ -7,10 +7,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from surrogates.device import full_precision
 from surrogates.world.batches import BatchSource, CoarseBatch
 from surrogates.world.conditions import TIME_FEATURES, time_features
 from surrogates.world.discriminators import ClipDiscriminator, FrameDiscriminator
-from surrogates.world.layers import enlarged, full_precision, shrunk
+from surrogates.world.layers import enlarged, shrunk
 from surrogates.world.model import WorldNetwork
 from surrogates.world.presets import Recipe
 from surrogates.world.scene import MOST_SOLIDS
