@@ -20,6 +20,7 @@ from steer.study.record import Run
 
 RUNS = 32
 POINT = {"D": 1.34, "dx": 2.5e-6}
+_D_RANGE, _DX_RANGE = (1, 3), (2e-6, 1e-3)  # as in STUDY
 STUDY = """\
 # Made by `steer demo`.
 parameters:
@@ -43,10 +44,14 @@ def prepare(folder: Path) -> Study:
 
 
 def record_history(study: Study, report: Callable[[float], None]) -> None:
+    """Runs what is lacking of `RUNS` whole runs, evenly over the parameters' ranges."""
     had = len(study.history().whole)
+    (least_d, most_d), (least_dx, most_dx) = _D_RANGE, _DX_RANGE
     with _quietly():
-        for done, (d, dx) in enumerate(qmc.Sobol(2, rng=0).random(RUNS)[had:], had + 1):
-            _shadow_run(study, {"D": 1 + 2 * d, "dx": 2e-6 * 500**dx})
+        for done, (d_share, dx_share) in enumerate(qmc.Sobol(2, rng=0).random(RUNS)[had:], had + 1):
+            d = least_d + (most_d - least_d) * d_share
+            dx = least_dx * (most_dx / least_dx) ** dx_share
+            _shadow_run(study, {"D": d, "dx": dx})
             report(done / RUNS)
 
 
@@ -61,7 +66,8 @@ def serving(study: Study) -> Iterator[str]:
 def live_run(study: Study, server: str) -> Run:
     settings = [word for name, value in POINT.items() for word in ("--set", f"{name}={value}")]
     command = sys.executable, "-P", "-m", "steer", "solve", "diffusion", *settings
-    (work := study.folder / "work").mkdir(exist_ok=True)
+    work = study.folder / "work"
+    work.mkdir(exist_ok=True)
     request = RunRequest(POINT, server=server, command=(*command, "--out", "total.csv"))
     with contextlib.chdir(work), contextlib.closing(Reaper()) as reaper:
         run, code = Wrapper(study.folder, study.spec, request).run(reaper)

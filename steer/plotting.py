@@ -13,10 +13,11 @@ from steer.errors import SteerError
 from steer.series import Array, flat
 
 _SIMULATED, _FORECAST = "#1b3a5c", "#d9600a"
+_PANEL, _BORDER = (3, 2.4), (4, 0.6)  # width and height, in inches
 
 
-class Banded(Protocol):
-    """What is drawn of a `Forecast`, whose module imports this one."""
+class ForecastCurves(Protocol):
+    """The part of a `Forecast` that is drawn. Its own module imports this one."""
 
     @property
     def times(self) -> Array: ...
@@ -29,30 +30,39 @@ class Banded(Protocol):
 
 
 def figure(
-    forecast: Banded, times: ArrayLike | None = None, values: Mapping[str, ArrayLike] | None = None
+    forecast: ForecastCurves,
+    times: ArrayLike | None = None,
+    values: Mapping[str, ArrayLike] | None = None,
 ) -> Figure:
     """A row for each quantity. A field has its mean against time, and then its last frame."""
     simulated = _simulated(forecast, times, values)
-    down, across = len(forecast.mean), 1 + any(v.ndim in (2, 3) for v in forecast.mean.values())
-    drawn = plt.figure(figsize=(4 + 3 * across, 0.6 + 2.4 * down), layout="constrained")
+    down = len(forecast.mean)
+    across = 2 if any(map(_has_frames, forecast.mean.values())) else 1
+    inches = _BORDER[0] + _PANEL[0] * across, _BORDER[1] + _PANEL[1] * down
+    drawn = plt.figure(figsize=inches, layout="constrained")
     for row, (name, mean) in enumerate(forecast.mean.items()):
-        bands = mean, forecast.lower[name], forecast.upper[name]
+        curves = mean, forecast.lower[name], forecast.upper[name]
         axes = drawn.add_subplot(down, across, across * row + 1)
         if name in simulated:
             axes.plot(*simulated[name], color=_SIMULATED, label="simulated")
-        _dashed(axes, forecast.times, *(flat(band).mean(1) for band in bands))
+        _dashed(axes, forecast.times, *(flat(curve).mean(1) for curve in curves))
         _title(axes, name if mean.ndim == 1 else f"{name}, mean over the grid")
         axes.set_xlabel("time")
-        if mean.ndim in (2, 3):
+        if _has_frames(mean):
             axes = drawn.add_subplot(down, across, across * row + 2)
-            _frame(axes, *(band[-1] for band in bands))
+            _frame(axes, *(curve[-1] for curve in curves))
             _title(axes, f"{name}, forecast for {forecast.times[-1]:g}")
     drawn.axes[0].legend(frameon=False)
     return drawn
 
 
+def _has_frames(values: Array) -> bool:
+    """Whether these are a profile or an image at each time."""
+    return values.ndim in (2, 3)
+
+
 def _simulated(
-    forecast: Banded, times: ArrayLike | None, values: Mapping[str, ArrayLike] | None
+    forecast: ForecastCurves, times: ArrayLike | None, values: Mapping[str, ArrayLike] | None
 ) -> dict[str, tuple[Array, Array]]:
     if (times is None) != (values is None):
         raise SteerError("give both the simulated times and their values, or neither")

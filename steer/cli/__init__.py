@@ -50,7 +50,8 @@ for _module in (
     serve,
     solve,
 ):
-    app.command(_module.__name__.rpartition(".")[2].rstrip("_"))(_module.command)
+    _name = _module.__name__.rpartition(".")[2].rstrip("_")  # import_ is `steer import`
+    app.command(_name)(_module.command)
 
 
 class _Stderr(logging.Handler):

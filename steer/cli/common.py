@@ -18,7 +18,9 @@ Settings = Annotated[
     list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="A parameter's value.")
 ]
 
-_LINE_SECONDS = 5.0  # between lines of progress, where there is no terminal to draw a bar on
+# Where there is no terminal to draw a bar on, progress is printed in lines.
+_FIRST_LINE_SECONDS = 1.0
+_LINE_SECONDS = 5.0
 
 
 def print_json(**fields: object) -> None:
@@ -47,12 +49,12 @@ def progress(what: str) -> Iterator[Callable[[float], None]]:
             task = bar.add_task(what, total=1, visible=False)
             yield lambda share: bar.update(task, completed=share, visible=True)
         return
-    shown = time.monotonic() - _LINE_SECONDS + 1
+    next_line = time.monotonic() + _FIRST_LINE_SECONDS
 
     def report(share: float) -> None:
-        nonlocal shown
-        if time.monotonic() - shown > _LINE_SECONDS:
-            shown = time.monotonic()
+        nonlocal next_line
+        if time.monotonic() > next_line:
+            next_line = time.monotonic() + _LINE_SECONDS
             logging.getLogger("steer").info("%s: %.0f%%", what, 100 * share)
 
     yield report

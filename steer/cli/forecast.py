@@ -27,7 +27,9 @@ def command(
         block = source.block
     with progress("training") as report:
         forecast = opened.forecast_rows(point, rows, block, report, mask)
-    print(forecast.reason, *(a.phrase(name) for name, a in forecast.final.items()), sep="\n")
+    print(forecast.reason)
+    for name, answer in forecast.final.items():
+        print(answer.phrase(name))
     if json:
         print_json(
             stop=forecast.stop,

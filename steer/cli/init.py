@@ -17,8 +17,8 @@ def command(
     """Write a commented study.yaml."""
     from steer.study import scaffold
 
-    draft = scaffold.from_output(source) if source else scaffold.Draft()
-    written = draft.write(study)
+    new_spec = scaffold.from_output(source) if source else scaffold.Draft()
+    written = new_spec.write(study)
     print(f"Wrote {' and '.join(map(str, written))}.")
     print("Name your parameters there, check the end and the quantities, then launch each run as")
     print(f"  steer run {study} --set NAME=VALUE -- YOUR USUAL COMMAND")

@@ -41,9 +41,9 @@ def command(
 
 
 def _serve(study: Path, port: int, first: str, json: bool) -> None:
-    from steer.report.live import Server
+    from steer.report.live import ReportServer
 
-    with Server(study, port, first) as server, contextlib.suppress(KeyboardInterrupt):
+    with ReportServer(study, port, first) as server, contextlib.suppress(KeyboardInterrupt):
         print(f"The report is at {server.address} until you press Ctrl-C.", flush=True)
         if json:
             print_json(report=server.address)

@@ -37,13 +37,14 @@ def command(
         if not resume:  # so that a refusal leaves no earlier run's answer
             with contextlib.suppress(OSError):
                 Path(result.NAME).unlink()
-        spec, given, earlier = spec_file.load(study), points.settings(settings or ()), None
+        spec, given = spec_file.load(study), points.settings(settings or ())
         if resume:
             from steer.running.resuming import resumable
 
             earlier = resumable(study, spec, resume, given)
-        point = earlier.record.parameters if earlier else points.checked(spec, given)
-        words = tuple(solver or (earlier.record.command if earlier else ()))
+            point, words = earlier.record.parameters, tuple(solver or earlier.record.command)
+        else:
+            earlier, point, words = None, points.checked(spec, given), tuple(solver or ())
         if not words:
             raise SteerError(f"there is no command; write steer run {study} ... -- COMMAND")
         address = checked_address(server) if server else None

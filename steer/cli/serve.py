@@ -34,11 +34,13 @@ def command(
         signal.signal(number, lambda *_: done.set())
     with tempfile.TemporaryDirectory(prefix="steer-", dir="/tmp") as private:
         address = checked_address(bind or f"ipc://{private}/socket", binding=True)
-        with contextlib.closing(Listener([study.resolve() for study in studies], address)) as line:
+        folders = [study.resolve() for study in studies]
+        with contextlib.closing(Listener(folders, address)) as listener:
             from steer.forecasting import devices
             from steer.serving.server import ForecastServer
 
-            server = ForecastServer(line, chosen := devices.named(device))
+            chosen = devices.named(device)
+            server = ForecastServer(listener, chosen)
             message = "serving on the %s; launch runs with --server %s"
-            logging.getLogger("steer").info(message, chosen, line.address)
+            logging.getLogger("steer").info(message, chosen, listener.address)
             server.serve(lambda: not done.is_set())

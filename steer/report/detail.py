@@ -7,8 +7,8 @@ import msgspec
 import numpy as np
 from msgspec import Struct
 
-from steer.report import curves, frames, privacy
-from steer.report.curves import Curves
+from steer.report import privacy, thinning
+from steer.report.thinning import QuantityCurves
 from steer.stopping.forecast import Answer
 from steer.stopping.quantity import Quantity
 from steer.study import answers
@@ -16,7 +16,7 @@ from steer.study.record import Record, Run
 from steer.study.spec import Spec
 
 _BYTES_A_POINT = 11  # once it is packed, with its share of the forecast
-_FEWEST, _MOST = 36, 3000  # points of a curve
+_FEWEST_POINTS, _MOST_POINTS = 36, 3000  # of a curve
 
 
 class QuantityDetail(Struct, omit_defaults=True):
@@ -24,19 +24,23 @@ class QuantityDetail(Struct, omit_defaults=True):
 
     name: str
     answer_name: str
-    when: str = ""  # at which its tolerance holds
+    when: str = ""  # the words for where in the run its tolerance applies
     unit: str = ""
-    is_time: bool = False  # its answer and tolerance are, and so do not have its unit
+    is_time: bool = False  # its answer and tolerance are times, and so do not have its unit
     bounds_every_row: bool = False
+    level: float | None = None  # that it is to cross
     tolerance: float | None = None  # as it was for this run; None if that is not known
     field: bool = False
     answer: Answer | None = None
     off: float | str | None = None  # how far the forecast proved to be off; "far" beyond numbers
-    curves: Curves | None = None
+    curves: QuantityCurves | None = None
 
 
-class Detail(Struct, omit_defaults=True):
-    """The command, its folder and its host stay out: a page gets passed around."""
+class RunDetail(Struct, omit_defaults=True):
+    """One run as the page shows it.
+
+    The command, its folder and its host stay out, since a page gets passed around.
+    """
 
     reason: str
     parameters: dict[str, float | str]
@@ -46,23 +50,25 @@ class Detail(Struct, omit_defaults=True):
     quantities: list[QuantityDetail]
     stop: float | None = None  # where it was stopped, or would have been
     forecast: bool = False  # its answers are forecast, and not simulated
-    holds: bool = False
+    converged_early: bool = False
     resumed: bool = False
     log_tail: str = ""
 
 
-def packed(content: object) -> str:
+def _packed(content: object) -> str:
     """Each run is packed by itself, so that the browser unpacks only what it shows."""
     return base64.b64encode(zlib.compress(msgspec.json.encode(content))).decode()
 
 
 @np.errstate(all="ignore")  # a run that diverged has values that overflow
-def described(spec: Spec, run: Run, room: float) -> str:
-    """In about `room` bytes, unless that would leave too little of the curves."""
-    record, names = run.record, list(dict.fromkeys([*run.record.columns, *run.rows.values]))
-    count = min(max(int(room / _BYTES_A_POINT / max(len(names), 1)), _FEWEST), _MOST)
-    return packed(
-        Detail(
+def packed_detail(spec: Spec, run: Run, budget: float) -> str:
+    """In about `budget` bytes, unless that would leave too little of the curves."""
+    record = run.record
+    names = list(dict.fromkeys([*record.columns, *run.rows.values]))
+    fitting = int(budget / _BYTES_A_POINT / max(len(names), 1))
+    count = min(max(fitting, _FEWEST_POINTS), _MOST_POINTS)
+    return _packed(
+        RunDetail(
             reason=privacy.reason(spec, record),
             parameters=record.parameters,
             axis=record.time_column or "time",
@@ -71,7 +77,7 @@ def described(spec: Spec, run: Run, room: float) -> str:
             quantities=[_quantity(spec, run, name, count) for name in names],
             stop=_stop(run),
             forecast=record.is_forecast,
-            holds=record.holds,
+            converged_early=record.converged_early,
             resumed=record.resumed,
             log_tail=privacy.log_tail(spec, record),
         )
@@ -79,9 +85,10 @@ def described(spec: Spec, run: Run, room: float) -> str:
 
 
 @np.errstate(all="ignore")
-def filmed(run: Run, room: float) -> str:
-    names = frames.fields(run)
-    return packed([(name, frames.of(run, name, room / len(names))) for name in names])
+def packed_frames(run: Run, budget: float) -> str:
+    """The frames of all its fields, in about `budget` bytes."""
+    names = thinning.field_names(run)
+    return _packed([(name, thinning.frames_of(run, name, budget / len(names))) for name in names])
 
 
 def _stop(run: Run) -> float | None:
@@ -94,12 +101,10 @@ def _stop(run: Run) -> float | None:
 
 def _as_judged(spec: Spec, record: Record, name: str) -> Quantity:
     """Give the measure that the run had, or else today's."""
-    today = (
-        spec.quantities[name].quantity(name, 0.0)
-        if name in spec.quantities
-        else Quantity(name, 0.0)
-    )
-    return next((quantity for quantity in record.quantities if quantity.name == name), today)
+    for quantity in record.quantities:
+        if quantity.name == name:
+            return quantity
+    return spec.quantities[name].quantity(name) if name in spec.quantities else Quantity(name, 0.0)
 
 
 def _quantity(spec: Spec, run: Run, name: str, count: int) -> QuantityDetail:
@@ -112,6 +117,7 @@ def _quantity(spec: Spec, run: Run, name: str, count: int) -> QuantityDetail:
         quantity.unit,
         measure.is_time,
         measure.bounds_every_row,
+        level=quantity.level if measure.takes_level else None,
         tolerance=record.tolerances.get(name) or None,
         answer=answers.of(record, name, quantity, lambda: run),
     )
@@ -121,6 +127,6 @@ def _quantity(spec: Spec, run: Run, name: str, count: int) -> QuantityDetail:
         shown.off = "far" if error is None else error
     if len(run.rows) and name in run.rows.values:
         shown.field = run.rows.values[name].ndim > 1
-        fineness = None if measure.is_time else shown.tolerance
-        shown.curves = curves.of(run, name, fineness, count)
+        value_tolerance = None if measure.is_time else shown.tolerance
+        shown.curves = thinning.curves_of(run, name, value_tolerance, count)
     return shown

@@ -16,21 +16,26 @@ from urllib.parse import parse_qs
 import msgspec
 
 from steer.errors import SteerError
-from steer.report import file, markup, room
+from steer.report import file, size_budget
 from steer.report.summary import Summariser
 
 # A site that points its own name at 127.0.0.1 still sends that name. A tunnel may change the port.
 _OUR_NAMES = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:\d+)?", re.IGNORECASE)
 _HTML, _JSON, _TEXT = "text/html", "application/json", "text/plain"
+_TOKEN_BYTES = 16
+_ETAG_LENGTH = 32
 _REFUSAL = "open the whole address that `steer report --live` printed"
 
 
-class Server(ThreadingHTTPServer):
+class ReportServer(ThreadingHTTPServer):
+    """The server behind `steer report --live`. Its page opens on the run named `first`."""
+
     def __init__(self, study: Path, port: int = 0, first: str = "") -> None:
-        self._summariser, self._first, self._reading = Summariser(study), first, threading.Lock()
-        self._token = secrets.token_hex(16)
-        self._survey = self._summariser.summary()
-        file.check_runs(self._survey, [first] if first else [])
+        self._summariser, self._first = Summariser(study), first
+        self._lock = threading.Lock()  # one request at a time reads the study
+        self._token = secrets.token_hex(_TOKEN_BYTES)
+        self._summary = self._summariser.summary()
+        file.check_runs(self._summary, [first] if first else [])
         try:
             super().__init__(("127.0.0.1", port), _Handler)
         except OSError as error:
@@ -47,24 +52,26 @@ class Server(ThreadingHTTPServer):
 
     def answer(self, path: str, query: str) -> tuple[str, str] | None:
         """The kind of content, and the content. No part of a request ever becomes a path."""
-        with self._reading:
+        with self._lock:
             if path == "/run":
                 name = "".join(parse_qs(query).get("name", ()))
-                if not any(record.run == name for record in self._survey.records):
+                if not any(record.run == name for record in self._summary.records):
                     return None
-                packed = room.whole(self._survey.spec, self._summariser.store.load(name))
+                packed = size_budget.pack_in_full(
+                    self._summary.spec, self._summariser.store.load(name)
+                )
                 return _JSON, msgspec.json.encode(packed).decode()
             if path not in ("/", "/content"):
                 return None
-            self._survey = summary = self._summariser.summary()
+            self._summary = summary = self._summariser.summary()
             if path == "/":
-                return _HTML, markup.page(summary, {}, self._first, live=True)
-            return _HTML, markup.content(summary)
+                return _HTML, file.page(summary, {}, self._first, live=True)
+            return _HTML, file.content(summary)
 
 
 class _Handler(BaseHTTPRequestHandler):
-    server: Server
-    timeout = 60
+    server: ReportServer
+    timeout = 60  # seconds
 
     def do_GET(self) -> None:
         whole_path, _, query = self.path.partition("?")
@@ -86,7 +93,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _send(self, status: HTTPStatus, kind: str, text: str) -> None:
         body = text.encode()
-        tag = f'"{hashlib.sha256(body).hexdigest()[:32]}"'
+        tag = f'"{hashlib.sha256(body).hexdigest()[:_ETAG_LENGTH]}"'
         if status == HTTPStatus.OK and self.headers.get("If-None-Match") == tag:
             status, body = HTTPStatus.NOT_MODIFIED, b""
         headers = {

@@ -9,10 +9,9 @@ from typing import Literal, Self
 from steer.errors import SteerError
 from steer.forecasting import history as histories
 from steer.forecasting.model_store import ModelRef, ModelStore
-from steer.report import advice, converging, listing, timeline
-from steer.report.advice import Advice
+from steer.report import advice, converging, overview
+from steer.report.advice import Advice, ReplayFigures
 from steer.report.converging import Finding
-from steer.report.replaying import ReplayFigures
 from steer.running.readiness import Readiness
 from steer.stopping.decision import Reason
 from steer.stopping.replay import wrong_interval
@@ -24,7 +23,7 @@ from steer.study.totals import Totals
 
 
 @dataclass(frozen=True)
-class Audits:
+class AuditTally:
     """How the audits and shadow runs compare with the stated risk."""
 
     risk: float
@@ -46,8 +45,8 @@ class Audits:
         return self.wrong / max(self.runs, 1)
 
     @property
-    def standing(self) -> Literal["below", "open", "above"]:
-        """Where the interval lies beside the risk."""
+    def against_risk(self) -> Literal["below", "open", "above"]:
+        """Where the interval lies beside the risk. It is open if the risk lies within it."""
         if self.low > self.risk:
             return "above"
         return "below" if self.high <= self.risk else "open"
@@ -62,7 +61,7 @@ class Summary:
     records: list[Record]
     unreadable: list[str]  # runs
     totals: Totals
-    audits: Audits
+    audits: AuditTally
     readiness: Readiness
     advice: list[Advice]
     replay: ReplayFigures | None
@@ -86,9 +85,9 @@ class Summary:
     def plotted(self) -> dict[str, object]:
         """What the page's script draws from."""
         return {
-            "axes": listing.axes(self.spec),
-            "runs": [listing.entry(self.spec, record) for record in self.records],
-            "timeline": timeline.of(self.records),
+            "axes": overview.axes(self.spec),
+            "runs": [overview.entry(self.spec, record) for record in self.records],
+            "timeline": overview.timeline(self.records),
             "risk": self.spec.stopping.risk,
             "errors": self.replay.errors if self.replay else [],
             "convergence": [finding.panels for finding in self.findings],
@@ -96,7 +95,7 @@ class Summary:
 
 
 class Summariser:
-    """Looking again is quick: ended runs and the model's replay are read once."""
+    """Makes a study's summary, again and again. Ended runs and the replay are read only once."""
 
     def __init__(self, study: Path) -> None:
         self.study, self.store, self._models = study, Store(study), ModelStore(study)
@@ -110,10 +109,12 @@ class Summariser:
         history = histories.review(spec, records)
         model = self._models.current(spec, history.case)
         readiness = Readiness.of_study(spec, records, history, self._models)
+        replay, damaged = None, False
         try:
-            replay, damaged = self._replay(model) if model else None, False
+            if model:
+                replay = self._replay(model)
         except SteerError:
-            replay, damaged, readiness = None, True, Readiness.of_case(history, None)
+            damaged, readiness = True, Readiness.of_case(history, None)
         totals = Totals.of(records, self._models.training_seconds())
         findings, older = converging.findings(self.study)
         return Summary(
@@ -122,7 +123,7 @@ class Summariser:
             records=records,
             unreadable=sorted(present - {record.run for record in records}),
             totals=totals,
-            audits=Audits.of(records, spec.stopping.risk),
+            audits=AuditTally.of(records, spec.stopping.risk),
             readiness=readiness,
             advice=advice.of(readiness, replay, totals),
             replay=replay,

@@ -1,1 +1,1 @@
-"""A study on disk: study.yaml, the run store, import and export."""
+"""A study on disk: study.yaml, the store of runs, import and export."""

@@ -12,9 +12,9 @@ from steer.stopping.quantity import Quantity, extremes, range_over
 from steer.study.record import Record, Run
 from steer.study.spec import QuantitySpec, Spec
 
-_ROUNDING = 1 + 1e-9
+_ROUNDING = 1 + 1e-9  # a tolerance that is this many times another is the same
 
-Load = Callable[[], Run | None]
+Load = Callable[[], Run | None]  # reads the run's rows, if its record is not enough
 
 
 def answered(
@@ -35,7 +35,7 @@ def answered(
     if not record.is_whole(record.end):
         return replace(record, quantities=_own_quantities(spec, record, rows, ranges), final={})
     whole = _whole(record, rows)
-    simulated = rows if record.holds else whole
+    simulated = rows if record.converged_early else whole
     own_extremes = {name: extremes(simulated.times, v) for name, v in simulated.values.items()}
     ranges = {name: ranges.get(name) or range_over([own]) for name, own in own_extremes.items()}
     quantities = _own_quantities(spec, record, whole, ranges)
@@ -48,7 +48,7 @@ def answered(
 
 
 def of(record: Record, name: str, quantity: Quantity, load: Load) -> Answer | None:
-    """By the goal's measure, for the quantity that the run calls `name`.
+    """The answer by `quantity`'s measure, for what the run calls `name`.
 
     A forecast's bounds hold only for the measure that it was made for. And a resumed run's record
     keeps the forecast's answers, which do not count while it runs.
@@ -56,27 +56,34 @@ def of(record: Record, name: str, quantity: Quantity, load: Load) -> Answer | No
     stored = record.final.get(name)
     if stored is None or record.status == "running":
         return None
-    asked_then = any(q.measure == quantity.measure for q in record.quantities if q.name == name)
-    alike = asked_then or (stored.is_last_row and quantity.measure.is_last_row)
+    measures_then = [then.measure for then in record.quantities if then.name == name]
+    both_last_row = stored.is_last_row and quantity.measure.is_last_row
+    same_question = quantity.measure in measures_then or both_last_row
     if record.is_forecast:
-        return stored if alike else None
+        return stored if same_question else None
     past_the_end = record.is_steady and (record.simulated_until or 0.0) > record.end
-    return stored if alike and not past_the_end else _from_rows(record, name, quantity, load)
+    if same_question and not past_the_end:
+        return stored
+    return _from_rows(record, name, quantity, load)
 
 
 def today(spec: Spec, record: Record, load: Load) -> dict[str, Answer]:
     """The run's answers to the questions that study.yaml asks now, as far as it has any."""
-    load, found = cache(load), {}
-    names_its_end = isinstance(spec.time.end, str)
-    if names_its_end and not isinstance(record.parameters.get(str(spec.time.end)), float):
-        return {}
-    moved = replace(record, end=spec.end(record.parameters))
+    end = spec.time.end
+    if isinstance(end, str) and not isinstance(record.parameters.get(end), float):
+        return {}  # the run lacks the parameter that now gives the end
+    load = cache(load)
+    with_todays_end = replace(record, end=spec.end(record.parameters))
+    found = {}
     for name, column in spec.columns.items():
-        stored, quantity = record.stored_as(name, column), spec.quantities[name].quantity(name)
-        if stored and moved.end == record.end:
-            found[name] = of(record, stored, quantity, load)
-        elif stored and record.status != "running" and moved.is_whole(moved.end):
-            found[name] = _from_rows(moved, stored, quantity, load)
+        stored_name = record.stored_as(name, column)
+        if not stored_name:
+            continue
+        quantity = spec.quantities[name].quantity(name)
+        if with_todays_end.end == record.end:
+            found[name] = of(record, stored_name, quantity, load)
+        elif record.status != "running" and record.is_whole(with_todays_end.end):
+            found[name] = _from_rows(with_todays_end, stored_name, quantity, load)
     return {name: answer for name, answer in found.items() if answer}
 
 
@@ -88,7 +95,7 @@ def strict_enough(spec: Spec, record: Record) -> bool:
         if then is None:
             return False
         stated_range, size = then.range, then.size
-        if size is None:  # the record has only the amount, so give it the benefit of the doubt
+        if size is None:  # the record has only the amount, so take it for the default share
             answer = abs(record.final[then.name].value or 0.0)
             stated_range = size = max(answer, then.tolerance / QuantitySpec().tolerance.size)
         now = spec.quantities[name].quantity(name, stated_range, length=stated_range)
@@ -116,6 +123,7 @@ def _exact(quantity: Quantity, whole: Series, name: str) -> Answer:
 def _own_quantities(
     spec: Spec, record: Record, rows: Series, ranges: Mapping[str, float]
 ) -> tuple[Quantity, ...]:
+    """The study's quantities, with the tolerances of this one run."""
     quantities = []
     for name, stated in spec.quantities.items():
         values = flat(rows.values[name])

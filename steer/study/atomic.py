@@ -1,20 +1,26 @@
-"""Files that appear whole or not at all."""
+"""Writing files so that a crash or a full disk leaves none half written."""
 
 import os
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import IO
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Give a name to write to; what is written there then takes the place of `path`."""
-    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}")
+    temporary = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}")
     try:
-        yield draft
-        with draft.open("rb") as file:
+        yield temporary
+        with temporary.open("rb") as file:
             os.fsync(file.fileno())
-        draft.replace(path)
+        temporary.replace(path)
     finally:
-        draft.unlink(missing_ok=True)
+        temporary.unlink(missing_ok=True)
+
+
+def allocate(file: IO[bytes], size: int) -> None:
+    """Take `size` bytes of the disk for the file now. Raises OSError if there is no room."""
+    os.posix_fallocate(file.fileno(), 0, size)

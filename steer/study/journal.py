@@ -14,24 +14,27 @@ from steer.study.owner import heartbeat
 from steer.study.record import FORMAT_VERSION, Run, Source, describing
 
 _SIGNATURE = b"steer journal %d\n" % FORMAT_VERSION
-_FRAME = struct.Struct("<II")  # the entry's length and CRC-32
+_HEADER = struct.Struct("<II")  # an entry's length and CRC-32
 
 
-class Launched(msgspec.Struct, tag=True):
-    """With the rows and the forecast that it had before, if the run is being resumed."""
+# The tags are on disk, so they stay as they are when a class is renamed.
+class Launched(msgspec.Struct, tag="Launched"):
+    """The first entry. A resumed run comes with the rows and the forecast that it had before."""
 
     run: Run
 
 
-class Arrived(msgspec.Struct, tag=True):
+class Arrived(msgspec.Struct, tag="Arrived"):
+    """New rows from the solver. They take the place of all from their first time on."""
+
     rows: Series
     source: Source
     core_seconds: float
     mask: Array | None = None
 
 
-class Ended(msgspec.Struct, tag=True):
-    """Written before sealing, which needs more room on the disk.
+class Ended(msgspec.Struct, tag="Ended"):
+    """The last entry, written before run.h5, which needs more room on the disk.
 
     Its rows take the place of all from their first time on.
     """
@@ -43,15 +46,17 @@ Entry = Launched | Arrived | Ended
 
 
 class Journal:
+    """Appends to a live run's journal, and touches it to show that the run is alive."""
+
     def __init__(self, path: Path, run: Run) -> None:
         self._file = path.open("xb", buffering=0)
         self._write(_SIGNATURE)
         self.append(Launched(run))
-        self._done = heartbeat(path)
+        self._stop_heartbeat = heartbeat(path)
 
     def append(self, entry: Entry) -> None:
         data = pack(entry)
-        self._write(_FRAME.pack(len(data), zlib.crc32(data)) + data)
+        self._write(_HEADER.pack(len(data), zlib.crc32(data)) + data)
 
     def _write(self, data: bytes) -> None:
         """All of it or none, so that an entry that a full disk cut short hides no later one."""
@@ -65,26 +70,30 @@ class Journal:
             raise
 
     def close(self) -> None:
-        self._done.set()
+        self._stop_heartbeat.set()
         self._file.close()
 
 
 def read(path: Path) -> Run | None:
     """The run as far as the journal is whole; None if not even its launch is there."""
-    run, rows, mask, last = None, Growing(), None, None
+    run: Run | None = None
+    latest: Arrived | None = None  # if it is newer than the run's record
+    rows, mask = Growing(), None
     for entry in _entries(path):
         if isinstance(entry, Arrived):
+            latest = entry
             rows.add(entry.rows)
-            mask, last = mask if entry.mask is None else entry.mask, entry
+            if entry.mask is not None:
+                mask = entry.mask
         else:
-            run, last = entry.run, None
+            run, latest = entry.run, None
             rows.add(run.rows)
     if run is None:
         return None
     record = run.record
-    if last:
-        record = describing(record, rows.series, last.source)
-        record = msgspec.structs.replace(record, core_seconds=last.core_seconds)
+    if latest:
+        record = describing(record, rows.series, latest.source)
+        record = msgspec.structs.replace(record, core_seconds=latest.core_seconds)
     return Run(record, rows.series, run.forecast, run.mask if mask is None else mask)
 
 
@@ -92,8 +101,8 @@ def _entries(path: Path) -> Iterator[Entry]:
     with path.open("rb") as file:
         if not _SIGNATURE.startswith(file.read(len(_SIGNATURE))):
             raise SteerError(f"{path} is damaged, or was written by a newer steer")
-        while len(frame := file.read(_FRAME.size)) == _FRAME.size:
-            size, checksum = _FRAME.unpack(frame)
+        while len(header := file.read(_HEADER.size)) == _HEADER.size:
+            size, checksum = _HEADER.unpack(header)
             data = file.read(size)
             if not data or zlib.crc32(data) != checksum:
                 return

@@ -1,4 +1,4 @@
-"""One holder at a time, on file systems whose locks cannot be trusted."""
+"""One owner at a time, on file systems whose locks cannot be trusted."""
 
 import contextlib
 import errno
@@ -10,47 +10,52 @@ import msgspec
 
 from steer.study.owner import Owner, heartbeat
 
+_OWNER_FILE = "holder"
+
 
 class Lease:
-    """A folder with its holder's name inside. Renaming onto such a folder fails, atomically."""
+    """The right to do a job that only one process may do, where file locks cannot be trusted.
+
+    It is a folder with its owner's name inside. Renaming onto such a folder fails, atomically.
+    """
 
     def __init__(self, path: Path) -> None:
         self._path = path
 
     def held(self) -> bool:
-        holder = self._holder()
-        return holder is not None and holder.alive(self._path)
+        owner = self._owner()
+        return owner is not None and owner.alive(self._path)
 
     def acquire(self) -> bool:
-        holder = self._holder()
-        if holder is not None:
-            if holder.alive(self._path):
+        owner = self._owner()
+        if owner is not None:
+            if owner.alive(self._path):
                 return False
-            # The dead holder's folder stays, under a name that every rival also picks, so a slow
-            # rival cannot move the next holder's folder aside as well.
-            name = f"{holder.host}-{holder.namespace or 0}-{holder.pid}-{holder.born:.0f}"
+            # The dead owner's folder stays, under a name that every other process also picks, so
+            # that a slow one cannot move the next owner's folder aside as well.
+            name = f"{owner.host}-{owner.namespace or 0}-{owner.pid}-{owner.born:.0f}"
             _rename(self._path, self._beside(name))
-        offer = self._beside(uuid.uuid4().hex)
-        offer.mkdir(parents=True)
+        new_folder = self._beside(uuid.uuid4().hex)
+        new_folder.mkdir(parents=True)
         try:
-            (offer / "holder").write_bytes(msgspec.json.encode(Owner.this_process()))
-            if not _rename(offer, self._path):
+            (new_folder / _OWNER_FILE).write_bytes(msgspec.json.encode(Owner.this_process()))
+            if not _rename(new_folder, self._path):
                 return False
         finally:
-            shutil.rmtree(offer, ignore_errors=True)
-        self._done = heartbeat(self._path)
+            shutil.rmtree(new_folder, ignore_errors=True)
+        self._stop_heartbeat = heartbeat(self._path)
         return True
 
     def release(self) -> None:
-        self._done.set()
+        self._stop_heartbeat.set()
         gone = self._beside(uuid.uuid4().hex)
         with contextlib.suppress(OSError):  # on a full disk, it lapses when this process ends
-            if self._holder() == Owner.this_process() and _rename(self._path, gone):
+            if self._owner() == Owner.this_process() and _rename(self._path, gone):
                 shutil.rmtree(gone)
 
-    def _holder(self) -> Owner | None:
+    def _owner(self) -> Owner | None:
         try:
-            return msgspec.json.decode((self._path / "holder").read_bytes(), type=Owner)
+            return msgspec.json.decode((self._path / _OWNER_FILE).read_bytes(), type=Owner)
         except FileNotFoundError:
             return None
         except msgspec.DecodeError:  # its host lost power before the name reached the disk

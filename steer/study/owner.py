@@ -12,6 +12,7 @@ import psutil
 
 BEAT_SECONDS = 20
 SILENCE_SECONDS = 600  # long, since the clocks of a cluster's hosts differ
+_SAME_START_SECONDS = 2  # by which two readings of one process's start may differ
 
 
 class Owner(msgspec.Struct, frozen=True):
@@ -26,20 +27,21 @@ class Owner(msgspec.Struct, frozen=True):
     def this_process(cls) -> "Owner":
         return cls(socket.gethostname(), os.getpid(), _born(psutil.Process()), _pid_namespace())
 
-    def alive(self, beating: Path) -> bool:
-        """Ask the process if it can be seen from here, or else when it last touched `beating`."""
+    def alive(self, heartbeat_path: Path) -> bool:
+        """Ask the process if it can be seen from here, or else go by its heartbeat."""
         if self.host == socket.gethostname() and self.namespace in (None, _pid_namespace()):
             with contextlib.suppress(psutil.AccessDenied):
                 return self._runs_here()
         try:
-            return time.time() - beating.stat().st_mtime < SILENCE_SECONDS
+            return time.time() - heartbeat_path.stat().st_mtime < SILENCE_SECONDS
         except FileNotFoundError:
             return False
 
     def _runs_here(self) -> bool:
         try:
             process = psutil.Process(self.pid)
-            return abs(_born(process) - self.born) < 2 and process.status() != psutil.STATUS_ZOMBIE
+            is_the_same = abs(_born(process) - self.born) < _SAME_START_SECONDS
+            return is_the_same and process.status() != psutil.STATUS_ZOMBIE
         except psutil.NoSuchProcess:
             if _belongs_to_another_user(self.pid):  # /proc may be set to hide those
                 raise psutil.AccessDenied(self.pid) from None

@@ -22,30 +22,37 @@ def settings(pairs: Iterable[str]) -> dict[str, str]:
 
 
 def checked(spec: Spec, given: Mapping[str, object]) -> dict[str, float | str]:
-    names = ", ".join(spec.parameters) or "none"
-    if unknown := [name for name in given if name not in spec.parameters]:
+    """A value for each parameter of the study, in its order. Refuses unknown and missing ones."""
+    unknown = [name for name in given if name not in spec.parameters]
+    if unknown:
+        names = ", ".join(spec.parameters) or "none"
         raise SteerError(f"study.yaml has no parameter {unknown[0]!r}; it has {names}")
-    if missing := [name for name in spec.parameters if name not in given]:
+    missing = [name for name in spec.parameters if name not in given]
+    if missing:
         options = " ".join(f"--set {name}=VALUE" for name in missing)
         raise SteerError(f"no value for {', '.join(missing)}, of study.yaml; add {options}")
     return {name: _value(name, kind, given[name]) for name, kind in spec.parameters.items()}
 
 
 def _value(name: str, parameter: Parameter, given: object) -> float | str:
+    """A choice that is a number is found however it is spelt: 1.0 is the choice 1."""
     if not parameter.choices:
         return numeric(name, given)
-    if str(given) in parameter.choices or (value := number(given)) is None:
-        return str(given)
-    return next((choice for choice in parameter.choices if number(choice) == value), str(given))
+    text, value = str(given), number(given)
+    if text in parameter.choices or value is None:
+        return text
+    return next((choice for choice in parameter.choices if number(choice) == value), text)
 
 
 def numeric(name: str, given: object) -> float:
-    if (value := number(given)) is None:
+    value = number(given)
+    if value is None:
         raise SteerError(f"{name}={given} is not a number; write one like 0.2 or 1e-5")
     return value
 
 
 def of_sheet(spec: Spec, sheet: Sheet) -> list[Point]:
+    """The checked parameter values in each row of a table."""
     columns: dict[str, Sequence[object]] = {
         name: sheet.text(name) if parameter.choices else sheet.numbers(name).tolist()
         for name, parameter in spec.parameters.items()

@@ -31,7 +31,7 @@ class Source(msgspec.Struct, frozen=True):
 
 
 class Allocation(msgspec.Struct, frozen=True):
-    """A run's place in a campaign."""
+    """What a campaign gave to one of its runs."""
 
     recipe: str  # a digest of the command and the template
     slots: tuple[int, ...]  # the campaign's cores that it had
@@ -110,6 +110,7 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def broke(self) -> bool:
+        """Whether the solver failed, or its values stopped being numbers."""
         return self.status == "failed" or self.diverged
 
     @property
@@ -149,21 +150,26 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
         return (self.simulated_until - self.start) / (end - self.start)
 
     @property
-    def holds(self) -> bool:
+    def converged_early(self) -> bool:
         """Whether it converged before its end, so that its last values hold from there on."""
         return self.status == "completed" and self.converged and not self.reached(self.end)
 
     def is_whole(self, end: float) -> bool:
-        return not (self.broke or self.shared) and (self.holds or self.reached(end))
+        """Whether its own rows say how it goes up to `end`."""
+        if self.broke or self.shared:
+            return False
+        return self.converged_early or self.reached(end)
 
     def stored_as(self, name: str, column: str) -> str | None:
         """What this run called the quantity that now has that name and column, if it has it."""
         if self.columns.get(name) == column:
             return name
-        stored = {read: called for called, read in self.columns.items()}
+        names = {stored_column: stored for stored, stored_column in self.columns.items()}
+        if column in names:
+            return names[column]
         # A table under the quantities' own names, imported before the solver's were filled in.
-        by_name = self.role == "imported" and self.columns.get(name) == name
-        return stored.get(column, name if by_name and column not in self.header else None)
+        imported_by_name = self.role == "imported" and self.columns.get(name) == name
+        return name if imported_by_name and column not in self.header else None
 
     def shares_a_file_with(self, other: "Record") -> bool:
         """For a live run, whether the other followed one of its files while it ran."""
@@ -172,16 +178,17 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def saved(self) -> float:
+        """The share of its length that a stop spared."""
         return 1 - self.share if self.status == "stopped" else 0.0
 
 
 class Run(msgspec.Struct, frozen=True):
-    """A run as the study keeps it."""
+    """A run as the study keeps it: its record, its rows, and any forecast of the rest."""
 
     record: Record
     rows: Series
     forecast: Forecast | None = None  # made when it was stopped or, in an audit, would have been
-    mask: Array | None = None
+    mask: Array | None = None  # 1 in a field's solid cells
 
 
 def describing(record: Record, rows: Series, source: Source) -> Record:

@@ -1,6 +1,5 @@
 """run.h5: one ended run, laid out so that xarray opens it."""
 
-import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -13,12 +12,12 @@ import numpy as np
 from steer.errors import SteerError
 from steer.series import Array, Series
 from steer.stopping.forecast import Forecast
-from steer.study.atomic import replacing
+from steer.study.atomic import allocate, replacing
 from steer.study.record import FORMAT_VERSION, Record, Run
 
-_BANDS = ("mean", "lower", "upper")
+_FORECAST_CURVES = ("mean", "lower", "upper")
 _DATASET_BYTES = 8192  # besides its numbers
-_TAKEN = ("time", "mask", "forecast", ".")
+_RESERVED_NAMES = ("time", "mask", "forecast", ".")
 _TEXT = h5py.string_dtype()
 _TEXT_TYPE = h5py.h5t.py_create(_TEXT)
 _UNLOCKED = h5py.h5p.create(h5py.h5p.FILE_ACCESS)
@@ -26,18 +25,18 @@ _UNLOCKED.set_file_locking(False, False)
 
 
 def write(path: Path, run: Run) -> None:
-    with replacing(path) as draft:
+    with replacing(path) as temporary:
         # HDF5 cannot close a file on a full disk, and h5py prints a traceback for each try.
-        with draft.open("wb") as room:
-            os.posix_fallocate(room.fileno(), 0, _size(run))
-        _write(draft, run)
+        with temporary.open("wb") as file:
+            allocate(file, _size(run))
+        _write(temporary, run)
 
 
 def _size(run: Run) -> int:
     """Somewhat more bytes than its file will take."""
     series = [run.rows]
-    if forecast := run.forecast:
-        series += [Series(forecast.times, forecast.mean)] * len(_BANDS)
+    if run.forecast:
+        series += [Series(run.forecast.times, run.forecast.mean)] * len(_FORECAST_CURVES)
     datasets = sum(1 + len(one.values) for one in series)
     return sum(len(one) * one.row_bytes for one in series) + _DATASET_BYTES * (datasets + 1)
 
@@ -50,10 +49,11 @@ def _write(path: Path, run: Run) -> None:
         file.attrs["record"] = msgspec.json.encode(run.record).decode()
         write_series(file, run.rows.times, run.rows.values)
         write_mask(file, run.mask)
-        if forecast := run.forecast:
-            for band in _BANDS:
-                group = file.create_group(f"forecast/{band}")
-                write_series(group, forecast.times, getattr(forecast, band), "forecast_time")
+        if run.forecast:
+            for curve in _FORECAST_CURVES:
+                group = file.create_group(f"forecast/{curve}")
+                values = getattr(run.forecast, curve)
+                write_series(group, run.forecast.times, values, "forecast_time")
 
 
 def read_record(path: Path) -> Record:
@@ -70,7 +70,9 @@ def read(path: Path) -> Run:
         record = _record(file.id, path)
         forecast = None
         if "forecast" in file:
-            mean, lower, upper = (_read_quantities(file["forecast"][band]) for band in _BANDS)
+            mean, lower, upper = (
+                _read_quantities(file["forecast"][curve]) for curve in _FORECAST_CURVES
+            )
             times = file["forecast/mean/forecast_time"][()]
             forecast = Forecast(
                 True, record.reason, times, mean, lower, upper, record.final, record.tolerances
@@ -89,10 +91,13 @@ def _record(file: Any, path: Path) -> Record:
 
 
 def _key(name: str) -> str:
-    """A quantity's name as a dataset's: HDF5 takes / for a folder, and some names are ours."""
+    """A quantity's name as a dataset's, percent-encoded so that it can be read back.
+
+    HDF5 takes / for a folder, and the file's layout uses some names itself.
+    """
     key = name.replace("%", "%25").replace("/", "%2F")
-    ours = key in _TAKEN or key.startswith(("axis_", "forecast_"))
-    return f"%{ord(key[0]):02X}{key[1:]}" if ours else key
+    is_reserved = key in _RESERVED_NAMES or key.startswith(("axis_", "forecast_"))
+    return f"%{ord(key[0]):02X}{key[1:]}" if is_reserved else key
 
 
 def write_series(group: Any, times: Array, values: Mapping[str, Array], axis: str = "time") -> None:
@@ -110,11 +115,16 @@ def write_mask(group: Any, mask: Array | None) -> None:
         _attach_axes(group, group.create_dataset("mask", data=mask.astype("i1")), 0)
 
 
+def axis_names(shape: tuple[int, ...]) -> list[str]:
+    """The names of a field's own axes. Fields of the same shape share them."""
+    return [f"axis_{number}_{size}" for number, size in enumerate(shape)]
+
+
 def _attach_axes(group: Any, dataset: Any, first: int) -> None:
-    for number, size in enumerate(dataset.shape[first:]):
-        name = f"axis_{number}_{size}"
+    shape = dataset.shape[first:]
+    for number, name in enumerate(axis_names(shape)):
         if name not in group:
-            group.create_dataset(name, data=np.arange(size)).make_scale(name)
+            group.create_dataset(name, data=np.arange(shape[number])).make_scale(name)
         dataset.dims[first + number].attach_scale(group[name])
 
 

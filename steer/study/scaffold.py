@@ -1,4 +1,4 @@
-"""Writing a first study.yaml."""
+"""The study.yaml that `steer init` and `steer import` write for the user to edit."""
 
 import json
 import re
@@ -16,6 +16,7 @@ from steer.stopping.measures import MEASURES
 from steer.study import spec_file
 from steer.study.spec import MOST_QUANTITIES, Spec
 
+_LEAST_LOG_RATIO = 3  # of a range's ends, for it to be put on a log scale
 _TEXT = """\
 # What varies from run to run. Each run gives its values with --set NAME=VALUE.
 #   power: [50, 200]
@@ -52,26 +53,28 @@ solver:
 
 @dataclass(frozen=True)
 class Draft:
+    """What is filled into a new, commented study.yaml."""
+
     parameters: Mapping[str, str] = field(default_factory=dict)  # name to its YAML
     quantities: Sequence[str] = ("T_probe",)
     end: float = 3600.0
-    axis: str = ""
+    axis: str = ""  # the time column, named in a comment
     adapter: str = ""
     watch: str = ""
 
     def text(self) -> str:
         lines = [f"  {quoted(name)}: {{tolerance: 2%}}\n" for name in self.quantities]
         lines[MOST_QUANTITIES:] = [f"  # {line[2:]}" for line in lines[MOST_QUANTITIES:]]
-        example = "# adapter: openfoam   # or fluent, lammps, su2, table"
-        pattern = "# watch: postProcessing/*/*/*   # from the solver's folder; or stdout"
+        adapter_hint = "# adapter: openfoam   # or fluent, lammps, su2, table"
+        watch_hint = "# watch: postProcessing/*/*/*   # from the solver's folder; or stdout"
         return _TEXT.format(
             parameters="".join(f"  {quoted(n)}: {text}\n" for n, text in self.parameters.items()),
             end=f"{self.end:.12g}",
             axis=f"   # on {quoted(self.axis)}" if self.axis else "",
             measures="".join(f"#     {name:<10} {one.summary}\n" for name, one in MEASURES.items()),
             quantities="".join(lines),
-            adapter=f"adapter: {self.adapter}" if self.adapter else example,
-            watch=f"watch: {quoted(self.watch)}" if self.watch else pattern,
+            adapter=f"adapter: {self.adapter}" if self.adapter else adapter_hint,
+            watch=f"watch: {quoted(self.watch)}" if self.watch else watch_hint,
         )
 
     def spec(self, study: Path) -> Spec:
@@ -79,10 +82,11 @@ class Draft:
 
     def write(self, study: Path) -> list[Path]:
         """Gives the files written: study.yaml, and any that set the solver up."""
-        if (path := study / spec_file.NAME).exists():
+        path = study / spec_file.NAME
+        if path.exists():
             raise SteerError(f"{path} exists already; edit it, or name another folder")
-        extra = adapters.find_adapter(self.adapter or "table", Launch(study, ()))
-        files = {spec_file.NAME: self.text(), **extra.setup_files(self.quantities)}
+        adapter = adapters.find_adapter(self.adapter or "table", Launch(study, ()))
+        files = {spec_file.NAME: self.text(), **adapter.setup_files(self.quantities)}
         files = {name: text for name, text in files.items() if not (study / name).exists()}
         study.mkdir(parents=True, exist_ok=True)
         for name, text in files.items():
@@ -91,6 +95,7 @@ class Draft:
 
 
 def quoted(text: str) -> str:
+    """The text as YAML, in quotes if it needs them."""
     plain = re.fullmatch(r"[A-Za-z_][\w.()/-]*", text) and text != "null"
     return text if plain else json.dumps(text, ensure_ascii=not text.isprintable())
 
@@ -111,20 +116,22 @@ def from_output(path: Path) -> Draft:
             end = max(end, found.end(launch) or end)
     else:
         adapter = adapters.adapter_for_format(adapters.read_file(path).format)
+    needs_watch = adapter == "table" and path.is_file() and path.suffix != ".csv"
     return Draft(
         quantities=list(rows.values),
         end=end,
         axis=rows.time_column,
         adapter=adapter,
-        watch=path.name if adapter == "table" and path.is_file() and path.suffix != ".csv" else "",
+        watch=path.name if needs_watch else "",
     )
 
 
 def range_of(values: Array) -> str:
-    """On a log scale if the values are spread more evenly there."""
+    """A parameter's YAML, on a log scale if the values lie more evenly there."""
     low, high = values.min(), values.max()
     bounds = f"[{_numeral(low)}, {_numeral(high)}]"
-    if low > 0 and high >= 3 * low and _unevenness(np.log(values)) < _unevenness(values):
+    is_wide = low > 0 and high >= _LEAST_LOG_RATIO * low
+    if is_wide and _unevenness(np.log(values)) < _unevenness(values):
         return f"{{range: {bounds}, scale: log}}"
     return bounds
 
@@ -134,6 +141,7 @@ def choices_of(values: Sequence[str]) -> str:
 
 
 def _unevenness(values: Array) -> float:
+    """How far the values lie from equal steps, as a share of their range."""
     distinct = np.unique(values)
     places = (distinct - distinct[0]) / np.ptp(distinct)
     return float(np.abs(places - np.linspace(0, 1, len(distinct))).mean())

@@ -13,7 +13,7 @@ from steer.series import Array, Series
 from steer.study.record import Source
 from steer.study.spec import Spec
 
-Taken = tuple[Series, Source, Array | None]  # the last is the mask
+Reading = tuple[Series, Source, Array | None]  # the rows, where they came from, and the mask
 
 
 def _frames(spec: Spec) -> Frames:
@@ -27,46 +27,48 @@ def watch(spec: Spec, folder: Path, patterns: Sequence[str]) -> Watch:
 
 def taken(
     columns: Mapping[str, str], rows: Rows, steady: bool = False, files: tuple[str, ...] = ()
-) -> Taken:
+) -> Reading:
+    """An adapter's rows under the quantities' names. `columns` gives each one's column."""
     series = Series(rows.times, {name: rows.values[column] for name, column in columns.items()})
     mask = None if rows.mask is None else rows.mask.astype(float)
     return series, Source(rows.time_column, rows.block, rows.steady or steady, files), mask
 
 
-def read(spec: Spec, path: Path) -> tuple[dict[str, str], Taken]:
+def read(spec: Spec, path: Path) -> tuple[dict[str, str], Reading]:
     """From a solver's output, or from a table headed by the quantities' own names.
 
     Also gives the columns that it took.
     """
 
-    def by(columns: dict[str, str]) -> tuple[dict[str, str], Taken]:
+    def read_columns(columns: dict[str, str]) -> tuple[dict[str, str], Reading]:
         wanted = list(dict.fromkeys(columns.values()))
         found = adapters.read_run(path, wanted, spec.time.column, spec.solver.watch, _frames(spec))
         return columns, taken(columns, found)
 
     try:
-        return by(spec.columns)
+        return read_columns(spec.columns)
     except MissingColumn as missing:
         try:
-            return by({name: name for name in spec.quantities})
+            return read_columns({name: name for name in spec.quantities})
         except MissingColumn:
             raise missing from None
 
 
 def says_converged(path: Path) -> bool | None:
     """The solver's own word on a finished run, from the logs in the run's folder."""
+    if not path.is_dir():
+        return None
     launch = Launch(path, ())
-    return adapters.find_adapter(None, launch).converged(launch, "", 0.0) if path.is_dir() else None
+    return adapters.find_adapter(None, launch).converged(launch, "", 0.0)
 
 
 def header(spec: Spec, path: Path) -> tuple[str, ...]:
     """Every column that a study could ask of a finished run, as far as they can be read."""
     try:
-        return tuple(
-            adapters.read_run(path, None, spec.time.column, spec.solver.watch, _frames(spec)).values
-        )
+        rows = adapters.read_run(path, None, spec.time.column, spec.solver.watch, _frames(spec))
     except AdapterError:
         return ()
+    return tuple(rows.values)
 
 
 def given(spec: Spec, times: ArrayLike, values: Mapping[str, ArrayLike]) -> Series:

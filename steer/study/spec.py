@@ -41,8 +41,14 @@ def number(value: Any) -> float | None:
     return result if math.isfinite(result) else None
 
 
+def _number_or_text(value: Any) -> Any:
+    result = number(value)
+    return value if result is None else result
+
+
 def _number(value: Any) -> float:
-    if (result := number(value)) is None:
+    result = number(value)
+    if result is None:
         raise ValueError(f"{value!r} is not a number; write one like 0.2 or 1e-5, with no unit")
     return result
 
@@ -84,6 +90,8 @@ Share = Annotated[float, BeforeValidator(_share)]
 
 
 class Section(BaseModel):
+    """A part of study.yaml. It refuses an unknown key, and lists the valid ones."""
+
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     @model_validator(mode="before")
@@ -92,9 +100,10 @@ class Section(BaseModel):
         given = cls._long_form({} if given == "" else given)
         if not isinstance(given, dict | cls):
             raise ValueError(f"expected keys and values; the keys are {cls._keys()}")
-        for key in given if isinstance(given, dict) else ():
-            if key not in cls.model_fields:
-                raise UnknownKey(key, cls._keys())
+        if isinstance(given, dict):
+            for key in given:
+                if key not in cls.model_fields:
+                    raise UnknownKey(key, cls._keys())
         return given
 
     @classmethod
@@ -103,18 +112,26 @@ class Section(BaseModel):
 
     @classmethod
     def _long_form(cls, given: Any) -> Any:
+        """The keys and values that a short form, such as `[50, 200]`, stands for."""
         return given
 
 
 class UnknownKey(ValueError):
+    """A section has a key that it does not take. The key is kept, so that its line can be found."""
+
     def __init__(self, key: str, valid: str) -> None:
-        hint = " (a decimal comma? write 0.5, not 0,5)" if key.rstrip("%").isdigit() else ""
-        hint = " (put a blank after the colon)" if ":" in key else hint
+        hint = ""
+        if ":" in key:
+            hint = " (put a blank after the colon)"
+        elif key.rstrip("%").isdigit():
+            hint = " (a decimal comma? write 0.5, not 0,5)"
         super().__init__(f"unknown key {key!r}{hint}; the keys are {valid}")
         self.key = key
 
 
 class Parameter(Section):
+    """One entry of `parameters`: a range of numbers, or a list of choices."""
+
     range: tuple[Number, ...] | None = None
     scale: Literal["linear", "log"] = "linear"
     choices: tuple[str, ...] | None = None
@@ -142,7 +159,9 @@ class Parameter(Section):
         return self.scale_named("").admits(value)
 
 
-class Time(Section):
+class TimeSpec(Section):
+    """The `time` section says where a whole run ends, and which column is its axis."""
+
     end: float | str
     column: str | None = None
 
@@ -151,11 +170,11 @@ class Time(Section):
     def _number_or_name(cls, given: Any) -> Any:
         if not isinstance(given, str | float | int):
             raise ValueError("write a number or a parameter's name")
-        return given if number(given) is None else number(given)
+        return _number_or_text(given)
 
 
 class Tolerance(Section):
-    """An amount in the quantity's unit, or a share."""
+    """How far off a forecast may be: an amount in the quantity's unit, or a share."""
 
     size: float
     relative: bool
@@ -174,7 +193,7 @@ class Tolerance(Section):
 
 
 class QuantitySpec(Section):
-    """A quantity as study.yaml states it."""
+    """One entry of `quantities`: where it is read, and what a forecast of it must get right."""
 
     column: str | None = None
     tolerance: Tolerance = Tolerance.model_validate("2%")
@@ -219,7 +238,7 @@ class QuantitySpec(Section):
 
 
 class Moment(Section):
-    """A time on the output's axis or, with %, a share of the run."""
+    """A point in a run: a time on the output's axis or, with %, a share of the run."""
 
     value: float
     relative: bool
@@ -233,24 +252,32 @@ class Moment(Section):
         return start + self.value * (end - start) if self.relative else self.value
 
 
-class Stopping(Section):
+class StoppingSpec(Section):
+    """The `stopping` section has the risk, the share of runs to audit, and the earliest stop."""
+
     risk: Annotated[Share, Field(gt=0, le=0.5)] = 0.05
     audit: Share = 0.1
     after: Moment | None = None
 
 
-class Training(Section):
+class TrainingSpec(Section):
+    """The `training` section says whether steer trains by itself, and for how long at most."""
+
     automatic: bool = True
     minutes: Annotated[Number, Field(gt=0)] | None = None
 
 
 class MirrorOption(Section):
+    """`world.mirror` names a symmetry of the flow, by which a run's mirror image is a run too."""
+
     axis: Literal["x", "y"]
     negate: tuple[str, ...] = ()
     about: dict[str, Number] = {}
 
 
 class WorldOptions(Section):
+    """The `world` section has the settings of the world model."""
+
     size: Literal["cpu", "gpu", "paper"] | None = None
     recipe: Literal["ensemble", "paper"] = "ensemble"
     steps: Annotated[int, Field(gt=0, le=10_000_000)] | None = None
@@ -264,9 +291,7 @@ class WorldOptions(Section):
     def _numbers_or_names(cls, given: Any) -> Any:
         if not isinstance(given, dict):
             return given
-        return {
-            name: text if number(text) is None else number(text) for name, text in given.items()
-        }
+        return {name: _number_or_text(text) for name, text in given.items()}
 
     @model_validator(mode="after")
     def _sharpens_an_ensemble(self) -> Self:
@@ -280,21 +305,21 @@ class WorldOptions(Section):
         mirror = self.mirror or MirrorOption(axis="x")
         ranged = [name for name, parameter in parameters.items() if parameter.range]
         linear = [name for name in ranged if parameters[name].scale == "linear"]
-        for kind, names, valid in (
-            ("a quantity", [*mirror.negate, *self.ambient, *self.solid_loss], list(quantities)),
-            ("a parameter with a linear range", list(mirror.about), linear),
-            (
-                "a number or a parameter",
-                [a for a in self.ambient.values() if isinstance(a, str)],
-                ranged,
-            ),
-        ):
-            for name in names:
-                if name not in valid:
-                    raise ValueError(f"{name!r} is not {kind}; use {', '.join(valid) or 'none'}")
+        ambient_names = [value for value in self.ambient.values() if isinstance(value, str)]
+        _check_among([*mirror.negate, *self.ambient, *self.solid_loss], quantities, "a quantity")
+        _check_among(mirror.about, linear, "a parameter with a linear range")
+        _check_among(ambient_names, ranged, "a number or a parameter")
+
+
+def _check_among(names: Collection[str], valid: Collection[str], kind: str) -> None:
+    for name in names:
+        if name not in valid:
+            raise ValueError(f"{name!r} is not {kind}; use {', '.join(valid) or 'none'}")
 
 
 class StopSetting(Section):
+    """`solver.stop` says how the solver is asked to stop: by a signal, a file or a command."""
+
     signal: str | None = None
     file: str | None = None
     command: str | None = None
@@ -314,7 +339,9 @@ class StopSetting(Section):
         return self
 
 
-class Solver(Section):
+class SolverSpec(Section):
+    """The `solver` section says how the solver is read and stopped, and how a campaign runs it."""
+
     adapter: str | None = None
     watch: tuple[str, ...] = ()
     stop: StopSetting | None = None
@@ -332,7 +359,8 @@ class Solver(Section):
     @field_validator("cores", mode="before")
     @classmethod
     def _count_or_expression(cls, given: Any) -> Any:
-        if (count := number(given)) is None:
+        count = number(given)
+        if count is None:
             return given
         if count < 1 or count % 1:
             raise ValueError(f"{given} is no number of cores; write one like 4, or an expression")
@@ -345,14 +373,16 @@ class Solver(Section):
 
 
 class Spec(Section):
+    """The whole of a study.yaml, checked."""
+
     parameters: Annotated[dict[str, Parameter], Field(max_length=MOST_PARAMETERS)] = {}
-    time: Time
+    time: TimeSpec
     quantities: Annotated[dict[str, QuantitySpec], Field(min_length=1, max_length=MOST_QUANTITIES)]
-    stopping: Stopping = Stopping()
+    stopping: StoppingSpec = StoppingSpec()
     surrogate: Annotated[str, _one_of(["auto", *SURROGATES, "world"])] = "auto"
     world: WorldOptions = WorldOptions()
-    training: Training = Training()
-    solver: Solver = Solver()
+    training: TrainingSpec = TrainingSpec()
+    solver: SolverSpec = SolverSpec()
 
     @field_validator("parameters", "quantities", mode="before")
     @classmethod
@@ -361,10 +391,12 @@ class Spec(Section):
 
     @field_validator("time")
     @classmethod
-    def _end_is_known(cls, time: Time, info: Any) -> Time:
+    def _end_is_known(cls, time: TimeSpec, info: Any) -> TimeSpec:
         parameters = info.data.get("parameters")
-        names = [name for name, parameter in (parameters or {}).items() if parameter.range]
-        if parameters is not None and isinstance(time.end, str) and time.end not in names:
+        if parameters is None or not isinstance(time.end, str):
+            return time  # faulty parameters have an error of their own
+        names = [name for name, parameter in parameters.items() if parameter.range]
+        if time.end not in names:
             raise ValueError(
                 f"end {time.end!r} is neither a number nor a parameter with a range "
                 f"({', '.join(names) or 'there is none'})"
@@ -384,6 +416,7 @@ class Spec(Section):
         return {name: quantity.column or name for name, quantity in self.quantities.items()}
 
     def end(self, point: Point) -> float:
+        """Where a whole run with these parameter values ends."""
         end = self.time.end
         return float(point[end]) if isinstance(end, str) else end
 

@@ -13,7 +13,7 @@ NAME = "study.yaml"
 MOST_BYTES = 1_000_000
 _MOST_ENTRIES = 100_000  # aliases can make a small file unfold without end
 
-Place = tuple[str | int, ...]
+_KeyPath = tuple[str | int, ...]  # the keys and list positions that lead to an entry
 
 
 def load(study: Path) -> Spec:
@@ -33,7 +33,7 @@ def read(study: Path) -> bytes:
 
 
 def parse(data: bytes, path: Path) -> Spec:
-    lines: dict[Place, int] = {}
+    lines: dict[_KeyPath, int] = {}
     try:
         return Spec.model_validate(_plain(yaml.compose(data, yaml.BaseLoader), (), lines, path))
     except yaml.MarkedYAMLError as error:
@@ -50,13 +50,13 @@ def parse(data: bytes, path: Path) -> Spec:
         raise SteerError(_explain(error, lines, path)) from None
 
 
-def _plain(node: yaml.Node | None, place: Place, lines: dict[Place, int], path: Path) -> Any:
+def _plain(node: yaml.Node | None, keys: _KeyPath, lines: dict[_KeyPath, int], path: Path) -> Any:
     """The node as dicts, lists and text, noting in `lines` where each entry stands."""
     if len(lines) > _MOST_ENTRIES:
         raise RecursionError
     if isinstance(node, yaml.SequenceNode):
-        lines.update({(*place, i): item.start_mark.line + 1 for i, item in enumerate(node.value)})
-        return [_plain(item, (*place, i), lines, path) for i, item in enumerate(node.value)]
+        lines.update({(*keys, i): item.start_mark.line + 1 for i, item in enumerate(node.value)})
+        return [_plain(item, (*keys, i), lines, path) for i, item in enumerate(node.value)]
     if isinstance(node, yaml.MappingNode):
         entries = {}
         for key, value in node.value:
@@ -65,28 +65,33 @@ def _plain(node: yaml.Node | None, place: Place, lines: dict[Place, int], path: 
                 raise SteerError(f"{path}, line {line}: put quotes around text that starts with {{")
             if name in entries:
                 raise SteerError(f"{path}, line {line}: {name!r} is given twice; keep one")
-            lines[*place, name] = line
-            entries[name] = _plain(value, (*place, name), lines, path)
+            lines[*keys, name] = line
+            entries[name] = _plain(value, (*keys, name), lines, path)
         return entries
     if node is None or (node.value in ("null", "~") and not getattr(node, "style", None)):
         return ""
     return node.value
 
 
-def _explain(error: ValidationError, lines: dict[Place, int], path: Path) -> str:
+def _explain(error: ValidationError, lines: dict[_KeyPath, int], path: Path) -> str:
     first = error.errors()[0]
-    place = first["loc"]
+    keys = first["loc"]
     cause = first.get("ctx", {}).get("error")
     problem = str(cause or first["msg"])
     if first["type"] == "missing":
-        place, problem = place[:-1], f"`{place[-1]}` is missing; add it"
+        keys, problem = keys[:-1], f"`{keys[-1]}` is missing; add it"
     elif first["type"] == "too_short":
         problem = "name at least one, like `T_probe: {tolerance: 0.2}`"
     elif first["type"] == "dict_type":
         problem = "write each one on its own line, as `name: ...`"
-    exact = (*place, cause.key) if isinstance(cause, UnknownKey) else place
-    line = next((lines[exact[:n]] for n in range(len(exact), 0, -1) if exact[:n] in lines), None)
-    where = ".".join(part for part in place if isinstance(part, str))
-    return (
-        ", ".join(filter(None, [str(path), f"line {line}" if line else "", where])) + f": {problem}"
-    )
+    line = _line_of((*keys, cause.key) if isinstance(cause, UnknownKey) else keys, lines)
+    section = ".".join(key for key in keys if isinstance(key, str))
+    where = [str(path), f"line {line}" if line else "", section]
+    return f"{', '.join(filter(None, where))}: {problem}"
+
+
+def _line_of(keys: _KeyPath, lines: dict[_KeyPath, int]) -> int | None:
+    """The line of the entry or, if the file lacks it, of the nearest one that would contain it."""
+    while keys and keys not in lines:
+        keys = keys[:-1]
+    return lines.get(keys)

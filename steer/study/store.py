@@ -14,28 +14,34 @@ import msgspec
 
 from steer.errors import SteerError
 from steer.study import journal, run_file
-from steer.study.atomic import replacing
+from steer.study.atomic import allocate, replacing
 from steer.study.record import Record, Run
 
 log = logging.getLogger("steer")
 T = TypeVar("T")
 
-# Records that were read before, each with its file's inode, size and time. The name changes with
-# the fields, so that one steer never takes another's for whole.
-Sealed = dict[str, tuple[tuple[int, int, int], Record]]
-INDEX = f".index-{zlib.crc32(repr(Record.__struct_fields__).encode()):08x}"
+_Stamp = tuple[int, int, int]  # a file's inode, size and time of change
+_Index = dict[str, tuple[_Stamp, Record]]  # the records that were read before, by run
+# The name changes with the fields, so that no steer takes another version's index for complete.
+_INDEX_NAME = f".index-{zlib.crc32(repr(Record.__struct_fields__).encode()):08x}"
 _WORTH_INDEXING = 200  # files
 LEAST_ROOM = 1 << 16  # bytes, for a run's record
 _RESERVE = ".reserve"
+_READ_ERRORS = OSError, KeyError, RuntimeError, TypeError, msgspec.DecodeError, SteerError
 
 
 class Store:
+    """The runs of one study, each in its own folder under runs/.
+
+    To seal a run is to write its run.h5 and remove its journal.
+    """
+
     def __init__(self, study: Path) -> None:
         self.folder = study / "runs"
-        self._reported: set[str] = set()
-        self._sealed: Sealed = {}
+        self._reported: set[str] = set()  # runs that cannot be read
+        self._index: _Index = {}
+        self._index_path = study / _INDEX_NAME
         self._opened = 0  # files, since the index was last written
-        self._index = study / INDEX
 
     def claim(self, names: Iterable[str] | None = None) -> str:
         """The first of `names` that no other run has, even one being launched just now."""
@@ -51,7 +57,7 @@ class Store:
         try:
             self.folder.mkdir(exist_ok=True)
             with tempfile.TemporaryFile(dir=self.folder) as file:
-                os.posix_fallocate(file.fileno(), 0, LEAST_ROOM)
+                allocate(file, LEAST_ROOM)
         except OSError as error:
             raise SteerError(
                 f"{self.folder} cannot take a new run ({error.strerror}), so nothing was started; "
@@ -59,9 +65,9 @@ class Store:
             ) from None
 
     def reserve(self, name: str, size: int) -> None:
-        """Holds room on the disk for a live run, until `release`."""
+        """Keeps room on the disk for a live run, until `release`."""
         with (self.folder / name / _RESERVE).open("wb") as file:
-            os.posix_fallocate(file.fileno(), 0, size)
+            allocate(file, size)
 
     def release(self, name: str) -> None:
         (self.folder / name / _RESERVE).unlink(missing_ok=True)
@@ -82,22 +88,22 @@ class Store:
 
     def records(self) -> list[Record]:
         """In launch order."""
-        if not self._sealed:
+        if not self._index:
             with contextlib.suppress(OSError, msgspec.DecodeError):
-                self._sealed = msgspec.msgpack.decode(self._index.read_bytes(), type=Sealed)
-        found = list(filter(None, map(self.record, self._names())))
+                self._index = msgspec.msgpack.decode(self._index_path.read_bytes(), type=_Index)
+        found = [record for record in map(self.record, self._names()) if record]
         if self._opened >= _WORTH_INDEXING:
             self._opened = 0
-            with contextlib.suppress(OSError), replacing(self._index) as draft:
-                draft.write_bytes(msgspec.msgpack.encode(self._sealed))
+            with contextlib.suppress(OSError), replacing(self._index_path) as temporary:
+                temporary.write_bytes(msgspec.msgpack.encode(self._index))
         return sorted(found, key=lambda record: (record.launched, record.run))
 
     def record(self, name: str) -> Record | None:
-        return self._reporting(self._record, name)
+        return self._read_or_warn(self._record, name)
 
     def load(self, name: str) -> Run | None:
         """None, after a warning, for a run that cannot be read."""
-        return self._reporting(self._run, name)
+        return self._read_or_warn(self._run, name)
 
     def _names(self) -> list[str]:
         if not self.folder.is_dir():
@@ -105,37 +111,33 @@ class Store:
         with os.scandir(self.folder) as entries:
             return [entry.name for entry in entries if entry.is_dir()]
 
-    def _reporting(self, read: Callable[[str], T | None], name: str) -> T | None:
+    def _read_or_warn(self, read: Callable[[str], T | None], name: str) -> T | None:
         try:
             return read(name)
-        except (
-            OSError,
-            KeyError,
-            RuntimeError,
-            TypeError,
-            msgspec.DecodeError,
-            SteerError,
-        ) as error:
+        except _READ_ERRORS as error:
             if name not in self._reported:
                 log.warning("skipping %s, which cannot be read: %s", self.folder / name, error)
             self._reported.add(name)
             return None
 
     def _record(self, name: str) -> Record | None:
-        if live := self._from_journal(name):
+        live = self._from_journal(name)
+        if live:
             return live.record
         path = self.folder / name / "run.h5"
         try:
-            stamp = (status := path.stat()).st_ino, status.st_size, status.st_mtime_ns
+            status = path.stat()
         except FileNotFoundError:
             return None
-        if name not in self._sealed or self._sealed[name][0] != stamp:
-            self._sealed[name] = stamp, _named(run_file.read_record(path), name)
+        stamp = status.st_ino, status.st_size, status.st_mtime_ns
+        if name not in self._index or self._index[name][0] != stamp:
+            self._index[name] = stamp, _named(run_file.read_record(path), name)
             self._opened += 1
-        return self._sealed[name][1]
+        return self._index[name][1]
 
     def _run(self, name: str) -> Run | None:
-        if live := self._from_journal(name):
+        live = self._from_journal(name)
+        if live:
             return live
         path = self.folder / name / "run.h5"
         if not path.exists():

@@ -6,10 +6,13 @@ from typing import Self
 
 from steer.study.record import Record
 
+_MINUTE, _HOUR = 60, 3600  # seconds
+_SHOWN_WITH_TENTHS = 10  # seconds, up to which a length of time has a decimal place
+
 
 @dataclass(frozen=True)
 class Totals:
-    """All but `saved` in core seconds."""
+    """Where a study's core time went, and what stops saved. All but `saved` are core seconds."""
 
     saved: float  # the share of simulated time, over all runs that have ended
     warm_up: float  # runs launched while none could be stopped
@@ -24,12 +27,14 @@ class Totals:
         spent = dict.fromkeys(("warm_up", "audits", "stoppable", "wasted"), 0.0)
         shares, avoided = [], 0.0
         for record in records:
-            spent[_account(record)] += record.core_seconds
+            spent[_category(record)] += record.core_seconds
             if record.status != "running":
                 shares.append(record.saved)
-            solving = record.core_seconds - record.cores * record.prepared
-            avoided += solving * record.saved / (1 - record.saved) if record.saved < 1 else 0.0
-        return cls(sum(shares) / max(len(shares), 1), **spent, training=training, avoided=avoided)
+            if record.saved < 1:
+                solving = record.core_seconds - record.cores * record.prepared
+                avoided += solving * record.saved / (1 - record.saved)
+        saved = sum(shares) / max(len(shares), 1)
+        return cls(saved, **spent, training=training, avoided=avoided)
 
     @property
     def spent(self) -> float:
@@ -37,8 +42,13 @@ class Totals:
 
     @property
     def net(self) -> float:
-        """Beside running every run to its end without steer."""
+        """What steer saved, beside running every run to its end without it."""
         return self.avoided - self.training
+
+    @property
+    def without_steer(self) -> float:
+        """What the same runs would have cost, each run to its end."""
+        return self.spent + self.net
 
     def phrase(self) -> str:
         parts = {
@@ -49,19 +59,28 @@ class Totals:
             "training": self.training,
         }
         listed = ", ".join(f"{name} {span(seconds)}" for name, seconds in parts.items() if seconds)
-        whole = self.spent + self.net
-        result = f"saved {span(self.net)} ({self.net / (whole or 1):.0%})"
-        result = result if self.net > 0 else "has yet to save any"
+        if self.net > 0:
+            result = f"saved {span(self.net)} ({self.net / self.without_steer:.0%})"
+        else:
+            result = "has yet to save any"
         return f"Core time: {span(self.spent)} ({listed}). Net of training, steer {result}."
 
 
-def _account(record: Record) -> str:
+def _category(record: Record) -> str:
+    """The field of `Totals` that the run's cost counts towards."""
     if record.status in ("failed", "interrupted"):
         return "wasted"
-    return {"free": "stoppable", "audit": "audits", "shadow": "audits"}.get(record.role, "warm_up")
+    if record.role in ("audit", "shadow"):
+        return "audits"
+    return "stoppable" if record.role == "free" else "warm_up"
 
 
 def span(seconds: float) -> str:
-    if seconds < 120:
-        return f"{seconds:.{int(seconds < 10)}f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:,.1f} h"
+    """A length of time as text, in s, min or h."""
+    if seconds < _SHOWN_WITH_TENTHS:
+        return f"{seconds:.1f} s"
+    if seconds < 2 * _MINUTE:
+        return f"{seconds:.0f} s"
+    if seconds < 2 * _HOUR:
+        return f"{seconds / _MINUTE:.0f} min"
+    return f"{seconds / _HOUR:,.1f} h"

@@ -3,7 +3,7 @@ import threading
 
 import pytest
 
-from steer.report.live import Server
+from steer.report.live import ReportServer
 from tests.report import studies
 
 QUIET = "--disable-gpu", "--disable-background-networking", "--disable-component-update"
@@ -19,7 +19,7 @@ def serve():
     servers = []
 
     def start(study):
-        servers.append(Server(study))
+        servers.append(ReportServer(study))
         threading.Thread(target=servers[-1].serve_forever, args=(0.01,), daemon=True).start()
         return servers[-1]
 

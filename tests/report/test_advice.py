@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from steer.report import advice
-from steer.report.replaying import ReplayFigures
+from steer.report.advice import ReplayFigures
 from steer.running.readiness import Readiness
 from steer.series import Series
 from steer.stopping.calibration import Calibration, CalibrationTable

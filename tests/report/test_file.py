@@ -11,7 +11,7 @@ import pytest
 from msgspec.structs import replace
 
 from steer.errors import SteerError
-from steer.report import file, markup
+from steer.report import file
 from steer.report.summary import Summariser
 from tests.report import studies
 from tests.support import TOY_STUDY, edit, steer, stored
@@ -111,7 +111,7 @@ def test_page_stays_within_its_size_and_keeps_the_runs_that_matter_most(tmp_path
     runs = [studies.run_of(0, noisy, stop=3.0, bias=2.0, role="audit")]
     runs += [studies.stopped(number, noisy) for number in range(1, 40)]
     study = stored(tmp_path / "study", studies.STUDY, runs)
-    largest = len(markup.page(Summariser(study).summary(), {}).encode()) + 32_000
+    largest = len(file.page(Summariser(study).summary(), {}).encode()) + 32_000
 
     path = file.write(study, first=["1"], largest=largest)
 
@@ -129,8 +129,9 @@ def test_answers_of_whole_runs_follow_a_changed_measure(mixed):
 
     (whole,), (cut,) = (unpacked(runs[n]["detail"])["quantities"] for n in ("first", "late"))
     mean = np.trapezoid(studies.warming(51), studies.TIMES) / 10
-    assert (whole["measure"], whole["answer"]["value"]) == ("average", pytest.approx(mean))
-    assert cut["measure"] == cut["answer"]["measure"] == "max"  # as it was stopped
+    assert whole["answer_name"].startswith("average")
+    assert whole["answer"]["value"] == pytest.approx(mean)
+    assert (cut["answer_name"], cut["answer"]["measure"]) == ("at the end", "max")  # as it stopped
 
 
 def test_resumed_run_that_was_interrupted_shows_its_answer_as_a_forecast(tmp_path):

@@ -6,7 +6,7 @@ from urllib.parse import urljoin, urlsplit
 import pytest
 
 from steer.errors import SteerError
-from steer.report.live import Server
+from steer.report.live import ReportServer
 from tests.support import eventually
 
 
@@ -58,7 +58,7 @@ def test_unchanged_study_is_not_sent_again(mixed, serve):
 
 def test_port_that_is_taken_is_named(mixed, serve):
     with pytest.raises(SteerError, match="leave --port out"):
-        Server(mixed, serve(mixed).server_port)
+        ReportServer(mixed, serve(mixed).server_port)
 
 
 def test_command_gives_its_address_and_ends_on_ctrl_c(mixed, live, work):

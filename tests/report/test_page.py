@@ -13,7 +13,7 @@ from steer.study.owner import Owner
 from steer.study.record import Source
 from steer.study.store import Store
 from tests.report import studies
-from tests.support import eventually, stored
+from tests.support import edit, eventually, stored
 
 
 def pick(page, name):
@@ -68,6 +68,15 @@ def test_simulated_rows_are_solid_up_to_the_stop_and_the_forecast_is_dashed(mixe
     expect(page.locator(".whole")).to_contain_text("was stopped at 3")
 
 
+def test_level_that_is_to_be_crossed_is_drawn(mixed, opened):
+    edit(mixed / "study.yaml", "unit: K", "unit: K, measure: crossing, level: 325.5")
+
+    page = opened(file.write(mixed, first=["first"]))
+
+    expect(page.locator(".whole")).to_contain_text("level 325.5")
+    expect(page.locator("#run table")).to_contain_text("time of crossing 325.5")
+
+
 def test_list_map_and_timeline_lead_to_a_run(mixed, opened):
     page = opened(file.write(mixed))
 
@@ -109,24 +118,24 @@ def test_run_that_did_not_fit_says_how_to_see_it(mixed, opened):
 
 def test_slider_moves_from_simulated_frames_to_forecast_ones(tmp_path, opened):
     page = opened(file.write(studies.of_fields(tmp_path / "fields")))
-    film = page.locator(".film").first
-    simulated, forecast = (film.locator(f"[data-part={p}]") for p in ("simulated", "forecast"))
+    frames = page.locator(".frames").first
+    simulated, forecast = (frames.locator(f"[data-part={p}]") for p in ("simulated", "forecast"))
     pixel = "(canvas, [x, y]) => [...canvas.getContext('2d').getImageData(x, y, 1, 1).data]"
 
-    expect(film.locator("output")).to_have_text("time 10: forecast")
+    expect(frames.locator("output")).to_have_text("time 10: forecast")
     expect(simulated).to_contain_text("Last simulated, at 4")
     assert forecast.locator("canvas").evaluate(pixel, [0, 23]) == [195, 201, 209, 255]  # solid
     assert forecast.locator("canvas").evaluate(pixel, [19, 4])[0] > 240  # the plume, risen
 
-    film.get_by_role("slider").fill("4")
-    expect(film.locator("output")).to_have_text("time 2: simulated")
+    frames.get_by_role("slider").fill("4")
+    expect(frames.locator("output")).to_have_text("time 2: simulated")
     expect(forecast.locator("canvas")).to_be_hidden()
     expect(page.locator(".profile .forecast")).to_have_count(1)
     expect(page.locator(".profile .simulated")).to_have_count(0)
 
     pick(page, "audit")
-    expect(film.locator("output")).to_have_text("time 2: simulated")
-    expect(film.locator("[data-part=miss]")).to_be_visible()
+    expect(frames.locator("output")).to_have_text("time 2: simulated")
+    expect(frames.locator("[data-part=miss]")).to_be_visible()
     expect(page.locator(".profile .line")).to_have_count(2)
 
 

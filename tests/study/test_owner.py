@@ -2,6 +2,8 @@
 
 import os
 import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import msgspec
 import pytest
@@ -31,6 +33,19 @@ def test_owner_that_was_stored_with_no_namespace_is_still_asked(tmp_path):
     old = msgspec.json.decode(text, type=Owner)
 
     assert old.alive(tmp_path) and not replace(old, born=-100).alive(tmp_path)
+
+
+def test_lease_has_one_owner_and_passes_on_at_once_when_it_dies(tmp_path):
+    code = "import sys, pathlib; from steer.study.lease import Lease; "
+    code += "print(Lease(pathlib.Path(sys.argv[1])).acquire(), flush=True); input()"
+    path, pipe = tmp_path / "lease", subprocess.PIPE
+    with subprocess.Popen([sys.executable, "-c", code, path], stdin=pipe, stdout=pipe) as holder:
+        assert holder.stdout.readline() == b"True\n"
+        assert not Lease(path).acquire()
+        holder.kill()
+
+    with ThreadPoolExecutor(8) as pool:
+        assert sum(pool.map(lambda _: Lease(path).acquire(), range(8))) == 1
 
 
 def test_status_from_a_container_leaves_a_live_run_and_a_lease_alone(tmp_path):

@@ -1,6 +1,4 @@
 import shutil
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -12,11 +10,10 @@ from msgspec.structs import replace
 
 from steer.series import NO_ROWS, Growing, Series
 from steer.study import journal, run_file
-from steer.study.lease import Lease
 from steer.study.owner import Owner
 from steer.study.record import Run, Source
 from steer.study.store import Store
-from tests.support import ROOT, made_run, stored
+from tests.support import made_run, stored
 
 RECORD = made_run(1, {}, [0, 99], {"T": [0, 0]}, status="running").record
 DEAD = replace(Owner.this_process(), born=-100)
@@ -104,15 +101,6 @@ def test_run_file_opens_in_xarray(tmp_path):
         assert data["T"].dims[0] == "time" and data["mask"].dims == data["T"].dims[1:]
 
 
-def test_study_of_format_1_still_opens(tmp_path):
-    store = Store(shutil.copytree(ROOT / "tests/study/format-1", tmp_path / "study"))
-    stopped, interrupted = store.load("stopped"), store.load("live")
-
-    assert (stopped.record.status, stopped.record.parameters["power"]) == ("stopped", 75)
-    assert stopped.forecast.mean["T"][-1] == stopped.record.final["T"].value
-    assert len(stopped.rows) > 20 and len(interrupted.rows) > 20
-
-
 def test_unreadable_run_is_reported_and_skipped(toy, caplog):
     (toy / "runs/3/run.h5").write_bytes(b"not HDF5")
 
@@ -123,19 +111,6 @@ def test_unreadable_run_is_reported_and_skipped(toy, caplog):
 def test_runs_launched_at_once_get_names_of_their_own(tmp_path):
     with ThreadPoolExecutor(8) as pool:
         assert len(set(pool.map(lambda _: Store(tmp_path).claim(), range(64)))) == 64
-
-
-def test_lease_has_one_holder_and_passes_on_at_once_when_it_dies(tmp_path):
-    code = "import sys, pathlib; from steer.study.lease import Lease; "
-    code += "print(Lease(pathlib.Path(sys.argv[1])).acquire(), flush=True); input()"
-    path, pipe = tmp_path / "lease", subprocess.PIPE
-    with subprocess.Popen([sys.executable, "-c", code, path], stdin=pipe, stdout=pipe) as holder:
-        assert holder.stdout.readline() == b"True\n"
-        assert not Lease(path).acquire()
-        holder.kill()
-
-    with ThreadPoolExecutor(8) as pool:
-        assert sum(pool.map(lambda _: Lease(path).acquire(), range(8))) == 1
 
 
 def test_index_of_a_large_study_never_outlives_a_change(tmp_path):

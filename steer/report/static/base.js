@@ -49,7 +49,7 @@ const percent = (share) => `${WHOLE.format(100 * share)}%`;
 
 const refill = (parent, ...children) => parent.replaceChildren(...children.flat().filter(Boolean));
 
-function span(seconds) {
+function duration(seconds) {
   if (seconds < 120) return `${number(seconds, seconds < 100 ? 2 : 3)} s`;
   return seconds < 7200 ? `${Math.round(seconds / 60)} min` : `${(seconds / 3600).toFixed(1)} h`;
 }

@@ -28,7 +28,7 @@ function showTip(event, lines) {
 function rangeOf(plan, name) {
   const stated = zooms.get(plan.key)?.[name] ?? plan[name].range;
   if (stated && stated[0] !== stated[1]) return stated;
-  return roomy(
+  return padded(
     plan.layers.flatMap((layer) => layer[name]),
     plan[name].log,
   );

@@ -2,27 +2,37 @@
 
 const exact = (value) => number(value, 16); // the page's numbers are rounded already
 
-function curve(look, { times, values, spread }, along, name = look) {
+function curve(look, { times, values, half_width }, along, name = look) {
   const about = (n) => ({
     lines: [
-      `${name} ${exact(values[n])}${spread ? ` ± ${number(spread[n], 3)}` : ""}`,
+      `${name} ${exact(values[n])}${half_width ? ` ± ${number(half_width[n], 3)}` : ""}`,
       `${along} ${exact(times[n])}`,
     ],
   });
   const drawn = line(look, times, values, about);
-  return spread ? [band(times, values, spread), drawn] : [drawn];
+  return half_width ? [band(times, values, half_width), drawn] : [drawn];
 }
+
+const START_UP = 0.1; // share of a run in which a spike may come
+const BLOW_UP = 0.8; // share of a failed run after which its values may have run away
+const SPIKE_RATIO = 20; // of the range with a spike to that without
 
 /** A start-up spike, or the last rows of a run that blew up, would flatten all the rest. */
 function rangeWithoutSpike(layers, { times, values }, end, failed) {
-  const since = times[0] + 0.1 * ((failed ? times.at(-1) : end) - times[0]);
-  const until = failed ? times[0] + 0.8 * (times.at(-1) - times[0]) : Infinity;
+  const since = times[0] + START_UP * ((failed ? times.at(-1) : end) - times[0]);
+  const until = failed ? times[0] + BLOW_UP * (times.at(-1) - times[0]) : Infinity;
   const body = layers.flatMap((layer) =>
     layer.y.filter((_, n) => layer.x[n] >= since && layer.x[n] <= until),
   );
   const [[low, high], [least, most]] = [extent(body), extent(values)];
-  const spike = high > low && most - least > 20 * Math.max(high - low, high / 4, -low / 4);
+  const spike = high > low && most - least > SPIKE_RATIO * Math.max(high - low, high / 4, -low / 4);
   return spike ? [1.5 * low - 0.5 * high, 1.5 * high - 0.5 * low] : undefined;
+}
+
+function stopLabel(entry, detail) {
+  if (entry.status === "stopped") return "stopped";
+  if (detail.resumed) return "was stopped";
+  return detail.forecast ? "stopped" : "would have stopped";
 }
 
 function wholePlan(entry, detail, quantity) {
@@ -30,16 +40,14 @@ function wholePlan(entry, detail, quantity) {
   const [until, last] = [simulated.times.at(-1), simulated.values.at(-1)];
   const layers = [
     ...(forecast ? curve("forecast", forecast, detail.axis) : []),
-    ...(detail.holds
+    ...(detail.converged_early
       ? curve("held", { times: [until, detail.end], values: [last, last] }, detail.axis)
       : []),
     ...curve("simulated", simulated, detail.axis),
   ];
   const range = rangeWithoutSpike(layers, simulated, detail.end, entry.status === "failed");
-  const stopped = entry.status === "stopped" || (detail.forecast && !detail.resumed);
-  const word = stopped ? "stopped" : detail.resumed ? "was stopped" : "would have stopped";
   if (detail.stop !== undefined)
-    layers.unshift(moment(detail.stop, `${word} at ${number(detail.stop)}`));
+    layers.unshift(moment(detail.stop, `${stopLabel(entry, detail)} at ${number(detail.stop)}`));
   if (quantity.level !== undefined)
     layers.push(level("allowed", quantity.level, `level ${number(quantity.level)}`));
   const x = { title: detail.axis, range: [simulated.times[0], Math.max(detail.end, until)] };
@@ -52,16 +60,16 @@ const boundsEachRow = (quantity) => quantity.bounds_every_row && quantity.tolera
 /** The same from the stop on, less the forecast: at full scale a good band is too thin to see. */
 function magnifiedPlan(detail, quantity) {
   const { forecast, widest, miss } = quantity.curves;
-  const [times, spread] = widest
+  const [times, half_width] = widest
     ? [widest.times, widest.values]
-    : [forecast.times, forecast.spread];
+    : [forecast.times, forecast.half_width];
   const zeros = times.map(() => 0);
   const about = (n) => ({
-    lines: [`the band is ± ${number(spread[n], 3)}`, `${detail.axis} ${exact(times[n])}`],
+    lines: [`the band is ± ${number(half_width[n], 3)}`, `${detail.axis} ${exact(times[n])}`],
   });
   const limit = quantity.tolerance;
   const layers = [
-    band(times, zeros, spread),
+    band(times, zeros, half_width),
     line("forecast", times, zeros, about),
     ...(boundsEachRow(quantity)
       ? [level("allowed", limit, `tolerance ${number(limit, 3)}`), level("allowed", -limit)]
@@ -82,7 +90,7 @@ function curvesBlock(entry, detail, quantity, height) {
   const [whole, magnified] = [box("plot whole"), box("plot magnified")];
   const key = (which) => JSON.stringify([entry.run, quantity.name, which]);
   const plan = { key: key("whole"), height, ...wholePlan(entry, detail, quantity) };
-  const all = { y: roomy(plan.layers.flatMap((layer) => layer.y)) };
+  const all = { y: padded(plan.layers.flatMap((layer) => layer.y)) };
   const remarks = [
     quantity.field && " mean over the grid",
     plan.y.range && [

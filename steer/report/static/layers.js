@@ -43,9 +43,9 @@ function line(look, x, y, about) {
   return { x, y, draw, nearest: pointed(x, y, about) };
 }
 
-function band(x, middle, spread) {
+function band(x, middle, half_width) {
   const [lower, upper] = [-1, 1].map((side) =>
-    middle.map((value, n) => (value ?? NaN) + side * (spread[n] ?? NaN)),
+    middle.map((value, n) => (value ?? NaN) + side * (half_width[n] ?? NaN)),
   );
   const draw = (across, up) => {
     const edge = (rows, y) => rows.map((n) => pair(across(x[n]), up(y[n])));

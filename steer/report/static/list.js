@@ -13,7 +13,7 @@ const FILTERS = {
 let listed = [];
 let rowsMade = BATCH;
 
-function standing(entry) {
+function statusText(entry) {
   if (entry.status === "stopped") return `stopped, ${percent(entry.saved ?? 0)} saved`;
   if (entry.status === "running") return `running, at ${percent(entry.share)}`;
   if (entry.outcome === "audit" || entry.role === "imported") return entry.role;
@@ -31,7 +31,7 @@ function row(entry) {
     title: entry.reason,
     onclick: () => select(entry.run),
   };
-  const texts = [element("b", {}, entry.run), element("small", {}, standing(entry))];
+  const texts = [element("b", {}, entry.run), element("small", {}, statusText(entry))];
   return element("div", properties, texts, box("track", bar));
 }
 

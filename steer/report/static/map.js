@@ -4,12 +4,12 @@ const FIGURES = {
   Cost: {
     title: "core-hours",
     of: (entry) => entry.cost && entry.cost / 3600,
-    ends: (hours) => span(3600 * hours),
+    ends: (hours) => duration(3600 * hours),
     note: "Cost is the core time that a run took; that of an imported run is not known.",
   },
   Uncertainty: {
     title: "± in tolerances",
-    of: (entry) => entry.uncertainty,
+    of: (entry) => entry.margin,
     note: "Uncertainty is the widest ± of a run's answers, in tolerances. That is 1 for a stopped run, and 0 for one that was simulated to its end.",
   },
   Saved: {

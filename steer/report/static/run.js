@@ -23,9 +23,9 @@ function aboutRun(entry) {
   const settings = study.axes
     .slice(0, 8)
     .map((one, n) => `${one.name} = ${number(entry.point[n])}`);
-  const cost = entry.cost && `${span(entry.cost)} of core time`;
-  const spread = entry.uncertainty && `± ${number(entry.uncertainty, 2)} tolerances`;
-  return { run: entry.run, lines: [entry.run, standing(entry), ...settings, cost, spread] };
+  const cost = entry.cost && `${duration(entry.cost)} of core time`;
+  const margin = entry.margin && `± ${number(entry.margin, 2)} tolerances`;
+  return { run: entry.run, lines: [entry.run, statusText(entry), ...settings, cost, margin] };
 }
 
 async function packedRun(name) {
@@ -40,16 +40,16 @@ async function drawRun() {
   const content = JSON.stringify([entry, chosen.group]); // a live run's cost grows with its rows
   if (content === shownAs) return;
   const packed = await packedRun(entry.run);
-  const [detail, films] = await Promise.all(
-    [packed?.detail, packed?.films].map((text) => text && unpacked(text)),
+  const [detail, fields] = await Promise.all(
+    [packed?.detail, packed?.frames].map((text) => text && unpacked(text)),
   );
   if (asked !== latestAsked) return;
   shownAs = packed ? content : "";
   const article = byId("run");
-  const [plots, fills] = detail ? plotBlocks(entry, detail, new Map(films || [])) : [[], []];
+  const [plots, fills] = detail ? plotBlocks(entry, detail, new Map(fields || [])) : [[], []];
   const body = detail
     ? [answers(detail), logTail(detail), ...plots]
-    : [absence(entry, packed)];
+    : [whyMissing(entry, packed)];
   article.style.minHeight = `${article.offsetHeight}px`; // so that the page does not jump meanwhile
   refill(article, heading(entry, detail), body);
   fills.forEach((fill) => fill());
@@ -57,7 +57,7 @@ async function drawRun() {
   article.dataset.run = entry.run;
 }
 
-function absence(entry, packed) {
+function whyMissing(entry, packed) {
   if (packed)
     return element(
       "p",
@@ -80,11 +80,11 @@ function leftOut(what, entry) {
 
 function heading(entry, detail) {
   const badge = (tone, text) => element("span", { className: `badge ${tone}` }, text);
-  const tested = entry.role === "audit" || entry.role === "shadow";
+  const audited = entry.role === "audit" || entry.role === "shadow";
   const cores = entry.cores ? ` on ${entry.cores} cores` : "";
-  const facts = [
+  const remarks = [
     entry.saved && `${percent(entry.saved)} saved`,
-    entry.cost && `${span(entry.cost)} of core time${cores}`,
+    entry.cost && `${duration(entry.cost)} of core time${cores}`,
     entry.role === "imported" && "imported",
     detail?.resumed && "resumed",
   ];
@@ -92,15 +92,15 @@ function heading(entry, detail) {
     ? Object.entries(detail.parameters)
     : study.axes.map((one, n) => [one.name, entry.point[n]]);
   const reason = detail?.reason ?? entry.reason;
-  const sentences = [reason, detail && hindsight(entry, detail)];
+  const sentences = [reason, detail && auditSentence(entry, detail)];
   return [
     box(
       "title",
       element("h3", {}, entry.run),
       badge(entry.status, entry.status),
-      tested && badge("audit", entry.role),
+      audited && badge("audit", entry.role),
       entry.outcome === "wrong" && badge("wrong", OUTCOMES.wrong),
-      note(facts.filter(Boolean).join(" · ")),
+      note(remarks.filter(Boolean).join(" · ")),
     ),
     box(
       "point",
@@ -116,7 +116,7 @@ function heading(entry, detail) {
   ];
 }
 
-function hindsight(entry, detail) {
+function auditSentence(entry, detail) {
   if (!detail.quantities.some((quantity) => quantity.off !== undefined)) return "";
   const stop = `${detail.resumed ? "the" : "a"} stop at ${number(detail.stop)} of ${number(detail.end)}`;
   if (entry.outcome !== "wrong")
@@ -124,7 +124,7 @@ function hindsight(entry, detail) {
   return `${stop} proves wrong${entry.status === "failed" ? ": it would have hidden the failure" : ""}`;
 }
 
-function measured({ answer_name, field, is_time }) {
+function answerName({ answer_name, field, is_time }) {
   return field && !is_time ? `${answer_name}, mean over the grid` : answer_name;
 }
 
@@ -149,7 +149,7 @@ function answerRow(detail, quantity) {
   const over = off === "far" || off > tolerance;
   const cells = {
     quantity: quantity.name,
-    answer: answer && measured(quantity),
+    answer: answer && answerName(quantity),
     [forecast ? "forecast" : "simulated"]:
       answer && element("b", {}, fine(answer.value) + margin + unit),
     "its bounds":
@@ -193,13 +193,13 @@ function logTail(detail) {
 }
 
 function curvesLegend(detail, quantities) {
-  const ahead = quantities.filter((quantity) => quantity.curves.forecast);
+  const forecasts = quantities.filter((quantity) => quantity.curves.forecast);
   return legend([
     ["stroke simulated", "simulated"],
-    ahead.length && ["stroke forecast", "forecast"],
-    ahead.length && ["shaded", "its band"],
-    ahead.some(boundsEachRow) && ["stroke allowed", "tolerance"],
-    detail.holds && ["stroke held", "last value, held"],
+    forecasts.length && ["stroke forecast", "forecast"],
+    forecasts.length && ["shaded", "its band"],
+    forecasts.some(boundsEachRow) && ["stroke allowed", "tolerance"],
+    detail.converged_early && ["stroke held", "last value, held"],
   ]);
 }
 
@@ -217,7 +217,7 @@ function groupMenu(quantities, group) {
   return labels.length > 1 && box("controls", menu("Quantities", labels, group, pick));
 }
 
-function plotBlocks(entry, detail, films) {
+function plotBlocks(entry, detail, fields) {
   const quantities = detail.quantities.filter((quantity) => quantity.curves);
   if (!quantities.length)
     return [
@@ -226,13 +226,13 @@ function plotBlocks(entry, detail, films) {
     ];
   const group = Math.min(chosen.group, Math.ceil(quantities.length / GROUP) - 1);
   const shown = quantities.slice(group * GROUP, (group + 1) * GROUP);
-  const height = shown.length === 1 && !films.size ? 320 : 210;
+  const height = shown.length === 1 && !fields.size ? 320 : 210;
   const parts = shown.map((quantity) => [
     curvesBlock(entry, detail, quantity, height),
-    ...(films.has(quantity.name) ? [filmBlock(detail, quantity, films.get(quantity.name))] : []),
+    ...(fields.has(quantity.name) ? [framesBlock(detail, quantity, fields.get(quantity.name))] : []),
   ]);
   const lacking =
-    !films.size && shown.some((quantity) => quantity.field) && leftOut("frames", entry);
+    !fields.size && shown.some((quantity) => quantity.field) && leftOut("frames", entry);
   const banded = shown.some((quantity) => quantity.curves.forecast) && note(BAND_NOTE);
   const drawn = Math.min(...shown.map((quantity) => quantity.curves.simulated.times.length));
   const thinned =

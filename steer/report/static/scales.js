@@ -47,7 +47,7 @@ function colourBar(
 }
 
 /** What an axis shows when nothing else is asked for: all the values, and a margin. */
-function roomy(values, log) {
+function padded(values, log) {
   const ends = extent(log ? values.map(Math.log10) : values);
   if (ends[0] > ends[1]) return log ? [1, 10] : [0, 1];
   const [low, high] = ends.map((end) => Math.min(Math.max(end, -1e300), 1e300)); // no overflow

@@ -1,11 +1,13 @@
-"""A study as one table, with what was simulated and what was forecast told apart."""
+"""A study as a CSV, HDF5 or XDMF file, with what was simulated and forecast told apart."""
 
 import csv
 import json
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
+from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 
 import h5py
 import numpy as np
@@ -14,56 +16,135 @@ from steer.errors import SteerError
 from steer.series import Array, flat
 from steer.study import run_file
 from steer.study.atomic import replacing
-from steer.study.io import xdmf
-from steer.study.record import Run
+from steer.study.record import Record, Run
 from steer.study.spec import Spec, number
 from steer.study.store import Store
+
+# A quantity has three columns. This is how their names end, by the forecast's curve.
+COLUMN_ENDINGS = {"mean": "", "lower": "_lower", "upper": "_upper"}
+_FORMULA_STARTS = "=", "+", "-", "@", "\t", "\r"
 
 
 def export(study: Path, spec: Spec, out: Path, report: Callable[[float], None]) -> int:
     """Gives the number of rows."""
     writers: dict[str, Callable[[Path, Spec, Iterable[Run]], int]]
-    writers = {".csv": _write_csv, ".h5": _write_frames, ".xdmf": partial(_write_xdmf, out)}
+    writers = {".csv": _write_csv, ".h5": _write_hdf5, ".xdmf": partial(_write_xdmf, out)}
     if out.suffix.lower() not in writers:
         raise SteerError(
             f"{out}: the ending picks the format; use .csv, or .h5 or .xdmf for whole fields"
         )
     if not out.parent.is_dir():
         raise SteerError(f"{out}: there is no folder {out.parent}; create it first")
-    with replacing(out) as draft:
-        return writers[out.suffix.lower()](draft, spec, _runs(Store(study), report))
+    with replacing(out) as temporary:
+        return writers[out.suffix.lower()](temporary, spec, _runs(Store(study), report))
 
 
 def _runs(store: Store, report: Callable[[float], None]) -> Iterator[Run]:
     records = store.records()
     for done, record in enumerate(records):
         report(done / len(records))
-        if run := store.load(record.run):
+        run = store.load(record.run)
+        if run:
             yield run
+
+
+def to_the_end(spec: Spec, run: Run) -> tuple[Array, dict[str, Array]]:
+    """A run's times, and each quantity's three columns.
+
+    First come the simulated rows, whose bounds are themselves, and then those of a stopped run's
+    forecast. A steady run that converged gets one row at the end.
+    """
+    record = run.record
+    forecast = run.forecast if _goes_on_as_forecast(record) else None
+    later = forecast.times[forecast.times > run.rows.times[-1]] if forecast else []
+    rows = run.rows.ending_at(record.end) if record.converged_early else run.rows
+    times = np.concatenate([rows.times, later])
+    columns = []
+    for name, column in spec.columns.items():
+        stored = record.stored_as(name, column) or ""
+        for curve in COLUMN_ENDINGS:
+            values = rows.values.get(stored, np.full(len(times), np.nan))
+            if len(later) and stored in rows.values:
+                values = np.concatenate([values, getattr(forecast, curve)[stored][-len(later) :]])
+            columns.append(values)
+    _, names = column_names(spec)
+    return times, dict(zip(names, columns, strict=True))
+
+
+def _goes_on_as_forecast(record: Record) -> bool:
+    resumed_but_unfinished = record.resumed and not (record.is_whole(record.end) or record.diverged)
+    return record.status == "stopped" or record.is_forecast or resumed_but_unfinished
+
+
+def column_names(spec: Spec) -> tuple[list[str], list[str]]:
+    """The names of the parameters' columns, and of the quantities' columns."""
+    of_quantities = [name + end for name in spec.quantities for end in COLUMN_ENDINGS.values()]
+    names = distinct_names([*spec.parameters, *of_quantities], ("run", "time", "source"))
+    return names[: len(spec.parameters)], names[len(spec.parameters) :]
+
+
+def distinct_names(names: Sequence[str], reserved: Collection[str]) -> list[str]:
+    """The names, with underscores added to any that is reserved or repeats an earlier one.
+
+    A changed name never becomes another of `names`, so that no reader mixes two columns up.
+    """
+    found: list[str] = []
+    for name in names:
+        if name in reserved or name in found:
+            while name in reserved or name in found or name in names:
+                name += "_"
+        found.append(name)
+    return found
 
 
 def _write_csv(path: Path, spec: Spec, runs: Iterable[Run]) -> int:
     count = 0
     with path.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file)
-        writer.writerow(_header(spec))
+        writer.writerow(_csv_header(spec))
         for run in runs:
-            rows = list(_rows(spec, run))
+            rows = list(_csv_rows(spec, run))
             writer.writerows(rows)
             count += len(rows)
     return count
 
 
-def _write_frames(path: Path, spec: Spec, runs: Iterable[Run]) -> int:
+def _csv_header(spec: Spec) -> list[str]:
+    parameters, quantities = column_names(spec)
+    return [as_text(name) for name in ("run", *parameters, "time", "source", *quantities)]
+
+
+def _csv_rows(spec: Spec, run: Run) -> Iterator[list[object]]:
+    """A field's number is its spatial mean."""
+    labels = [run.record.run, *(run.record.parameters.get(name, "") for name in spec.parameters)]
+    labels = [as_text(label) if isinstance(label, str) else label for label in labels]
+    times, columns = to_the_end(spec, run)
+    table = np.column_stack([times, *(flat(column).mean(1) for column in columns.values())])
+    for row, (time, *numbers) in enumerate(table.tolist()):
+        source = "simulated" if row < len(run.rows) else "forecast"
+        yield [*labels, time, source, *blank_nan(numbers)]
+
+
+def as_text(text: str) -> str:
+    """Text for a CSV cell. A spreadsheet would run one that starts like a formula."""
+    is_formula = text.lstrip(" ").startswith(_FORMULA_STARTS) and number(text) is None
+    return f"'{text}" if is_formula else text
+
+
+def blank_nan(numbers: list[float]) -> list[float | str]:
+    return ["" if math.isnan(value) else value for value in numbers]
+
+
+def _write_hdf5(path: Path, spec: Spec, runs: Iterable[Run]) -> int:
     """A group for each run, in which `forecast` is 1 at the times that were not simulated."""
     count = 0
     with h5py.File(path, "w", locking=False) as file:
         for run in runs:
-            times, bands = to_the_end(spec, run)
+            times, columns = to_the_end(spec, run)
             group = file.create_group(run.record.run)
             group.attrs["parameters"] = json.dumps(run.record.parameters)
             group.attrs["status"] = run.record.status
-            run_file.write_series(group, times, bands)
+            run_file.write_series(group, times, columns)
             marks = group.create_dataset(
                 "forecast", data=np.arange(len(times)) >= len(run.rows), dtype="i1"
             )
@@ -77,11 +158,12 @@ def _write_xdmf(out: Path, path: Path, spec: Spec, runs: Iterable[Run]) -> int:
     if ":" in out.name:
         raise SteerError(f"{out}: XDMF cannot refer to a file with a colon in its name; rename it")
     count, data = 0, out.with_name(f"{out.name}.h5")
-    with replacing(data) as draft, h5py.File(draft, "w", locking=False) as file:
-        index = xdmf.Index(file, data.name)
+    with replacing(data) as temporary, h5py.File(temporary, "w", locking=False) as file:
+        index = _XdmfIndex(file, data.name)
         for run in runs:
-            times, bands = to_the_end(spec, run)
-            if fields := {name: values for name, values in bands.items() if values.ndim > 1}:
+            times, columns = to_the_end(spec, run)
+            fields = {name: values for name, values in columns.items() if values.ndim > 1}
+            if fields:
                 index.add(run.record.run, times, fields, len(run.rows), run.mask)
                 count += len(times)
         if not count:
@@ -90,62 +172,79 @@ def _write_xdmf(out: Path, path: Path, spec: Spec, runs: Iterable[Run]) -> int:
     return count
 
 
-def to_the_end(spec: Spec, run: Run) -> tuple[Array, dict[str, Array]]:
-    """Simulated rows, whose bounds are themselves, and then those of a stopped run's forecast.
+class _XdmfIndex:
+    """Fields for ParaView: an XML index, and beside it an HDF5 file with a dataset for each frame.
 
-    A steady run that converged gets one row at the end.
+    ParaView's readers disagree about slices of a dataset, so none is used.
     """
-    record = run.record
-    unfinished = record.resumed and not (record.is_whole(record.end) or record.diverged)
-    forecast = (
-        run.forecast if record.status == "stopped" or record.is_forecast or unfinished else None
-    )
-    later = forecast.times[forecast.times > run.rows.times[-1]] if forecast else []
-    rows = run.rows.ending_at(run.record.end) if run.record.holds else run.rows
-    times = np.concatenate([rows.times, later])
-    names, columns = iter(column_names(spec)[len(spec.parameters) :]), {}
-    for quantity, column in spec.columns.items():
-        stored = run.record.stored_as(quantity, column) or ""
-        for band in ("mean", "lower", "upper"):
-            values = rows.values.get(stored, np.full(len(times), np.nan))
-            if len(later) and stored in rows.values:
-                values = np.concatenate([values, getattr(forecast, band)[stored][-len(later) :]])
-            columns[next(names)] = values
-    return times, columns
+
+    def __init__(self, data: Any, name: str) -> None:
+        """`data` is the open HDF5 file, and `name` what it will be called."""
+        self._data, self._name, self._stored = data, name, 0
+        self._root = Element("Xdmf", Version="2.0")
+        self._domain = SubElement(self._root, "Domain")
+
+    def add(
+        self,
+        run: str,
+        times: Array,
+        fields: Mapping[str, Array],
+        simulated: int,
+        mask: Array | None,
+    ) -> None:
+        """A series in time for each size of field. The first `simulated` times are no forecast."""
+        shapes = list(dict.fromkeys(values.shape[1:] for values in fields.values()))
+        names = distinct_names(list(fields), ("mask", "forecast"))
+        renamed = dict(zip(names, fields.values(), strict=True))
+        for shape in shapes:
+            title = run if len(shapes) == 1 else f"{run} {'x'.join(map(str, shape))}"
+            series = SubElement(
+                self._domain, "Grid", Name=title, GridType="Collection", CollectionType="Temporal"
+            )
+            of_this_shape = {name: v for name, v in renamed.items() if v.shape[1:] == shape}
+            zeros, ones = self._item(np.zeros(shape)), self._item(np.ones(shape))
+            solids = {"mask": self._item(mask)} if mask is not None and mask.shape == shape else {}
+            for row, time in enumerate(times.tolist()):
+                is_forecast = row >= simulated
+                items = {name: self._item(values[row]) for name, values in of_this_shape.items()}
+                items |= {**solids, "forecast": ones if is_forecast else zeros}
+                grid = _xdmf_grid(series, title, time, shape, items)
+                source = "forecast" if is_forecast else "simulated"
+                SubElement(grid, "Information", Name="source", Value=source)
+
+    def tree(self) -> "ElementTree[Element]":
+        indent(self._root)
+        return ElementTree(self._root)
+
+    def _item(self, values: Array) -> Element:
+        """Stores the values, and gives the element that refers to them."""
+        key, cells = str(self._stored), _three_axes(values.shape)
+        self._data[key] = values.reshape(cells)
+        self._stored += 1
+        item = Element("DataItem", Format="HDF", Precision="8", Dimensions=_dimensions(cells))
+        item.text = f"{self._name}:/{key}"
+        return item
 
 
-def as_text(text: str) -> str:
-    """A spreadsheet would run a cell that starts like a formula."""
-    formula = text.lstrip(" ").startswith(("=", "+", "-", "@", "\t", "\r")) and number(text) is None
-    return f"'{text}" if formula else text
+def _xdmf_grid(
+    series: Element, name: str, time: float, shape: tuple[int, ...], items: Mapping[str, Element]
+) -> Element:
+    """Of unit cells, one cell thick: a study does not know its fields' lengths."""
+    grid = SubElement(series, "Grid", Name=name, GridType="Uniform")
+    SubElement(grid, "Time", Value=f"{time:.12g}")  # or rounding would add time steps
+    nodes = _dimensions(tuple(side + 1 for side in _three_axes(shape)))
+    SubElement(grid, "Topology", TopologyType="3DCoRectMesh", Dimensions=nodes)
+    geometry = SubElement(grid, "Geometry", GeometryType="ORIGIN_DXDYDZ")
+    for text in ("0 0 0", "1 1 1"):
+        SubElement(geometry, "DataItem", Format="XML", Dimensions="3").text = text
+    for quantity, item in items.items():
+        SubElement(grid, "Attribute", Name=quantity, Center="Cell").append(item)
+    return grid
 
 
-def blank_nan(numbers: list[float]) -> list[float | str]:
-    return ["" if math.isnan(value) else value for value in numbers]
+def _three_axes(shape: tuple[int, ...]) -> tuple[int, ...]:
+    return (1,) * (3 - len(shape)) + shape
 
 
-def column_names(spec: Spec) -> list[str]:
-    """A name that is taken already gets underscores, so that no reader mixes two columns up."""
-    bounds = [name + end for name in spec.quantities for end in ("", "_lower", "_upper")]
-    names = ["run", "time", "source"]
-    for name in [*spec.parameters, *bounds]:
-        while name in names:
-            name += "_"
-        names.append(name)
-    return names[3:]
-
-
-def _header(spec: Spec) -> list[str]:
-    names, split = list(map(as_text, column_names(spec))), len(spec.parameters)
-    return ["run", *names[:split], "time", "source", *names[split:]]
-
-
-def _rows(spec: Spec, run: Run) -> Iterator[list[object]]:
-    """A field's number is its spatial mean."""
-    values = (run.record.parameters.get(name, "") for name in spec.parameters)
-    start = [as_text(run.record.run), *(as_text(v) if isinstance(v, str) else v for v in values)]
-    times, columns = to_the_end(spec, run)
-    table = np.column_stack([times, *(flat(column).mean(1) for column in columns.values())])
-    for row, (time, *numbers) in enumerate(table.tolist()):
-        source = "simulated" if row < len(run.rows) else "forecast"
-        yield [*start, time, source, *blank_nan(numbers)]
+def _dimensions(numbers: tuple[int, ...]) -> str:
+    return " ".join(map(str, numbers))

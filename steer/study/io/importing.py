@@ -1,6 +1,5 @@
 """Adding finished runs to a study. Nothing is written unless all of them can be read."""
 
-import logging
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -13,18 +12,20 @@ import numpy as np
 import adapters
 from adapters import Sheet
 from steer.errors import SteerError
-from steer.series import Point
+from steer.series import Array, Point
 from steer.study import answers, points, scaffold, sources, spec_file
 from steer.study.record import Record, Run, describing
 from steer.study.scaffold import Draft
 from steer.study.spec import Spec, number
 from steer.study.store import Store, variants
 
-log = logging.getLogger("steer")
+_READING_SHARE = 0.7  # of the progress bar; the rest is for writing
 
 
 @dataclass(frozen=True)
 class Imported:
+    """What an import did. Its fields are those of `steer import --json`."""
+
     imported: int
     already_there: int
     short: int  # that end before time.end
@@ -36,27 +37,28 @@ def import_runs(
 ) -> Imported:
     sheet = adapters.read_sheet(table)
     found = _match(sheet, paths)
-    draft = None if (study / spec_file.NAME).exists() else _draft(sheet, found)
-    spec = draft.spec(study) if draft else spec_file.load(study)
-    all_points = points.of_sheet(spec, sheet)
+    new_spec = None if (study / spec_file.NAME).exists() else _spec_from(sheet, found)
+    spec = new_spec.spec(study) if new_spec else spec_file.load(study)
+    names, all_points = sheet.text(sheet.columns[0]), points.of_sheet(spec, sheet)
     runs, converged = [], []
     for row, path in found.items():
-        runs.append(_read(spec, sheet.text(sheet.columns[0])[row], all_points[row], path))
-        converged.append(sources.says_converged(path) if runs[-1].record.is_steady else None)
-        report(0.7 * len(runs) / len(found))
-    if draft:
+        run = _read(spec, names[row], all_points[row], path)
+        runs.append(run)
+        converged.append(sources.says_converged(path) if run.record.is_steady else None)
+        report(_READING_SHARE * len(runs) / len(found))
+    if new_spec:
         ends = Counter(run.record.simulated_until or 0.0 for run in runs)
-        draft = replace(draft, end=_usual_end(ends))
-        spec = draft.spec(study)
-        draft.write(study)
+        new_spec = replace(new_spec, end=_usual_end(ends))
+        spec = new_spec.spec(study)
+        new_spec.write(study)
     header = sources.header(spec, next(iter(found.values())))
-    runs = [_ended(spec, *one, header) for one in zip(runs, converged, strict=True)]
+    runs = [_with_answers(spec, *one, header) for one in zip(runs, converged, strict=True)]
     store, added = Store(study), 0
     for done, run in enumerate(runs, 1):
         added += _add(store, run)
-        report(0.7 + 0.3 * done / len(runs))
+        report(_READING_SHARE + (1 - _READING_SHARE) * done / len(runs))
     short = sum(not (run.record.reached(run.record.end) or run.record.converged) for run in runs)
-    return Imported(added, len(runs) - added, short, draft is not None)
+    return Imported(added, len(runs) - added, short, new_spec is not None)
 
 
 def _match(sheet: Sheet, paths: Sequence[Path]) -> dict[int, Path]:
@@ -74,14 +76,16 @@ def _match(sheet: Sheet, paths: Sequence[Path]) -> dict[int, Path]:
             )
         if len(rows[name]) > 1:
             raise SteerError(f"{sheet.path} has {len(rows[name])} rows for {name}; keep one")
-        if found.setdefault(rows[name][0], path) != path:
-            raise SteerError(f"{found[rows[name][0]]} and {path} are both {name}; name only one")
+        (row,) = rows[name]
+        if found.setdefault(row, path) != path:
+            raise SteerError(f"{found[row]} and {path} are both {name}; name only one")
     if not found:
         raise SteerError(f"{paths[0]} is not a run; name the solver's files or folders")
     return dict(sorted(found.items()))
 
 
 def _name(path: Path, names: dict[str, list[int]]) -> str | None:
+    """The first of the path's name, its stem and a file's folder that the table has."""
     whole = path.absolute()
     parent = [] if path.is_dir() else [whole.parent.name]
     return next((name for name in (whole.name, whole.stem, *parent) if name in names), None)
@@ -98,20 +102,20 @@ def _runs_at(path: Path, names: dict[str, list[int]], table: Path) -> list[Path]
     return [path]
 
 
-def _draft(sheet: Sheet, found: dict[int, Path]) -> Draft:
+def _spec_from(sheet: Sheet, found: dict[int, Path]) -> Draft:
+    """A first study.yaml, with the table's parameters and the first run's quantities."""
     parameters = {}
     for column in sheet.columns[1:]:
         texts = sheet.text(column)
         numerals = sum(number(text.replace(",", ".")) is not None for text in texts)
-        wordy = all(texts) and 2 * numerals < len(texts)  # otherwise a word is a slip
-        parameters[column] = (
-            scaffold.choices_of(texts) if wordy else scaffold.range_of(sheet.numbers(column))
-        )
-    first = next(iter(found.values()))
-    draft = scaffold.from_output(first)
+        if all(texts) and numerals < len(texts) / 2:
+            parameters[column] = scaffold.choices_of(texts)
+        else:  # a word among numbers is a typing error, which reading them reports
+            parameters[column] = scaffold.range_of(sheet.numbers(column))
+    new_spec = scaffold.from_output(next(iter(found.values())))
     # Old runs' file names and format say nothing certain of how the live solver will write.
-    adapter = "" if draft.adapter == "table" else draft.adapter
-    return replace(draft, parameters=parameters, adapter=adapter, watch="")
+    adapter = "" if new_spec.adapter == "table" else new_spec.adapter
+    return replace(new_spec, parameters=parameters, adapter=adapter, watch="")
 
 
 def _usual_end(ends: Counter[float]) -> float:
@@ -135,7 +139,7 @@ def _read(spec: Spec, name: str, point: Point, path: Path) -> Run:
     return Run(describing(record, rows, source), rows, None, mask)
 
 
-def _ended(spec: Spec, run: Run, converged: bool | None, header: tuple[str, ...]) -> Run:
+def _with_answers(spec: Spec, run: Run, converged: bool | None, header: tuple[str, ...]) -> Run:
     end, reason = spec.end(run.record.parameters), "imported"
     record = msgspec.structs.replace(run.record, end=end, header=header)
     record = answers.answered(spec, record, run.rows, converged, {})
@@ -155,11 +159,7 @@ def _add(store: Store, run: Run) -> bool:
             break
         old = store.load(name)
         if old and _same(old, run):
-            covered = set(run.record.columns.values()) <= set(old.record.columns.values())
-            judged_alike = old.record.converged == run.record.converged or old.record.reached(
-                old.record.end
-            )
-            if covered and judged_alike and old.record.parameters == run.record.parameters:
+            if _adds_nothing(old.record, run.record):
                 return False
             break  # imported again, with other quantities or parameters, or judged otherwise
     (store.folder / name).mkdir(parents=True, exist_ok=True)
@@ -168,11 +168,23 @@ def _add(store: Store, run: Run) -> bool:
     return True
 
 
+def _adds_nothing(old: Record, new: Record) -> bool:
+    """For two imports of the same run, whether the old one has all that the new one has."""
+    has_columns = set(new.columns.values()) <= set(old.columns.values())
+    judged_alike = old.converged == new.converged or old.reached(old.end)
+    return has_columns and judged_alike and old.parameters == new.parameters
+
+
 def _same(old: Run, new: Run) -> bool:
     """By the columns that both have or, if there is none, by the file and its parameters."""
     if old.record.role != "imported" or not np.array_equal(old.rows.times, new.rows.times):
         return False
-    before, now = ({c: r.rows.values[n] for n, c in r.record.columns.items()} for r in (old, new))
-    if shared := before.keys() & now.keys():
-        return all(np.array_equal(before[c], now[c], equal_nan=True) for c in shared)
+    before, now = _by_column(old), _by_column(new)
+    shared = before.keys() & now.keys()
+    if shared:
+        return all(np.array_equal(before[column], now[column], equal_nan=True) for column in shared)
     return (old.record.folder, old.record.parameters) == (new.record.folder, new.record.parameters)
+
+
+def _by_column(run: Run) -> dict[str, Array]:
+    return {column: run.rows.values[name] for name, column in run.record.columns.items()}

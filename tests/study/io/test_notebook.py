@@ -1,14 +1,17 @@
-import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
 
-from steer import SteerError, Study, plotting
+from steer import SteerError, Study
 from steer.study.io import dataset, notebook
 from steer.study.io.exporting import export
-from steer.study.store import Store
 from tests.report import studies
 from tests.support import edit, stored
+
+
+@pytest.fixture
+def mixed(tmp_path):
+    return studies.mixed(tmp_path / "mixed")
 
 
 def table_of(folder):
@@ -102,31 +105,7 @@ def test_dataset_that_cannot_be_made_says_how_to_narrow_it(mixed, monkeypatch):
         dataset_of(mixed, runs=["late"])
 
 
-def test_plot_has_the_forecast_dashed_in_its_band_after_solid_rows():
-    name = r"$\notmath{$"
-    run = studies.stopped(1, {name: studies.warming(60)})
+def test_study_gives_its_table_and_its_dataset(mixed):
+    study = Study.open(mixed)
 
-    figure = plotting.figure(run.forecast, run.rows.times, run.rows.values)
-
-    figure.canvas.draw()
-    solid, dashed = (axes := figure.axes[0]).lines
-    assert (solid.get_linestyle(), dashed.get_linestyle()) == ("-", "--")
-    assert solid.get_xdata()[-1] == dashed.get_xdata()[0] == 4
-    top = axes.collections[0].get_paths()[0].vertices[:, 1].max()
-    assert top == run.forecast.upper[name][-1] and axes.get_title("left") == name
-    plt.close(figure)
-    with pytest.raises(SteerError, match="one row for each time"):
-        plotting.figure(run.forecast, [0, 1], run.rows.values)
-
-
-def test_plot_of_fields_has_their_last_frames(tmp_path):
-    forecast = Store(studies.of_fields(tmp_path / "fields")).load("cut").forecast
-
-    figure = plotting.figure(forecast)
-
-    panels = {axes.get_title("left"): axes for axes in figure.axes}
-    assert (
-        panels["heat, forecast for 10"].images[0].get_array() == forecast.mean["heat"][-1]
-    ).all()
-    assert (panels["wall, forecast for 10"].lines[0].get_ydata() == forecast.mean["wall"][-1]).all()
-    plt.close(figure)
+    assert len(study.to_pandas()) == study.to_xarray().sizes["run"] == 7

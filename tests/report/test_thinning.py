@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from steer.report import curves
+from steer.report import thinning
 from tests.report import studies
 
 
@@ -11,7 +11,7 @@ def test_thinned_curve_keeps_its_ends_spikes_and_gaps():
     values[[20_011, 70_003]] += [3, -3]  # neither is the curve's highest or lowest
     values[50_007] = np.nan
 
-    kept = curves.outline(times, values, 60)
+    kept = thinning.rows_to_keep(times, values, 60)
 
     assert {0, 20_011, 50_007, 70_003, 100_000} <= set(kept) and len(kept) < 70
 
@@ -21,7 +21,7 @@ def test_thinned_audit_keeps_the_miss_that_it_was_judged_by():
     run = studies.run_of(1, {"T": values}, stop=3.0, bias=0.0, role="audit")
     run.rows.values["T"][3333] += 0.7
 
-    miss = curves.of(run, "T", 0.5, 40).miss
+    miss = thinning.curves_of(run, "T", 0.5, 40).miss
 
     assert max(miss.values) == pytest.approx(0.7) and len(miss.values) < 30
 
@@ -35,4 +35,4 @@ def test_thinned_audit_keeps_the_miss_that_it_was_judged_by():
     ],
 )
 def test_rounding_hides_nothing_that_the_range_or_the_tolerance_shows(values, tolerance, step):
-    assert (np.abs(curves.rounded(values, tolerance) - values) <= step).all()
+    assert (np.abs(thinning.rounded(values, tolerance) - values) <= step).all()

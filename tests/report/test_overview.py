@@ -1,6 +1,6 @@
 import pytest
 
-from steer.report import timeline
+from steer.report import overview
 from steer.study.record import Allocation
 from tests.support import made_run
 
@@ -11,7 +11,7 @@ def bars(*runs):
         made_run(launch, {}, [0, 1], {}, core_seconds=seconds * more.get("cores", 1), **more).record
         for launch, seconds, more in runs
     ]
-    drawn = timeline.of(records)
+    drawn = overview.timeline(records)
     return [(bar.start, bar.length, bar.core, bar.cores) for bar in drawn.bars], drawn.cuts
 
 

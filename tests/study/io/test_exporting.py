@@ -47,3 +47,15 @@ def test_study_of_numbers_is_refused_and_leaves_no_file(tmp_path):
     with pytest.raises(SteerError, match="no profile or image"):
         export(stored(tmp_path / "study", STUDY, [run]), tmp_path / "out.xdmf")
     assert [path.name for path in tmp_path.iterdir()] == ["study"]
+
+
+@pytest.mark.parametrize(
+    ("names", "distinct"),
+    [
+        (["time", "T"], ["time_", "T"]),
+        (["T", "T", "T"], ["T", "T_", "T__"]),
+        (["time", "time_"], ["time__", "time_"]),
+    ],
+)
+def test_taken_name_gets_underscores_and_never_becomes_another_column(names, distinct):
+    assert exporting.distinct_names(names, ["time"]) == distinct
