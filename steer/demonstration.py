@@ -20,7 +20,9 @@ from steer.study.record import Run
 
 RUNS = 32
 POINT = {"D": 1.34, "dx": 2.5e-6}
-_D_RANGE, _DX_RANGE = (1, 3), (2e-6, 1e-3)  # as in STUDY
+# The ranges in STUDY.
+_LEAST_D, _D_WIDTH = 1, 2
+_LEAST_DX, _DX_RATIO = 2e-6, 500
 STUDY = """\
 # Made by `steer demo`.
 parameters:
@@ -46,11 +48,10 @@ def prepare(folder: Path) -> Study:
 def record_history(study: Study, report: Callable[[float], None]) -> None:
     """Runs what is lacking of `RUNS` whole runs, evenly over the parameters' ranges."""
     had = len(study.history().whole)
-    (least_d, most_d), (least_dx, most_dx) = _D_RANGE, _DX_RANGE
     with _quietly():
         for done, (d_share, dx_share) in enumerate(qmc.Sobol(2, rng=0).random(RUNS)[had:], had + 1):
-            d = least_d + (most_d - least_d) * d_share
-            dx = least_dx * (most_dx / least_dx) ** dx_share
+            d = _LEAST_D + _D_WIDTH * d_share
+            dx = _LEAST_DX * _DX_RATIO**dx_share
             _shadow_run(study, {"D": d, "dx": dx})
             report(done / RUNS)
 
