@@ -54,7 +54,7 @@ class Picture(Struct):
     levels: list[int]  # -1 in a solid or a gap
 
 
-class Frame(Struct, omit_defaults=True):
+class DrawnFrame(Struct, omit_defaults=True):
     """A field at one time. A profile's parts are numbers, and an image's are pictures."""
 
     time: float
@@ -70,7 +70,7 @@ class FieldFrames(Struct):
     shape: tuple[int, ...]  # of what is drawn
     stride: int  # every so many cells are drawn
     times: int  # that the run and its forecast have
-    frames: list[Frame]
+    frames: list[DrawnFrame]
     levels: int = _LEVELS
 
 
@@ -178,7 +178,7 @@ def frames_of(run: Run, name: str, budget: float) -> FieldFrames:
             part: _for_the_page(np.where(solid, np.nan, values[drawn]))
             for part, values in _parts_at(run, name, time).items()
         }
-        frames.append(Frame(time, **parts))
+        frames.append(DrawnFrame(time, **parts))
     return FieldFrames(solid.shape, stride, len(times), frames)
 
 
@@ -196,7 +196,7 @@ def _frame_times(run: Run, name: str, count: int) -> tuple[Array, Array]:
 
 
 def _parts_at(run: Run, name: str, time: float) -> dict[str, Array]:
-    """Those parts of a `Frame` that the run has at this time."""
+    """Those parts of a `DrawnFrame` that the run has at this time."""
     parts, values, forecast = {}, run.rows.values[name], run.forecast
     if time <= run.rows.times[-1]:
         parts["simulated"] = values[np.searchsorted(run.rows.times, time)]
