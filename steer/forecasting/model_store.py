@@ -38,11 +38,13 @@ Arrays = Mapping[str, NDArray[Any]]
 
 def spec_digest(spec: Spec) -> str:
     """Of all in study.yaml that a model or its threshold depends on."""
-    kinds = {name: (p.scale, p.choices) for name, p in spec.parameters.items()}
-    stopping = spec.stopping.risk, spec.stopping.after
-    parts = MODEL_VERSION, kinds, spec.time, spec.quantities, stopping, spec.surrogate
-    world = spec.world.model_dump(exclude_defaults=True) or ""
-    return hashlib.sha256(f"{parts!r}{world}".encode()).hexdigest()[:16]
+    relevant = {
+        "parameters": {"__all__": {"scale", "choices"}},
+        "stopping": {"risk", "after"},
+        **dict.fromkeys(("time", "quantities", "surrogate", "world"), True),
+    }
+    stated = spec.model_dump(include=relevant, exclude_defaults=True)  # type: ignore[arg-type]
+    return hashlib.sha256(msgspec.json.encode([MODEL_VERSION, stated])).hexdigest()[:16]
 
 
 @dataclass(frozen=True)

@@ -98,7 +98,14 @@ def test_last_block_is_the_one_where_finished_runs_ended():
 
 @pytest.mark.parametrize(
     ("old", "new"),
-    [("0.5, unit", "0.4, unit"), ("end: 10", "end: 8"), ("K}", "K, measure: final}"), ("5%", "4%")],
+    [
+        ("0.5, unit", "0.4, unit"),
+        ("[50, 100]", "{range: [50, 100], scale: log}"),
+        ("  rate: [0.2, 0.6]\n", ""),
+        ("end: 10", "end: 8"),
+        ("K}", "K, measure: final}"),
+        ("5%", "4%"),
+    ],
 )
 def test_changed_study_never_reuses_a_threshold(toy, old, new):
     before = spec_file.load(toy)
@@ -108,6 +115,13 @@ def test_changed_study_never_reuses_a_threshold(toy, old, new):
     assert ModelStore(toy).current(before, 1) and ModelStore(toy).current(spec, 1) is None
     assert spec_digest(spec) != spec_digest(before)
     assert retraining.due(history.review(spec, Store(toy).records()), None)
+
+
+@pytest.mark.parametrize(("old", "new"), [("[50, 100]", "[40, 120]"), ("audit: 0", "audit: 20%")])
+def test_model_outlasts_a_wider_range_and_another_audit_rate(toy, old, new):
+    edit(toy / "study.yaml", old, new)
+
+    assert ModelStore(toy).current(spec_file.load(toy), 1)
 
 
 def test_run_that_blew_up_quietly_does_not_widen_the_tolerance():
