@@ -7,7 +7,7 @@ demo: .venv/installed
 	$(BIN)/steer demo
 
 test: .venv/installed
-	$(BIN)/pytest -n 3 --dist worksteal
+	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -12,7 +12,7 @@ from virtual import HOUR, Campaign
 
 from steer.campaign.samplers import make_sampler
 from steer.campaign.samplers.space import Space
-from steer.campaign.scheduler import Limits
+from steer.campaign.scheduler import CampaignLimits
 from steer.series import NO_ROWS, Array, Point, Series
 from steer.stopping.problem import RunSoFar
 from steer.study.spec import Spec
@@ -46,7 +46,7 @@ def ratios(name: str, surrogate: str, seed: int, ways: list[str]) -> list[float]
         sampler_name, stopping = WAYS[way]
         sampler = make_sampler(sampler_name, spec, seed)
         campaign = Campaign(spec, solve, sampler.choose, sampler.learn, seed, stopping)
-        model = campaign.conduct(Limits(core_seconds=BUDGET * HOUR)).trained()
+        model = campaign.run_all(CampaignLimits(core_seconds=BUDGET * HOUR)).trained()
         forecasts = model.forecast([RunSoFar(point, NO_ROWS, 1.0) for point in fresh])
         return error(np.array([forecast.rest.values["y"] for forecast in forecasts]))
 

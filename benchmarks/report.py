@@ -17,13 +17,13 @@ import pandas as pd
 import psutil
 from playwright.sync_api import Browser, sync_playwright
 
-from steer.report import file
+from steer.report import html
 from steer.series import Series
 from steer.stopping.audits import Audit
 from steer.stopping.decision import Decision, Reason
 from steer.stopping.forecast import CheckpointForecast, continued
 from steer.stopping.quantity import Quantity
-from steer.study.record import Allocation, Record, Run, Source, describing
+from steer.study.record import Allocation, Record, Run, Source, updated_from_rows
 from steer.study.store import Store
 
 RUNS, CORES, OPENINGS = 5000, 32, 3
@@ -63,7 +63,7 @@ def made_run(number: int, point: dict[str, float], whole: Series, free_at: list[
         final=dict(forecast.final),
     )
     free_at[core] += seconds
-    return Run(describing(record, rows, Source()), rows, None if failed else forecast)
+    return Run(updated_from_rows(record, rows, Source()), rows, None if failed else forecast)
 
 
 def make_study(study: Path) -> None:
@@ -114,7 +114,7 @@ def main() -> None:
         if not study.exists():
             make_study(study)
         began = time.process_time()
-        path = file.write(study)
+        path = html.write(study)
         print(f"{path.stat().st_size / 1e6:.1f} MB, in {time.process_time() - began:.0f} s of CPU")
         with sync_playwright() as playwright:
             browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))

@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from steer.campaign.scheduler import Ended, Job, Limits, Offered, Scheduler
+from steer.campaign.scheduler import CampaignJob, CampaignLimits, JobEnded, JobsOffered, Scheduler
 from steer.study.record import Record
 from steer.study.store import Store
 
@@ -118,15 +118,15 @@ def event_seconds(workers: int = 10_000, runs: int = 100_000) -> float:
     draw = random.Random(0)
     now = 0.0
     ends = []  # a heap of the time and the job
-    scheduler = Scheduler([f"node{slot // 100}" for slot in range(workers)], Limits())
-    jobs = [Job(number, {}, 1, draw.choice([1, 1, 2, 8])) for number in range(runs)]
+    scheduler = Scheduler([f"node{slot // 100}" for slot in range(workers)], CampaignLimits())
+    jobs = [CampaignJob(number, {}, 1, draw.choice([1, 1, 2, 8])) for number in range(runs)]
     began = time.process_time()
-    launches = scheduler.step(Offered(jobs))
+    launches = scheduler.step(JobsOffered(jobs))
     for _ in range(runs):
         for launch in launches:
             heapq.heappush(ends, (now + draw.uniform(0.1, 1), launch.job.number))
         now, number = heapq.heappop(ends)
-        launches = scheduler.step(Ended(number, 1.0, True))
+        launches = scheduler.step(JobEnded(number, 1.0, True))
     return (time.process_time() - began) / runs
 
 

@@ -25,7 +25,7 @@ from steer.forecasting import devices
 from steer.forecasting.model import Model
 from steer.forecasting.model_store import ModelStore
 from steer.series import Point, Series
-from steer.serving.client import Client, Subject
+from steer.serving.client import AskingRun, Client
 from steer.serving.protocol import Answered
 from steer.stopping.grid import FIRST_CHECKPOINT, Grid
 from steer.stopping.problem import RunSoFar
@@ -69,7 +69,7 @@ def batching(study: Path, name: str, curves: list[Curve], device: str) -> str:
 class Load:
     """Live runs at every checkpoint, none of which heeds a stop. One that ends is replaced."""
 
-    def __init__(self, address: str, subject: Subject, grid: Grid, curves: list[Curve]) -> None:
+    def __init__(self, address: str, subject: AskingRun, grid: Grid, curves: list[Curve]) -> None:
         self.address, self.subject, self.curves = address, subject, curves
         self.context = zmq.Context()
         self.context.max_sockets = 60_000
@@ -77,7 +77,7 @@ class Load:
 
     def client(self, number: int) -> tuple[Client, Series]:
         point, rows = self.curves[number % len(self.curves)]
-        subject = Subject(self.subject.study, self.subject.model, point, END)
+        subject = AskingRun(self.subject.study, self.subject.model, point, END)
         return Client(self.context, self.address, subject), rows
 
     def latencies(self, runs: int) -> np.ndarray:
@@ -147,7 +147,7 @@ def main(runs: str = "1000", device: str = "cpu") -> None:
             with server(study, where) as (process, address):
                 load = Load(
                     address,
-                    Subject(study, model.name, {}, END),
+                    AskingRun(study, model.name, {}, END),
                     model.metadata.problem.grid,
                     curves,
                 )

@@ -15,9 +15,9 @@ from steer.forecasting.dataset import Dataset, TrainingRun, problem_of
 from steer.forecasting.forecaster import TrainingJob
 from steer.forecasting.model import Model
 from steer.series import Array, Point, Series
-from steer.study.record import Record, Run, Source, describing
-from steer.study.scaffold import Draft, range_of
+from steer.study.record import Record, Run, Source, updated_from_rows
 from steer.study.spec import QuantitySpec
+from steer.study.starter_spec import StarterSpec, range_of
 from steer.study.store import Store
 
 IMAGES = Path(__file__).parents[1] / "docs/images"
@@ -46,7 +46,7 @@ def dataset_of(known: Sequence[TrainingRun], quantities: Quantities) -> Dataset:
     """With the parameters' scales that `steer import` would write, and the default risk."""
     first = known[0]
     ranges = {name: range_of(np.array([run.point[name] for run in known])) for name in first.point}
-    spec = Draft(ranges, list(quantities), first.end).spec(Path())
+    spec = StarterSpec(ranges, list(quantities), first.end).spec(Path())
     stated = {name: QuantitySpec.model_validate(given) for name, given in quantities.items()}
     spec = spec.model_copy(update={"quantities": stated})
     return Dataset(problem_of(spec, first.start, known), known, spec.stopping.risk)
@@ -86,5 +86,5 @@ def imported(study: Path, text: str, runs: Iterable[tuple[Point, Series]]) -> Pa
             columns={name: name for name in rows.values},
             end=float(rows.times[-1]),
         )
-        store.seal(Run(describing(record, rows, Source()), rows))
+        store.seal(Run(updated_from_rows(record, rows, Source()), rows))
     return study

@@ -11,10 +11,10 @@ from pathlib import Path
 from virtual import HOUR, Campaign
 
 from steer.campaign import plan
-from steer.campaign.scheduler import Limits
+from steer.campaign.scheduler import CampaignLimits
 from steer.series import Series
-from steer.study.scaffold import Draft, range_of
 from steer.study.spec import QuantitySpec
+from steer.study.starter_spec import StarterSpec, range_of
 
 FAMILIES = {  # and the measure; a quench is noisy, so only its average can be known
     "cantera-ignition": "max",
@@ -31,7 +31,7 @@ def sweep(name: str) -> str:
 
     family = families.load(data / "families" / name)
     ranges = {n: range_of(v) for n, v in zip(family.parameters, family.points.T, strict=True)}
-    spec = Draft(ranges, family.quantities, float(family.times[-1])).spec(Path())
+    spec = StarterSpec(ranges, family.quantities, float(family.times[-1])).spec(Path())
     quantity = QuantitySpec.model_validate({"measure": FAMILIES[name]})
     quantities = dict.fromkeys(family.quantities, quantity)
     spec = spec.model_copy(update={"quantities": quantities})
@@ -42,7 +42,9 @@ def sweep(name: str) -> str:
         curves = family.values[points.index(point)].T
         return Series(family.times, dict(zip(family.quantities, curves, strict=True)))
 
-    done = Campaign(spec, solve, lambda _, n: [left.pop(0) for _ in left[:n]]).conduct(Limits())
+    done = Campaign(spec, solve, lambda _, n: [left.pop(0) for _ in left[:n]]).run_all(
+        CampaignLimits()
+    )
     roles = Counter(run.record.role for run in done.runs.values())
     stopped = sum(run.record.status == "stopped" for run in done.runs.values())
     saved = 1 - done.core_seconds / HOUR / len(points)

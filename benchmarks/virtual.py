@@ -14,7 +14,15 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from steer.campaign.scheduler import Ended, Event, Job, Limits, Offered, Scheduler, Spent
+from steer.campaign.scheduler import (
+    CampaignJob,
+    CampaignLimits,
+    CoreTimeSpent,
+    Event,
+    JobEnded,
+    JobsOffered,
+    Scheduler,
+)
 from steer.forecasting import dataset, history, model_selection, retraining
 from steer.forecasting.forecaster import TrainingJob
 from steer.forecasting.model import Model
@@ -25,7 +33,7 @@ from steer.series import Point, Series
 from steer.stopping import audits
 from steer.stopping.evaluate import first_stops
 from steer.stopping.forecast import continued
-from steer.study.record import Record, Run, Source, describing
+from steer.study.record import Record, Run, Source, updated_from_rows
 from steer.study.spec import Spec
 
 HOUR = 3600.0
@@ -44,7 +52,7 @@ class Campaign:
     training: float = 0.0
     wrong: int = 0
 
-    def conduct(self, limits: Limits) -> "Campaign":
+    def run_all(self, limits: CampaignLimits) -> "Campaign":
         self._scheduler = scheduler = Scheduler(["host"] * WORKERS, limits)
         self._now, self._order, self._coin = 0.0, itertools.count(), random.Random(self.seed)
         self._due: list[tuple[float, int, Run | Model]] = []
@@ -54,7 +62,9 @@ class Campaign:
             if (count := scheduler.wanted) > 0:
                 jobs = [*scheduler.queue, *(launch.job for launch in scheduler.running.values())]
                 points = self.choose([job.point for job in jobs], count)
-                self._step(Offered([Job(next(self._order), point, 1) for point in points]))
+                self._step(
+                    JobsOffered([CampaignJob(next(self._order), point, 1) for point in points])
+                )
             if not scheduler.running:
                 return self
             self._now, number, what = heapq.heappop(self._due)
@@ -63,7 +73,7 @@ class Campaign:
             else:
                 self.runs[number] = what
                 self.learn(what)
-                self._step(Ended(number, what.record.core_seconds, True))
+                self._step(JobEnded(number, what.record.core_seconds, True))
             if self._due and self._due[0][0] > self._now:
                 self._train_if_due()
 
@@ -89,14 +99,14 @@ class Campaign:
             began, model, self._busy = time.process_time(), self.trained(), True
             self.training += (took := time.process_time() - began)
             heapq.heappush(self._due, (self._now + took, next(self._order), model))
-            self._step(Spent(took))
+            self._step(CoreTimeSpent(took))
 
     def _step(self, event: Event) -> None:
         for launch in self._scheduler.step(event):
             run = self._run(launch.job)
             heapq.heappush(self._due, (self._now + run.record.core_seconds, launch.job.number, run))
 
-    def _run(self, job: Job) -> Run:
+    def _run(self, job: CampaignJob) -> Run:
         """As it will have ended. Until then the study has it as running."""
         spec, records, rows = self.spec, self._records(), self.solve(job.point)
         review, end = partial(history.review_case, spec, records), spec.end(job.point)
@@ -124,5 +134,5 @@ class Campaign:
                 rows, record = stop.run.rows, replace(record, status="stopped")
                 forecast = continued(stop.forecast, stop.decision, rows)
                 self.wrong += audit.wrong
-        record = describing(record, rows, Source())
+        record = updated_from_rows(record, rows, Source())
         return Run(replace(record, core_seconds=HOUR * record.share), rows, forecast)

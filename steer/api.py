@@ -122,9 +122,9 @@ class Study:
         self, runs: Sequence[str] | None = None, times: ArrayLike | None = None
     ) -> "xr.Dataset":
         """Each quantity by run and time. `source` tells simulated rows from forecast ones."""
-        from steer.study.io import dataset
+        from steer.study.io import notebook
 
-        return dataset.to_xarray(self.folder, self.spec, runs, times)
+        return notebook.to_xarray(self.folder, self.spec, runs, times)
 
     def forecast_rows(
         self,

@@ -20,6 +20,23 @@ os.environ.update(
 )
 
 
+# Each worker takes a file at a time. These come first, so that none of them is left to run alone.
+SLOWEST_FILES = (
+    "test_risk.py",
+    "test_installing.py",
+    "test_stopping.py",
+    "test_commands.py",
+    "test_examples.py",
+    "test_campaign.py",
+    "test_world_model.py",
+)
+
+
+def pytest_collection_modifyitems(items):
+    places = {name: place for place, name in enumerate(SLOWEST_FILES)}
+    items.sort(key=lambda item: places.get(item.path.name, len(places)))
+
+
 def _lacking(what):
     (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
 

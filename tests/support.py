@@ -12,7 +12,7 @@ import numpy as np
 
 from steer.forecasting import dataset, history
 from steer.series import Series
-from steer.study.record import Record, Run, Source, describing
+from steer.study.record import Record, Run, Source, updated_from_rows
 from steer.study.spec import Spec
 from steer.study.store import Store
 
@@ -128,7 +128,7 @@ def made_run(name, point, times, values, end=None, source=None, **fields):
         end=float(times[-1] if end is None else end),
         **fields,
     )
-    return Run(describing(record, rows, source or Source()), rows)
+    return Run(updated_from_rows(record, rows, source or Source()), rows)
 
 
 def stored(study, text, runs):

@@ -65,7 +65,7 @@ def run_points(
 
 @contextlib.contextmanager
 def _only_campaign_of(study: Path) -> Iterator[None]:
-    from steer.study.lease import Lease
+    from steer.study.owner import Lease
 
     lease = Lease(study / ".campaign")
     if not lease.acquire():

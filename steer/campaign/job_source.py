@@ -14,7 +14,7 @@ from steer.campaign.plan import Plan, PointRequest
 from steer.campaign.run_template import RunTemplate
 from steer.campaign.samplers import Sampler, make_sampler
 from steer.campaign.samplers.space import Space, point_key
-from steer.campaign.scheduler import Job, Limits, Scheduler
+from steer.campaign.scheduler import CampaignJob, CampaignLimits, Scheduler
 from steer.campaign.study_cache import StudyCache
 from steer.errors import SteerError
 from steer.series import NO_ROWS, Point
@@ -52,7 +52,7 @@ class JobSource:
         self._store = Store(study)
         self._most_cores = max(Counter(hosts).values())  # on one host
         self._job_numbers = itertools.count()
-        self._ready: list[Job] = []
+        self._ready: list[CampaignJob] = []
         self._sampler: Sampler | None = None  # while an exploration has points left
         self._runs_learnt: set[str] = set()
         self._sampler_thread = ThreadPoolExecutor(1)
@@ -60,10 +60,14 @@ class JobSource:
 
         records = list(study_cache.records.values())
         version = template.version(records)
-        self._versions = plans.same_recipes(study, version.name, records, plan.same_case)
-        ours = [run for run in records if run.campaign and run.campaign.recipe in self._versions]
+        self._versions = plans.same_versions(study, version.name, records, plan.same_case)
+        ours = [
+            run
+            for run in records
+            if run.campaign and run.campaign.template_digest in self._versions
+        ]
         # Versions that give the same results go by the name of the first that was run.
-        names = (run.campaign.recipe for run in ours if run.campaign)
+        names = (run.campaign.template_digest for run in ours if run.campaign)
         self.template_version = next(names, version.name)
         versions.keep(study, version)
 
@@ -80,8 +84,8 @@ class JobSource:
 
         self.total = min(plan.runs or math.inf, len(plan.sweep) if plan.sweep else math.inf)
         spent = sum(run.core_seconds for run in ours) + study_cache.models.training_seconds()
-        limits = Limits(self.total - self.done_before, (plan.budget or math.inf) - spent)
-        self.scheduler = Scheduler(hosts, limits, [r.core_seconds for r in ours if r.fruitful])
+        limits = CampaignLimits(self.total - self.done_before, (plan.budget or math.inf) - spent)
+        self.scheduler = Scheduler(hosts, limits, [r.core_seconds for r in ours if r.has_result])
 
     @property
     def exhausted(self) -> bool:
@@ -99,7 +103,7 @@ class JobSource:
         records = list(self._study_cache.records.values())
         return plans.finished(self._spec, plan, records, self._versions)
 
-    def more_jobs(self, running: Sequence[Point]) -> list[Job]:
+    def more_jobs(self, running: Sequence[Point]) -> list[CampaignJob]:
         """Give the jobs that are ready, without waiting.
 
         The sampler works in a thread and a little ahead, so that no core waits for it.
@@ -169,10 +173,10 @@ class JobSource:
                 self._runs_learnt.add(record.run)
         return sampler.choose(in_flight, count)
 
-    def _jobs(self, requests: Iterable[PointRequest]) -> list[Job]:
+    def _jobs(self, requests: Iterable[PointRequest]) -> list[CampaignJob]:
         return [self._job(request) for request in requests]
 
-    def _job(self, request: PointRequest) -> Job:
+    def _job(self, request: PointRequest) -> CampaignJob:
         point, name, seed = request.point, request.name, request.seed
         values = self._template.values(point, name or "run", seed)
         has_text = name or not all(isinstance(value, float) for value in point.values())
@@ -184,7 +188,7 @@ class JobSource:
                 f"solver.cores: the run at {dict(point)} needs {cores} cores, and the "
                 f"campaign has {self._most_cores} on one host; give it more"
             )
-        return Job(next(self._job_numbers), point, seed, cores, name)
+        return CampaignJob(next(self._job_numbers), point, seed, cores, name)
 
 
 def _unfinished(spec: Spec, ours: Sequence[Record], done: Sequence[Record]) -> list[PointRequest]:
@@ -196,8 +200,8 @@ def _unfinished(spec: Spec, ours: Sequence[Record], done: Sequence[Record]) -> l
 
 
 def _log_other_versions(records: Sequence[Record], ours: Sequence[Record], change: str) -> None:
-    results = sum(run.fruitful for run in records if run.campaign)
-    of_other_versions = results - sum(run.fruitful for run in ours)
+    results = sum(run.has_result for run in records if run.campaign)
+    of_other_versions = results - sum(run.has_result for run in ours)
     if of_other_versions:
         log.info(
             "%d runs had another command or input%s, and do not count as done; "

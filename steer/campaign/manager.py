@@ -27,14 +27,14 @@ from steer.campaign.plan import Plan
 from steer.campaign.recording import DISK_FULL_ERRORS
 from steer.campaign.run_template import RunTemplate
 from steer.campaign.scheduler import (
-    Advanced,
+    CampaignJob,
+    CoreTimeSpent,
     Drain,
-    Ended,
     Event,
-    Job,
-    Offered,
+    JobAdvanced,
+    JobEnded,
+    JobsOffered,
     ScheduledJob,
-    Spent,
 )
 from steer.campaign.study_cache import StudyCache
 from steer.errors import SteerError
@@ -62,7 +62,7 @@ log = logging.getLogger("steer")
 class RunningJob:
     """This is a job whose run is in flight, with the latest news of it."""
 
-    job: Job
+    job: CampaignJob
     run: str
     launched: float  # seconds since 1970
     share: float = 0.0  # that is done
@@ -168,7 +168,7 @@ class Manager:
         except Exception as error:  # whatever it is, it must not cost the runs in flight
             self._launch_no_more(str(error) if isinstance(error, SteerError) else repr(error))
         else:
-            self._step(Offered(jobs))
+            self._step(JobsOffered(jobs))
 
     def _refresh_study(self) -> None:
         try:
@@ -178,7 +178,7 @@ class Manager:
             self._launch_no_more(_in_words(error))
             return
         if training_seconds > self._training_seconds:
-            self._step(Spent(training_seconds - self._training_seconds))
+            self._step(CoreTimeSpent(training_seconds - self._training_seconds))
             self._training_seconds = training_seconds
 
     def _launch_no_more(self, fault: str) -> None:
@@ -205,7 +205,7 @@ class Manager:
             run = self._store.claim(variants(job.name) if job.name else self._run_names)
         except OSError as error:
             self._launch_no_more(_in_words(error))
-            self._step(Ended(job.number, 0.0, gave_result=None))
+            self._step(JobEnded(job.number, 0.0, gave_result=None))
             return
         launched = time.time()
         allocation = Allocation(self.job_source.template_version, slots, job.seed)
@@ -229,7 +229,7 @@ class Manager:
                     self._executor.send(slot, Quit(_OWN_ERROR))
             case RunProgress(share):
                 running.share = share
-                self._step(Advanced(share))
+                self._step(JobAdvanced(share))
             case RunEnded(record, why_nothing_deleted, fault):
                 del self.running[slot]
                 if why_nothing_deleted:
@@ -282,14 +282,14 @@ class Manager:
             self.study_cache.enter(record)
             self.ended.append(record)
         if record and record.status != "interrupted":
-            self._step(Ended(job.number, record.core_seconds, record.fruitful, record.share))
+            self._step(JobEnded(job.number, record.core_seconds, record.has_result, record.share))
             return
         self._interruptions[job.number] += 1
         if self._interruptions[job.number] >= _ATTEMPTS and not self.scheduler.draining:
             self._launch_no_more(f"{running.run} lost its worker again")
         core_seconds = record.core_seconds if record else 0.0
-        self._step(Ended(job.number, core_seconds, gave_result=None))
-        self._step(Offered([job]))
+        self._step(JobEnded(job.number, core_seconds, gave_result=None))
+        self._step(JobsOffered([job]))
 
 
 class _OwnServer:

@@ -18,9 +18,9 @@ from steer.campaign.shell import plain
 from steer.errors import SteerError
 from steer.series import Point
 from steer.study import answers, cases, points
-from steer.study.atomic import replacing
 from steer.study.record import Record
 from steer.study.spec import Spec
+from steer.study.writing import replacing
 
 MOST_POINTS = 1_000_000
 _LARGEST_SEED = 900_000_000  # that LAMMPS takes
@@ -132,7 +132,7 @@ def finished(
 
     def is_ours(record: Record) -> bool:
         if record.campaign:
-            return record.campaign.recipe in versions
+            return record.campaign.template_digest in versions
         return record.run in of_latest_case
 
     ended = [record for record in records if record.status not in ("running", "interrupted")]
@@ -143,7 +143,7 @@ def finished(
         if None in point_key(spec, record.parameters) or record.shared:
             return False
         end = spec.end(record.parameters)
-        if not record.fruitful:
+        if not record.has_result:
             is_retried = plan.retry_failed or record.run in to_retry
             return bool(record.campaign) and not is_retried
         if not all(record.stored_as(name, column) for name, column in spec.columns.items()):
@@ -158,7 +158,7 @@ def finished(
 
 def _failed_whatever_their_points(records: Sequence[Record]) -> set[str]:
     """Name all runs if none gave a result, or else the latest ones if many in turn gave no row."""
-    if not any(record.fruitful for record in records):
+    if not any(record.has_result for record in records):
         return {record.run for record in records}
     without_rows = itertools.takewhile(lambda record: not record.share, reversed(records))
     names = {record.run for record in without_rows}
@@ -170,7 +170,7 @@ def matched(
 ) -> list[Record | None]:
     """Find each point a run of its own, or None. Repeats of a point are told apart by seed."""
     runs_at: dict[PointKey, list[Record]] = defaultdict(list)
-    for record in sorted(done, key=lambda record: not record.fruitful):
+    for record in sorted(done, key=lambda record: not record.has_result):
         runs_at[point_key(spec, record.parameters)].append(record)
 
     def take(request: PointRequest, seed: int | None) -> Record | None:
@@ -185,7 +185,9 @@ def matched(
     return [take(request, request.seed) or take(request, None) for request in sweep]
 
 
-def same_recipes(study: Path, version: str, records: Sequence[Record], same_case: bool) -> set[str]:
+def same_versions(
+    study: Path, version: str, records: Sequence[Record], same_case: bool
+) -> set[str]:
     """Name this version of the run template, and those that the user says give the same results.
 
     With `same_case`, the user says so of the latest other version that gave a result, and the study
@@ -201,7 +203,11 @@ def same_recipes(study: Path, version: str, records: Sequence[Record], same_case
     same = group_of(version)
     if not same_case or len(same) > 1:  # saying it again, to resume, joins no further version
         return same
-    used = [record.campaign.recipe for record in records if record.campaign and record.fruitful]
+    used = [
+        record.campaign.template_digest
+        for record in records
+        if record.campaign and record.has_result
+    ]
     latest_other = next((name for name in reversed(used) if name != version), None)
     if latest_other:
         same |= group_of(latest_other)

@@ -18,7 +18,7 @@ _SHARE_TO_FIT = 0.5  # a run is launched if this much of its expected cost fits 
 
 
 @dataclass(frozen=True)
-class Job:
+class CampaignJob:
     """A job is a point that is to be run. If its run is interrupted, it is queued again."""
 
     number: int
@@ -29,21 +29,21 @@ class Job:
 
 
 @dataclass(frozen=True)
-class Offered:
+class JobsOffered:
     """This event adds jobs to the end of the queue."""
 
-    jobs: Sequence[Job]
+    jobs: Sequence[CampaignJob]
 
 
 @dataclass(frozen=True)
-class Advanced:
+class JobAdvanced:
     """This event says that some run has done this share of its length."""
 
     share: float
 
 
 @dataclass(frozen=True)
-class Ended:
+class JobEnded:
     """This event says that a job's run has ended, and that its cores are free."""
 
     job: int  # its number
@@ -53,7 +53,7 @@ class Ended:
 
 
 @dataclass(frozen=True)
-class Spent:
+class CoreTimeSpent:
     """This event charges the budget with core time that was no run's, such as a training's."""
 
     core_seconds: float
@@ -64,19 +64,19 @@ class Drain:
     """This event says to launch no more runs, and to let those in flight end."""
 
 
-Event = Offered | Advanced | Ended | Spent | Drain
+Event = JobsOffered | JobAdvanced | JobEnded | CoreTimeSpent | Drain
 
 
 @dataclass(frozen=True)
 class ScheduledJob:
     """This is a job with the slots that it is to run on."""
 
-    job: Job
+    job: CampaignJob
     slots: tuple[int, ...]
 
 
 @dataclass(frozen=True)
-class Limits:
+class CampaignLimits:
     """These are the runs and the core time that a campaign has left to spend."""
 
     runs: float = math.inf
@@ -130,10 +130,10 @@ class Scheduler:
     """
 
     def __init__(
-        self, hosts: Sequence[str], limits: Limits, earlier_costs: Sequence[float] = ()
+        self, hosts: Sequence[str], limits: CampaignLimits, earlier_costs: Sequence[float] = ()
     ) -> None:
         self.cores = len(hosts)
-        self.queue: deque[Job] = deque()
+        self.queue: deque[CampaignJob] = deque()
         self.running: dict[int, ScheduledJob] = {}  # by the job's number
         self.draining = False
         self.failures = 0  # since the last sign that the solver works
@@ -172,16 +172,16 @@ class Scheduler:
     def step(self, event: Event) -> list[ScheduledJob]:
         """Take in one event, and give the jobs that are to be launched now."""
         match event:
-            case Offered(jobs):
+            case JobsOffered(jobs):
                 self.queue += jobs
-            case Advanced(share):
+            case JobAdvanced(share):
                 if self.halted and share > self._furthest_failure + _FURTHER_SHARE:
                     self.failures = 0
-            case Spent(core_seconds):
+            case CoreTimeSpent(core_seconds):
                 self._seconds_left -= core_seconds
             case Drain():
                 self.draining = True
-            case Ended():
+            case JobEnded():
                 self._end(event)
         to_launch = []
         while self._slots.free and self._affordable_runs():
@@ -193,7 +193,7 @@ class Scheduler:
             to_launch.append(scheduled)
         return to_launch
 
-    def _end(self, event: Ended) -> None:
+    def _end(self, event: JobEnded) -> None:
         self._slots.give_back(self.running.pop(event.job).slots)
         self._seconds_left -= event.core_seconds
         if event.gave_result is None:

@@ -16,10 +16,10 @@ from steer.running.case.fingerprinting import Fingerprinter
 from steer.running.case.input_files import InputFiles
 from steer.series import Point
 from steer.study import cases
-from steer.study.atomic import replacing
 from steer.study.cases import former, inputs
 from steer.study.record import Record
 from steer.study.spec import Spec
+from steer.study.writing import replacing
 
 _FILE = ".recipes"
 
@@ -147,9 +147,9 @@ def unedited(study: Path, version_names: Collection[str]) -> Callable[[Record], 
 
 
 def _is_former_run_of(name: str, record: Record) -> bool:
-    if not record.campaign or record.campaign.recipe != name:
+    if not record.campaign or record.campaign.template_digest != name:
         return False
-    return record.fruitful and former.is_former(record)
+    return record.has_result and former.is_former(record)
 
 
 def _known(study: Path) -> list[Version]:

@@ -14,7 +14,7 @@ from rich.text import Text
 
 from steer.campaign.manager import Manager
 from steer.series import Point
-from steer.study.totals import Totals, span
+from steer.study.totals import Totals, duration_text
 
 _REDRAW_SECONDS = 0.5
 _PAUSE_PER_DRAWING_SECOND = 20  # added to that, so that a large study is drawn less often
@@ -61,7 +61,7 @@ class CampaignView:
                 str(running.job.cores),
                 running.role,
                 ProgressBar(1, running.share, width=_BAR_WIDTH),
-                span(time.time() - running.launched),
+                duration_text(time.time() - running.launched),
                 Text(_in_words(running.job.point)),
             )
         return table

@@ -10,6 +10,7 @@ from pathlib import Path
 import psutil
 
 from adapters import AdapterError
+from adapters.launch import names
 from steer.campaign import recording
 from steer.campaign.executors import mpi, slurm
 from steer.campaign.keep import apply_keep
@@ -150,7 +151,7 @@ class Worker:
         request = RunRequest(
             order.point,
             command=command,
-            fingerprint={f"the campaign's command or template{WORDS}": allocation.recipe},
+            fingerprint={f"the campaign's command or template{WORDS}": allocation.template_digest},
             cores=len(allocation.slots),
             campaign=allocation,
             prepared=time.time() - began,
@@ -162,7 +163,7 @@ class Worker:
         return run
 
     def _mesh(self, command: Sequence[str], work: Path, hooks: CampaignHooks) -> None:
-        process = SolverProcess(self._reaper, hooks.order(command, work))
+        process = SolverProcess(self._reaper, hooks.spawn_request(command, work))
         while process.running(POLL_SECONDS):
             if self._is_interrupted():
                 break
@@ -243,6 +244,6 @@ def _solver_environment(order: RunOrder, command: Sequence[str], work: Path) -> 
         environment = slurm.for_own_steps(environment, cores)
     else:
         environment = slurm.without_slurm_variables(environment)
-    starts_ranks = any(map(tree.LAUNCHERS.fullmatch, programs(command, work)))
+    starts_ranks = any(map(names.LAUNCHERS.fullmatch, programs(command, work)))
     threads = 1 if starts_ranks else cores
     return _SHARE_THE_MACHINE | {"OMP_NUM_THREADS": str(threads)} | environment

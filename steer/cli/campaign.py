@@ -8,7 +8,7 @@ import typer
 
 from steer.campaign.samplers import DEFAULT_SAMPLER, SAMPLERS
 from steer.cli import status
-from steer.cli.common import Json, Server, StudyFolder
+from steer.cli.common import Json, ServerAddress, StudyFolder
 from steer.errors import SteerError
 
 # typer takes an option's valid values from an enum, and mypy cannot follow one made from a list.
@@ -33,7 +33,7 @@ def command(
     sampler: Annotated[
         SamplerName, typer.Option(help=f"Where to explore: {_SAMPLER_HELP}.")
     ] = SamplerName[DEFAULT_SAMPLER],
-    server: Server = None,
+    server: ServerAddress = None,
     same_case: Annotated[
         bool, typer.Option("--same-case", help="A changed command or template is the same case.")
     ] = False,

@@ -13,7 +13,9 @@ import typer
 StudyFolder = Annotated[Path, typer.Argument(metavar="STUDY", help="The study's folder.")]
 Json = Annotated[bool, typer.Option("--json", help="End the output with one line of JSON.")]
 Device = Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N, for the networks.")]
-Server = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Use this `steer serve`.")]
+ServerAddress = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Use this `steer serve`.")
+]
 Settings = Annotated[
     list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="A parameter's value.")
 ]

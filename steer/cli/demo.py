@@ -12,7 +12,7 @@ def command(
 ) -> None:
     """The whole story on a bundled solver, in a minute or two."""
     from steer import demonstration
-    from steer.report import file
+    from steer.report import html
 
     study = demonstration.prepare(folder)
     print(f"1. Recording {demonstration.RUNS} whole runs of the diffusion solver in {folder}")
@@ -35,7 +35,7 @@ def command(
         f"off by    {miss:.2g}, with a tolerance of {quantity.tolerance:.2g}\n"
         f"saved     {record.saved:.0%} of the run\n"
     )
-    path = file.write(study.folder, first=[record.run])
+    path = html.write(study.folder, first=[record.run])
     print(f"\n{summary}\nOpen {path} in a browser to see every run.")
     print(f"Then try `steer status {folder}` and `steer replay {folder}`.")
     if json:

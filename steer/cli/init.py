@@ -15,9 +15,9 @@ def command(
     json: Json = False,
 ) -> None:
     """Write a commented study.yaml."""
-    from steer.study import scaffold
+    from steer.study import starter_spec
 
-    new_spec = scaffold.from_output(source) if source else scaffold.Draft()
+    new_spec = starter_spec.from_output(source) if source else starter_spec.StarterSpec()
     written = new_spec.write(study)
     print(f"Wrote {' and '.join(map(str, written))}.")
     print("Name your parameters there, check the end and the quantities, then launch each run as")

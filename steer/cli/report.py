@@ -26,13 +26,13 @@ def command(
 ) -> None:
     """Write one HTML page that shows every run, and why it was stopped."""
     from steer.errors import SteerError
-    from steer.report import file
+    from steer.report import html
 
     if port is not None and not live:
         raise SteerError("--port is for a page that is served; add --live")
     if out or not live:
         with progress("reading runs") as report:
-            path = file.write(study, out, runs or (), report)
+            path = html.write(study, out, runs or (), report)
         print(f"Wrote {path} ({path.stat().st_size / 1e6:.2g} MB). Open it in a browser.")
     if live:
         _serve(study, port or 0, runs[0] if runs else "", json)

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from steer.cli.common import Json, Server, Settings, StudyFolder, print_json
+from steer.cli.common import Json, ServerAddress, Settings, StudyFolder, print_json
 
 
 def command(
@@ -14,7 +14,7 @@ def command(
     ] = None,
     settings: Settings = None,
     shadow: Annotated[bool, typer.Option("--shadow", help="Only say when it would stop.")] = False,
-    server: Server = None,
+    server: ServerAddress = None,
     resume: Annotated[
         str | None, typer.Option(metavar="RUN", help="Finish a stopped or interrupted run.")
     ] = None,

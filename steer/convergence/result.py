@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from steer.convergence.steps import GridStep
-from steer.study.atomic import replacing
+from steer.study.writing import replacing
 
 log = logging.getLogger("steer")
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from steer.campaign.plan import same_recipes
+from steer.campaign.plan import same_versions
 from steer.convergence.methods import trajectories
 from steer.convergence.request import ConvergenceRequest
 from steer.convergence.steps import SAME_SIZE, GridValues
@@ -84,12 +84,18 @@ def usable_records(
     launched must be of one run template: that with the fingerprint `template`, or the latest run's.
     """
     records = Store(study).records()
-    used = [record.campaign.recipe for record in records if record.campaign and record.fruitful]
+    used = [
+        record.campaign.template_digest
+        for record in records
+        if record.campaign and record.has_result
+    ]
     if used and not template:
         template = used[-1]
-    same = same_recipes(study, template, records, same_case=False)
+    same = same_versions(study, template, records, same_case=False)
     records = [
-        record for record in records if not record.campaign or record.campaign.recipe in same
+        record
+        for record in records
+        if not record.campaign or record.campaign.template_digest in same
     ]
     latest_case = next(iter(cases.by_case(records)), 1)
     return [

@@ -23,9 +23,9 @@ from steer.stopping.calibration import Calibration, CalibrationTable
 from steer.stopping.problem import Problem
 from steer.stopping.replay import Replay
 from steer.stopping.rules import Experience
-from steer.study.atomic import replacing
-from steer.study.lease import Lease
+from steer.study.owner import Lease
 from steer.study.spec import Spec
+from steer.study.writing import replacing
 
 MODEL_VERSION = 3  # raise it when stored arrays change their meaning: studies then retrain
 KEPT = 3  # models, besides each case's newest, and those that live runs started with

@@ -14,7 +14,7 @@ from steer.series import Array
 from steer.stopping.calibration import CalibrationTable
 from steer.stopping.quantity import Quantity
 from steer.stopping.replay import caveat
-from steer.study.totals import Totals, span
+from steer.study.totals import Totals, duration_text
 
 _WORTH_SAYING = 0.05  # share of the simulated time, or of the core time
 _DIGITS = 3
@@ -103,7 +103,7 @@ def of(readiness: Readiness, replay: ReplayFigures | None, totals: Totals) -> li
     if totals.wasted > _WORTH_SAYING * totals.spent:
         text = (
             f"Failed and interrupted runs took {totals.wasted / totals.spent:.0%} of the core time "
-            f"({span(totals.wasted)}). The map shows where they lie."
+            f"({duration_text(totals.wasted)}). The map shows where they lie."
         )
         found.append(Advice("Fewer failures", text))
     return found

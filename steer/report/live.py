@@ -16,7 +16,7 @@ from urllib.parse import parse_qs
 import msgspec
 
 from steer.errors import SteerError
-from steer.report import file, size_budget
+from steer.report import html, size_budget
 from steer.report.summary import Summariser
 
 # A site that points its own name at 127.0.0.1 still sends that name. A tunnel may change the port.
@@ -35,7 +35,7 @@ class ReportServer(ThreadingHTTPServer):
         self._lock = threading.Lock()  # one request at a time reads the study
         self._token = secrets.token_hex(_TOKEN_BYTES)
         self._summary = self._summariser.summary()
-        file.check_runs(self._summary, [first] if first else [])
+        html.check_runs(self._summary, [first] if first else [])
         try:
             super().__init__(("127.0.0.1", port), _Handler)
         except OSError as error:
@@ -65,8 +65,8 @@ class ReportServer(ThreadingHTTPServer):
                 return None
             self._summary = summary = self._summariser.summary()
             if path == "/":
-                return _HTML, file.page(summary, {}, self._first, live=True)
-            return _HTML, file.content(summary)
+                return _HTML, html.page(summary, {}, self._first, live=True)
+            return _HTML, html.content(summary)
 
 
 class _Handler(BaseHTTPRequestHandler):

@@ -96,7 +96,7 @@ def _by_interest(records: Sequence[Record]) -> list[Record]:
 def _has_fields(store: Store, records: Sequence[Record]) -> bool:
     """By the newest run with a result. Without one, it may have."""
     for record in reversed(records):
-        run = store.load(record.run) if record.fruitful else None
+        run = store.load(record.run) if record.has_result else None
         if run:
             return bool(field_names(run))
     return True

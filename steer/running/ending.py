@@ -14,7 +14,7 @@ from steer.study.record import Record, Status
 _SLOWEST_STOP = 0.1  # of a run: a solver that goes no further than this has heeded its signal
 _MOST_OF_THE_REST = 0.9  # a solver that runs this much of what was left has not
 _TAIL_BYTES, _TAIL_LINES = 4000, 20
-_BY_A_SHELL = 128  # is added to the number of the signal that ended its command
+BY_A_SHELL = 128  # is added to the number of the signal that ended its command
 _CRASHES = signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGILL, signal.SIGSEGV
 
 
@@ -34,7 +34,7 @@ class Ending:
     @property
     def crashed(self) -> bool:
         """Whether it died of a fault in its own work, such as a floating-point exception."""
-        return -self.exit_code in _CRASHES or self.exit_code - _BY_A_SHELL in _CRASHES
+        return -self.exit_code in _CRASHES or self.exit_code - BY_A_SHELL in _CRASHES
 
 
 def tail(log: Path) -> str:
@@ -53,7 +53,7 @@ def obeyed(code: int, sent: int | None, others: Collection[int] = ()) -> bool:
     A shell or launcher reports a signal as its number, or as 128 more. Any other code is a failure,
     such as a state that could not be written.
     """
-    return code in (0, *others) or (sent is not None and code in (-sent, sent, _BY_A_SHELL + sent))
+    return code in (0, *others) or (sent is not None and code in (-sent, sent, BY_A_SHELL + sent))
 
 
 def trusted_rows(

@@ -24,7 +24,7 @@ class CampaignHooks:
     # solver has been asked to stop. If it gives an ending, the solver is ended for that reason.
     halt: Callable[[float | None], Ending | None]
 
-    def order(self, command: Sequence[str], folder: Path) -> SpawnRequest:
+    def spawn_request(self, command: Sequence[str], folder: Path) -> SpawnRequest:
         """Make the request that starts this command with the run's environment, log and cpus."""
         log = str(self.log)
         return SpawnRequest(command, str(folder), self.environment, log, log, self.cpus)

@@ -18,7 +18,7 @@ class Recorder:
 
     def __init__(self, store: Store, run: Run) -> None:
         self._store, self._name = store, run.record.run
-        self._journal: journal.Journal | None = None
+        self._journal: journal.JournalWriter | None = None
         self._unwritten_from = np.inf  # the time of the first row that the journal lacks
         self.working = True
         try:
@@ -26,7 +26,7 @@ class Recorder:
         except OSError as error:
             self._give_up(error)
 
-    def append(self, arrived: journal.Arrived, hold_back: bool = False) -> None:
+    def append(self, arrived: journal.RowsEntry, hold_back: bool = False) -> None:
         """Rows that are held back are written only if the ended run still has them."""
         if self._journal and self.working and not hold_back:
             try:
@@ -56,10 +56,10 @@ class Recorder:
         except (OSError, RuntimeError) as error:  # h5py raises both
             log.warning("cannot write the run into %s: %s%s", self._store.folder, error, later)
 
-    def _last_entry(self, run: Run) -> journal.Ended:
+    def _last_entry(self, run: Run) -> journal.EndEntry:
         first = int(np.searchsorted(run.rows.times, self._unwritten_from))
         rows = run.rows[min(first, max(len(run.rows) - 1, 0)) :]
-        return journal.Ended(Run(run.record, rows, run.forecast, run.mask))
+        return journal.EndEntry(Run(run.record, rows, run.forecast, run.mask))
 
     def _give_up(self, error: OSError) -> None:
         self.working = False

@@ -22,7 +22,7 @@ class StopMethod:
 
 
 @dataclass(frozen=True)
-class Setup:
+class CaseTiming:
     """What the case's own files say about when its solver may be stopped."""
 
     stages: tuple[str, ...] = ()  # the solvers that the command runs in turn
@@ -73,7 +73,7 @@ class RunRequest:
     cores: int | None = None  # None leaves it to the command and study.yaml
     last_block: int | None = None  # by the solver's input, for want of a finished run
     stop: StopMethod = StopMethod()
-    setup: Setup = Setup()
+    timing: CaseTiming = CaseTiming()
     wait: bool = False  # for the answer at each checkpoint
     prepared: float = 0.0  # seconds that its case took to make
     campaign: Allocation | None = None

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from steer.study.atomic import replacing
+from steer.study.writing import replacing
 
 if TYPE_CHECKING:
     from steer.study.record import Record, Status

@@ -17,18 +17,18 @@ from steer.running.decider import Decider
 from steer.running.ending import Ending, conclude, ended_early, trusted_rows
 from steer.running.recorder import Recorder
 from steer.running.registry import LocalRegistry, RunRegistry
-from steer.running.request import RunRequest, Setup
+from steer.running.request import CaseTiming, RunRequest
 from steer.series import NO_ROWS, Array, Growing, Series
-from steer.serving.client import Forecasts, Subject
+from steer.serving.client import AskingRun, Forecasts
 from steer.stopping import audits, guards, steady
 from steer.stopping.decision import Decision, Reason
 from steer.stopping.evaluate import AllowedStop
 from steer.stopping.forecast import continued
 from steer.stopping.problem import RunSoFar, Stages, is_at_end
 from steer.study import answers
-from steer.study.journal import Arrived
+from steer.study.journal import RowsEntry
 from steer.study.owner import Owner
-from steer.study.record import Record, Run, Source, describing
+from steer.study.record import Record, Run, Source, updated_from_rows
 from steer.study.spec import Spec
 from steer.study.store import Store
 
@@ -53,7 +53,7 @@ class Runner:
         self._splice = resuming.Splice(request.resume) if request.resume else None
         self._admitted: Admission | None = None  # a resumed run has none
         self._decider: Decider | None = None  # nor has a run without a model
-        self._setup = request.setup
+        self._timing = request.timing
         self._stages: tuple[Stages, ...] = ()
         self._waited_until: float | None = None  # for the last stage
         self._asked_at: float | None = None  # the time of its last row, when it was asked to stop
@@ -85,11 +85,11 @@ class Runner:
 
     # While the solver runs.
 
-    def set_up(self, setup: Setup) -> None:
+    def note_timing(self, timing: CaseTiming) -> None:
         """Takes in the case's stages and averages, once the command has written its files."""
-        self._setup = setup
+        self._timing = timing
         if self._admitted and self._decider and not self._spec.stopping.after:
-            earliest, average = setup.earliest_stop(self._start, self.record.end)
+            earliest, average = timing.earliest_stop(self._start, self.record.end)
             if average:
                 log.info(
                     "no stop before %g, so that %s gets half of its window; stopping.after in "
@@ -102,7 +102,7 @@ class Runner:
         """`started` are the adapter's solvers that the command has started so far."""
         of_finished_runs = self._admitted.stages if self._admitted else ()
         self._stages = (
-            Stages(started, self._setup.stages),
+            Stages(started, self._timing.stages),
             Stages(started, of_finished_runs),
             repeats,
         )
@@ -117,7 +117,7 @@ class Runner:
         first = self._rows.add(rows)
         first_mask = mask if self._mask is None else None
         self._source, self._mask = source, self._mask if mask is None else mask
-        arrived = Arrived(rows, source, self._core_seconds(), first_mask)
+        arrived = RowsEntry(rows, source, self._core_seconds(), first_mask)
         self._recorder.append(arrived, hold_back=self._asked and self._request.stop.by_signal)
         self._note_waiting(rows)
         if self._decider and not self._asked:
@@ -151,7 +151,7 @@ class Runner:
 
     def prepare_stop(self) -> Record | None:
         """The record that a stop now would leave, once there is room on the disk for it."""
-        record = describing(self.record, self.rows, self._source)
+        record = updated_from_rows(self.record, self.rows, self._source)
         record = self._ended(record, Ending(obeyed=True), asked=True)
         stopped = self._with_forecast(record, self.rows)
         self._recorder.reserve_for(stopped)
@@ -206,7 +206,7 @@ class Runner:
         )
         messages.launched(record.run, admitted)
         if admitted.model:
-            subject = Subject(self._study.resolve(), admitted.model, request.point, record.end)
+            subject = AskingRun(self._study.resolve(), admitted.model, request.point, record.end)
             self._new_run = spec.new_run(request.point, self._start)
             self._decider = Decider(
                 Forecasts(subject, server),
@@ -236,9 +236,9 @@ class Runner:
 
     def _after_averages(self, start: float) -> float:
         """The earliest stop that the case's own averages allow, unless stopping.after overrules."""
-        if self._spec.stopping.after or not self._setup.averages:
+        if self._spec.stopping.after or not self._timing.averages:
             return -math.inf
-        return self._setup.earliest_stop(start, self.record.end)[0]
+        return self._timing.earliest_stop(start, self.record.end)[0]
 
     def _note_waiting(self, new: Series) -> None:
         """So that a replay of this run stops it no sooner than its stages allowed."""
@@ -292,7 +292,7 @@ class Runner:
                 self._so_far(), self._stop.forecast, self._asked_at, likely_end, ending
             )
         record = replace(
-            describing(self.record, rows, self._source),
+            updated_from_rows(self.record, rows, self._source),
             unheeded=self._request.stop.how if unheeded else "",
             shared=self._shares_a_file(),
         )

@@ -16,13 +16,13 @@ from adapters import STDOUT, Adapter, AdapterError, Launch, Rows, Stop
 from steer.errors import SteerError
 from steer.running import result
 from steer.running.case import commands, fingerprinting
-from steer.running.ending import Ending, obeyed, tail
+from steer.running.ending import BY_A_SHELL, Ending, obeyed, tail
 from steer.running.hooks import CampaignHooks
 from steer.running.process.reaper import SpawnRequest
 from steer.running.process.reaper_client import Reaper
 from steer.running.process.solver import SolverProcess
 from steer.running.process.terminal import Terminal
-from steer.running.request import RunRequest, Setup, StopMethod
+from steer.running.request import CaseTiming, RunRequest, StopMethod
 from steer.running.stopper import Stopper, announce
 from steer.stopping.decision import Decision, Reason
 from steer.study import sources
@@ -65,16 +65,14 @@ class Wrapper:
             self._stop = stop = adapters.no_clean_stop(launch, "it is resumed", "")
         self._steady = adapter.steady(launch)
         self._inputs = fingerprinting.Inputs(spec, adapter, launch, request.point)
-        cores = spec.solver.cores
+        stated_cores = spec.solver.cores if isinstance(spec.solver.cores, int) else 1
         self._request = replace(
             request,
             fingerprint={**request.fingerprint, **self._inputs.fingerprint},
-            cores=request.cores
-            or fingerprinting.ranks(launch)
-            or (cores if isinstance(cores, int) else 1),
+            cores=request.cores or fingerprinting.ranks(launch) or stated_cores,
             last_block=adapter.last_block(launch),
             stop=StopMethod(stop.how, stop.signal is not None, stop.refusal),
-            setup=Setup.of(adapter, launch, spec.time.column, spec.end(request.point)),
+            timing=CaseTiming.of(adapter, launch, spec.time.column, spec.end(request.point)),
         )
         self._programs = commands.in_order(launch)
         self._patterns = spec.solver.watch or adapter.watch(launch)
@@ -96,7 +94,7 @@ class Wrapper:
         self._launched = self._publish(self.result) or time.time()
         began, runner = time.monotonic(), None
         try:
-            process = SolverProcess(reaper, self._order(terminal))
+            process = SolverProcess(reaper, self._spawn_request(terminal))
         except SteerError as error:
             self._tidy()
             self._publish(result.unrecorded("failed", str(error)))
@@ -136,7 +134,7 @@ class Wrapper:
             code = code or 1
         elif run and self._obeyed(process):
             code = 0
-        return code if code >= 0 else 128 - code
+        return code if code >= 0 else BY_A_SHELL - code
 
     def _publish(self, fields: result.Fields) -> float | None:
         """Writes steer-result.json, and gives the file system's time unless that failed."""
@@ -152,13 +150,13 @@ class Wrapper:
         if STDOUT in self._patterns:
             self._watch.feed(output)
 
-    def _order(self, terminal: Terminal | None) -> SpawnRequest:
+    def _spawn_request(self, terminal: Terminal | None) -> SpawnRequest:
         stop, own, folder = self._stop, self._spec.solver.stop, self._launch.folder
-        order = SpawnRequest(stop.command, str(folder), os.environ)
-        order = self._hooks.order(stop.command, folder) if self._hooks else order
-        return order._replace(
-            environment={**order.environment, **stop.environment},
-            stdout=terminal.path if terminal else order.stdout,
+        spawn = SpawnRequest(stop.command, str(folder), os.environ)
+        spawn = self._hooks.spawn_request(stop.command, folder) if self._hooks else spawn
+        return spawn._replace(
+            environment={**spawn.environment, **stop.environment},
+            stdout=terminal.path if terminal else spawn.stdout,
             adapter=self._adapter.name,
             trigger=(own and own.file) or "",
         )
@@ -208,9 +206,11 @@ class Wrapper:
         if not self._any_rows:  # by now the command has written any files that it writes
             self._steady = self._adapter.steady(self._launch)
             axis, end = self._spec.time.column, runner.record.end
-            runner.set_up(Setup.of(self._adapter, self._launch, axis, end))
+            runner.note_timing(CaseTiming.of(self._adapter, self._launch, axis, end))
         self._any_rows = True
-        runner.add(*sources.taken(self._spec.columns, rows, self._steady, self._watch.sources()))
+        runner.add(
+            *sources.from_adapter(self._spec.columns, rows, self._steady, self._watch.sources())
+        )
 
     def _ask(self, runner: Runner) -> None:
         """The forecast is on the disk before the solver hears of the stop."""
@@ -258,7 +258,8 @@ class Wrapper:
     def _ending(self, runner: Runner, process: SolverProcess) -> Ending:
         hooks, code, share = self._hooks, process.exit_code or 0, runner.progress()
         if not self._halted and share is not None and (code or share < 1):
-            time.sleep(SLURM_SECONDS * ("SLURM_JOB_ID" in os.environ))
+            if "SLURM_JOB_ID" in os.environ:
+                time.sleep(SLURM_SECONDS)
             self._halted = hooks.halt(None) if hooks else None
         by = process.interruption.name if process.interruption else ""
         ending = self._halted or Ending(interruption=by, obeyed=self._obeyed(process))
@@ -282,7 +283,8 @@ class Wrapper:
 
 
 def _planned_stop(spec: Spec, adapter: Adapter, launch: Launch) -> Stop:
-    if own := spec.solver.stop:
+    own = spec.solver.stop
+    if own:
         return adapters.stop_from_setting(launch, own.signal, own.file, own.command)
     if adapter.stages(launch) is None:
         why = "the command runs the solver in a loop, and steer cannot tell which turn is the last"

@@ -24,7 +24,7 @@ log = logging.getLogger("steer")
 
 
 @dataclass(frozen=True)
-class Subject:
+class AskingRun:
     """The run that the questions are about."""
 
     study: Path  # resolved
@@ -36,7 +36,9 @@ class Subject:
 class Client:
     """One run's socket. It sends the rows, and repeats a question until it is answered."""
 
-    def __init__(self, context: zmq.Context[zmq.Socket[bytes]], address: str, run: Subject) -> None:
+    def __init__(
+        self, context: zmq.Context[zmq.Socket[bytes]], address: str, run: AskingRun
+    ) -> None:
         self._context, self._address, self._run = context, address, run
         self._keys = self._find_keys()
         self.socket = self._connect()
@@ -147,7 +149,7 @@ class Forecasts:
     If the server fails, this says so once and the solver runs on.
     """
 
-    def __init__(self, run: Subject, address: str | None) -> None:
+    def __init__(self, run: AskingRun, address: str | None) -> None:
         self.error = ""  # why there is no forecast, while that lasts
         self._server = None if address else EmbeddedServer(run.study, run.model)
         self._address = self._server.address if self._server else str(address)

@@ -9,7 +9,7 @@ from pathlib import Path
 import zmq
 
 from steer.errors import SteerError
-from steer.study.atomic import replacing
+from steer.study.writing import replacing
 
 FOLDER = ".keys"
 

@@ -11,20 +11,20 @@ from steer.errors import SteerError
 from steer.packing import pack, unpack
 from steer.series import Array, Growing, Series
 from steer.study.owner import heartbeat
-from steer.study.record import FORMAT_VERSION, Run, Source, describing
+from steer.study.record import FORMAT_VERSION, Run, Source, updated_from_rows
 
 _SIGNATURE = b"steer journal %d\n" % FORMAT_VERSION
 _HEADER = struct.Struct("<II")  # an entry's length and CRC-32
 
 
 # The tags are on disk, so they stay as they are when a class is renamed.
-class Launched(msgspec.Struct, tag="Launched"):
+class LaunchEntry(msgspec.Struct, tag="Launched"):
     """The first entry. A resumed run comes with the rows and the forecast that it had before."""
 
     run: Run
 
 
-class Arrived(msgspec.Struct, tag="Arrived"):
+class RowsEntry(msgspec.Struct, tag="Arrived"):
     """New rows from the solver. They take the place of all from their first time on."""
 
     rows: Series
@@ -33,7 +33,7 @@ class Arrived(msgspec.Struct, tag="Arrived"):
     mask: Array | None = None
 
 
-class Ended(msgspec.Struct, tag="Ended"):
+class EndEntry(msgspec.Struct, tag="Ended"):
     """The last entry, written before run.h5, which needs more room on the disk.
 
     Its rows take the place of all from their first time on.
@@ -42,16 +42,16 @@ class Ended(msgspec.Struct, tag="Ended"):
     run: Run
 
 
-Entry = Launched | Arrived | Ended
+Entry = LaunchEntry | RowsEntry | EndEntry
 
 
-class Journal:
+class JournalWriter:
     """Appends to a live run's journal, and touches it to show that the run is alive."""
 
     def __init__(self, path: Path, run: Run) -> None:
         self._file = path.open("xb", buffering=0)
         self._write(_SIGNATURE)
-        self.append(Launched(run))
+        self.append(LaunchEntry(run))
         self._stop_heartbeat = heartbeat(path)
 
     def append(self, entry: Entry) -> None:
@@ -77,10 +77,10 @@ class Journal:
 def read(path: Path) -> Run | None:
     """The run as far as the journal is whole; None if not even its launch is there."""
     run: Run | None = None
-    latest: Arrived | None = None  # if it is newer than the run's record
+    latest: RowsEntry | None = None  # if it is newer than the run's record
     rows, mask = Growing(), None
     for entry in _entries(path):
-        if isinstance(entry, Arrived):
+        if isinstance(entry, RowsEntry):
             latest = entry
             rows.add(entry.rows)
             if entry.mask is not None:
@@ -92,7 +92,7 @@ def read(path: Path) -> Run | None:
         return None
     record = run.record
     if latest:
-        record = describing(record, rows.series, latest.source)
+        record = updated_from_rows(record, rows.series, latest.source)
         record = msgspec.structs.replace(record, core_seconds=latest.core_seconds)
     return Run(record, rows.series, run.forecast, run.mask if mask is None else mask)
 

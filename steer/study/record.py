@@ -33,7 +33,7 @@ class Source(msgspec.Struct, frozen=True):
 class Allocation(msgspec.Struct, frozen=True):
     """What a campaign gave to one of its runs."""
 
-    recipe: str  # a digest of the command and the template
+    template_digest: str = msgspec.field(name="recipe")  # of the command and the run template
     slots: tuple[int, ...]  # the campaign's cores that it had
     seed: int
 
@@ -114,7 +114,7 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
         return self.status == "failed" or self.diverged
 
     @property
-    def fruitful(self) -> bool:
+    def has_result(self) -> bool:
         """Whether it has ended with a result."""
         return self.status in ("completed", "stopped") and self.start != self.simulated_until
 
@@ -191,7 +191,7 @@ class Run(msgspec.Struct, frozen=True):
     mask: Array | None = None  # 1 in a field's solid cells
 
 
-def describing(record: Record, rows: Series, source: Source) -> Record:
+def updated_from_rows(record: Record, rows: Series, source: Source) -> Record:
     """The record, brought up to date with the run's rows."""
     numbers = rows.numbers()
     if not len(numbers):

@@ -12,8 +12,8 @@ import numpy as np
 from steer.errors import SteerError
 from steer.series import Array, Series
 from steer.stopping.forecast import Forecast
-from steer.study.atomic import allocate, replacing
 from steer.study.record import FORMAT_VERSION, Record, Run
+from steer.study.writing import allocate, replacing
 
 _FORECAST_CURVES = ("mean", "lower", "upper")
 _DATASET_BYTES = 8192  # besides its numbers

@@ -25,7 +25,7 @@ def watch(spec: Spec, folder: Path, patterns: Sequence[str]) -> Watch:
     return Watch(folder, patterns, columns, spec.time.column, frames=_frames(spec))
 
 
-def taken(
+def from_adapter(
     columns: Mapping[str, str], rows: Rows, steady: bool = False, files: tuple[str, ...] = ()
 ) -> Reading:
     """An adapter's rows under the quantities' names. `columns` gives each one's column."""
@@ -43,7 +43,7 @@ def read(spec: Spec, path: Path) -> tuple[dict[str, str], Reading]:
     def read_columns(columns: dict[str, str]) -> tuple[dict[str, str], Reading]:
         wanted = list(dict.fromkeys(columns.values()))
         found = adapters.read_run(path, wanted, spec.time.column, spec.solver.watch, _frames(spec))
-        return columns, taken(columns, found)
+        return columns, from_adapter(columns, found)
 
     try:
         return read_columns(spec.columns)

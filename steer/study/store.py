@@ -14,8 +14,8 @@ import msgspec
 
 from steer.errors import SteerError
 from steer.study import journal, run_file
-from steer.study.atomic import allocate, replacing
 from steer.study.record import Record, Run
+from steer.study.writing import allocate, replacing
 
 log = logging.getLogger("steer")
 T = TypeVar("T")
@@ -75,8 +75,8 @@ class Store:
     def numbered(self) -> Iterator[str]:
         return (f"run-{number:04}" for number in itertools.count(len(self._names()) + 1))
 
-    def begin(self, run: Run) -> journal.Journal:
-        return journal.Journal(self.folder / run.record.run / "journal", run)
+    def begin(self, run: Run) -> journal.JournalWriter:
+        return journal.JournalWriter(self.folder / run.record.run / "journal", run)
 
     def seal(self, run: Run) -> None:
         folder = self.folder / run.record.run

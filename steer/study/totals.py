@@ -58,12 +58,16 @@ class Totals:
             "failed or interrupted": self.wasted,
             "training": self.training,
         }
-        listed = ", ".join(f"{name} {span(seconds)}" for name, seconds in parts.items() if seconds)
+        listed = ", ".join(
+            f"{name} {duration_text(seconds)}" for name, seconds in parts.items() if seconds
+        )
         if self.net > 0:
-            result = f"saved {span(self.net)} ({self.net / self.without_steer:.0%})"
+            result = f"saved {duration_text(self.net)} ({self.net / self.without_steer:.0%})"
         else:
             result = "has yet to save any"
-        return f"Core time: {span(self.spent)} ({listed}). Net of training, steer {result}."
+        return (
+            f"Core time: {duration_text(self.spent)} ({listed}). Net of training, steer {result}."
+        )
 
 
 def _category(record: Record) -> str:
@@ -75,7 +79,7 @@ def _category(record: Record) -> str:
     return "stoppable" if record.role == "free" else "warm_up"
 
 
-def span(seconds: float) -> str:
+def duration_text(seconds: float) -> str:
     """A length of time as text, in s, min or h."""
     if seconds < _SHOWN_WITH_TENTHS:
         return f"{seconds:.1f} s"

@@ -3,11 +3,19 @@ import random
 from hypothesis import given
 from hypothesis import strategies as st
 
-from steer.campaign.scheduler import Advanced, Drain, Ended, Job, Limits, Offered, Scheduler
+from steer.campaign.scheduler import (
+    CampaignJob,
+    CampaignLimits,
+    Drain,
+    JobAdvanced,
+    JobEnded,
+    JobsOffered,
+    Scheduler,
+)
 
 
 def jobs(*cores):
-    return Offered([Job(number, {}, 1, count) for number, count in enumerate(cores)])
+    return JobsOffered([CampaignJob(number, {}, 1, count) for number, count in enumerate(cores)])
 
 
 def numbers(launches):
@@ -17,12 +25,12 @@ def numbers(launches):
 @given(st.lists(st.integers(1, 4), max_size=60), st.integers(1, 3), st.integers(0, 99))
 def test_every_job_runs_once_on_one_host_and_no_core_is_given_out_twice(cores, nodes, seed):
     hosts = [f"node{slot % nodes}" for slot in range(4 * nodes)]
-    scheduler, order = Scheduler(hosts, Limits()), random.Random(seed)
+    scheduler, order = Scheduler(hosts, CampaignLimits()), random.Random(seed)
     launched = scheduler.step(jobs(*cores))
     while scheduler.running:
         held = [slot for launch in scheduler.running.values() for slot in launch.slots]
         assert len(held) == len(set(held))
-        launched += scheduler.step(Ended(order.choice(list(scheduler.running)), 1.0, True))
+        launched += scheduler.step(JobEnded(order.choice(list(scheduler.running)), 1.0, True))
 
     assert sorted(numbers(launched)) == list(range(len(cores)))
     for launch in launched:
@@ -31,38 +39,38 @@ def test_every_job_runs_once_on_one_host_and_no_core_is_given_out_twice(cores, n
 
 
 def test_small_runs_fill_a_gap_but_cannot_starve_a_large_one():
-    scheduler = Scheduler(["host"] * 2, Limits())
+    scheduler = Scheduler(["host"] * 2, CampaignLimits())
     launched = numbers(scheduler.step(jobs(1, 2, *[1] * 20)))
     assert launched == [0, 2]
 
     while 1 not in launched:
-        launched += numbers(scheduler.step(Ended(min(scheduler.running), 1.0, True)))
+        launched += numbers(scheduler.step(JobEnded(min(scheduler.running), 1.0, True)))
 
     assert len(launched) <= 5
 
 
 def test_budget_counts_the_runs_in_flight():
-    scheduler = Scheduler(["host"] * 4, Limits(core_seconds=100))
+    scheduler = Scheduler(["host"] * 4, CampaignLimits(core_seconds=100))
     launched = scheduler.step(jobs(*[1] * 50))
     while scheduler.running:
-        launched += scheduler.step(Ended(min(scheduler.running), 10.0, True))
+        launched += scheduler.step(JobEnded(min(scheduler.running), 10.0, True))
 
     assert len(launched) == 10 and scheduler.finished
 
 
 def test_first_failures_halt_unless_a_slower_run_gets_further():
-    scheduler = Scheduler(["host"] * 2, Limits())
+    scheduler = Scheduler(["host"] * 2, CampaignLimits())
     scheduler.step(jobs(*[1] * 20))
     for number in range(1, 6):
-        launched = scheduler.step(Ended(number, 1.0, False, share=0.1))
+        launched = scheduler.step(JobEnded(number, 1.0, False, share=0.1))
 
-    assert not launched and not scheduler.step(Advanced(0.1))
-    assert numbers(scheduler.step(Advanced(0.5))) == [6]
+    assert not launched and not scheduler.step(JobAdvanced(0.1))
+    assert numbers(scheduler.step(JobAdvanced(0.5))) == [6]
 
 
 def test_drain_launches_no_more():
-    scheduler = Scheduler(["host"], Limits())
+    scheduler = Scheduler(["host"], CampaignLimits())
     scheduler.step(jobs(1, 1))
     scheduler.step(Drain())
 
-    assert not scheduler.step(Ended(0, 1.0, True)) and scheduler.finished
+    assert not scheduler.step(JobEnded(0, 1.0, True)) and scheduler.finished

@@ -103,8 +103,8 @@ def test_script_corrected_before_the_upgrade_does_not_keep_its_done_points(tmp_p
             0, {"a": 1}, [0, 1], {"y": [0, 1]}, fingerprint=fingerprint, campaign=allocation
         ).record
     ]
-    assert run_template(tmp_path, command).version(records).name == allocation.recipe
+    assert run_template(tmp_path, command).version(records).name == allocation.template_digest
 
     edit(tmp_path / "solver.py", *former["edit"][1:])
 
-    assert run_template(tmp_path, command).version(records).name != allocation.recipe
+    assert run_template(tmp_path, command).version(records).name != allocation.template_digest

@@ -28,9 +28,10 @@ def test_real_family_goes_from_import_to_replay_and_a_right_forecast(shared, tmp
     assert spec.time.end == 2400 and list(spec.quantities) == ["voltage", "T_cell", "c_e_pos"]
     assert (spec.parameters["D_neg"].scale, spec.parameters["current_A"].scale) == ("log", "linear")
 
-    assert steer("train", study, "--minutes", 0.3, "--json").json["can_stop"]
+    trained = steer("train", study, "--minutes", 0.3, "--json")
     replay = steer("replay", study, "--json").json
 
+    assert trained.json["can_stop"] and f"would have stopped {replay['stopped']} " in trained.out
     assert replay["runs"] == 50 and replay["saved"] > 0.2 > replay["plateau"]["saved"]
     lines = files[60].read_text().splitlines(keepends=True)
     (tmp_path / "part.csv").write_text("".join(lines[:162]))
@@ -42,13 +43,17 @@ def test_real_family_goes_from_import_to_replay_and_a_right_forecast(shared, tmp
         assert abs(forecast["final"][name]["value"] - float(true)) < replay["tolerances"][name]
 
 
-def test_forecast_trains_first_and_emulates_a_whole_run(toy):
-    shutil.rmtree(toy / "models")
+def test_forecast_trains_first_and_all_commands_agree_with_just_enough_runs(toy):
+    for gone in (toy / "models", *(toy / "runs" / str(number) for number in range(19, 32))):
+        shutil.rmtree(gone)
 
     result = steer("forecast", toy, *POINT, "--json").json
 
     assert not result["stop"]
     assert result["final"]["T"]["value"] == pytest.approx(temperature(75, 0.4, 10), abs=0.5)
+    replay = steer("replay", toy, "--json").json
+    assert (replay["runs"], steer("status", toy, "--json").json["can_stop"]) == (19, True)
+    assert replay["stopped"] > 10
 
 
 def test_replay_can_refit_without_the_runs_that_it_judges(toy):

@@ -84,6 +84,12 @@ def test_point_whose_run_was_interrupted_goes_to_the_end_next_time(toy):
     assert roles == ["audit", "free"]
 
 
+def test_run_is_not_replayed_as_stopped_before_its_last_stage_or_its_averages():
+    (waited,) = training_runs(SPEC, [run(0, waited_until=7.5)])
+
+    assert (waited.earliest, waited.not_before) == (7.5, -np.inf)
+
+
 def test_after_a_pause_only_later_runs_calibrate():
     audits = [run(n, role="audit", audit=Audit(1.0, True)) for n in (1, 2)]
 

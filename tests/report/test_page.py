@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from steer.convergence import result, steps, table
 from steer.convergence.request import ConvergenceRequest
-from steer.report import file
+from steer.report import html
 from steer.study.journal import Arrived
 from steer.study.owner import Owner
 from steer.study.record import Source
@@ -35,7 +35,7 @@ def spot(page, plot, x, y):
 
 
 def test_simulated_rows_are_solid_up_to_the_stop_and_the_forecast_is_dashed(mixed, opened):
-    page = opened(file.write(mixed))
+    page = opened(html.write(mixed))
 
     expect(page.locator("#run .reason")).to_have_text(
         "stopped at 4 of 10: T is known within ±0.5 K"
@@ -71,14 +71,14 @@ def test_simulated_rows_are_solid_up_to_the_stop_and_the_forecast_is_dashed(mixe
 def test_level_that_is_to_be_crossed_is_drawn(mixed, opened):
     edit(mixed / "study.yaml", "unit: K", "unit: K, measure: crossing, level: 325.5")
 
-    page = opened(file.write(mixed, first=["first"]))
+    page = opened(html.write(mixed, first=["first"]))
 
     expect(page.locator(".whole")).to_contain_text("level 325.5")
     expect(page.locator("#run table")).to_contain_text("time of crossing 325.5")
 
 
 def test_list_map_and_timeline_lead_to_a_run(mixed, opened):
-    page = opened(file.write(mixed))
+    page = opened(html.write(mixed))
 
     page.locator("#map-plot").click(position=points_of_failure(page))
     expect(page.locator("#run pre")).to_have_text("FOAM FATAL")
@@ -108,7 +108,7 @@ def points_of_failure(page):
 
 
 def test_run_that_did_not_fit_says_how_to_see_it(mixed, opened):
-    page = opened(file.write(mixed, first=["early"], largest=0))
+    page = opened(html.write(mixed, first=["early"], largest=0))
 
     expect(page.locator(".whole")).to_contain_text("stopped at 2")
     pick(page, "late")
@@ -117,7 +117,7 @@ def test_run_that_did_not_fit_says_how_to_see_it(mixed, opened):
 
 
 def test_slider_moves_from_simulated_frames_to_forecast_ones(tmp_path, opened):
-    page = opened(file.write(studies.of_fields(tmp_path / "fields")))
+    page = opened(html.write(studies.of_fields(tmp_path / "fields")))
     frames = page.locator(".frames").first
     simulated, forecast = (frames.locator(f"[data-part={p}]") for p in ("simulated", "forecast"))
     pixel = "(canvas, [x, y]) => [...canvas.getContext('2d').getImageData(x, y, 1, 1).data]"
@@ -153,7 +153,7 @@ quantities:
     cut = studies.stopped(1, values, reason=closing, core_seconds=1.0, log_tail=closing, **given)
     cut = replace(cut, record=replace(cut.record, time_column=evil, run=evil))
     study = stored(tmp_path / evil, text, [cut])
-    page = opened(file.write(study))
+    page = opened(html.write(study))
 
     for place in "h1", ".row b", "#run h3", ".whole", "#map-plot", "#map-controls", ".point":
         expect(page.locator(place)).to_contain_text(evil)
@@ -169,7 +169,7 @@ quantities:
 def test_replay_and_convergence_are_plotted(toy, opened):
     (path := toy / "grids.csv").write_text("dx,drag\n0.4,1.16\n0.2,1.04\n0.1,1.01\n")
     result.save(toy, table.converge(path, ConvergenceRequest(over=steps.chosen(None, None, None))))
-    page = opened(file.write(toy))
+    page = opened(html.write(toy))
 
     errors = points(page, "#errors-plot", ".thick")
     assert errors[-1, 0] == pytest.approx(95, abs=1) and errors[-1, 1] < errors[0, 1]
@@ -189,7 +189,7 @@ def test_runs_that_blew_up_spiked_or_wrote_nothing_are_shown_as_they_are(tmp_pat
         "spike": studies.run_of(4, {"T": np.append(5000, calm[1:])}),
     }
     study = stored(tmp_path / "odd", studies.STUDY, map(studies.named, runs.values(), runs))
-    page, top = opened(file.write(study)), "plot => plot.up.back(plot.up.to)"
+    page, top = opened(html.write(study)), "plot => plot.up.back(plot.up.to)"
 
     for name in "spike", "blown":
         pick(page, name)

@@ -8,11 +8,11 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
-from steer.report import file, privacy
+from steer.report import html, privacy
 from steer.running.ending import tail
 from steer.study import spec_file
 from tests.report import studies
-from tests.report.test_file import carried, unpacked
+from tests.report.test_html import carried, unpacked
 from tests.support import steer, stored
 
 COMMAND = "bash", "-c", "mpirun -n 4 pimpleFoam --licence=SECRET -k 'hunter two' swordfish | tee a"
@@ -101,7 +101,7 @@ def test_stored_reason_and_tail_reach_the_page_without_the_command(tmp_path):
     private = {"reason": f"the solver raised {error} on swordfish", "log_tail": str(error)}
     run = studies.made_run(1, {}, [], {}, 10, status="failed", command=COMMAND, **private)
 
-    page = everything(file.write(stored(tmp_path / "study", studies.STUDY, [run])))
+    page = everything(html.write(stored(tmp_path / "study", studies.STUDY, [run])))
 
     assert "SECRET" not in page and "swordfish" not in page and "exit status 3" in page
 
@@ -114,4 +114,4 @@ def test_secrets_of_a_campaigns_environment_are_hidden_from_a_report_made_elsewh
 
     steer(*words, code=1, SEAT="swordfish", VENDOR_KEY="SECRET")
 
-    assert "no seat for [hidden] or [hidden]" in everything(file.write(study))
+    assert "no seat for [hidden] or [hidden]" in everything(html.write(study))

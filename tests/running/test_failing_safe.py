@@ -86,7 +86,7 @@ def test_killed_wrapper_ends_everything_and_its_rows_are_kept(toy, work, live):
     run = live(toy_run(toy, command=shell), TOY_FAULT="deaf", TOY_PACE="5")
     run.hear("stopping:")
     family = tree.descendants(psutil.Process(run.process.pid))
-    assert (work / "STOP").exists() and len(family) == 4  # server, keeper, shell and solver
+    assert (work / "STOP").exists() and len(family) == 4  # server, reaper, shell and solver
 
     run.process.kill()
 

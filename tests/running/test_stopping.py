@@ -1,6 +1,7 @@
 """`steer run` around a real process: when it stops it, and how."""
 
 import json
+import re
 import shlex
 from pathlib import Path
 
@@ -20,7 +21,8 @@ def test_predictable_run_is_stopped_within_tolerance_and_can_be_finished(toy, wo
 
     run, final = result.json, result.json["final"]["T"]
     row, *signals = (work / "state").read_text().split()
-    assert (run["status"], signals) == ("stopped", ["SIGTERM"])
+    assert (run["status"], run["rule"], signals) == ("stopped", "calibrated", ["SIGTERM"])
+    assert "T must be within ±0.5 K at every later time" in result.err
     assert run["simulated_until"] == pytest.approx(int(row) / 10)
     assert run["saved"] == pytest.approx(1 - int(row) / 100)
     assert final["value"] == pytest.approx(temperature(75, 0.4, 10), abs=0.5)
@@ -61,10 +63,12 @@ def test_solver_is_stopped_and_awaited_when_its_driver_dies_of_the_signal(toy, w
     assert (work / "state").read_text().split()[1:] == ["SIGTERM"]
 
 
-def test_solver_that_writes_a_burst_and_then_thinks_is_stopped_at_once(toy, work):
-    result = steer(*toy_run(toy, command=["sh", "-c", f"{LINE}; true"]), cwd=work, TOY_PACE="6")
+def test_solver_that_writes_a_burst_and_then_thinks_is_stopped_at_once(toy, work, live):
+    run = live(toy_run(toy, command=["sh", "-c", f"{LINE}; true"]), TOY_LAST="20")
+    run.hear("at 2 of 10, stopping")
+    (work / "END").touch()
 
-    assert result.json["status"] == "stopped" and "at 2 of 10, stopping" in result.err
+    assert run.result().json["status"] == "stopped"
 
 
 def test_rank_under_mpirun_gets_the_signal_once_and_saves(toy, work, needs):
@@ -121,15 +125,13 @@ def test_solver_that_ignores_a_file_runs_to_its_end(toy, work, live):
     assert "did not stop" in result.json["reason"]
 
 
-def test_shadow_run_only_says_when_it_would_stop(toy, work, live):
-    run = live(toy_run(toy, "--shadow"), **SLOW)
-    run.hear("would stop: T is known")
-    (work / "GO").touch()
+def test_shadow_run_judges_the_stop_that_it_announces_though_the_server_starts_late(toy, work):
+    result = steer(*toy_run(toy, "--shadow"), cwd=work)
 
-    result = run.result().json
-
-    assert (result["status"], result["simulated_until"]) == ("completed", 10)
-    assert result["check"]["stop_at"] < 5 and not result["check"]["wrong"]
+    run, audit = result.json, result.json["check"]
+    assert (run["status"], run["simulated_until"], run["rule"]) == ("completed", 10, "calibrated")
+    assert audit["stop_at"] < 5 and not audit["wrong"]
+    assert re.findall(r"at (\S+) of 10, would stop", result.err) == [f"{audit['stop_at']:g}"]
 
 
 def test_wrong_audits_pause_stopping_and_say_why(toy, work):
@@ -185,6 +187,9 @@ def test_changed_case_is_not_stopped_until_the_user_says_that_it_is_the_same(toy
     assert launch("gain 2 power 60", power=60, command=shell).json["role"] == "free"
     changed = launch("gain 3 power 75")
     assert changed.json["role"] == "history" and "model.txt differs" in changed.err
+    status = steer("status", toy, "--json")
+    assert "The case has changed" in status.out and "Runs can be stopped" not in status.out
+    assert (status.json["can_stop"], status.json["runs_needed"]) == (False, 18)
     assert launch("gain 3 power 75").json["role"] == "history"
     assert launch("gain 3 power 75", "--same-case").json["role"] == "free"
     assert launch("gain 3 power 75").json["role"] == "free"
@@ -211,6 +216,7 @@ def test_only_the_last_of_two_solvers_is_stopped_and_not_before_its_average(toy,
 
     assert result.json["status"] == "stopped" and result.json["simulated_until"] > 7.5
     assert "so that UMean gets half of its window" in result.err
+    assert Store(toy).record(result.json["run"]).waited_until >= 7.5  # and so will a replay
 
 
 def test_solver_with_no_clean_stop_is_bound_to_finish(toy, work):

@@ -13,7 +13,7 @@ from steer import Study
 from steer.packing import pack, unpack
 from steer.series import Series
 from steer.serving import keys, protocol
-from steer.serving.client import Client, Subject
+from steer.serving.client import AskingRun, Client
 from steer.stopping.evaluate import evaluate
 from steer.stopping.problem import RunSoFar
 from tests.support import eventually, steer, toy_run
@@ -38,7 +38,7 @@ def context():
 
 
 def client_of(context, address, study, point=POINT):
-    return Client(context, address, Subject(study, "000001", point, 10.0))
+    return Client(context, address, AskingRun(study, "000001", point, 10.0))
 
 
 def serving(live, *words):

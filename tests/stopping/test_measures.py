@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from steer.stopping.forecast import answer_of
 from steer.stopping.measures import MEASURES, Hindsight
 from steer.stopping.quantity import Quantity
-from steer.study.scaffold import Draft
 from steer.study.spec import QuantitySpec
+from steer.study.starter_spec import StarterSpec
 
 TIMES = np.array([0.0, 1, 2, 6, 8])  # uneven
 VALUES = np.array([[0.0], [9], [2], [6], [2]])
@@ -99,7 +99,7 @@ def test_bounds_hold_the_answer_and_are_no_wider_than_the_margin(name):
 def test_measure_is_put_into_words_at_launch_and_in_a_new_study(name):
     assert " must be within ±0.5" in stated(name).promise and "T" in stated(name).promise
     assert any(
-        name in line and MEASURES[name].summary in line for line in Draft().text().split("\n")
+        name in line and MEASURES[name].summary in line for line in StarterSpec().text().split("\n")
     )
 
 

@@ -10,8 +10,7 @@ import pytest
 from msgspec.structs import replace
 
 from steer.series import NO_ROWS
-from steer.study.lease import Lease
-from steer.study.owner import Owner
+from steer.study.owner import Lease, Owner
 from steer.study.record import Run
 from steer.study.store import Store
 from tests.support import STEER, TOY_STUDY, made_run, stored
@@ -36,7 +35,7 @@ def test_owner_that_was_stored_with_no_namespace_is_still_asked(tmp_path):
 
 
 def test_lease_has_one_owner_and_passes_on_at_once_when_it_dies(tmp_path):
-    code = "import sys, pathlib; from steer.study.lease import Lease; "
+    code = "import sys, pathlib; from steer.study.owner import Lease; "
     code += "print(Lease(pathlib.Path(sys.argv[1])).acquire(), flush=True); input()"
     path, pipe = tmp_path / "lease", subprocess.PIPE
     with subprocess.Popen([sys.executable, "-c", code, path], stdin=pipe, stdout=pipe) as holder:

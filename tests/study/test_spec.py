@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from steer import SteerError
 from steer.study import points, spec_file
-from steer.study.scaffold import Draft, choices_of
 from steer.study.spec import duration
+from steer.study.starter_spec import StarterSpec, choices_of
 
 TEXT = """\
 parameters:
@@ -80,7 +80,7 @@ def test_any_slip_of_the_keys_parses_or_gives_a_message(at, removed, added):
 
 @given(st.text(st.characters(codec="utf-8", max_codepoint=0xFFFF), min_size=1))
 def test_any_text_survives_as_a_name_in_a_written_study(name):
-    spec = Draft({name: choices_of([name])}, [name], axis=name).spec(Path())
+    spec = StarterSpec({name: choices_of([name])}, [name], axis=name).spec(Path())
 
     assert (list(spec.quantities), spec.parameters[name].choices) == ([name], (name,))
 

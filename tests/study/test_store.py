@@ -48,10 +48,10 @@ def test_later_rows_replace_earlier_ones(batches):
 @given(BATCHES, st.floats(0, 1), st.sampled_from([b"", b"\0" * 40, b"\xff" * 40]))
 def test_journal_cut_at_any_byte_keeps_every_whole_entry(tmp_path_factory, batches, cut, litter):
     path = tmp_path_factory.mktemp("run") / "journal"
-    writer = journal.Journal(path, Run(RECORD, NO_ROWS))
+    writer = journal.JournalWriter(path, Run(RECORD, NO_ROWS))
     ends = [path.stat().st_size]
     for number, (start, count) in enumerate(batches):
-        writer.append(journal.Arrived(batch(number, start, count), Source(), 1.0))
+        writer.append(journal.RowsEntry(batch(number, start, count), Source(), 1.0))
         ends.append(path.stat().st_size)
     writer.close()
     size = ends[0] + round(cut * (ends[-1] - ends[0]))
@@ -66,7 +66,7 @@ def test_journal_is_sealed_only_once_its_writer_is_gone(tmp_path, owner, status)
     store = Store(tmp_path)
     record = replace(RECORD, run=store.claim(), owner=owner or Owner.this_process())
     writer = store.begin(Run(record, NO_ROWS))
-    writer.append(journal.Arrived(batch(0, 0, 4), Source(), 1.0))
+    writer.append(journal.RowsEntry(batch(0, 0, 4), Source(), 1.0))
     writer.close()
 
     (found,) = store.records()

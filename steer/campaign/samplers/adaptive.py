@@ -89,7 +89,7 @@ class AdaptiveSampler(SobolSampler):
         super().learn(run)
         record = run.record
         coordinates = self.space.coordinates(record.parameters)
-        curves = _curves(self.spec, run) if record.fruitful else None
+        curves = _curves(self.spec, run) if record.has_result else None
         self._runs[record.run] = _RunSummary(coordinates, curves, record.core_seconds)
 
     def choose(self, in_flight: Sequence[Point], count: int) -> list[Point]:

@@ -12,8 +12,8 @@ from steer.convergence.output import text
 from steer.convergence.output.text import MISSING
 from steer.convergence.result import AlongStep, QuantityResult, Result, share
 from steer.errors import SteerError
-from steer.study.atomic import replacing
 from steer.study.io.exporting import as_text
+from steer.study.writing import replacing
 
 Cells = list[list[str]]  # row, column
 

@@ -24,7 +24,7 @@ from steer.forecasting.world.setup import WorldSetup
 from steer.forecasting.world.split import Split, split
 from steer.series import Array, flat
 from steer.stopping.domain import Positions
-from steer.study.atomic import replacing
+from steer.study.writing import replacing
 from surrogates.base import Budget
 from surrogates.world import fitting
 from surrogates.world.model import WorldNetwork

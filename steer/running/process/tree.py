@@ -12,10 +12,6 @@ from typing import TypeVar
 
 import psutil
 
-LAUNCHERS = re.compile(
-    r"mpi(run|exec)(\.\w+)?|[op]rterun|[op]rted|prte|hydra_\w+|srun|aprun|jsrun|ibrun"
-)
-
 T = TypeVar("T")
 Processes = Iterable[psutil.Process]
 

@@ -3,7 +3,7 @@
 from steer.stopping.measures.base import Hindsight, Measure
 from steer.stopping.measures.crossing import Crossing
 from steer.stopping.measures.last_row import Final, LargestError, MeanError
-from steer.stopping.measures.windowed import Amplitude, Average, Peak
+from steer.stopping.measures.windowed import Amplitude, Peak, TimeAverage
 
 __all__ = ["MEASURES", "Hindsight", "Measure"]
 
@@ -12,7 +12,7 @@ MEASURES: dict[str, type[Measure]] = {
     "max": LargestError,
     "mean": MeanError,
     "final": Final,
-    "average": Average,
+    "average": TimeAverage,
     "peak": Peak,
     "amplitude": Amplitude,
     "crossing": Crossing,

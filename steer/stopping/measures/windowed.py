@@ -40,7 +40,7 @@ class _Windowed(Measure):
         return f"the {self.word} of {name} over {part}"
 
 
-class Average(_Windowed):
+class TimeAverage(_Windowed):
     """`measure: average`: the time average over the window."""
 
     word = "average"

@@ -15,10 +15,10 @@ import numpy as np
 from steer.errors import SteerError
 from steer.series import Array, flat
 from steer.study import run_file
-from steer.study.atomic import replacing
 from steer.study.record import Record, Run
 from steer.study.spec import Spec, number
 from steer.study.store import Store
+from steer.study.writing import replacing
 
 # A quantity has three columns. This is how their names end, by the forecast's curve.
 COLUMN_ENDINGS = {"mean": "", "lower": "_lower", "upper": "_upper"}

@@ -13,10 +13,10 @@ import adapters
 from adapters import Sheet
 from steer.errors import SteerError
 from steer.series import Array, Point
-from steer.study import answers, points, scaffold, sources, spec_file
-from steer.study.record import Record, Run, describing
-from steer.study.scaffold import Draft
+from steer.study import answers, points, sources, spec_file, starter_spec
+from steer.study.record import Record, Run, updated_from_rows
 from steer.study.spec import Spec, number
+from steer.study.starter_spec import StarterSpec
 from steer.study.store import Store, variants
 
 _READING_SHARE = 0.7  # of the progress bar; the rest is for writing
@@ -102,17 +102,17 @@ def _runs_at(path: Path, names: dict[str, list[int]], table: Path) -> list[Path]
     return [path]
 
 
-def _spec_from(sheet: Sheet, found: dict[int, Path]) -> Draft:
+def _spec_from(sheet: Sheet, found: dict[int, Path]) -> StarterSpec:
     """A first study.yaml, with the table's parameters and the first run's quantities."""
     parameters = {}
     for column in sheet.columns[1:]:
         texts = sheet.text(column)
         numerals = sum(number(text.replace(",", ".")) is not None for text in texts)
         if all(texts) and numerals < len(texts) / 2:
-            parameters[column] = scaffold.choices_of(texts)
+            parameters[column] = starter_spec.choices_of(texts)
         else:  # a word among numbers is a typing error, which reading them reports
-            parameters[column] = scaffold.range_of(sheet.numbers(column))
-    new_spec = scaffold.from_output(next(iter(found.values())))
+            parameters[column] = starter_spec.range_of(sheet.numbers(column))
+    new_spec = starter_spec.from_output(next(iter(found.values())))
     # Old runs' file names and format say nothing certain of how the live solver will write.
     adapter = "" if new_spec.adapter == "table" else new_spec.adapter
     return replace(new_spec, parameters=parameters, adapter=adapter, watch="")
@@ -136,7 +136,7 @@ def _read(spec: Spec, name: str, point: Point, path: Path) -> Run:
         end=0.0,
         folder=str(path.absolute()),
     )
-    return Run(describing(record, rows, source), rows, None, mask)
+    return Run(updated_from_rows(record, rows, source), rows, None, mask)
 
 
 def _with_answers(spec: Spec, run: Run, converged: bool | None, header: tuple[str, ...]) -> Run:

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from steer import SteerError, Study
-from steer.study.io import dataset, notebook
+from steer.study.io import notebook
 from steer.study.io.exporting import export
 from tests.report import studies
 from tests.support import edit, stored
@@ -19,7 +19,7 @@ def table_of(folder):
 
 
 def dataset_of(folder, **options):
-    return dataset.to_xarray(folder, Study.open(folder).spec, **options)
+    return notebook.to_xarray(folder, Study.open(folder).spec, **options)
 
 
 def test_table_has_a_row_for_each_run_and_tells_forecast_answers_from_simulated_ones(mixed):
@@ -100,7 +100,7 @@ def test_dataset_that_cannot_be_made_says_how_to_narrow_it(mixed, monkeypatch):
     stored(mixed, studies.STUDY, [studies.run_of(9, {"T": np.ones((11, 4))})])
     with pytest.raises(SteerError, match="pick the runs of one grid"):
         dataset_of(mixed)
-    monkeypatch.setattr(dataset, "MOST_VALUES", 100)
+    monkeypatch.setattr(notebook, "MOST_VALUES", 100)
     with pytest.raises(SteerError, match="times="):
         dataset_of(mixed, runs=["late"])
 

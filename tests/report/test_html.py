@@ -11,7 +11,7 @@ import pytest
 from msgspec.structs import replace
 
 from steer.errors import SteerError
-from steer.report import file
+from steer.report import html
 from steer.report.summary import Summariser
 from tests.report import studies
 from tests.support import TOY_STUDY, edit, steer, stored
@@ -32,7 +32,7 @@ def unpacked(text):
 
 
 def test_top_counts_training_against_the_saving_and_only_audits_against_the_risk(mixed):
-    top = words(file.write(mixed))
+    top = words(html.write(mixed))
 
     # 0.8 h and 0.6 h were not run, training took 0.5 h, and the runs 5.1 h.
     assert "54 core-minutes 14% of the 6.5 h" in top
@@ -44,20 +44,20 @@ def test_top_counts_training_against_the_saving_and_only_audits_against_the_risk
 def test_training_that_cost_more_than_was_saved_is_no_saving(mixed):
     (mixed / "models/core-seconds").write_text(str(3600 * 4.4))
 
-    assert "None yet Training has cost 3.0 core-hours more" in words(file.write(mixed))
+    assert "None yet Training has cost 3.0 core-hours more" in words(html.write(mixed))
 
 
 def test_audits_that_reject_the_risk_say_so(tmp_path):
     values = {"T": studies.warming(60)}
     runs = [studies.run_of(n, values, stop=3.0, bias=2.0, role="audit") for n in range(3)]
 
-    top = words(file.write(stored(tmp_path / "study", studies.STUDY, runs)))
+    top = words(html.write(stored(tmp_path / "study", studies.STUDY, runs)))
 
     assert "3 of 3" in top and "more than the risk allows" in top and "Stopping is paused" in top
 
 
 def test_empty_study_says_what_to_do_next(tmp_path):
-    top = words(file.write(stored(tmp_path / "new", studies.STUDY, [])))
+    top = words(html.write(stored(tmp_path / "new", studies.STUDY, [])))
 
     assert "the first 19 go to their end" in top
     assert "steer run new --set power=50.0 --set model=kOmega -- " in top
@@ -86,7 +86,7 @@ def test_what_cannot_be_read_is_named_and_the_rest_is_shown(toy):
         del run["time"]
     (toy / "models/000001/arrays.safetensors").write_bytes(b"")
 
-    path = file.write(toy)
+    path = html.write(toy)
 
     assert "are left out of every number: 3." in words(path)
     assert "The model is damaged" in words(path) and "31 runs" in words(path)
@@ -100,7 +100,7 @@ def test_page_holds_no_command_folder_or_input_file(tmp_path):
         "fingerprint": {"a": "SECRET"},
     }
     run = studies.stopped(1, {"T": studies.warming(60)}, **private)
-    path = file.write(stored(tmp_path / "study", studies.STUDY, [run]))
+    path = html.write(stored(tmp_path / "study", studies.STUDY, [run]))
 
     everything = path.read_text() + json.dumps(unpacked(carried(path)["1"]["detail"]))
     assert "SECRET" not in everything and str(tmp_path) not in everything
@@ -111,9 +111,9 @@ def test_page_stays_within_its_size_and_keeps_the_runs_that_matter_most(tmp_path
     runs = [studies.run_of(0, noisy, stop=3.0, bias=2.0, role="audit")]
     runs += [studies.stopped(number, noisy) for number in range(1, 40)]
     study = stored(tmp_path / "study", studies.STUDY, runs)
-    largest = len(file.page(Summariser(study).summary(), {}).encode()) + 32_000
+    largest = len(html.page(Summariser(study).summary(), {}).encode()) + 32_000
 
-    path = file.write(study, first=["1"], largest=largest)
+    path = html.write(study, first=["1"], largest=largest)
 
     kept = carried(path)
     assert path.stat().st_size <= largest
@@ -125,7 +125,7 @@ def test_page_stays_within_its_size_and_keeps_the_runs_that_matter_most(tmp_path
 def test_answers_of_whole_runs_follow_a_changed_measure(mixed):
     edit(mixed / "study.yaml", "unit: K", "unit: K, measure: average, window: 100%")
 
-    runs = carried(file.write(mixed))
+    runs = carried(html.write(mixed))
 
     (whole,), (cut,) = (unpacked(runs[n]["detail"])["quantities"] for n in ("first", "late"))
     mean = np.trapezoid(studies.warming(51), studies.TIMES) / 10
@@ -138,7 +138,7 @@ def test_resumed_run_that_was_interrupted_shows_its_answer_as_a_forecast(tmp_pat
     cut = studies.stopped(1, {"T": studies.warming(60)})
     cut = replace(cut, record=replace(cut.record, status="interrupted", resumed=True))
 
-    runs = carried(file.write(stored(tmp_path / "study", studies.STUDY, [cut])))
+    runs = carried(html.write(stored(tmp_path / "study", studies.STUDY, [cut])))
 
     detail = unpacked(runs["1"]["detail"])
     assert detail["forecast"] and "answer" in detail["quantities"][0]
@@ -155,5 +155,5 @@ def test_resumed_run_that_was_interrupted_shows_its_answer_as_a_forecast(tmp_pat
 )
 def test_bad_input_names_its_mend_and_overwrites_nothing(mixed, out, first, mend):
     with pytest.raises(SteerError, match=mend):
-        file.write(mixed, mixed.parent / out, first)
+        html.write(mixed, mixed.parent / out, first)
     assert (mixed / "study.yaml").read_text() == studies.STUDY

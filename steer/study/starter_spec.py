@@ -52,7 +52,7 @@ solver:
 
 
 @dataclass(frozen=True)
-class Draft:
+class StarterSpec:
     """What is filled into a new, commented study.yaml."""
 
     parameters: Mapping[str, str] = field(default_factory=dict)  # name to its YAML
@@ -104,7 +104,7 @@ def _numeral(value: float) -> str:
     return repr(float(value)).removesuffix(".0")
 
 
-def from_output(path: Path) -> Draft:
+def from_output(path: Path) -> StarterSpec:
     """Filled in from one run's file or folder."""
     rows = adapters.read_run(path, None, None, ())
     end = float(rows.times[-1])
@@ -117,7 +117,7 @@ def from_output(path: Path) -> Draft:
     else:
         adapter = adapters.adapter_for_format(adapters.read_file(path).format)
     needs_watch = adapter == "table" and path.is_file() and path.suffix != ".csv"
-    return Draft(
+    return StarterSpec(
         quantities=list(rows.values),
         end=end,
         axis=rows.time_column,

@@ -5,7 +5,7 @@ import math
 import pytest
 
 from adapters import Adapter, Average, Launch
-from steer.running.request import Setup
+from steer.running.request import CaseTiming
 
 
 @pytest.mark.parametrize(
@@ -28,6 +28,6 @@ def test_average_gets_half_of_its_window(tmp_path, window, axis, end, earliest):
         def end(self, launch):
             return 100
 
-    setup = Setup.of(Averaging(), Launch(tmp_path, ("solver",)), axis, end)
+    timing = CaseTiming.of(Averaging(), Launch(tmp_path, ("solver",)), axis, end)
 
-    assert setup.earliest_stop(0, end)[0] == earliest
+    assert timing.earliest_stop(0, end)[0] == earliest

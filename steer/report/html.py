@@ -20,8 +20,8 @@ from steer.errors import SteerError
 from steer.report import size_budget
 from steer.report.size_budget import PackedRun
 from steer.report.summary import Summariser, Summary
-from steer.study.atomic import replacing
-from steer.study.totals import span
+from steer.study.totals import duration_text
+from steer.study.writing import replacing
 
 NAME = "report.html"
 LARGEST = 14_500_000  # bytes
@@ -116,7 +116,7 @@ def _templates() -> jinja2.Environment:
         json=_json,
         percent=_percent,
         stated=lambda share: f"{100 * share:g}%",
-        duration=span,
+        duration=duration_text,
         core_time=_core_time,
         code=_code,
         shell_word=shlex.quote,
@@ -157,7 +157,7 @@ def _percent(share: float) -> str:
 
 
 def _core_time(seconds: float) -> str:
-    amount, unit = span(seconds).split()
+    amount, unit = duration_text(seconds).split()
     return f"{amount} {_CORE_TIME_UNITS[unit]}"
 
 

@@ -1,0 +1,96 @@
+"""A live run's way through its checkpoints, with a server that answers when the test says."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from steer.running.decider import Decider
+from steer.series import NO_ROWS, Series
+from steer.stopping.decision import Reason
+from steer.stopping.grid import Grid
+from steer.stopping.problem import RunSoFar
+from steer.stopping.rules.calibrated import CalibratedRule
+from tests.stopping.made import READY, forecast
+
+TIMES = np.linspace(0, 4, 41)
+ROWS = Series(TIMES, {"q": 10 * TIMES})
+NEW = RunSoFar({}, NO_ROWS, 4.0)
+GOOD_FROM = 9  # rows
+
+
+class SlowServer:
+    error = ""
+
+    def __init__(self):
+        self.asked, self.owed, self.is_up = [], None, False
+
+    def update(self, rows, first, mask):
+        pass
+
+    def ask(self, count, forget_earlier):
+        self.asked.append(count)
+        self.owed = count
+
+    def receive(self, wait):
+        if not self.is_up or self.owed is None:
+            return None
+        count, self.owed = self.owed, None
+        return forecast(expected=(0.01 if count >= GOOD_FROM else 9,))
+
+
+def following(is_audit, *row_counts, run=NEW):
+    server, grid = SlowServer(), Grid(0.0, tuple(TIMES / 4))
+    decider, had = Decider(server, CalibratedRule(READY), grid, run, is_audit), 0
+    for count in row_counts:
+        decider.update(replace(run, rows=ROWS[:count]), had)
+        had = count
+    server.is_up = True
+    return decider, server
+
+
+def test_run_that_may_be_stopped_skips_the_checkpoints_that_a_slow_server_missed():
+    decider, server = following(False, 3, 30)
+
+    decider.listen()
+
+    assert (server.asked, len(decider.stop.run.rows)) == ([3, 30], 30)
+
+
+def test_audit_finds_the_first_stop_however_late_the_answers_come(caplog):
+    caplog.set_level("INFO", "steer")
+    decider, server = following(True, 3, 41)
+
+    assert decider.audit() and len(decider.stop.run.rows) == GOOD_FROM
+    assert server.asked == list(range(2, GOOD_FROM + 1))
+    assert [line for line in caplog.messages if "would stop" in line] == [
+        "at 0.8 of 4, would stop: q is known within ±1"
+    ]
+
+
+def test_audit_whose_server_never_answers_has_no_verdict():
+    decider, server = following(True, 41)
+    server.is_up = False
+
+    assert not decider.audit()
+
+
+@pytest.mark.parametrize(
+    ("is_audit", "kept_rows", "stands"), [(False, 15, False), (True, 15, True), (True, 5, False)]
+)
+def test_stop_is_dropped_when_the_solver_replaces_rows_that_it_rests_on(
+    is_audit, kept_rows, stands
+):
+    decider, server = following(is_audit, 20)
+    decider.listen()
+    server.is_up = False
+
+    decider.update(replace(NEW, rows=ROWS[: kept_rows + 1]), kept_rows)
+
+    assert (decider.stop is not None) == stands
+
+
+def test_no_forecast_is_asked_for_while_a_guard_holds():
+    decider, server = following(False, 10, 20, run=replace(NEW, earliest=3.0))
+
+    assert (server.asked, decider.decision.reason) == ([], Reason.TOO_EARLY)
