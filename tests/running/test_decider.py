@@ -78,9 +78,7 @@ def test_audit_whose_server_never_answers_has_no_verdict():
 @pytest.mark.parametrize(
     ("is_audit", "kept_rows", "stands"), [(False, 15, False), (True, 15, True), (True, 5, False)]
 )
-def test_stop_is_dropped_when_the_solver_replaces_rows_that_it_rests_on(
-    is_audit, kept_rows, stands
-):
+def test_stop_is_dropped_when_the_solver_replaces_its_rows(is_audit, kept_rows, stands):
     decider, server = following(is_audit, 20)
     decider.listen()
     server.is_up = False
