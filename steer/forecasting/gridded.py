@@ -39,7 +39,7 @@ class GriddedRun:
         rows, times = Series(numbers.times, values), grid.times(run.end)
         curves = [grid.resample(rows.times, one, run.end) for one in values.values()]
         reached = times[: len(curves[0])]
-        for quantity in forecast_apart(problem):
+        for quantity in with_own_curve(problem):
             window = quantity.window * (run.end - grid.start)
             curves.append(_answers_so_far(quantity, rows, reached, window))
         seen = grid.rows_seen(rows.times, run.end)
@@ -52,15 +52,15 @@ class GriddedRun:
         return len(self.seen) - 1
 
 
-def forecast_apart(problem: Problem) -> list[Quantity]:
+def with_own_curve(problem: Problem) -> list[Quantity]:
     """The quantities whose answer so far is a curve of its own. A field's is not."""
     numbers = (q for q in problem.quantities if not problem.shapes[q.name])
-    return [quantity for quantity in numbers if quantity.measure.is_forecast_apart]
+    return [quantity for quantity in numbers if quantity.measure.has_own_curve]
 
 
 def curve_quantities(problem: Problem) -> list[Quantity]:
     """The quantity of each of a run's curves."""
-    return [*problem.quantities, *forecast_apart(problem)]
+    return [*problem.quantities, *with_own_curve(problem)]
 
 
 def _answers_so_far(quantity: Quantity, rows: Series, at: Array, window: float) -> Array:
@@ -86,5 +86,5 @@ def stacked(runs: Sequence[GriddedRun], times: int) -> tuple[Array, list[Array]]
 def batch_size(problem: Problem) -> int:
     """How many runs to forecast together, so that fields do not fill the memory."""
     elements = sum(int(np.prod(shape)) for shape in problem.shapes.values())
-    numbers = len(problem.grid.shares) * (elements + len(forecast_apart(problem)))
+    numbers = len(problem.grid.shares) * (elements + len(with_own_curve(problem)))
     return int(np.clip(_NUMBERS_AT_ONCE // numbers, 1, _MOST_AT_ONCE))

@@ -18,19 +18,24 @@ class Decider:
     """Finds the stop of one live run, and says each new reason as it goes.
 
     A run that may be stopped is forecast from its latest checkpoint, so a slow server skips some.
-    An audit is forecast at every checkpoint in turn, as it was then, until one allows a stop: the
-    stop that it announces is the one that is judged, however late the answers come.
+    One that is bound to finish is forecast at every checkpoint in turn, as it was then, until one
+    allows a stop. So the stop that it announces is the one that is judged, however late that is.
     """
 
     def __init__(
-        self, forecasts: Forecasts, rule: StopRule, grid: Grid, run: RunSoFar, is_audit: bool
+        self, forecasts: Forecasts, rule: StopRule, grid: Grid, run: RunSoFar, bound_to_finish: bool
     ) -> None:
-        self.stop: AllowedStop | None = None
+        self.allowed_stop: AllowedStop | None = None
         self.decision = Decision(Reason.NO_FORECAST)  # the latest
-        self._forecasts, self._rule, self._grid, self._is_audit = forecasts, rule, grid, is_audit
+        self._forecasts, self._rule, self._grid, self._bound_to_finish = (
+            forecasts,
+            rule,
+            grid,
+            bound_to_finish,
+        )
         self._run = run  # as it is now
-        self._waiting: deque[RunSoFar] = deque()  # as it was at checkpoints yet to be asked about
-        self._asked: RunSoFar | None = None  # as it was at the one whose forecast is owed
+        self._queued: deque[RunSoFar] = deque()  # as it was at checkpoints yet to be asked about
+        self._awaited: RunSoFar | None = None  # as it was at the one whose forecast is owed
         self._said = ""
 
     @property
@@ -44,61 +49,69 @@ class Decider:
         self._run = run
         self._forecasts.update(run.rows, first, run.mask)
         passed = [n for n in self._grid.checkpoint_rows(run.rows.times, run.end) if n > first]
-        if self._is_audit:
-            self._waiting.extend(map(run.after, passed))
+        if self._bound_to_finish:
+            self._queued.extend(map(run.after, passed))
         elif passed:
-            self._waiting, self._asked = deque([run]), None
+            self._queued, self._awaited = deque([run]), None
         self._ask()
         return bool(passed)
 
     def listen(self, wait: bool = False) -> None:
         """Evaluates the forecasts that have come or, with `wait`, all that are owed."""
-        while forecast := self._forecasts.receive(wait and self._asked is not None):
-            then, self._asked = self._asked, None
-            self._evaluate(then if then and self._is_audit else self._run, forecast)
+        while forecast := self._forecasts.receive(wait and self._awaited is not None):
+            then, self._awaited = self._awaited, None
+            self._evaluate(then if then and self._bound_to_finish else self._run, forecast)
             self._ask()
 
     def confirm(self, run: RunSoFar) -> None:
         """Whether the stop still stands is evaluated anew, after what has happened since."""
-        if self.stop:
-            self._evaluate(run, self.stop.forecast)
+        if self.allowed_stop:
+            self._evaluate(run, self.allowed_stop.forecast)
 
     def go_on(self, decision: Decision) -> None:
         """Drops the stop, which cannot be carried out."""
         self._note(self._run, decision)
-        self.stop = None
+        self.allowed_stop = None
 
     def audit(self) -> bool:
         """Goes through the checkpoints that are left. False if the server did not answer."""
         self.listen(wait=True)
-        return self._asked is None
+        return self._awaited is None
 
     def close(self) -> None:
         self._forecasts.close()
 
     def _go_back(self, rows: int) -> None:
         """The solver has replaced all its rows after so many."""
-        unanswered = filter(None, [self._asked, *self._waiting])
-        self._waiting = deque(then for then in unanswered if len(then.rows) <= rows)
-        self._asked = None
-        if self.stop and not (self._is_audit and len(self.stop.run.rows) <= rows):
-            self.stop = None
+        unanswered = filter(None, [self._awaited, *self._queued])
+        self._queued = deque(then for then in unanswered if len(then.rows) <= rows)
+        self._awaited = None
+        if self.allowed_stop and not (
+            self._bound_to_finish and len(self.allowed_stop.run.rows) <= rows
+        ):
+            self.allowed_stop = None
 
     def _ask(self) -> None:
-        while self._waiting and self._asked is None and not (self.stop and self._is_audit):
-            then = self._waiting.popleft()
+        while (
+            self._queued
+            and self._awaited is None
+            and not (self.allowed_stop and self._bound_to_finish)
+        ):
+            then = self._queued.popleft()
             decision = evaluate(self._rule, then, None)
             if decision.reason is Reason.NO_FORECAST:
-                self._asked = then
-                self._forecasts.ask(len(then.rows), forget_earlier=self._is_audit)
+                self._awaited = then
+                self._forecasts.ask(len(then.rows), forget_earlier=self._bound_to_finish)
             else:
                 self._note(then, decision)
-                self.stop = None
+                self.allowed_stop = None
 
     def _evaluate(self, run: RunSoFar, forecast: CheckpointForecast) -> None:
         decision = evaluate(self._rule, run, forecast)
-        self.stop = AllowedStop(run, forecast, decision) if decision.stop else None
-        if self._is_audit or not decision.stop:  # a real stop is told once it has been asked for
+        self.allowed_stop = AllowedStop(run, forecast, decision) if decision.stop else None
+        if (
+            self._bound_to_finish or not decision.stop
+        ):  # a real stop is told once it has been asked for
             self._note(run, decision)
 
     def _note(self, run: RunSoFar, decision: Decision) -> None:

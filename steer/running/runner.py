@@ -56,10 +56,12 @@ class Runner:
         self._timing = request.timing
         self._stages: tuple[Stages, ...] = ()
         self._waited_until: float | None = None  # for the last stage
-        self._asked_at: float | None = None  # the time of its last row, when it was asked to stop
-        self._before = self._resumed(request.resume) if request.resume else self._launched()
-        self._rows.add(self._before.rows)
-        self._recorder = Recorder(Store(study), self._before)
+        self._stop_asked_at: float | None = (
+            None  # the time of its last row, when it was asked to stop
+        )
+        self._at_launch = self._resumed(request.resume) if request.resume else self._launched()
+        self._rows.add(self._at_launch.rows)
+        self._recorder = Recorder(Store(study), self._at_launch)
 
     @property
     def rows(self) -> Series:
@@ -68,7 +70,7 @@ class Runner:
     @property
     def record(self) -> Record:
         """As it was at launch."""
-        return self._before.record
+        return self._at_launch.record
 
     @property
     def at_end(self) -> bool:
@@ -76,7 +78,7 @@ class Runner:
 
     def progress(self) -> float | None:
         """The share of the run that is done; None once the solver has been asked to stop."""
-        if self._asked:
+        if self._stop_was_asked:
             return None
         times = self.rows.times
         if len(times) < 2 or self.record.end <= times[0]:
@@ -118,31 +120,33 @@ class Runner:
         first_mask = mask if self._mask is None else None
         self._source, self._mask = source, self._mask if mask is None else mask
         arrived = RowsEntry(rows, source, self._core_seconds(), first_mask)
-        self._recorder.append(arrived, hold_back=self._asked and self._request.stop.by_signal)
+        self._recorder.append(
+            arrived, hold_back=self._stop_was_asked and self._request.stop.by_signal
+        )
         self._note_waiting(rows)
-        if self._decider and not self._asked:
+        if self._decider and not self._stop_was_asked:
             passed_a_checkpoint = self._decider.update(self._so_far(), first)
             if passed_a_checkpoint and self._request.wait:
                 self._decider.listen(wait=True)
 
     def may_stop(self) -> bool:
         """Whether a forecast allows it, and still stands after what has happened since."""
-        if self._asked or not self._decider:
-            return self._asked
+        if self._stop_was_asked or not self._decider:
+            return self._stop_was_asked
         self._decider.listen()
-        if self.record.bound_to_finish or not self._decider.stop:
+        if self.record.bound_to_finish or not self._decider.allowed_stop:
             return False
         self._decider.confirm(self._so_far())
-        if self._decider.stop and not self._recorder.working:
+        if self._decider.allowed_stop and not self._recorder.working:
             self.go_on(Decision(Reason.NOT_RECORDED))
-        if self._decider.stop and self._shares_a_file():
+        if self._decider.allowed_stop and self._shares_a_file():
             self.go_on(Decision(Reason.SHARED_FILE))
-        return self._decider.stop is not None
+        return self._decider.allowed_stop is not None
 
     @property
     def still_may_stop(self) -> bool:
         """A quick look after `may_stop`: the rows have neither gone back nor reached the end."""
-        return bool(self._decider and self._decider.stop) and not self.at_end
+        return bool(self._decider and self._decider.allowed_stop) and not self.at_end
 
     def go_on(self, why: Decision) -> None:
         """Drops the stop that was allowed."""
@@ -159,11 +163,14 @@ class Runner:
 
     def asked(self, clock: float | None = None) -> None:
         """The solver has been asked to stop, at `clock` by its folder's file system."""
-        if not self._asked:
-            self._asked_at = float(self.rows.times[-1])
-            self._before = replace(self._before, record=replace(self.record, asked=clock))
+        if not self._stop_was_asked:
+            self._stop_asked_at = float(self.rows.times[-1])
+            self._at_launch = replace(self._at_launch, record=replace(self.record, asked=clock))
             log.info(
-                "at %g of %g, %s", self._asked_at, self.record.end, self._stop.decision.sentence
+                "at %g of %g, %s",
+                self._stop_asked_at,
+                self.record.end,
+                self._allowed_stop.decision.sentence,
             )
 
     def finish(self, ending: Ending) -> Run:
@@ -213,7 +220,7 @@ class Runner:
                 admitted.rule,
                 admitted.problem.grid,
                 self._new_run,
-                is_audit=record.bound_to_finish,
+                bound_to_finish=record.bound_to_finish,
             )
         return Run(record, NO_ROWS)
 
@@ -256,13 +263,13 @@ class Runner:
         return self._admitted.problem.grid.start
 
     @property
-    def _asked(self) -> bool:
-        return self._asked_at is not None
+    def _stop_was_asked(self) -> bool:
+        return self._stop_asked_at is not None
 
     @property
-    def _stop(self) -> AllowedStop:
-        assert self._decider and self._decider.stop
-        return self._decider.stop
+    def _allowed_stop(self) -> AllowedStop:
+        assert self._decider and self._decider.allowed_stop
+        return self._decider.allowed_stop
 
     def _shares_a_file(self) -> bool:
         if not self._source.files:
@@ -286,23 +293,23 @@ class Runner:
                 log.warning("the solver did not get past the run's own rows, so it stays as it was")
             return resume
         rows, unheeded = self.rows, False
-        if self._asked_at is not None and self._request.stop.by_signal:
-            likely_end = self._likely_end(self._asked_at) or self.record.end
+        if self._stop_asked_at is not None and self._request.stop.by_signal:
+            likely_end = self._likely_end(self._stop_asked_at) or self.record.end
             rows, unheeded = trusted_rows(
-                self._so_far(), self._stop.forecast, self._asked_at, likely_end, ending
+                self._so_far(), self._allowed_stop.forecast, self._stop_asked_at, likely_end, ending
             )
         record = replace(
             updated_from_rows(self.record, rows, self._source),
             unheeded=self._request.stop.how if unheeded else "",
             shared=self._shares_a_file(),
         )
-        record = self._ended(record, ending, self._asked)
-        if self._asked and not (record.reached(record.end) or record.diverged):
+        record = self._ended(record, ending, self._stop_was_asked)
+        if self._stop_was_asked and not (record.reached(record.end) or record.diverged):
             run = self._with_forecast(record, rows)
             # A crash may be the very thing that the forecast did not foresee.
             return replace(run, record=replace(run.record, final={})) if ending.crashed else run
         record = self._with_answers(record, rows, ending.converged)
-        run = Run(record, rows, self._before.forecast, self._latest_mask)
+        run = Run(record, rows, self._at_launch.forecast, self._latest_mask)
         return resuming.continuing(resume, run) if resume else self._audited(run)
 
     def _likely_end(self, now: float) -> float | None:
@@ -311,7 +318,7 @@ class Runner:
         return steady.likely_end(ends, now) if ends else None
 
     def _ended(self, record: Record, ending: Ending, asked: bool) -> Record:
-        why_asked = self._stop.decision.explanation if asked else ""
+        why_asked = self._allowed_stop.decision.explanation if asked else ""
         status, reason = conclude(record, ending, why_asked, self._why_not_stopped())
         waits = self._waited_until, self._after_averages(record.start or 0.0), record.waited_until
         return replace(
@@ -339,7 +346,7 @@ class Runner:
 
     def _with_forecast(self, record: Record, rows: Series) -> Run:
         """A run that was cut short by a stop, with the forecast's answers."""
-        stop, reason = self._stop, record.reason
+        stop, reason = self._allowed_stop, record.reason
         forecast = continued(stop.forecast, stop.decision, rows.numbers())
         disproved = guards.left_forecast(stop.forecast, rows)
         if disproved:
@@ -375,7 +382,7 @@ class Runner:
             return run
         if len(run.rows.numbers()) < 2 or not self._decider.audit():
             return run
-        stop = self._decider.stop
+        stop = self._decider.allowed_stop
         audit = audits.of_stop(self._admitted.problem, stop, run.rows, broke=not whole)
         forecast = None
         if stop and audit.stop_at is not None:
@@ -384,4 +391,4 @@ class Runner:
 
     @property
     def _latest_mask(self) -> Array | None:
-        return self._before.mask if self._mask is None else self._mask
+        return self._at_launch.mask if self._mask is None else self._mask

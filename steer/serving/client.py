@@ -46,32 +46,34 @@ class Client:
         self._mask: Array | None = None
         self._sent, self._sent_at = 0, 0.0
         self._serial = 0
-        self._void = 0  # answers up to this serial are about rows that have since been replaced
+        self._last_stale = (
+            0  # answers up to this serial are about rows that have since been replaced
+        )
         self._count = 0  # the rows that the latest question is about
         self._unsent = False
-        self._asked_at: float | None = None
+        self._owed_since: float | None = None
         self._repeat_at = 0.0
 
     @property
     def silence(self) -> float:
         """For how many seconds an answer has been owed."""
-        return 0.0 if self._asked_at is None else time.monotonic() - self._asked_at
+        return 0.0 if self._owed_since is None else time.monotonic() - self._owed_since
 
     def update(self, rows: Series, first: int, mask: Array | None = None) -> None:
         """`rows` are all so far, and are new from number `first` on."""
         if first < len(self._rows):
-            self._void, self._count = self._serial, min(self._count, first)
+            self._last_stale, self._count = self._serial, min(self._count, first)
         self._rows, self._mask, self._sent = rows, mask, min(self._sent, first)
         self._flush()
 
     def ask(self, count: int, forget_earlier: bool = False) -> None:
         """For the forecast from the first `count` rows."""
         self._count, self._unsent = count, True
-        if self._asked_at is None:
-            self._asked_at = time.monotonic()
-            self._repeat_at = self._asked_at + REPEAT_SECONDS
+        if self._owed_since is None:
+            self._owed_since = time.monotonic()
+            self._repeat_at = self._owed_since + REPEAT_SECONDS
         if forget_earlier:
-            self._void = self._serial
+            self._last_stale = self._serial
         self._flush()
 
     def receive(self, seconds: float = 0.0) -> Answered | Refused | None:
@@ -97,8 +99,8 @@ class Client:
                 self._sent, self._unsent = 0, True
             return None
         done = reply.serial == self._serial and not self._unsent
-        self._asked_at = None if done else time.monotonic()
-        return reply if reply.serial > self._void or isinstance(reply, Refused) else None
+        self._owed_since = None if done else time.monotonic()
+        return reply if reply.serial > self._last_stale or isinstance(reply, Refused) else None
 
     def _find_keys(self) -> tuple[bytes, bytes] | None:
         return keys.for_run(self._run.study) if protocol.over_tcp(self._address) else None
@@ -116,7 +118,7 @@ class Client:
         return socket
 
     def _repeat_if_unanswered(self) -> None:
-        if self._asked_at is None or time.monotonic() < self._repeat_at:
+        if self._owed_since is None or time.monotonic() < self._repeat_at:
             return
         self._repeat_at, self._unsent = time.monotonic() + REPEAT_SECONDS, True
         found = self._find_keys()

@@ -1,4 +1,4 @@
-"""The one way from a run to a decision."""
+"""The one way from a run to a decision to stop."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace

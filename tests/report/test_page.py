@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from steer.convergence import result, steps, table
 from steer.convergence.request import ConvergenceRequest
 from steer.report import html
-from steer.study.journal import Arrived
+from steer.study.journal import RowsEntry
 from steer.study.owner import Owner
 from steer.study.record import Source
 from steer.study.store import Store
@@ -217,12 +217,12 @@ def test_live_page_follows_a_study_and_keeps_the_readers_choices(tmp_path, serve
     going = studies.made_run(1, {}, [], {}, 10, status="running", owner=Owner.this_process())
     store.claim(["1"])
     journal = store.begin(going)
-    journal.append(Arrived(whole.rows[:31], Source(), 3.0))
+    journal.append(RowsEntry(whole.rows[:31], Source(), 3.0))
     refreshed(lambda: page.get_by_text("running, at 30%").count())
 
     page.get_by_role("button", name="Running 1").click()
     page.get_by_role("button", name="Uncertainty").click()
-    journal.append(Arrived(whole.rows[31:61], Source(), 6.0))
+    journal.append(RowsEntry(whole.rows[31:61], Source(), 6.0))
     stored(study, studies.STUDY, [studies.stopped(2, {"T": studies.warming(70)})])
     refreshed(lambda: "6 s of core time" in page.locator("#run").inner_text())
     journal.close()

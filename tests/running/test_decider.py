@@ -39,9 +39,9 @@ class SlowServer:
         return forecast(expected=(0.01 if count >= GOOD_FROM else 9,))
 
 
-def following(is_audit, *row_counts, run=NEW):
+def following(bound_to_finish, *row_counts, run=NEW):
     server, grid = SlowServer(), Grid(0.0, tuple(TIMES / 4))
-    decider, had = Decider(server, CalibratedRule(READY), grid, run, is_audit), 0
+    decider, had = Decider(server, CalibratedRule(READY), grid, run, bound_to_finish), 0
     for count in row_counts:
         decider.update(replace(run, rows=ROWS[:count]), had)
         had = count
@@ -54,14 +54,14 @@ def test_run_that_may_be_stopped_skips_the_checkpoints_that_a_slow_server_missed
 
     decider.listen()
 
-    assert (server.asked, len(decider.stop.run.rows)) == ([3, 30], 30)
+    assert (server.asked, len(decider.allowed_stop.run.rows)) == ([3, 30], 30)
 
 
 def test_audit_finds_the_first_stop_however_late_the_answers_come(caplog):
     caplog.set_level("INFO", "steer")
     decider, server = following(True, 3, 41)
 
-    assert decider.audit() and len(decider.stop.run.rows) == GOOD_FROM
+    assert decider.audit() and len(decider.allowed_stop.run.rows) == GOOD_FROM
     assert server.asked == list(range(2, GOOD_FROM + 1))
     assert [line for line in caplog.messages if "would stop" in line] == [
         "at 0.8 of 4, would stop: q is known within ±1"
@@ -76,16 +76,17 @@ def test_audit_whose_server_never_answers_has_no_verdict():
 
 
 @pytest.mark.parametrize(
-    ("is_audit", "kept_rows", "stands"), [(False, 15, False), (True, 15, True), (True, 5, False)]
+    ("bound_to_finish", "kept_rows", "stands"),
+    [(False, 15, False), (True, 15, True), (True, 5, False)],
 )
-def test_stop_is_dropped_when_the_solver_replaces_its_rows(is_audit, kept_rows, stands):
-    decider, server = following(is_audit, 20)
+def test_stop_is_dropped_when_the_solver_replaces_its_rows(bound_to_finish, kept_rows, stands):
+    decider, server = following(bound_to_finish, 20)
     decider.listen()
     server.is_up = False
 
     decider.update(replace(NEW, rows=ROWS[: kept_rows + 1]), kept_rows)
 
-    assert (decider.stop is not None) == stands
+    assert (decider.allowed_stop is not None) == stands
 
 
 def test_no_forecast_is_asked_for_while_a_guard_holds():

@@ -14,6 +14,7 @@ from surrogates.forest import Forest
 # left in would let many tiny errors outvote a rare large one.
 _SMALLEST, _LARGEST = 0.15, 20.0
 _WARINESS = 1.4  # the trees give a typical error, which half of all forecasts exceed
+_NEARLY_ALL = 0.99  # of _SMALLEST is taken off again, so that no expected error is zero
 _MOST_SAMPLES = 20_000
 _NARROW_BANDS = 0.2  # the quantile of the bands below which their differences do not matter
 
@@ -65,7 +66,7 @@ class ErrorModel:
         errors = (mean + deviation / 2).reshape(shape).mean(0)  # wary where the trees disagree
         spreads = self.spreads.predict(rows)[0].reshape(shape).mean(0)
         best = errors.argmin(-1)
-        typical = np.exp(chosen(errors, best)) - 0.99 * _SMALLEST  # never quite zero
+        typical = np.exp(chosen(errors, best)) - _NEARLY_ALL * _SMALLEST
         return Choice(best, _WARINESS * typical, np.exp(chosen(spreads, best)))
 
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 import surrogates
 from steer.forecasting.blend import error_features
 from steer.forecasting.blend.codec import Codec
-from steer.forecasting.gridded import GriddedRun, curve_quantities, forecast_apart, stacked
+from steer.forecasting.gridded import GriddedRun, curve_quantities, stacked, with_own_curve
 from steer.series import Array, flat
 from steer.stopping.problem import Problem
 from surrogates.base import Lengths, SurrogateSizes
@@ -49,7 +49,7 @@ class FoldForecast:
     ) -> Array:
         """For run number `index`, as candidate, time, element. The last holds the last row."""
         times = len(run.times) - problem.grid.lengths[checkpoint]
-        wanted, apart = problem.quantities[quantity], forecast_apart(problem)
+        wanted, apart = problem.quantities[quantity], with_own_curve(problem)
         forecasts = _mixed(self.means[quantity][index, :, -times:])
         if wanted in apart:
             own_curve = len(problem.quantities) + apart.index(wanted)
@@ -95,7 +95,7 @@ class Fold:
             parameters=problem.coordinate_count,
             times=len(shares),
             groups=tuple(codec.modes.shape[1] for codec in codecs),
-            windows=(*windows, *[1] * len(forecast_apart(problem))),
+            windows=(*windows, *[1] * len(with_own_curve(problem))),
             negligible=tuple(min(t / _FINER, _NEGLIGIBLE_AT_MOST) for t in self._tolerances),
         )
         self.surrogates = [surrogates.named(name)(self.layout) for name in names]
@@ -126,12 +126,22 @@ class Fold:
         last_row = mean[:, 0][latest] * has_rows
         means, spreads, features = [], [], []
         for codec, group, curve in zip(self.codecs, self.layout.slices, curves, strict=True):
-            own = [values[..., group] for values in (mean, spread, earlier, parameters_only)]
+            own_mean, own_spread = mean[..., group], spread[..., group]
             means.append(codec.decode(forecasts[..., group]))
-            spreads.append(error_features.spread_shape(own[0][:, :, rest], own[1][:, :, rest]))
+            spreads.append(
+                error_features.spread_shape(own_mean[:, :, rest], own_spread[:, :, rest])
+            )
             lost = np.nan_to_num(codec.decode(last_row[:, group]) - curve[latest]) * has_rows
-            lost = lost * codec.in_channels(1.0)
-            features.append(error_features.of_curve(lengths, own[0], own[1], own[2], own[3], lost))
+            features.append(
+                error_features.of_curve(
+                    lengths,
+                    own_mean,
+                    own_spread,
+                    earlier[..., group],
+                    parameters_only[..., group],
+                    lost * codec.in_channels(1.0),
+                )
+            )
         common = [lengths / self.layout.times, points, last_row[:, self.layout.leading(1)]]
         features = error_features.combined(features, self._own_tolerances(mean), common)
         return FoldForecast(means, spreads, features)

@@ -56,7 +56,7 @@ class Measure(ABC):
     is_time: ClassVar[bool] = False  # its answer and its tolerance are on the time axis
     is_last_row: ClassVar[bool] = False  # its answer is the value at the end
     bounds_every_row: ClassVar[bool] = False  # its tolerance holds at every later row
-    is_forecast_apart: ClassVar[bool] = False  # see `answer_so_far` and `adjusted`
+    has_own_curve: ClassVar[bool] = False  # its answer is forecast directly: see `answer_so_far`
 
     @abstractmethod
     def answer(self, times: Array, values: Array) -> Array:
@@ -106,7 +106,7 @@ class Measure(ABC):
         return 0
 
     def answer_so_far(self, times: Array, values: Array, since: float) -> Array:
-        """The answer of the rows from `since` on. Needed only if `is_forecast_apart`.
+        """The answer of the rows from `since` on. Needed only if `has_own_curve`.
 
         Against time it is a curve, which surrogates forecast beside the quantity itself.
         """

@@ -80,7 +80,7 @@ class Amplitude(_Windowed):
     word = "amplitude"
     summary = "half of highest minus lowest, over the last 25% or another `window`"
     default_window = 0.25
-    is_forecast_apart = True
+    has_own_curve = True
 
     def _of_window(self, times: Array, values: Array) -> Array:
         return np.asarray(np.ptp(values, axis=-2) / 2)

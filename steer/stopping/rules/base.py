@@ -27,7 +27,8 @@ class Experience:
 class StopRule(ABC):
     """Decides how long a study warms up, how often it is audited, and on which forecasts to stop.
 
-    A rule is a pure function of its experience and the forecast. The guards are not its concern.
+    A rule is a pure function of its experience and the forecast. The guards are not its concern,
+    but the forecast's `out_of_domain` is, if its risk holds only for runs like the study's own.
     """
 
     experience: Experience
