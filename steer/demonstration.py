@@ -19,6 +19,7 @@ from steer.study import spec_file
 from steer.study.record import Run
 
 RUNS = 32
+TRAINING_MINUTES = 0.25  # this solver is easy to forecast, and a slow machine must not drag on
 POINT = {"D": 1.34, "dx": 2.5e-6}
 # The ranges in STUDY.
 _LEAST_D, _D_WIDTH = 1, 2
@@ -56,6 +57,11 @@ def record_history(study: Study, report: Callable[[float], None]) -> None:
             report(done / RUNS)
 
 
+def train(study: Study, report: Callable[[float], None]) -> None:
+    """A model that an earlier demo has left is used again."""
+    _with_training(study, minutes=TRAINING_MINUTES).model(report)
+
+
 @contextlib.contextmanager
 def serving(study: Study) -> Iterator[str]:
     """Gives its address. The runs last seconds and not hours, so the server gets a head start."""
@@ -85,12 +91,16 @@ def true_result(study: Study, server: str) -> float:
 
 def _shadow_run(study: Study, point: Mapping[str, float], server: str | None = None) -> float:
     """Gives the total at its end. No trainer starts, as the demo leaves no process behind."""
-    training = study.spec.training.model_copy(update={"automatic": False})
-    recording = Study(study.folder, study.spec.model_copy(update={"training": training}))
+    recording = _with_training(study, automatic=False)
     with recording.attach(point, shadow=True, server=server) as run:
         for time, state in solvers.load("diffusion").run(point):
             run.report(time, **state)
     return float(state["total"])
+
+
+def _with_training(study: Study, **settings: object) -> Study:
+    training = study.spec.training.model_copy(update=settings)
+    return Study(study.folder, study.spec.model_copy(update={"training": training}))
 
 
 @contextlib.contextmanager

@@ -1,3 +1,4 @@
+import fcntl
 import os
 import shutil
 from pathlib import Path
@@ -27,6 +28,10 @@ SLOWEST_FILES = (
     "test_stopping.py",
     "test_commands.py",
     "test_examples.py",
+    "test_every_executor.py",
+    "test_slurm.py",
+    "test_failing_safe.py",
+    "test_page.py",
     "test_campaign.py",
     "test_world_model.py",
 )
@@ -63,7 +68,18 @@ def needs():
 
 
 @pytest.fixture(scope="session")
-def _toy_study(tmp_path_factory):
+def _toy_study(tmp_path_factory, worker_id):
+    """The first worker that needs it trains it for all."""
+    own = tmp_path_factory.getbasetemp()
+    study = (own if worker_id == "master" else own.parent) / "toy-study"
+    with study.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not study.exists():
+            _train_toy(tmp_path_factory.mktemp("toy")).rename(study)
+    return study
+
+
+def _train_toy(folder):
     from scipy.stats import qmc
 
     from steer import Study
@@ -82,7 +98,7 @@ def _toy_study(tmp_path_factory):
             [50, 0.2] + [50, 0.4] * qmc.Sobol(2, rng=0).random(32)
         )
     ]
-    study = support.stored(tmp_path_factory.mktemp("toy"), support.TOY_STUDY, runs)
+    study = support.stored(folder, support.TOY_STUDY, runs)
     Study.open(study).train()
     return study
 

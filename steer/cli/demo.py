@@ -20,7 +20,7 @@ def command(
         demonstration.record_history(study, report)
     print("2. Training and calibrating", flush=True)
     with progress("training") as report:
-        study.model(report)
+        demonstration.train(study, report)
     print("3. Launching a new run under steer", flush=True)
     with demonstration.serving(study) as server:
         record = demonstration.live_run(study, server).record

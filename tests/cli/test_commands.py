@@ -28,7 +28,7 @@ def test_real_family_goes_from_import_to_replay_and_a_right_forecast(shared, tmp
     assert spec.time.end == 2400 and list(spec.quantities) == ["voltage", "T_cell", "c_e_pos"]
     assert (spec.parameters["D_neg"].scale, spec.parameters["current_A"].scale) == ("log", "linear")
 
-    trained = steer("train", study, "--minutes", 0.3, "--json")
+    trained = steer("train", study, "--minutes", 0.2, "--json")
     replay = steer("replay", study, "--json").json
 
     assert trained.json["can_stop"] and f"would have stopped {replay['stopped']} " in trained.out
