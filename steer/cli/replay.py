@@ -81,7 +81,7 @@ def _print_notes(model: "ModelMetadata", refit: bool) -> None:
 
     needed = runs_needed(model.risk)
     if not refit:
-        print(f"\n{caveat(model.replay.steer.runs, model.risk)}")
+        print(f"\n{caveat(model.calibration, model.risk)}")
     elif model.calibration.runs * _KEPT_IN_A_REFIT < needed:
         print(f"\nA refit keeps four runs in five, and stops none with fewer than {needed}.")
     for quantity in model.problem.quantities:

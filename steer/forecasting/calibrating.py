@@ -38,11 +38,12 @@ def calibrated(dataset: Dataset, forecaster: Forecaster, held_out: HeldOut) -> M
         left,
         out_of_domain,
     )
-    replayer = Replayer(problem, risk, table, [run.without_values() for run in runs])
+    lacking = dataset.runs_lacking(held_out.own_runs)
+    replayer = Replayer(problem, risk, table, [run.without_values() for run in runs], lacking)
     result = Calibration(
         threshold=calibration.threshold(table.lowest_wrong(), risk),
         runs=sum(not run.was_interrupted for run in runs),
-        runs_lacking=dataset.runs_lacking(held_out.own_runs),
+        runs_lacking=lacking,
         since=dataset.provenance.paused_at,
         worst_miss=replayer.at_the_threshold().worst_miss,
     )

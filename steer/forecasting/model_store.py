@@ -38,13 +38,13 @@ Arrays = Mapping[str, NDArray[Any]]
 
 def spec_digest(spec: Spec) -> str:
     """Of all in study.yaml that a model or its threshold depends on."""
-    relevant = {
-        "parameters": {"__all__": {"scale", "choices"}},
-        "stopping": {"risk", "after"},
-        **dict.fromkeys(("time", "quantities", "surrogate", "world"), True),
+    parts = {
+        "version": MODEL_VERSION,
+        "parameters": {name: (one.scale, one.choices) for name, one in spec.parameters.items()},
+        "stopping": spec.stopping.model_dump(include={"risk", "after"}),
+        **spec.model_dump(include={"time", "quantities", "surrogate", "world"}),
     }
-    stated = spec.model_dump(include=relevant, exclude_defaults=True)  # type: ignore[arg-type]
-    return hashlib.sha256(msgspec.json.encode([MODEL_VERSION, stated])).hexdigest()[:16]
+    return hashlib.sha256(msgspec.json.encode(parts)).hexdigest()[:16]
 
 
 @dataclass(frozen=True)

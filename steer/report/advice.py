@@ -63,7 +63,7 @@ class ReplayFigures:
 
     @property
     def caveat(self) -> str:
-        return caveat(self.model.replay.steer.runs, self.model.risk)
+        return caveat(self.model.calibration, self.model.risk)
 
 
 def _savable(wrong: NDArray[np.bool_], left: Array) -> float:

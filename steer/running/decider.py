@@ -1,8 +1,11 @@
 """Takes a live run from checkpoint to checkpoint: asks for forecasts, and evaluates them."""
 
+import copy
 import logging
 from collections import deque
+from dataclasses import replace
 
+from steer.series import NO_ROWS
 from steer.serving.client import Forecasts
 from steer.stopping.decision import Decision, Reason
 from steer.stopping.evaluate import AllowedStop, evaluate
@@ -13,29 +16,28 @@ from steer.stopping.rules import StopRule
 
 log = logging.getLogger("steer")
 
+# A checkpoint that a run has passed: how many rows it had, and all else that was known of it then.
+_Passed = tuple[int, RunSoFar]
+
 
 class Decider:
     """Finds the stop of one live run, and says each new reason as it goes.
 
     A run that may be stopped is forecast from its latest checkpoint, so a slow server skips some.
     One that is bound to finish is forecast at every checkpoint in turn, as it was then, until one
-    allows a stop. So the stop that it announces is the one that is judged, however late that is.
+    allows a stop. That stop is announced and then judged, whatever the solver goes on to do.
     """
 
     def __init__(
-        self, forecasts: Forecasts, rule: StopRule, grid: Grid, run: RunSoFar, bound_to_finish: bool
+        self, forecasts: Forecasts, rule: StopRule, grid: Grid, bound_to_finish: bool
     ) -> None:
         self.allowed_stop: AllowedStop | None = None
         self.decision = Decision(Reason.NO_FORECAST)  # the latest
-        self._forecasts, self._rule, self._grid, self._bound_to_finish = (
-            forecasts,
-            rule,
-            grid,
-            bound_to_finish,
-        )
-        self._run = run  # as it is now
-        self._queued: deque[RunSoFar] = deque()  # as it was at checkpoints yet to be asked about
-        self._awaited: RunSoFar | None = None  # as it was at the one whose forecast is owed
+        self._forecasts, self._rule, self._grid = forecasts, rule, grid
+        self._bound_to_finish = bound_to_finish
+        self._run = RunSoFar({}, NO_ROWS, 0.0)  # as it is now
+        self._queued: deque[_Passed] = deque()  # yet to be asked about
+        self._awaited: _Passed | None = None  # the one whose forecast is owed
         self._said = ""
 
     @property
@@ -44,23 +46,27 @@ class Decider:
 
     def update(self, run: RunSoFar, first: int) -> bool:
         """The run's rows are new from number `first` on. True if they passed a checkpoint."""
+        if self._is_settled:
+            return False
         if first < len(self._run.rows):
             self._go_back(first)
         self._run = run
         self._forecasts.update(run.rows, first, run.mask)
         passed = [n for n in self._grid.checkpoint_rows(run.rows.times, run.end) if n > first]
-        if self._bound_to_finish:
-            self._queued.extend(map(run.after, passed))
-        elif passed:
-            self._queued, self._awaited = deque([run]), None
+        if passed and not self._bound_to_finish:
+            passed, self._queued, self._awaited = [len(run.rows)], deque(), None
+        self._queued.extend((rows, replace(run, rows=NO_ROWS)) for rows in passed)
         self._ask()
         return bool(passed)
 
     def listen(self, wait: bool = False) -> None:
         """Evaluates the forecasts that have come or, with `wait`, all that are owed."""
         while forecast := self._forecasts.receive(wait and self._awaited is not None):
-            then, self._awaited = self._awaited, None
-            self._evaluate(then if then and self._bound_to_finish else self._run, forecast)
+            awaited, self._awaited = self._awaited, None
+            if not self._bound_to_finish:
+                self._evaluate(self._run, forecast)
+            elif awaited:  # else it is the second answer to a question that was repeated
+                self._evaluate(self._as_it_was(awaited), forecast)
             self._ask()
 
     def confirm(self, run: RunSoFar) -> None:
@@ -81,40 +87,47 @@ class Decider:
     def close(self) -> None:
         self._forecasts.close()
 
+    @property
+    def _is_settled(self) -> bool:
+        return self._bound_to_finish and self.allowed_stop is not None
+
+    def _as_it_was(self, passed: _Passed) -> RunSoFar:
+        rows, run = passed
+        return replace(run, rows=self._run.rows[:rows])
+
     def _go_back(self, rows: int) -> None:
         """The solver has replaced all its rows after so many."""
         unanswered = filter(None, [self._awaited, *self._queued])
-        self._queued = deque(then for then in unanswered if len(then.rows) <= rows)
-        self._awaited = None
-        if self.allowed_stop and not (
-            self._bound_to_finish and len(self.allowed_stop.run.rows) <= rows
-        ):
-            self.allowed_stop = None
+        self._queued = deque(passed for passed in unanswered if passed[0] <= rows)
+        self._awaited = self.allowed_stop = None
 
     def _ask(self) -> None:
-        while (
-            self._queued
-            and self._awaited is None
-            and not (self.allowed_stop and self._bound_to_finish)
-        ):
-            then = self._queued.popleft()
-            decision = evaluate(self._rule, then, None)
+        while self._queued and self._awaited is None and not self._is_settled:
+            passed = self._queued.popleft()
+            run = self._as_it_was(passed)
+            decision = evaluate(self._rule, run, None)
             if decision.reason is Reason.NO_FORECAST:
-                self._awaited = then
-                self._forecasts.ask(len(then.rows), forget_earlier=self._bound_to_finish)
+                self._awaited = passed
+                self._forecasts.ask(len(run.rows), forget_earlier=self._bound_to_finish)
             else:
-                self._note(then, decision)
+                self._note(run, decision)
                 self.allowed_stop = None
 
     def _evaluate(self, run: RunSoFar, forecast: CheckpointForecast) -> None:
         decision = evaluate(self._rule, run, forecast)
-        self.allowed_stop = AllowedStop(run, forecast, decision) if decision.stop else None
-        if (
-            self._bound_to_finish or not decision.stop
-        ):  # a real stop is told once it has been asked for
+        if not decision.stop:
+            self.allowed_stop = None
             self._note(run, decision)
+        elif self._bound_to_finish:
+            # The solver may yet replace these rows, in the same memory.
+            self.allowed_stop = AllowedStop(copy.deepcopy(run), forecast, decision)
+            self._note(run, decision)
+        else:  # a real stop is told once the solver has been asked
+            self.allowed_stop = AllowedStop(run, forecast, decision)
 
     def _note(self, run: RunSoFar, decision: Decision) -> None:
+        if decision.reason is Reason.AT_END:  # it would hide why the run was not stopped before
+            return
         self.decision = decision
         text = f"would stop: {decision.explanation}" if decision.stop else decision.sentence
         if text != self._said:

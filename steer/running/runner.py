@@ -219,7 +219,6 @@ class Runner:
                 Forecasts(subject, server),
                 admitted.rule,
                 admitted.problem.grid,
-                self._new_run,
                 bound_to_finish=record.bound_to_finish,
             )
         return Run(record, NO_ROWS)

@@ -98,7 +98,8 @@ class Client:
             if reply.serial == self._serial:
                 self._sent, self._unsent = 0, True
             return None
-        done = reply.serial == self._serial and not self._unsent
+        # A question that was refused is repeated too: the server may be restarted with the study.
+        done = isinstance(reply, Answered) and reply.serial == self._serial and not self._unsent
         self._owed_since = None if done else time.monotonic()
         return reply if reply.serial > self._last_stale or isinstance(reply, Refused) else None
 

@@ -10,7 +10,7 @@ from steer.series import NO_ROWS, Array
 from steer.stopping import calibration
 from steer.stopping.audits import Audit
 from steer.stopping.calibration import Calibration, CalibrationTable
-from steer.stopping.decision import Reason
+from steer.stopping.decision import Decision, Reason
 from steer.stopping.evaluate import evaluate
 from steer.stopping.forecast import CheckpointForecast
 from steer.stopping.problem import Problem, RunSoFar
@@ -90,12 +90,12 @@ def wrong_interval(wrong: int, runs: int) -> tuple[float, float]:
     return float(low), float(high)
 
 
-def caveat(runs: int, risk: float) -> str:
-    """What a replay of so many runs can show, and what it cannot."""
-    needed = calibration.runs_needed(risk)
-    if runs < needed:
-        return f"With fewer than {needed} finished runs, steer stops none."
-    limit = "one run" if runs == needed else "the risk"
+def caveat(result: Calibration, risk: float) -> str:
+    """What a replay of a model with this calibration can show, and what it cannot."""
+    if not result.is_enough:
+        lacking = Decision(Reason.NEEDS_RUNS, {"runs": result.runs_lacking})
+        return f"A replay stops no run either, while {lacking.explanation}."
+    limit = "one run" if result.runs == calibration.runs_needed(risk) else "the risk"
     return (
         f"The count of wrong stops cannot exceed {limit} here, since these same runs set the "
         "threshold. Audits are a real test, and so is `steer replay --refit`."
@@ -134,6 +134,7 @@ class Replayer:
     risk: float
     table: CalibrationTable
     runs: Sequence[RunSoFar]  # whole, in the table's order; their values are not needed
+    runs_lacking: int = 0  # before the study can stop a run
 
     def by_steer(self, factor: float = 1.0) -> Outcome:
         """Each run under the threshold that the others give, with tolerances `factor` times these.
@@ -142,7 +143,7 @@ class Replayer:
         then vouch for the lowest risk that they can, so that a replay stops runs as the study does.
         """
         lowest = self.table.lowest_wrong(factor)
-        just_enough = len(lowest) == calibration.runs_needed(self.risk)
+        just_enough = 1 < len(lowest) == calibration.runs_needed(self.risk)
         risk = 1 / len(lowest) if just_enough else self.risk
         others = (np.delete(lowest, run) for run in range(len(lowest)))
         return self._outcome([calibration.threshold(marks, risk) for marks in others], factor)
@@ -163,9 +164,12 @@ class Replayer:
 
     def _first_stop(self, number: int, threshold: float, factor: float) -> JudgedStop | None:
         table, run = self.table, self.runs[number]
-        rule = CalibratedRule(Experience(self.risk, calibration=Calibration(threshold)))
+        result = Calibration(threshold, runs_lacking=self.runs_lacking)
+        rule = CalibratedRule(Experience(self.risk, calibration=result))
         seen = self.problem.grid.rows_seen(run.rows.times, run.end)
-        for checkpoint in np.flatnonzero(table.left[number] > 0).tolist():
+        # To go through the guards at the other checkpoints too would only take time.
+        may_stop = (table.left[number] > 0) & (table.expected[number].max(1) / factor < threshold)
+        for checkpoint in np.flatnonzero(may_stop).tolist():
             cell = number, checkpoint
             forecast = CheckpointForecast(
                 checkpoint,

@@ -123,7 +123,7 @@ def test_changed_study_never_reuses_a_threshold(toy, old, new):
     assert retraining.due(history.review(spec, Store(toy).records()), None)
 
 
-@pytest.mark.parametrize(("old", "new"), [("[50, 100]", "[40, 120]"), ("audit: 0", "audit: 20%")])
+@pytest.mark.parametrize(("old", "new"), [("[50, 100]", "[40, 120]"), (", audit: 0", "")])
 def test_model_outlasts_a_wider_range_and_another_audit_rate(toy, old, new):
     edit(toy / "study.yaml", old, new)
 

@@ -41,7 +41,7 @@ class SlowServer:
 
 def following(bound_to_finish, *row_counts, run=NEW):
     server, grid = SlowServer(), Grid(0.0, tuple(TIMES / 4))
-    decider, had = Decider(server, CalibratedRule(READY), grid, run, bound_to_finish), 0
+    decider, had = Decider(server, CalibratedRule(READY), grid, bound_to_finish), 0
     for count in row_counts:
         decider.update(replace(run, rows=ROWS[:count]), had)
         had = count
@@ -75,18 +75,29 @@ def test_audit_whose_server_never_answers_has_no_verdict():
     assert not decider.audit()
 
 
-@pytest.mark.parametrize(
-    ("bound_to_finish", "kept_rows", "stands"),
-    [(False, 15, False), (True, 15, True), (True, 5, False)],
-)
-def test_stop_is_dropped_when_the_solver_replaces_its_rows(bound_to_finish, kept_rows, stands):
+@pytest.mark.parametrize("bound_to_finish", [False, True])
+def test_replaced_rows_end_a_real_stop_but_an_announced_one_is_still_judged(bound_to_finish):
     decider, server = following(bound_to_finish, 20)
     decider.listen()
     server.is_up = False
 
-    decider.update(replace(NEW, rows=ROWS[: kept_rows + 1]), kept_rows)
+    decider.update(replace(NEW, rows=ROWS[:6]), 5)
 
-    assert (decider.allowed_stop is not None) == stands
+    assert (decider.allowed_stop is not None) == bound_to_finish
+
+
+def test_second_answer_to_a_repeated_question_does_not_undo_an_audits_stop():
+    decider, server = following(True, 30)
+    decider.listen()
+    server.owed = 2  # a forecast that allows no stop
+
+    assert decider.audit() and len(decider.allowed_stop.run.rows) == GOOD_FROM
+
+
+def test_end_of_a_run_does_not_hide_why_it_was_not_stopped():
+    decider, _ = following(False, 10, 41, run=replace(NEW, earliest=3.0))
+
+    assert decider.decision.reason is Reason.TOO_EARLY
 
 
 def test_no_forecast_is_asked_for_while_a_guard_holds():

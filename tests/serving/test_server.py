@@ -68,6 +68,21 @@ def test_restarted_server_is_refilled_and_a_late_answer_is_dropped(toy, context,
     assert answer(client, ROWS[:2], 1).forecast.checkpoint == 1  # the solver has started again
 
 
+def test_refused_question_is_repeated_until_the_server_serves_the_study(
+    toy, tmp_path, address, context, live, monkeypatch
+):
+    monkeypatch.setattr("steer.serving.client.REPEAT_SECONDS", 0.2)
+    server, _ = serving(live, shutil.copytree(toy, tmp_path / "other"), "--bind", address)
+    client = client_of(context, address, toy)
+    assert "does not serve" in answer(client, ROWS[:31], 0).reason
+    server.process.terminate()
+    server.process.wait()
+
+    serving(live, toy, "--bind", address)
+
+    eventually(lambda: isinstance(client.receive(1), protocol.Answered))
+
+
 def test_tcp_lets_in_only_a_studys_own_key_and_only_to_that_study(toy, tmp_path, context, live):
     other = shutil.copytree(toy, tmp_path / "other")
     _, address = serving(live, toy, other, "--bind", "tcp://127.0.0.1:*")

@@ -79,14 +79,14 @@ def good_from_half_way(runs):
     return [forecast(expected=(0.01 if one.rows.times[-1] >= 2 else 9,)) for one in runs]
 
 
-def replayed(runs, wrong=0):
+def replayed(runs, wrong=0, risk=0.05, lacking=0):
     """Forecasts are expected to be right from half way on, and are in all but `wrong` runs."""
     shares = np.array(GRID.shares)[np.maximum(np.array(GRID.lengths) - 1, 0)]
     expected = np.tile(np.where(shares >= 0.5, 0.01, 9)[:, None], (len(runs), 1, 1))
     errors = expected + 9 * (np.arange(len(runs)) < wrong)[:, None, None]
     left = np.tile(np.where(shares > 0, 1 - shares, 0), (len(runs), 1))
     table = CalibrationTable(expected, errors, np.ones_like(errors), left, left < 0)
-    return Replayer(Problem((Quantity("q", 1),), (), GRID), 0.05, table, runs).by_steer()
+    return Replayer(Problem((Quantity("q", 1),), (), GRID), risk, table, runs, lacking).by_steer()
 
 
 @pytest.mark.parametrize("reason", GUARDED)
@@ -108,3 +108,8 @@ def test_replay_stops_runs_as_soon_as_the_study_can(runs, stopped):
 
 def test_replay_of_just_enough_runs_stops_at_most_one_wrongly():
     assert [replayed([WHOLE] * 19, wrong).wrong for wrong in (1, 2)] == [1, 0]
+
+
+def test_replay_stops_nothing_while_the_study_lacks_runs_or_has_only_one():
+    assert replayed([WHOLE] * 19, lacking=1).stopped == 0  # one of them was interrupted
+    assert replayed([WHOLE], risk=0.5).stopped == 0
