@@ -16,6 +16,8 @@ os.environ.update(
     OMPI_ALLOW_RUN_AS_ROOT="1",
     OMPI_ALLOW_RUN_AS_ROOT_CONFIRM="1",
     OMPI_MCA_rmaps_base_oversubscribe="1",
+    OMPI_MCA_pml="ob1",  # Open MPI then starts much sooner
+    OMPI_MCA_mpi_yield_when_idle="1",
     OMP_NUM_THREADS="1",
     OPENBLAS_NUM_THREADS="1",
 )

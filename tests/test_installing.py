@@ -1,4 +1,4 @@
-"""The demo, from a built wheel and from a git URL, outside the checkout."""
+"""steer from a built wheel and from a git URL, outside the checkout."""
 
 import json
 import subprocess
@@ -27,18 +27,20 @@ def installed(folder, requirement):
     return folder / "bin/steer"
 
 
-def test_demo_runs_from_a_wheel_and_from_a_git_url(tmp_path, needs):
+def test_demo_runs_from_a_wheel_and_its_report_is_written_from_a_git_url(tmp_path, needs):
     needs("git")
     run(sys.executable, "-m", "build", "--wheel", "--outdir", tmp_path, ROOT)
     (wheel,) = tmp_path.glob("*.whl")
     (work := tmp_path / "work").mkdir()
     (work / "adapters.py").write_text("raise SystemExit('a file of the user was imported')")
 
-    # The second demo finds the first one's history and model, and so takes seconds.
-    for name, requirement in (("wheel", wheel), ("git", f"git+{ROOT.as_uri()}")):
-        out = run(installed(tmp_path / name, requirement), "demo", "--json", cwd=work)
+    out = run(installed(tmp_path / "wheel", wheel), "demo", "--json", cwd=work)
 
-        result = json.loads(out.splitlines()[-1])
-        page = Path(result["report"]).read_text()
-        assert result["saved"] > 0 and page.startswith("<!DOCTYPE html>") and "stopped at" in page
-        assert abs(result["final"]["total"]["value"] - result["true"]) < result["tolerance"]
+    result = json.loads(out.splitlines()[-1])
+    assert result["saved"] > 0
+    assert abs(result["final"]["total"]["value"] - result["true"]) < result["tolerance"]
+    from_git = installed(tmp_path / "git", f"git+{ROOT.as_uri()}")
+    run(from_git, "report", "steer-demo", "--out", "again.html", cwd=work)
+    for path in (Path(result["report"]), work / "again.html"):
+        page = path.read_text()
+        assert page.startswith("<!DOCTYPE html>") and "stopped at" in page

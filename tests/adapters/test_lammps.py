@@ -51,13 +51,6 @@ def lmp(folder, script):
     return subprocess.run(["lmp", "-in", "in.other"], cwd=folder, check=True, capture_output=True)
 
 
-@pytest.fixture(autouse=True)
-def quick_mpi(monkeypatch):
-    """Open MPI starts sooner, and its ranks leave a busy machine's cores to each other."""
-    monkeypatch.setenv("OMPI_MCA_pml", "ob1")
-    monkeypatch.setenv("OMPI_MCA_mpi_yield_when_idle", "1")
-
-
 @pytest.fixture(scope="module")
 def finished(needs, tmp_path_factory):
     needs("lmp")

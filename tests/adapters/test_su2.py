@@ -93,10 +93,8 @@ def test_term_is_held_back_unless_the_running_program_handles_it(tmp_path):
 
 
 @pytest.fixture
-def real_su2(needs, monkeypatch):
+def real_su2(needs):
     needs("SU2_CFD")
-    monkeypatch.setenv("OMPI_MCA_pml", "ob1")  # Open MPI then starts much sooner
-    monkeypatch.setenv("OMPI_MCA_mpi_yield_when_idle", "1")
 
 
 def test_real_steady_run_stops_with_a_state_that_restarts(tmp_path, real_su2, run_and_stop):

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from steer import Study
+from steer.series import Series
 from steer.study import spec_file
 from steer.study.store import Store
 from tests.support import TOY, TOY_STUDY, edit, made_run, steer, stored, toy_run
@@ -46,6 +47,7 @@ def test_real_family_goes_from_import_to_replay_and_a_right_forecast(shared, tmp
 def test_forecast_trains_first_and_all_commands_agree_with_just_enough_runs(toy):
     for gone in (toy / "models", *(toy / "runs" / str(number) for number in range(19, 32))):
         shutil.rmtree(gone)
+    edit(toy / "study.yaml", "automatic: false", "automatic: false, minutes: 0.03")
 
     result = steer("forecast", toy, *POINT, "--json").json
 
@@ -57,9 +59,23 @@ def test_forecast_trains_first_and_all_commands_agree_with_just_enough_runs(toy)
 
 
 def test_replay_can_refit_without_the_runs_that_it_judges(toy):
+    edit(toy / "study.yaml", "automatic: false", "automatic: false, minutes: 0.02")
+
     result = steer("replay", toy, "--refit", "--json").json
 
     assert result["runs"] == 32 and result["saved"] > 0.5 and result["wrong"] <= 3
+
+
+@pytest.mark.parametrize("gap", [5, 29])
+def test_forecast_allows_no_stop_on_nan(toy, gap):
+    times, point = np.arange(30) / 10, {"power": 75.0, "rate": 0.4}
+    rows = Series(times, {"T": np.array([temperature(**point, t=t) for t in times])})
+    assert Study.open(toy).forecast_rows(point, rows).stop
+    rows.values["T"][gap] = np.nan
+
+    forecast = Study.open(toy).forecast_rows(point, rows)
+
+    assert not forecast.stop and "not a number" in forecast.reason
 
 
 def test_study_with_too_few_runs_says_how_many_it_needs(tmp_path):

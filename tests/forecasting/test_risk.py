@@ -7,7 +7,7 @@ import pytest
 
 from adapters import solvers
 from steer.forecasting import refit
-from steer.series import NO_ROWS, Series
+from steer.series import NO_ROWS
 from steer.stopping import rules
 from steer.stopping.evaluate import evaluate
 from steer.stopping.forecast import continued
@@ -17,6 +17,13 @@ from tests.support import made_run, spec_of, trained, training_runs
 
 TIMES = np.linspace(0, 1, 41)
 UNIT = {"a": [0, 1], "b": [0, 1]}
+
+
+@pytest.fixture(autouse=True)
+def quick_tuning(request, monkeypatch):
+    """The risk must hold however well a surrogate is tuned. The default is tested as it is."""
+    if "default_surrogate" not in request.node.name:
+        monkeypatch.setattr("surrogates.gaussian.STEPS", 30)
 
 
 def ignition(a, b):
@@ -210,21 +217,6 @@ def test_images_go_through_the_same_rule():
 
     assert_within_risk(outcome)
     assert outcome.saved > 0.4
-
-
-@pytest.mark.parametrize("gap", [5, 29])
-def test_no_stop_on_nan(toy, gap):
-    from steer import Study
-    from tests.toy_solver import temperature
-
-    times, point = np.arange(30) / 10, {"power": 75.0, "rate": 0.4}
-    rows = Series(times, {"T": np.array([temperature(**point, t=t) for t in times])})
-    assert Study.open(toy).forecast_rows(point, rows).stop
-    rows.values["T"][gap] = np.nan
-
-    forecast = Study.open(toy).forecast_rows(point, rows)
-
-    assert not forecast.stop and "not a number" in forecast.reason
 
 
 def test_replay_saves_nothing_of_runs_that_converge_before_a_checkpoint():
