@@ -61,7 +61,10 @@ class Decider:
 
     def listen(self, wait: bool = False) -> None:
         """Evaluates the forecasts that have come or, with `wait`, all that are owed."""
-        while forecast := self._forecasts.receive(wait and self._awaited is not None):
+        while not self._is_settled:
+            forecast = self._forecasts.receive(wait and self._awaited is not None)
+            if forecast is None:
+                return
             awaited, self._awaited = self._awaited, None
             if not self._bound_to_finish:
                 self._evaluate(self._run, forecast)

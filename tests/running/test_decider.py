@@ -86,12 +86,14 @@ def test_replaced_rows_end_a_real_stop_but_an_announced_one_is_still_judged(boun
     assert (decider.allowed_stop is not None) == bound_to_finish
 
 
-def test_second_answer_to_a_repeated_question_does_not_undo_an_audits_stop():
-    decider, server = following(True, 30)
+@pytest.mark.parametrize(("rows", "again", "stop"), [(30, 2, GOOD_FROM), (5, 30, None)])
+def test_second_answer_to_a_repeated_question_changes_nothing_in_an_audit(rows, again, stop):
+    decider, server = following(True, rows)
     decider.listen()
-    server.owed = 2  # a forecast that allows no stop
+    server.owed = again
 
-    assert decider.audit() and len(decider.allowed_stop.run.rows) == GOOD_FROM
+    assert decider.audit()
+    assert (decider.allowed_stop and len(decider.allowed_stop.run.rows)) == stop
 
 
 def test_end_of_a_run_does_not_hide_why_it_was_not_stopped():

@@ -108,9 +108,13 @@ def test_idle_program_left_in_the_background_does_not_hold_steer_up(empty, work)
 
 def test_dead_server_is_reported_once_and_the_solver_runs_on(toy, work, live):
     run = live(toy_run(toy, "--shadow"), **SLOW)
-    run.hear("would stop")
-    children = psutil.Process(run.process.pid).children()
-    next(child for child in children if "steer.serving.embedded" in child.cmdline()).kill()
+
+    def servers():
+        children = psutil.Process(run.process.pid).children()
+        return [child for child in children if "steer.serving.embedded" in child.cmdline()]
+
+    eventually(servers)
+    servers()[0].kill()
     run.hear("server has died")
     (work / "GO").touch()
 
