@@ -76,10 +76,8 @@ class StudyCache:
         self._took = self._reviewed - began
 
     @property
-    def why_no_stops(self) -> str:
-        """Empty if runs can be stopped."""
-        readiness = Readiness.of_case(self.history, self.model)
-        return readiness.sentence if readiness.warm_up else ""
+    def readiness(self) -> Readiness:
+        return Readiness.of_case(self.history, self.model)
 
     @property
     def training(self) -> bool:

@@ -77,7 +77,7 @@ class CampaignView:
             f"{len(manager.running)} running on {busy} of {manager.scheduler.cores} cores"
         )
         totals = Totals.of(study_cache.records.values(), study_cache.models.training_seconds())
-        stopping = study_cache.why_no_stops or "Runs can be stopped."
+        stopping = study_cache.readiness.sentence
         if study_cache.training:
             stopping = "A model is being trained."
         return [counts, totals.phrase(), stopping]

@@ -1,7 +1,5 @@
 """Makes a model of any forecaster, from its forecasts of runs that it never saw."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from steer.forecasting.dataset import Dataset, TrainingRun
@@ -111,11 +109,11 @@ def _on_a_plateau(problem: Problem, run: GriddedRun, left: Array, broke: bool) -
         lately = (curve[max(length - tenth, 0) : length] for curve in run.curves[: len(own)])
         moved = np.array([np.ptp(part, axis=0).max() for part in lately])
         if (moved < _PLATEAU * tolerances).all():
-            held = Hindsight(run.rows.times, truths[0], seen, run.times[-1:], truths[0][:1])
-            errors = [
-                quantity.measure.error(replace(held, truth=truth, forecasts=truth[seen - 1 : seen]))
-                for quantity, truth in zip(own, truths, strict=True)
-            ]
+            errors = []
+            for quantity, truth in zip(own, truths, strict=True):
+                last_row = truth[seen - 1 : seen]
+                held = Hindsight(run.rows.times, truth, seen, run.times[-1:], last_row)
+                errors.append(quantity.measure.error(held))
             in_tolerances = np.full(len(own), np.inf) if broke else errors / tolerances
             return JudgedStop(float(left[checkpoint]), in_tolerances, tolerances)
     return None

@@ -56,9 +56,7 @@ class Runner:
         self._timing = request.timing
         self._stages: tuple[Stages, ...] = ()
         self._waited_until: float | None = None  # for the last stage
-        self._stop_asked_at: float | None = (
-            None  # the time of its last row, when it was asked to stop
-        )
+        self._stop_asked_at: float | None = None  # the time of its last row then
         self._at_launch = self._resumed(request.resume) if request.resume else self._launched()
         self._rows.add(self._at_launch.rows)
         self._recorder = Recorder(Store(study), self._at_launch)

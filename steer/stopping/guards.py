@@ -4,6 +4,7 @@ Each guard gives the decision to go on, or None if it has nothing against a stop
 """
 
 import numpy as np
+from numpy.typing import NDArray
 
 from steer.series import Series, flat, interpolate
 from steer.stopping.decision import Decision, Reason
@@ -16,12 +17,13 @@ _BANDS_AWAY = 2  # rows this many bands from a forecast disprove it, where no to
 
 def of_run(run: RunSoFar) -> Decision | None:
     """The guards that need no forecast."""
+    finite = run.rows.finite()  # it goes through every value, so only once
     return (
         _outside_range(run)
-        or _not_a_number(run)
+        or _not_a_number(finite)
         or _earlier_block(run)
         or _at_end(run)
-        or _restart(run)
+        or _restart(run, finite)
         or _too_early(run)
         or _earlier_stage(run)
     )
@@ -44,9 +46,8 @@ def _outside_range(run: RunSoFar) -> Decision | None:
     return None
 
 
-def _not_a_number(run: RunSoFar) -> Decision | None:
+def _not_a_number(finite: NDArray[np.bool_]) -> Decision | None:
     """Gaps before the first row of numbers are only the solver warming up."""
-    finite = run.rows.finite()
     broke = (finite[:-1] & ~finite[1:]).any()
     if broke or (len(finite) and not finite.any()):
         return Decision(Reason.NOT_A_NUMBER)
@@ -66,10 +67,10 @@ def _at_end(run: RunSoFar) -> Decision | None:
     return Decision(Reason.AT_END) if run.at_end else None
 
 
-def _restart(run: RunSoFar) -> Decision | None:
+def _restart(run: RunSoFar, finite: NDArray[np.bool_]) -> Decision | None:
     if not len(run.rows):
         return None
-    first = float(run.rows.times[run.rows.finite().argmax()])
+    first = float(run.rows.times[finite.argmax()])
     if starts_late(first, run.start, run.end):
         return Decision(Reason.RESTART, {"first": first, "start": run.start})
     return None
