@@ -33,6 +33,7 @@ class Decider:
     ) -> None:
         self.allowed_stop: AllowedStop | None = None
         self.decision = Decision(Reason.NO_FORECAST)  # the latest
+        self.forecast: CheckpointForecast | None = None  # the latest
         self._forecasts, self._rule, self._grid = forecasts, rule, grid
         self._bound_to_finish = bound_to_finish
         self._run = RunSoFar({}, NO_ROWS, 0.0)  # as it is now
@@ -117,7 +118,7 @@ class Decider:
                 self.allowed_stop = None
 
     def _evaluate(self, run: RunSoFar, forecast: CheckpointForecast) -> None:
-        decision = evaluate(self._rule, run, forecast)
+        self.forecast, decision = forecast, evaluate(self._rule, run, forecast)
         if not decision.stop:
             self.allowed_stop = None
             self._note(run, decision)

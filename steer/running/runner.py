@@ -23,7 +23,7 @@ from steer.serving.client import AskingRun, Forecasts
 from steer.stopping import audits, guards, steady
 from steer.stopping.decision import Decision, Reason
 from steer.stopping.evaluate import AllowedStop
-from steer.stopping.forecast import continued
+from steer.stopping.forecast import Forecast, continued
 from steer.stopping.problem import RunSoFar, Stages, is_at_end
 from steer.study import answers
 from steer.study.journal import RowsEntry
@@ -82,6 +82,14 @@ class Runner:
         if len(times) < 2 or self.record.end <= times[0]:
             return 0.0
         return float((times[-1] - times[0]) / (self.record.end - times[0]))
+
+    def forecast(self) -> Forecast | None:
+        """The rest of the run, as it looked at the latest checkpoint that has been forecast."""
+        if not (self._decider and self._decider.forecast):
+            return None
+        stop = self._decider.allowed_stop
+        decision = stop.decision if stop else self._decider.decision
+        return continued(self._decider.forecast, decision, self.rows.numbers())
 
     # While the solver runs.
 

@@ -1,7 +1,7 @@
 """What is to be forecast: the study's side of it, and one run's."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -14,6 +14,10 @@ from steer.stopping.quantity import Quantity
 _LATEST_START = 0.05  # share of a run; one that starts later is a restart, not a run of the study
 _EARLIEST_END = 0.05  # share of a run that may be missing, however long the solver's steps are
 _NEARLY_A_STEP = 0.99  # solvers print times with few digits
+
+# What the user knows of every run: nothing, or that after its start it converges to one value,
+# fluctuates about one mean, or repeats.
+Behaviour = Literal["transient", "steady", "stationary", "periodic"]
 
 
 @dataclass(frozen=True)

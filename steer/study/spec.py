@@ -24,7 +24,7 @@ from steer.scales import ParameterScale
 from steer.series import NO_ROWS, Point
 from steer.stopping.grid import Grid
 from steer.stopping.measures import MEASURES
-from steer.stopping.problem import Problem, RunSoFar
+from steer.stopping.problem import Behaviour, Problem, RunSoFar
 from steer.stopping.quantity import USUAL_WINDOW, Quantity
 from surrogates import SURROGATES
 
@@ -378,6 +378,7 @@ class Spec(Section):
     parameters: Annotated[dict[str, Parameter], Field(max_length=MOST_PARAMETERS)] = {}
     time: TimeSpec
     quantities: Annotated[dict[str, QuantitySpec], Field(min_length=1, max_length=MOST_QUANTITIES)]
+    behaviour: Behaviour = "transient"
     stopping: StoppingSpec = StoppingSpec()
     surrogate: Annotated[str, _one_of(["auto", *SURROGATES, "world"])] = "auto"
     world: WorldOptions = WorldOptions()
