@@ -2,11 +2,9 @@
 
 import os
 import sys
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
 from pathlib import Path
-from typing import Any
 
+import cores
 import matplotlib.pyplot as plt
 import numpy as np
 from studies import IMAGES, trained, training_runs
@@ -47,20 +45,12 @@ def one_shuffle(job: tuple[str, int, int]) -> Result:
     return outcome, baseline.compare(family, known, measure, TOLERANCE)
 
 
-def _take_a_core(cores: Any) -> None:
-    os.sched_setaffinity(0, {cores.get()})
-
-
 def main() -> None:
     cases = [(name, most) for name, (_, most) in FAMILIES.items()]
     cases += [(name, known) for known in FEWER for name in FAMILIES]
-    context, available = get_context("spawn"), os.sched_getaffinity(0)
-    cores = context.Queue()
-    for core in available:
-        cores.put(core)
     saved, pooled = {}, {}
     print("| family | known runs | steer | calibrated GP | plateau |\n|" + " --- |" * 5)
-    with ProcessPoolExecutor(len(available), context, _take_a_core, (cores,)) as pool:
+    with cores.pool() as pool:
         results = pool.map(
             one_shuffle, [(*case, seed) for case in cases for seed in range(SHUFFLES)]
         )
