@@ -55,11 +55,17 @@ class Sheet:
         index = self.columns.index(name)
         return [cells[index] for cells in self._rows.values()]
 
-    def numbers(self, column: str) -> Array:
-        """The cells of a column as numbers. Any other cell is refused with its line."""
+    def numbers(self, column: str, blanks: bool = False) -> Array:
+        """The cells of a column as numbers and, with `blanks`, NaN for an empty one.
+
+        Any other cell is refused with its line.
+        """
         numerals = NumberReader(self._delimiter)
         cells = dict(zip(self._rows, self.text(column), strict=True))
-        values = [self._number(numerals, line, column, cell) for line, cell in cells.items()]
+        values = [
+            math.nan if blanks and not cell else self._number(numerals, line, column, cell)
+            for line, cell in cells.items()
+        ]
         self._refuse_ambiguous(cells)
         return np.array(values, dtype=np.float64)
 

@@ -18,6 +18,7 @@ from steer.campaign.scheduler import CampaignJob, CampaignLimits, Scheduler
 from steer.campaign.study_cache import StudyCache
 from steer.errors import SteerError
 from steer.series import NO_ROWS, Point
+from steer.study import today
 from steer.study.record import Record, Run
 from steer.study.spec import Spec
 from steer.study.store import Store
@@ -169,7 +170,7 @@ class JobSource:
                 continue
             run = self._store.load(record.run) if sampler.needs_rows else Run(record, NO_ROWS)
             if run:
-                sampler.learn(run)
+                sampler.learn(today.run(self._spec, run))
                 self._runs_learnt.add(record.run)
         return sampler.choose(in_flight, count)
 

@@ -43,9 +43,14 @@ class PointRequest:
     @property
     def seed(self) -> int:
         """The seed of its run, which is the same in every attempt."""
+        return self.seed_without(())
+
+    def seed_without(self, parameters: Collection[str]) -> int:
+        """The seed that its run had before the study had these parameters."""
         if self.given_seed is not None:
             return self.given_seed
-        text = repr((sorted(self.point.items()), self.repeat))
+        values = sorted(item for item in self.point.items() if item[0] not in parameters)
+        text = repr((values, self.repeat))
         return 1 + zlib.crc32(text.encode()) % _LARGEST_SEED
 
 
@@ -85,7 +90,7 @@ def read_points(spec: Spec, path: Path) -> list[PointRequest]:
     has_names = sheet.has("run") and "run" not in spec.parameters
     names = sheet.text("run") if has_names else []
     _check_names(names, path)
-    given = points.of_sheet(spec, sheet)
+    given = [points.checked(spec, row) for row in points.of_sheet(spec, sheet)]
     _check_points(spec, given, path)
     used = {name.casefold() for name in ("run", "seed", *spec.parameters)}
     unused = [column for column in sheet.columns if column.casefold() not in used]
@@ -173,16 +178,18 @@ def matched(
     for record in sorted(done, key=lambda record: not record.has_result):
         runs_at[point_key(spec, record.parameters)].append(record)
 
-    def take(request: PointRequest, seed: int | None) -> Record | None:
-        """Remove and give a run with this seed. One from outside a campaign has the seed None."""
+    def take(request: PointRequest, of_campaign: bool) -> Record | None:
+        """Remove and give a campaign's run with the request's seed, or one from outside."""
         runs = runs_at[point_key(spec, request.point)]
         for place, record in enumerate(runs):
             its_seed = record.campaign.seed if record.campaign else None
-            if its_seed == seed:
+            if its_seed == (request.seed_without(record.assumed) if of_campaign else None):
                 return runs.pop(place)
         return None
 
-    return [take(request, request.seed) or take(request, None) for request in sweep]
+    return [
+        take(request, of_campaign=True) or take(request, of_campaign=False) for request in sweep
+    ]
 
 
 def same_versions(

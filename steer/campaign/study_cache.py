@@ -16,7 +16,7 @@ from steer.running import admission
 from steer.running.admission import Admission
 from steer.running.readiness import Readiness
 from steer.running.request import RunRequest
-from steer.study import cases
+from steer.study import cases, today
 from steer.study.record import Record
 from steer.study.spec import Spec
 from steer.study.store import Store
@@ -34,7 +34,9 @@ class StudyCache:
     def __init__(self, study: Path, spec: Spec) -> None:
         self._study, self._spec, self.models = study, spec, ModelStore(study)
         self._store = Store(study)
-        self.records = {record.run: record for record in self._store.records()}
+        records = today.records(spec, self._store.records())
+        today.warn_of_changed_defaults(spec, records)
+        self.records = {record.run: record for record in records}
         self._others = [name for name, r in self.records.items() if r.status == "running"]
         if self._follow_others():
             log.info("waiting for the last campaign's solvers to end")
@@ -46,7 +48,7 @@ class StudyCache:
         self.refresh()
 
     def enter(self, record: Record) -> None:
-        self.records[record.run], self._changed = record, True
+        self.records[record.run], self._changed = today.record(self._spec, record), True
 
     def admit(self, request: RunRequest) -> Admission:
         self.refresh()

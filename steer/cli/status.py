@@ -15,12 +15,13 @@ def summarise(study: Path, json: bool, table: bool) -> None:
     from steer.forecasting.model_store import ModelStore
     from steer.running.messages import interrupted_note
     from steer.running.readiness import Readiness
-    from steer.study import answers, spec_file
+    from steer.study import answers, spec_file, today
     from steer.study.store import Store
     from steer.study.totals import Totals
 
     spec, store, models = spec_file.load(study), Store(study), ModelStore(study)
-    records = store.records()
+    records = today.records(spec, store.records())
+    today.warn_of_changed_defaults(spec, records)
     rows = [
         (
             record.run,

@@ -130,9 +130,13 @@ def _wanted_point(
         values = {record.parameters[name] for record in runs}
         if name in given:
             point[name] = given[name]
+        elif study_runs.follows_the_grid(name, runs, request):
+            continue
+        elif name in spec.defaults:
+            point[name] = spec.defaults[name]
         elif len(values) == 1:
             point[name] = values.pop()
-        elif not study_runs.follows_the_grid(name, runs, request):
+        else:
             raise SteerError(f"{study}: say where to find the limit; add --set {name}=VALUE")
     return point
 

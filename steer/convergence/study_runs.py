@@ -134,13 +134,16 @@ def ladder_point(
 ) -> LadderPoint:
     """The point to converge at.
 
-    A parameter that is not given must follow the grid, or have one value on every ladder.
+    A parameter that is not given must follow the grid, have a default, or have one value on every
+    ladder.
     """
     runs = [record for record in records if is_at(record, given)]
     not_given = [name for name in spec.parameters if name not in (*given, *request.step_names)]
     followers = tuple(name for name in not_given if follows_the_grid(name, runs, request))
-    to_find = [name for name in not_given if name not in followers]
-    point = dict(given)
+    defaults = {name: value for name, value in spec.defaults.items() if name in not_given}
+    point = {name: value for name, value in defaults.items() if name not in followers} | dict(given)
+    runs = [record for record in runs if is_at(record, point)]
+    to_find = [name for name in not_given if name not in (*followers, *point)]
     if to_find:
         candidates = _values_with_a_ladder(to_find, runs, request)
         if len(candidates) != 1:

@@ -22,6 +22,7 @@ from steer.stopping.problem import Problem, RunSoFar
 from steer.stopping.quantity import Quantity, extremes, range_over
 from steer.stopping.rules import Experience
 from steer.stopping.rules.calibrated import FEWEST_RUNS, CalibratedRule
+from steer.study import today
 from steer.study.record import Run
 from steer.study.spec import Spec
 from steer.study.store import Store
@@ -146,7 +147,7 @@ def _dataset(spec: Spec, history: History, runs: list[TrainingRun]) -> Dataset:
 
 
 def _training_run(spec: Spec, history: History, run: Run) -> TrainingRun:
-    record = run.record
+    record = today.record(spec, run.record)
     names = {name: record.stored_as(name, column) or name for name, column in spec.columns.items()}
     values = {name: run.rows.values[stored] for name, stored in names.items()}
     new = spec.new_run(record.parameters, history.start)

@@ -13,7 +13,7 @@ from steer.stopping.problem import starts_late
 from steer.stopping.quantity import range_over
 from steer.stopping.rules import Experience, StopRule
 from steer.stopping.rules.calibrated import CalibratedRule
-from steer.study import cases
+from steer.study import cases, today
 from steer.study.record import Record
 from steer.study.spec import Spec
 
@@ -125,9 +125,10 @@ def review(spec: Spec, records: Sequence[Record]) -> History:
 
 def review_case(spec: Spec, records: Sequence[Record], case: int) -> History:
     """`records` are in launch order."""
+    records = today.records(spec, records)
     ended = [r for r in records if r.status != "running" and r.start != r.simulated_until]
     ours = {record.run for record in cases.by_case(records).get(case, ())}
-    suited = _on_one_axis(spec, [r for r in ended if r.run in ours and _suits(spec, r)])
+    suited = _on_one_axis(spec, [r for r in ended if r.run in ours and today.suits(spec, r)])
     starts = [record.start for record in suited if record.start is not None]
     start = float(np.quantile(starts or [0.0], _USUAL_START, method="lower"))
     usable = [r for r in suited if not starts_late(r.start, start, spec.end(r.parameters))]
@@ -162,15 +163,6 @@ def review_case(spec: Spec, records: Sequence[Record], case: int) -> History:
             pause=pause,
         ),
     )
-
-
-def _suits(spec: Spec, record: Record) -> bool:
-    if record.shared:
-        return False
-    for name, parameter in spec.parameters.items():
-        if not isinstance(record.parameters.get(name), float if parameter.range else str):
-            return False
-    return all(record.stored_as(name, column) for name, column in spec.columns.items())
 
 
 def _on_one_axis(spec: Spec, records: list[Record]) -> list[Record]:

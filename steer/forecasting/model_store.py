@@ -41,6 +41,7 @@ def spec_digest(spec: Spec) -> str:
     parts = {
         "version": MODEL_VERSION,
         "parameters": {name: (one.scale, one.choices) for name, one in spec.parameters.items()},
+        "defaults": spec.defaults,
         "stopping": spec.stopping.model_dump(include={"risk", "after"}),
         **spec.model_dump(include={"time", "quantities", "surrogate", "world"}),
     }

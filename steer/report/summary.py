@@ -15,7 +15,7 @@ from steer.report.converging import Finding
 from steer.running.readiness import Readiness
 from steer.stopping.decision import Reason
 from steer.stopping.replay import wrong_interval
-from steer.study import spec_file
+from steer.study import spec_file, today
 from steer.study.record import Record
 from steer.study.spec import Spec
 from steer.study.store import Store
@@ -105,7 +105,7 @@ class Summariser:
         spec = spec_file.load(self.study)
         files = (self.store.folder.glob(f"*/{name}") for name in ("journal", "run.h5"))
         present = {path.parent.name for paths in files for path in paths}
-        records = self.store.records()
+        records = today.records(spec, self.store.records())
         history = histories.review(spec, records)
         model = self._models.current(spec, history.case)
         readiness = Readiness.of_study(spec, records, history, self._models)

@@ -12,6 +12,7 @@ from steer.forecasting.model_store import ModelStore
 from steer.running import admission, messages
 from steer.running.admission import Admission
 from steer.running.request import RunRequest
+from steer.study import today
 from steer.study.record import Record
 from steer.study.spec import Spec
 from steer.study.store import Store
@@ -39,7 +40,8 @@ class LocalRegistry:
         self._study, self._spec, self._store = study, spec, Store(study)
 
     def admit(self, request: RunRequest) -> tuple[str, Admission, str | None]:
-        spec, records = self._spec, self._store.records()
+        spec, records = self._spec, today.records(self._spec, self._store.records())
+        today.warn_of_changed_defaults(spec, records)
         review = cache(partial(histories.review_case, spec, records))
         coin = random.SystemRandom().random()  # a solver may have seeded the module's generator
         model_of = partial(ModelStore(self._study).current, spec)

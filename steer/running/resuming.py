@@ -11,7 +11,7 @@ from steer.errors import SteerError
 from steer.series import Growing, Series, flat, interpolate
 from steer.stopping import audits
 from steer.stopping.audits import Audit
-from steer.study import points
+from steer.study import points, today
 from steer.study.record import Run
 from steer.study.spec import Spec
 from steer.study.store import Store
@@ -46,6 +46,7 @@ def resumable(study: Path, spec: Spec, name: str, given: Mapping[str, str]) -> R
             f"{name} recorded the columns {run.record.columns}, and study.yaml now names others; "
             "put them back to resume it"
         )
+    run = replace(run, record=today.record(spec, run.record))
     if given and points.checked(spec, run.record.parameters | dict(given)) != run.record.parameters:
         raise SteerError(f"{name} was run with {run.record.parameters}; leave --set out")
     return run

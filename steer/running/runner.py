@@ -200,6 +200,7 @@ class Runner:
             role=admitted.role,
             launched=self._launch_time(),
             parameters=dict(request.point),
+            defaults=spec.defaults,
             columns=spec.columns,
             end=spec.end(request.point),
             command=request.command,

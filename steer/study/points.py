@@ -1,11 +1,13 @@
 """A run's parameter values, checked against the study."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import logging
+from collections.abc import Iterable, Mapping
 
 from adapters import Sheet
 from steer.errors import SteerError
-from steer.series import Point
-from steer.study.spec import Parameter, Spec, number
+from steer.study.spec import Parameter, Spec, choice, number
+
+log = logging.getLogger("steer")
 
 
 def settings(pairs: Iterable[str]) -> dict[str, str]:
@@ -22,7 +24,11 @@ def settings(pairs: Iterable[str]) -> dict[str, str]:
 
 
 def checked(spec: Spec, given: Mapping[str, object]) -> dict[str, float | str]:
-    """A value for each parameter of the study, in its order. Refuses unknown and missing ones."""
+    """A value for each parameter of the study, in its order: the given one, or else its default.
+
+    Refuses unknown and missing ones.
+    """
+    given = {**spec.defaults, **given}
     unknown = [name for name in given if name not in spec.parameters]
     if unknown:
         names = ", ".join(spec.parameters) or "none"
@@ -35,13 +41,7 @@ def checked(spec: Spec, given: Mapping[str, object]) -> dict[str, float | str]:
 
 
 def _value(name: str, parameter: Parameter, given: object) -> float | str:
-    """A choice that is a number is found however it is spelt: 1.0 is the choice 1."""
-    if not parameter.choices:
-        return numeric(name, given)
-    text, value = str(given), number(given)
-    if text in parameter.choices or value is None:
-        return text
-    return next((choice for choice in parameter.choices if number(choice) == value), text)
+    return choice(parameter.choices, given) if parameter.choices else numeric(name, given)
 
 
 def numeric(name: str, given: object) -> float:
@@ -51,11 +51,20 @@ def numeric(name: str, given: object) -> float:
     return value
 
 
-def of_sheet(spec: Spec, sheet: Sheet) -> list[Point]:
-    """The checked parameter values in each row of a table."""
-    columns: dict[str, Sequence[object]] = {
-        name: sheet.text(name) if parameter.choices else sheet.numbers(name).tolist()
-        for name, parameter in spec.parameters.items()
-    }
-    rows = range(len(sheet.text(sheet.columns[0])))
-    return [checked(spec, {n: cells[row] for n, cells in columns.items()}) for row in rows]
+def of_sheet(spec: Spec, sheet: Sheet) -> list[dict[str, object]]:
+    """The values that each row of a table gives, yet to be `checked`.
+
+    A parameter with a default may have blank cells, or no column.
+    """
+    rows: list[dict[str, object]] = [{} for _ in sheet.text(sheet.columns[0])]
+    for name, parameter in spec.parameters.items():
+        optional = parameter.default is not None
+        if optional and not sheet.has(name):
+            log.info("%s has no column %s, so its default holds", sheet.path, name)
+            continue
+        texts = sheet.text(name)
+        cells = texts if parameter.choices else sheet.numbers(name, blanks=optional).tolist()
+        for row, text, cell in zip(rows, texts, cells, strict=True):
+            if text or not optional:
+                row[name] = cell
+    return rows

@@ -48,6 +48,8 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
     launched: float  # seconds since 1970
     ended: float | None = None
     parameters: dict[str, float | str]
+    assumed: tuple[str, ...] = ()  # the parameters that it lacked, and `today` has filled in
+    defaults: dict[str, float | str] = {}  # those of study.yaml at its launch
     columns: dict[str, str]  # where each quantity was read from
     time_column: str = ""  # as the solver spelt it
     files: tuple[str, ...] = ()  # that a live run's rows came from
@@ -97,6 +99,11 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
         if self.start is None or self.simulated_until is None:
             return False
         return reached(self.start, self.simulated_until, self.last_step, end)
+
+    @property
+    def own_parameters(self) -> dict[str, float | str]:
+        """The values that it was launched or imported with."""
+        return {name: value for name, value in self.parameters.items() if name not in self.assumed}
 
     @property
     def bound_to_finish(self) -> bool:

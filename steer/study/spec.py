@@ -41,6 +41,14 @@ def number(value: Any) -> float | None:
     return result if math.isfinite(result) else None
 
 
+def choice(choices: Collection[str], given: object) -> str:
+    """The choice that `given` spells, or else its own text. 1.0 is the choice 1."""
+    text, value = str(given), number(given)
+    if text in choices or value is None:
+        return text
+    return next((one for one in choices if number(one) == value), text)
+
+
 def _number_or_text(value: Any) -> Any:
     result = number(value)
     return value if result is None else result
@@ -135,10 +143,19 @@ class Parameter(Section):
     range: tuple[Number, ...] | None = None
     scale: Literal["linear", "log"] = "linear"
     choices: tuple[str, ...] | None = None
+    default: float | str | None = None  # for runs that give no value, earlier ones too
 
     @classmethod
     def _long_form(cls, given: Any) -> Any:
         return {"range": given} if isinstance(given, list) else given
+
+    @field_validator("default", mode="before")
+    @classmethod
+    def _number_or_choice(cls, given: Any, info: Any) -> float | str:
+        if not isinstance(given, str | float | int):
+            raise ValueError("write one value")
+        choices = info.data.get("choices")
+        return choice(choices, given) if choices else _number(given)
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
@@ -148,6 +165,9 @@ class Parameter(Section):
             raise ValueError("a range is [lowest, highest], with decimal points")
         if self.scale == "log" and not (self.range and self.range[0] > 0):
             raise ValueError("a log scale needs a range above zero")
+        if self.default is not None and not self.admits(self.default):
+            where = "among the choices; add it" if self.choices else "in the range; widen that"
+            raise ValueError(f"the default, {self.default!r}, is not {where}")
         return self
 
     def scale_named(self, name: str) -> ParameterScale:
@@ -415,6 +435,12 @@ class Spec(Section):
     def columns(self) -> dict[str, str]:
         """Each quantity's column."""
         return {name: quantity.column or name for name, quantity in self.quantities.items()}
+
+    @property
+    def defaults(self) -> dict[str, float | str]:
+        """The default of each parameter that has one."""
+        stated = self.parameters.items()
+        return {name: one.default for name, one in stated if one.default is not None}
 
     def end(self, point: Point) -> float:
         """Where a whole run with these parameter values ends."""

@@ -14,7 +14,7 @@ import numpy as np
 
 from steer.errors import SteerError
 from steer.series import Array, flat
-from steer.study import run_file
+from steer.study import run_file, today
 from steer.study.record import Record, Run
 from steer.study.spec import Spec, number
 from steer.study.store import Store
@@ -36,16 +36,17 @@ def export(study: Path, spec: Spec, out: Path, report: Callable[[float], None]) 
     if not out.parent.is_dir():
         raise SteerError(f"{out}: there is no folder {out.parent}; create it first")
     with replacing(out) as temporary:
-        return writers[out.suffix.lower()](temporary, spec, _runs(Store(study), report))
+        return writers[out.suffix.lower()](temporary, spec, _runs(spec, Store(study), report))
 
 
-def _runs(store: Store, report: Callable[[float], None]) -> Iterator[Run]:
+def _runs(spec: Spec, store: Store, report: Callable[[float], None]) -> Iterator[Run]:
     records = store.records()
+    today.warn_of_changed_defaults(spec, records)
     for done, record in enumerate(records):
         report(done / len(records))
         run = store.load(record.run)
         if run:
-            yield run
+            yield today.run(spec, run)
 
 
 def to_the_end(spec: Spec, run: Run) -> tuple[Array, dict[str, Array]]:

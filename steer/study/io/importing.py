@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -13,7 +13,7 @@ import adapters
 from adapters import Sheet
 from steer.errors import SteerError
 from steer.series import Array, Point
-from steer.study import answers, points, sources, spec_file, starter_spec
+from steer.study import answers, points, sources, spec_file, starter_spec, today
 from steer.study.record import Record, Run, updated_from_rows
 from steer.study.spec import Spec, number
 from steer.study.starter_spec import StarterSpec
@@ -39,10 +39,10 @@ def import_runs(
     found = _match(sheet, paths)
     new_spec = None if (study / spec_file.NAME).exists() else _spec_from(sheet, found)
     spec = new_spec.spec(study) if new_spec else spec_file.load(study)
-    names, all_points = sheet.text(sheet.columns[0]), points.of_sheet(spec, sheet)
+    names, given = sheet.text(sheet.columns[0]), points.of_sheet(spec, sheet)
     runs, converged = [], []
     for row, path in found.items():
-        run = _read(spec, names[row], all_points[row], path)
+        run = _read(spec, names[row], points.checked(spec, given[row]), path)
         runs.append(run)
         converged.append(sources.says_converged(path) if run.record.is_steady else None)
         report(_READING_SHARE * len(runs) / len(found))
@@ -52,12 +52,16 @@ def import_runs(
         spec = new_spec.spec(study)
         new_spec.write(study)
     header = sources.header(spec, next(iter(found.values())))
-    runs = [_with_answers(spec, *one, header) for one in zip(runs, converged, strict=True)]
-    store, added = Store(study), 0
-    for done, run in enumerate(runs, 1):
-        added += _add(store, run)
+    store, added, short = Store(study), 0, 0
+    for done, (row, run, says) in enumerate(zip(found, runs, converged, strict=True), 1):
+        name, old = _place(store, run)
+        run = _with_answers(spec, _as_before(spec, run, old, given[row]), says, header)
+        has_the_values = old and given[row].keys() <= old.own_parameters.keys()
+        if not (old and has_the_values and _adds_nothing(today.record(spec, old), run.record)):
+            _write(store, name, run)
+            added += 1
+        short += not (run.record.reached(run.record.end) or run.record.converged)
         report(_READING_SHARE + (1 - _READING_SHARE) * done / len(runs))
-    short = sum(not (run.record.reached(run.record.end) or run.record.converged) for run in runs)
     return Imported(added, len(runs) - added, short, new_spec is not None)
 
 
@@ -132,6 +136,7 @@ def _read(spec: Spec, name: str, point: Point, path: Path) -> Run:
         role="imported",
         launched=0.0,
         parameters=dict(point),
+        defaults=spec.defaults,
         columns=columns,
         end=0.0,
         folder=str(path.absolute()),
@@ -152,20 +157,29 @@ def _with_answers(spec: Spec, run: Run, converged: bool | None, header: tuple[st
     return msgspec.structs.replace(run, record=record)
 
 
-def _add(store: Store, run: Run) -> bool:
-    """False if the study has this very run. Another of the same name gets a number."""
+def _place(store: Store, run: Run) -> tuple[str, Record | None]:
+    """The run's name, and any earlier import of it. Another run of the same name gets a number."""
     for name in variants(run.record.run):
         if not any((store.folder / name / file).exists() for file in ("run.h5", "journal")):
             break
         old = store.load(name)
         if old and _same(old, run):
-            if _adds_nothing(old.record, run.record):
-                return False
-            break  # imported again, with other quantities or parameters, or judged otherwise
+            return name, old.record
+    return name, None
+
+
+def _as_before(spec: Spec, run: Run, old: Record | None, given: Mapping[str, object]) -> Run:
+    """A run that is imported again keeps the values that it had, where the table gives none."""
+    had = old.own_parameters if old else {}
+    kept = {name: value for name, value in had.items() if name in spec.defaults}
+    record = msgspec.structs.replace(run.record, parameters=points.checked(spec, {**kept, **given}))
+    return msgspec.structs.replace(run, record=record)
+
+
+def _write(store: Store, name: str, run: Run) -> None:
     (store.folder / name).mkdir(parents=True, exist_ok=True)
     record = msgspec.structs.replace(run.record, run=name, launched=time.time())
     store.seal(msgspec.structs.replace(run, record=record))
-    return True
 
 
 def _adds_nothing(old: Record, new: Record) -> bool:
@@ -183,7 +197,8 @@ def _same(old: Run, new: Run) -> bool:
     shared = before.keys() & now.keys()
     if shared:
         return all(np.array_equal(before[column], now[column], equal_nan=True) for column in shared)
-    return (old.record.folder, old.record.parameters) == (new.record.folder, new.record.parameters)
+    same_values = old.record.own_parameters.items() <= new.record.parameters.items()
+    return old.record.folder == new.record.folder and same_values
 
 
 def _by_column(run: Run) -> dict[str, Array]:

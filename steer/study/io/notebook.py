@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from steer.errors import SteerError
 from steer.series import Array, flat, interpolate
-from steer.study import answers
+from steer.study import answers, today
 from steer.study.io.exporting import COLUMN_ENDINGS, column_names, distinct_names, to_the_end
 from steer.study.record import Record, Run
 from steer.study.run_file import axis_names
@@ -41,7 +41,8 @@ class _AlignedRun:
 def to_pandas(study: Path, spec: Spec) -> pd.DataFrame:
     """A row for each run, in launch order. Parameters and quantities are named as in an export."""
     store = Store(study)
-    records = store.records()
+    records = today.records(spec, store.records())
+    today.warn_of_changed_defaults(spec, records)
     parameters, quantities = column_names(spec)
     rows = [
         [*map(record.parameters.get, spec.parameters), *_answers(spec, store, record)]
@@ -103,7 +104,7 @@ def to_xarray(
     The times are all that any run has, with NaN where a run has no row. Given `times`, each run
     is interpolated on them.
     """
-    axis, aligned = _align(spec, _load(Store(study), runs), times)
+    axis, aligned = _align(spec, _load(spec, Store(study), runs), times)
     parameters, quantities = column_names(spec)
     shapes = {name: _shape(name, aligned) for name in quantities}
     values_a_row = 1 + sum(map(math.prod, shapes.values()))
@@ -125,7 +126,7 @@ def to_xarray(
     return xr.Dataset(variables, coordinates)
 
 
-def _load(store: Store, names: Sequence[str] | None) -> list[Run]:
+def _load(spec: Spec, store: Store, names: Sequence[str] | None) -> list[Run]:
     known = [record.run for record in store.records()]
     if names is None:
         names = known
@@ -133,7 +134,7 @@ def _load(store: Store, names: Sequence[str] | None) -> list[Run]:
     unknown = sorted(map(str, set(wanted) - set(known)))
     if unknown:
         raise SteerError(f"{store.folder} has no run {unknown[0]!r}; to_pandas() lists the runs")
-    return [run for run in map(store.load, wanted) if run]
+    return [today.run(spec, run) for run in map(store.load, wanted) if run]
 
 
 def _align(spec: Spec, runs: list[Run], times: ArrayLike | None) -> tuple[Array, list[_AlignedRun]]:
