@@ -4,6 +4,7 @@ from adapters.adapter import STDOUT, Adapter, Average
 from adapters.cells import counts_iterations, what_it_counts
 from adapters.conventions import Conventions
 from adapters.formats import Chunk, FilePlace, Parser, Unfinished, WholeFormat
+from adapters.interest import Interest
 from adapters.launch import Launch
 from adapters.reading.finished import read_file, read_run
 from adapters.reading.watch import Watch
@@ -24,6 +25,7 @@ __all__ = [
     "FilePlace",
     "FileStop",
     "Frames",
+    "Interest",
     "Launch",
     "MissingColumn",
     "Parser",

@@ -1,11 +1,12 @@
 """The interface behind which all knowledge of a particular solver lies."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from adapters.conventions import Conventions
 from adapters.formats import FilePlace, Parser, WholeFormat
+from adapters.interest import Interest, interest_by_name
 from adapters.launch import Call, Launch, calls, in_turn
 from adapters.stops import Stop, terminate
 
@@ -64,6 +65,10 @@ class Adapter:
     def watch(self, launch: Launch) -> tuple[str, ...]:
         """The patterns to watch when the study names none."""
         return (STDOUT, "*.csv")
+
+    def interest(self, column: str, columns: Collection[str]) -> Interest:
+        """What one of a run's `columns` is to the user. `steer init` chooses quantities by it."""
+        return interest_by_name(column, columns, {})
 
     def place(self, path: Path, head: bytes) -> FilePlace | None:
         """Where a text file that begins with `head` belongs, if it is one of several in a row."""

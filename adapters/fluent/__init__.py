@@ -1,6 +1,6 @@
 """Ansys Fluent."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from adapters.adapter import Average
@@ -27,11 +27,20 @@ from adapters.fluent.text_formats import (
     says_converged,
 )
 from adapters.formats import FilePlace
+from adapters.interest import Interest, interest_by_name
 from adapters.launch import Call, Launch, in_turn
 from adapters.launch.logs import common_verdict, log_endings
 from adapters.launch.programs import python_script_importing
 from adapters.script_copies import ScriptedAdapter
 from adapters.stops import Stop
+
+_DETAILS = {Interest.DETAIL: r"SV_(?![PTUVW]$).*"}  # a data file has every field of the solver
+_RESIDUALS = {
+    Interest.RESIDUAL: (
+        r"[xyz]-velocity|swirl|energy|k|epsilon|omega|nut|intermit|retheta|p1|do-intensity"
+        r"|[uvw]{2}-stress|vf-.*|uds-\d+"
+    )
+}
 
 
 class Fluent(ScriptedAdapter):
@@ -69,6 +78,12 @@ class Fluent(ScriptedAdapter):
         own = files.patterns(_journals(launch), launch.folder)
         by_python = self.driver_without_call(launch)
         return (*own, *super().watch(launch)) if by_python else own
+
+    def interest(self, column: str, columns: Collection[str]) -> Interest:
+        """Without the transcript's `continuity`, a name such as `energy` is the user's own."""
+        has_residuals = any(name.endswith("continuity") for name in columns)
+        known = _DETAILS | _RESIDUALS if has_residuals else _DETAILS
+        return interest_by_name(column, columns, known)
 
     def converged(self, launch: Launch, output: str, since: float) -> bool | None:
         folders = {launch.folder, *(call.folder for call in fluent_calls(launch))}

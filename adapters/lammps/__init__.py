@@ -2,11 +2,12 @@
 
 import glob
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from adapters.adapter import STDOUT, Average
 from adapters.conventions import Conventions
+from adapters.interest import Interest, Interests, interest_by_name
 from adapters.lammps import settings, stop
 from adapters.lammps.inputs import files_read
 from adapters.lammps.output import AveragesParser, LogParser
@@ -17,6 +18,16 @@ from adapters.script_copies import ScriptedAdapter
 from adapters.stops import Stop
 
 _LOG = "log.lammps"
+_INTERESTS: Interests = {
+    Interest.ANSWER: r"[cfv]_\w+|c_\w+\[\d+\]",  # what the script itself works out
+    Interest.MONITOR: r"Temp|Press|PotEng|E_pair|Density",
+    Interest.DETAIL: (
+        r"TotEng|KinEng|E_\w+|Enthalpy|Ecouple|Econserve|Volume|Atoms|[LP][xyz]{1,2}|[XYZ](?:lo|hi)"
+        r"|Cell\w+|f_\w+\[\d+\]"
+    ),
+    Interest.RESIDUAL: r"Fmax|Fnorm",
+    Interest.BOOKKEEPING: r"Dt|[ST]/CPU|CPU(?:Left|use)|Part|TimeoutLeft|Nbuild|Ndanger",
+}
 
 
 def _thread_words(program: Program, words: Sequence[str]) -> int:
@@ -67,6 +78,9 @@ class Lammps(ScriptedAdapter):
         if log == "none" or "$" in log:
             return (STDOUT,)
         return (glob.escape(os.path.relpath(call.folder / log, launch.folder)),)
+
+    def interest(self, column: str, columns: Collection[str]) -> Interest:
+        return interest_by_name(column, columns, _INTERESTS)
 
     def last_block(self, launch: Launch) -> int | None:
         found = lammps_calls(launch)

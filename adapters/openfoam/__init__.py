@@ -2,15 +2,17 @@
 
 import glob
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from adapters.adapter import Adapter, Average
 from adapters.formats import FilePlace
+from adapters.interest import Interest
 from adapters.launch import Launch, in_turn
 from adapters.openfoam import logs, output, settings, stop
 from adapters.openfoam.dictionary import control_dict
 from adapters.openfoam.inputs import CONVENTIONS, case_inputs, essence
+from adapters.openfoam.interest import interest
 from adapters.openfoam.solvers import case_folder, solver_name, solvers
 from adapters.stops import Stop
 
@@ -35,6 +37,9 @@ class OpenFoam(Adapter):
         if results == (launch.folder / "postProcessing").resolve():
             return ("postProcessing/*/*/*",)
         return (f"{glob.escape(os.path.relpath(results, launch.folder.resolve()))}/*/*/*",)
+
+    def interest(self, column: str, columns: Collection[str]) -> Interest:
+        return interest(column, columns)
 
     def steady(self, launch: Launch) -> bool:
         return settings.is_steady(case_folder(launch))

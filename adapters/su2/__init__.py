@@ -3,11 +3,12 @@
 import glob
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from adapters.adapter import Adapter, Average
 from adapters.conventions import Conventions, option_length
+from adapters.interest import Interest, Interests, interest_by_name
 from adapters.launch import Call, Launch, Program, calls
 from adapters.launch.logs import common_verdict, log_endings
 from adapters.launch.programs import program_in, python_script_importing
@@ -19,6 +20,12 @@ _PROGRAM = re.compile(r"SU2_CFD(_[A-Z]+|\.py)?|parallel_computation\.py")
 _ANY_PROGRAM = re.compile(r"SU2_\w+|parallel_computation\.py")
 _EXIT = "- Solver Exit -"
 _UNMET = re.compile(r"\|\s*No\|")  # a line of its table of criteria
+_INTERESTS: Interests = {  # a name may end in the number of its zone
+    Interest.ANSWER: r"C[DL](?:\[\d+\])?",
+    Interest.DETAIL: r"(?:C[DL]\(|CSF|C[MF][xyz]|CEff|RefForce|AoA|d?tavg\[).*",
+    Interest.RESIDUAL: r"(?:rel)?(?:rms|max|bgs|avg|Cauchy)\[.*|LinSolRes.*",
+    Interest.BOOKKEEPING: r"(?:Time\(sec\)|LinSolIter|(?:Min|Max|Avg) (?:DT|CFL)|Nonphysical).*",
+}
 
 
 def _core_words(program: Program, words: Sequence[str]) -> int:
@@ -50,6 +57,9 @@ class Su2(Adapter):
         names += [case.path.stem] if case.is_multizone() else []
         stems = [glob.escape(os.path.relpath(case.folder / name, launch.folder)) for name in names]
         return tuple(f"{stem}*{ending}" for stem in stems for ending in (".csv", ".dat"))
+
+    def interest(self, column: str, columns: Collection[str]) -> Interest:
+        return interest_by_name(column, columns, _INTERESTS)
 
     def steady(self, launch: Launch) -> bool:
         case = _last_config(launch)

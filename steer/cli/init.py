@@ -20,6 +20,9 @@ def command(
     new_spec = starter_spec.from_output(source) if source else starter_spec.StarterSpec()
     written = new_spec.write(study)
     print(f"Wrote {' and '.join(map(str, written))}.")
+    if source:
+        for line in new_spec.summary():
+            print(line)
     print("Name your parameters there, check the end and the quantities, then launch each run as")
     print(f"  steer run {study} --set NAME=VALUE -- YOUR USUAL COMMAND")
     if json:

@@ -1,5 +1,6 @@
 """The study.yaml that `steer init` and `steer import` write for the user to edit."""
 
+import contextlib
 import json
 import re
 from collections.abc import Mapping, Sequence
@@ -9,12 +10,13 @@ from pathlib import Path
 import numpy as np
 
 import adapters
-from adapters import Launch
+from adapters import AdapterError, Launch
 from steer.errors import SteerError
 from steer.series import Array
 from steer.stopping.measures import MEASURES
-from steer.study import spec_file
-from steer.study.spec import MOST_QUANTITIES, Spec
+from steer.stopping.problem import Behaviour
+from steer.study import spec_file, suggestions
+from steer.study.spec import Spec
 
 _LEAST_LOG_RATIO = 3  # of a range's ends, for it to be put on a log scale
 _TEXT = """\
@@ -36,10 +38,13 @@ time:
 #              is peak), and mean is not the mean value (that is average).
 {measures}quantities:
 {quantities}
+# Runs are stopped from the third on. With a `behaviour`, even the first can be. State one only if
+# you know that it holds to the end of every run: steer cannot foresee a valve that opens late.
+{behaviours}{offer}
 # At most `risk` of all runs end in a stop that misses a tolerance, on average.
-# `audit` is the share of runs that go to the end regardless, to check that.
+# To check that, some runs go to the end regardless: many at first, and later one in ten.
 # Add `after: 30%`, or a time, to stop no run before then.
-stopping: {{risk: 5%, audit: 10%}}
+stopping: {{risk: 5%}}
 
 # Left out, these are worked out from the command.
 solver:
@@ -48,6 +53,21 @@ solver:
   # For `steer campaign`: a folder of input files, and the shell line of one run.
   # template: case
   # command: solver --power {{{{ power }}}}
+"""
+_NO_RESULT = """\
+  # The output has no result that changes, such as a force, a probe or an average. Have the solver
+  # write one, and name it here instead.
+"""
+_OTHERS = "  # The output also has these. To use one, remove the # before it.\n"
+_BEHAVIOURS = {  # what each means, and the measure that suits it
+    "steady": ("the run converges to one value", "`measure: final`"),
+    "stationary": ("after its start, the run fluctuates about one mean", "`measure: average`"),
+    "periodic": ("after its start, the run repeats", "`measure: amplitude` or `measure: average`"),
+}
+_OFFER = """\
+# This case looks {behaviour}. If you know that it is, remove the # from the last line here, and add
+# {measure} to each quantity.
+# behaviour: {behaviour}
 """
 
 
@@ -61,10 +81,11 @@ class StarterSpec:
     axis: str = ""  # the time column, named in a comment
     adapter: str = ""
     watch: str = ""
+    other_columns: Sequence[str] = ()  # listed in comments
+    has_result: bool = True  # false if the quantities only stand in for one
+    likely_behaviour: Behaviour | None = None  # offered in a comment; None if no run was seen
 
     def text(self) -> str:
-        lines = [f"  {quoted(name)}: {{tolerance: 2%}}\n" for name in self.quantities]
-        lines[MOST_QUANTITIES:] = [f"  # {line[2:]}" for line in lines[MOST_QUANTITIES:]]
         adapter_hint = "# adapter: openfoam   # or fluent, lammps, su2, table"
         watch_hint = "# watch: postProcessing/*/*/*   # from the solver's folder; or stdout"
         return _TEXT.format(
@@ -72,10 +93,44 @@ class StarterSpec:
             end=f"{self.end:.12g}",
             axis=f"   # on {quoted(self.axis)}" if self.axis else "",
             measures="".join(f"#     {name:<10} {one.summary}\n" for name, one in MEASURES.items()),
-            quantities="".join(lines),
+            quantities=self._quantities_text(),
+            behaviours="".join(
+                f"#   {name:<11} {meaning}\n" for name, (meaning, _) in _BEHAVIOURS.items()
+            ),
+            offer=self._behaviour_offer(),
             adapter=f"adapter: {self.adapter}" if self.adapter else adapter_hint,
             watch=f"watch: {quoted(self.watch)}" if self.watch else watch_hint,
         )
+
+    def _quantities_text(self) -> str:
+        lines = [] if self.has_result else [_NO_RESULT]
+        lines += [f"  {quoted(name)}: {{tolerance: 2%}}\n" for name in self.quantities]
+        if self.other_columns:
+            lines.append(_OTHERS)
+            lines += [f"  # {quoted(name)}: {{tolerance: 2%}}\n" for name in self.other_columns]
+        return "".join(lines)
+
+    def _behaviour_offer(self) -> str:
+        if self.likely_behaviour is None:
+            return "# Write it on a line of its own, as in `behaviour: steady`.\n"
+        if self.likely_behaviour == "transient":
+            return "# This case does not look like any of them.\n"
+        _, measure = _BEHAVIOURS[self.likely_behaviour]
+        return _OFFER.format(behaviour=self.likely_behaviour, measure=measure)
+
+    def summary(self) -> list[str]:
+        """What was made of the solver's output, in sentences for the terminal."""
+        lines = [f"Quantities: {', '.join(map(quoted, self.quantities))}."]
+        if self.other_columns:
+            lines[0] += f" Its comments list {len(self.other_columns)} more."
+        if not self.has_result:
+            lines.append("The output has no result that changes; have the solver write one.")
+        if self.likely_behaviour in _BEHAVIOURS:
+            lines.append(
+                f"The case looks {self.likely_behaviour}. If you know that it is, switch on "
+                "`behaviour` there: then even the first run can be stopped."
+            )
+        return lines
 
     def spec(self, study: Path) -> Spec:
         return spec_file.parse(self.text().encode(), study / spec_file.NAME)
@@ -104,26 +159,37 @@ def _numeral(value: float) -> str:
     return repr(float(value)).removesuffix(".0")
 
 
-def from_output(path: Path) -> StarterSpec:
-    """Filled in from one run's file or folder."""
-    rows = adapters.read_run(path, None, None, ())
-    end = float(rows.times[-1])
-    if path.is_dir():
-        launch = Launch(path, ())
-        found = adapters.find_adapter(None, launch)
-        adapter = found.name
-        if rows.steady:  # the next run may well take more iterations
-            end = max(end, found.end(launch) or end)
-    else:
-        adapter = adapters.adapter_for_format(adapters.read_file(path).format)
-    needs_watch = adapter == "table" and path.is_file() and path.suffix != ".csv"
+def from_output(path: Path, *more: Path) -> StarterSpec:
+    """Filled in from one run's file or folder. More runs help to tell how its columns behave."""
+    launch = Launch(path if path.is_dir() else path.parent, ())
+    adapter = adapters.find_adapter(_adapter_name(path), launch)
+    suggestion = suggestions.suggest(adapter, [path, *more])
+    end = float(suggestion.rows.times[-1])
+    if path.is_dir() and suggestion.rows.steady:  # the next run may well take more iterations
+        end = max(end, adapter.end(launch) or end)
+    needs_watch = adapter.name == "table" and path.is_file() and path.suffix != ".csv"
     return StarterSpec(
-        quantities=list(rows.values),
+        quantities=suggestion.chosen,
         end=end,
-        axis=rows.time_column,
-        adapter=adapter,
+        axis=suggestion.rows.time_column,
+        adapter=adapter.name,
         watch=path.name if needs_watch else "",
+        other_columns=suggestion.others,
+        has_result=suggestion.has_result,
+        likely_behaviour=suggestion.behaviour,
     )
+
+
+def _adapter_name(path: Path) -> str:
+    """A folder that is not recognised as a whole may still hold a table in a solver's format."""
+    if not path.is_dir():
+        return adapters.adapter_for_format(adapters.read_file(path).format)
+    name = adapters.find_adapter(None, Launch(path, ())).name
+    for table in sorted(path.glob("*.csv")):
+        if name == "table" and table.is_file():
+            with contextlib.suppress(AdapterError):
+                name = _adapter_name(table)
+    return name
 
 
 def range_of(values: Array) -> str:

@@ -107,7 +107,7 @@ def _runs_at(path: Path, names: dict[str, list[int]], table: Path) -> list[Path]
 
 
 def _spec_from(sheet: Sheet, found: dict[int, Path]) -> StarterSpec:
-    """A first study.yaml, with the table's parameters and the first run's quantities."""
+    """A first study.yaml, with the table's parameters and the runs' main quantities."""
     parameters = {}
     for column in sheet.columns[1:]:
         texts = sheet.text(column)
@@ -116,7 +116,9 @@ def _spec_from(sheet: Sheet, found: dict[int, Path]) -> StarterSpec:
             parameters[column] = starter_spec.choices_of(texts)
         else:  # a word among numbers is a typing error, which reading them reports
             parameters[column] = starter_spec.range_of(sheet.numbers(column))
-    new_spec = starter_spec.from_output(next(iter(found.values())))
+    paths = list(found.values())
+    first_middle_last = dict.fromkeys([paths[0], paths[len(paths) // 2], paths[-1]])
+    new_spec = starter_spec.from_output(*first_middle_last)
     # Old runs' file names and format say nothing certain of how the live solver will write.
     adapter = "" if new_spec.adapter == "table" else new_spec.adapter
     return replace(new_spec, parameters=parameters, adapter=adapter, watch="")
