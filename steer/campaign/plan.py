@@ -17,7 +17,7 @@ from steer.campaign.scheduler import FIRST_FAILURES
 from steer.campaign.shell import plain
 from steer.errors import SteerError
 from steer.series import Point
-from steer.study import answers, cases, points
+from steer.study import answers, cases, points, today
 from steer.study.record import Record
 from steer.study.spec import Spec
 from steer.study.writing import replacing
@@ -151,7 +151,7 @@ def finished(
         if not record.has_result:
             is_retried = plan.retry_failed or record.run in to_retry
             return bool(record.campaign) and not is_retried
-        if not all(record.stored_as(name, column) for name, column in spec.columns.items()):
+        if not today.suits(spec, record):
             return False
         has_same_end = record.end == end
         if record.status == "stopped":

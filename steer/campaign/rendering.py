@@ -1,5 +1,6 @@
 """Filling in a run's values with Jinja, and saying where a template is at fault."""
 
+import builtins
 import contextlib
 import difflib
 import math
@@ -12,9 +13,8 @@ from jinja2.sandbox import SandboxedEnvironment
 
 from steer.campaign import shell
 from steer.errors import SteerError
+from steer.study.expression import CONSTANTS, FUNCTIONS
 
-_FROM_MATH = ["sqrt", "exp", "log", "log10", "sin", "cos", "tan", "radians", "ceil", "floor", "pi"]
-_BUILT_IN = {"min": min, "max": max, "abs": abs, "round": round, "int": int}
 _LARGEST_WHOLE_NUMBER = 1e15  # a larger float is written as a float
 
 Values = dict[str, Any]  # all that a template can name, for one run
@@ -30,8 +30,8 @@ class Renderer:
             keep_trailing_newline=True,
             finalize=self._as_written,
         )
-        jinja.globals.update({name: getattr(math, name) for name in _FROM_MATH})
-        jinja.globals.update(_BUILT_IN)
+        for name in (*FUNCTIONS, *CONSTANTS):
+            jinja.globals[name] = getattr(math, name, None) or getattr(builtins, name)
         self._compiled_text = cache(jinja.from_string)
         self._compiled_expression = cache(jinja.compile_expression)
         self._for_shell = False

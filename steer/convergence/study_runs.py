@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from msgspec.structs import replace
 
 from steer.campaign.plan import same_versions
 from steer.convergence.methods import trajectories
@@ -14,7 +15,7 @@ from steer.errors import SteerError
 from steer.forecasting import history
 from steer.series import Array, Point, flat, joined
 from steer.stopping.quantity import Quantity
-from steer.study import cases, points, spec_file
+from steer.study import cases, curves, points, spec_file, today
 from steer.study.record import Record, Run
 from steer.study.spec import Spec, number
 from steer.study.store import Store
@@ -107,7 +108,8 @@ def usable_records(
 
 def known_to_its_end(spec: Spec, record: Record) -> bool:
     end = spec.end(record.parameters)
-    return record.is_whole(end) or (was_stopped(spec, record) and record.end == end)
+    is_forecast = was_stopped(spec, record) and record.end == end and today.had_all(spec, record)
+    return record.is_whole(end) or is_forecast
 
 
 def was_stopped(spec: Spec, record: Record) -> bool:
@@ -193,22 +195,26 @@ def load_curves(study: Path, spec: Spec, record: Record, short: float) -> Mappin
     run = Store(study).load(record.run)
     if run is None or (was_stopped(spec, record) and run.forecast is None):
         raise SteerError(f"{study / 'runs' / record.run} cannot be read; remove that folder")
-    end = spec.end(record.parameters) - short
+    run, end = today.run(spec, run), spec.end(record.parameters) - short
     return {name: _curve(spec, run, name, end) for name in spec.quantities}
 
 
 def _curve(spec: Spec, run: Run, name: str, end: float) -> RunCurve:
-    record, rows = run.record, run.rows.numbers()
+    record = run.record
+    rows = curves.of(replace(record, end=end), run.rows, name)
+    if rows is None:
+        raise SteerError(
+            f"{name} has no value for a part of {record.run}; mend its column or expression"
+        )
     quantity = spec.quantities[name].quantity(name)
-    stored_name = record.stored_as(name, spec.columns[name]) or name
-    times, values = rows.times, flat(rows.values[stored_name])  # values: time, cell
+    times, values = rows.times, flat(rows.values[name])  # values: time, cell
     band, margin = np.zeros(len(rows)), 0.0
     if run.forecast and was_stopped(spec, record):
         later = run.forecast.times > times[-1]
-        mean, upper = flat(run.forecast.mean[stored_name]), flat(run.forecast.upper[stored_name])
+        mean, upper = flat(run.forecast.mean[name]), flat(run.forecast.upper[name])
         band = np.append(band, (upper - mean)[later].mean(1))
         times, values = joined(times, values, run.forecast.times[later], mean[later])
-        margin = _promised_tolerance(record, stored_name, quantity)
+        margin = _promised_tolerance(record, quantity)
     elif record.is_steady and quantity.measure.is_last_row:
         last_rows = max(len(values) // _DRIFT_PARTS, 2)
         margin = float(np.ptp(values[-last_rows:].mean(1)))
@@ -229,9 +235,9 @@ def _ending_at(end: float, times: Array, values: Array, band: Array) -> tuple[Ar
     return times, values, band
 
 
-def _promised_tolerance(record: Record, stored_name: str, quantity: Quantity) -> float:
+def _promised_tolerance(record: Record, quantity: Quantity) -> float:
     """The tolerance that a stopped run's forecast has on this answer; infinite if it has none."""
     for kept in record.quantities:
-        if kept.name == stored_name and kept.measure == quantity.measure:
+        if kept.name == quantity.name and kept.measure == quantity.measure:
             return kept.tolerance
     return np.inf

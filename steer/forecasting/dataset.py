@@ -22,7 +22,7 @@ from steer.stopping.problem import Problem, RunSoFar
 from steer.stopping.quantity import Quantity, extremes, range_over
 from steer.stopping.rules import Experience
 from steer.stopping.rules.calibrated import FEWEST_RUNS, CalibratedRule
-from steer.study import today
+from steer.study import curves, today
 from steer.study.record import Run
 from steer.study.spec import Spec
 from steer.study.store import Store
@@ -122,8 +122,8 @@ def training_runs(spec: Spec, history: History, runs: Iterable[Run]) -> list[Tra
 def too_few(whole: int, history: History) -> str:
     unsuited = history.left_out + len(history.usable) - whole
     others = (
-        f" ({unsuited} others end before time.end, failed, were restarts, or lack a parameter or "
-        "quantity of study.yaml)"
+        f" ({unsuited} others end before time.end, failed, were restarts, or lack a parameter, a "
+        "quantity or an expression's value)"
     )
     return (
         f"a model needs {FEWEST_RUNS} runs that reach time.end, and the study has {whole}"
@@ -147,24 +147,27 @@ def _dataset(spec: Spec, history: History, runs: list[TrainingRun]) -> Dataset:
 
 
 def _training_run(spec: Spec, history: History, run: Run) -> TrainingRun:
-    record = today.record(spec, run.record)
-    names = {name: record.stored_as(name, column) or name for name, column in spec.columns.items()}
-    values = {name: run.rows.values[stored] for name, stored in names.items()}
+    run = today.run(spec, run)
+    record, rows = run.record, run.rows.numbers()
     new = spec.new_run(record.parameters, history.start)
     waited_until = -np.inf if record.waited_until is None else record.waited_until
     was_interrupted = record.run in history.interrupted
+    # An expression that loses its value, as by 0 / 0, is a failure that no stop may hide.
+    with_todays_end = msgspec.structs.replace(record, end=new.end)
+    has_values = all(curves.of(with_todays_end, run.rows, name) for name in spec.quantities)
+    lost_a_value = record.run in history.whole and not has_values
     return TrainingRun(
         new.point,
-        Series(run.rows.times, values).numbers(),
+        rows,
         new.end,
         None if run.mask is None else (run.mask != 0).astype(float),
         start=new.start,
         earliest=max(new.earliest, waited_until),
         allowed=new.allowed,
         name=record.run,
-        shapes={name: one.shape[1:] for name, one in values.items()},
-        whole=record.run in history.whole,
-        broke=record.broke or was_interrupted,
+        shapes={name: one.shape[1:] for name, one in rows.values.items()},
+        whole=record.run in history.whole and not lost_a_value,
+        broke=record.broke or was_interrupted or lost_a_value,
         was_interrupted=was_interrupted,
         calibrates=record.run in history.calibration or was_interrupted,
         steady=record.is_steady,
@@ -186,7 +189,7 @@ def _read_again(store: Store, spec: Spec, history: History, name: str) -> Series
 
 def _sifted(history: History, runs: list[TrainingRun]) -> list[TrainingRun]:
     """Without those of other shapes, and with those that blew up counted as failures."""
-    runs = [run for run in runs if run.rows.times[0] < run.end]
+    runs = [run for run in runs if len(run.rows) > 1 and run.rows.times[0] < run.end]
     if not runs:
         return []
     usual = dict(Counter(tuple(run.shapes.items()) for run in runs).most_common(1)[0][0])

@@ -11,7 +11,7 @@ from steer.report import privacy, thinning
 from steer.report.thinning import QuantityCurves
 from steer.stopping.forecast import Answer
 from steer.stopping.quantity import Quantity
-from steer.study import answers, today
+from steer.study import answers
 from steer.study.record import Record, Run
 from steer.study.spec import Spec
 
@@ -63,7 +63,7 @@ def _packed(content: object) -> str:
 @np.errstate(all="ignore")  # a run that diverged has values that overflow
 def packed_detail(spec: Spec, run: Run, budget: float) -> str:
     """In about `budget` bytes, unless that would leave too little of the curves."""
-    record = today.record(spec, run.record)
+    record = run.record
     names = list(dict.fromkeys([*record.columns, *run.rows.values]))
     fitting = int(budget / _BYTES_A_POINT / max(len(names), 1))
     count = min(max(fitting, _FEWEST_POINTS), _MOST_POINTS)

@@ -8,6 +8,7 @@ from msgspec import Struct
 from steer.report import detail
 from steer.report.overview import outcome
 from steer.report.thinning import field_names
+from steer.study import today
 from steer.study.record import Record, Run
 from steer.study.spec import Spec
 from steer.study.store import Store
@@ -42,6 +43,7 @@ class _Budget:
 def pack_in_full(spec: Spec, run: Run | None) -> PackedRun:
     if run is None:
         return PackedRun()
+    run = today.run(spec, run, with_former=True)
     return PackedRun(
         detail.packed_detail(spec, run, _FULL_CURVES), detail.packed_frames(run, _FULL_FRAMES)
     )
@@ -67,6 +69,7 @@ def pack(
         if run is None:
             packed[name] = PackedRun()
             continue
+        run = today.run(spec, run, with_former=True)
         runs_left = len(waiting) - done
         divisor = min(_FIRST_DIVISOR + done * _DIVISOR_STEP, _LAST_DIVISOR)
         text = detail.packed_detail(spec, run, for_curves.left / max(runs_left * divisor, 1))

@@ -41,12 +41,14 @@ def resumable(study: Path, spec: Spec, name: str, given: Mapping[str, str]) -> R
             f"{store.folder / name} {state}; --resume takes a stopped or interrupted run "
             f"({', '.join(open_ones[-10:]) or 'there is none'})"
         )
-    if run.record.columns != spec.columns:
+    has_all = all(today.has(spec, run.record, quantity) for quantity in spec.quantities)
+    if not (has_all and run.record.columns.items() <= spec.columns.items()):
         raise SteerError(
             f"{name} recorded the columns {run.record.columns}, and study.yaml now names others; "
             "put them back to resume it"
         )
-    run = replace(run, record=today.record(spec, run.record))
+    run = today.run(spec, run)
+    run = replace(run, record=replace(run.record, columns=spec.columns))  # also if it has no rows
     if given and points.checked(spec, run.record.parameters | dict(given)) != run.record.parameters:
         raise SteerError(f"{name} was run with {run.record.parameters}; leave --set out")
     return run

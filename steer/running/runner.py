@@ -389,7 +389,8 @@ class Runner:
         if len(run.rows.numbers()) < 2 or not self._decider.audit():
             return run
         stop = self._decider.allowed_stop
-        audit = audits.of_stop(self._admitted.problem, stop, run.rows, broke=not whole)
+        has_answers = record.final.keys() == self._spec.quantities.keys()
+        audit = audits.of_stop(self._admitted.problem, stop, run.rows, broke=not has_answers)
         forecast = None
         if stop and audit.stop_at is not None:
             forecast = continued(stop.forecast, stop.decision, stop.run.rows.numbers())

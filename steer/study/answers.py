@@ -9,6 +9,8 @@ from steer.series import Series, flat
 from steer.stopping import steady
 from steer.stopping.forecast import Answer, answer_of
 from steer.stopping.quantity import Quantity, extremes, range_over
+from steer.study import curves
+from steer.study import today as under_today
 from steer.study.record import Record, Run
 from steer.study.spec import QuantitySpec, Spec
 
@@ -25,26 +27,37 @@ def answered(
     `converged` is the solver's word, if it has one. `ranges` are those over the finished runs; the
     run's own range stands in for any that is not there.
     """
-    rows = rows.numbers()
-    if not len(rows):
+    if record.start is None:
         return record
+    found = {name: curves.of(record, rows, name) for name in spec.quantities}
+    own = {name: curve for name, curve in found.items() if curve}
     if record.is_steady and record.status == "completed":
         if converged is None:
-            converged = steady.has_converged(_own_quantities(spec, record, rows, {}), rows)
+            converged = bool(own) and all(
+                steady.has_converged([quantity], own[quantity.name])
+                for quantity in _own_quantities(spec, record, own, {})
+            )
         record = replace(record, converged=converged)
     if not record.is_whole(record.end):
-        return replace(record, quantities=_own_quantities(spec, record, rows, ranges), final={})
-    whole = _whole(record, rows)
-    simulated = rows if record.converged_early else whole
-    own_extremes = {name: extremes(simulated.times, v) for name, v in simulated.values.items()}
-    ranges = {name: ranges.get(name) or range_over([own]) for name, own in own_extremes.items()}
+        return replace(record, quantities=_own_quantities(spec, record, own, ranges), final={})
+    whole = {name: _whole(record, curve) for name, curve in own.items()}
+    simulated = own if record.converged_early else whole
+    own_extremes = {name: extremes(c.times, c.values[name]) for name, c in simulated.items()}
+    ranges = {name: ranges.get(name) or range_over([one]) for name, one in own_extremes.items()}
     quantities = _own_quantities(spec, record, whole, ranges)
     return replace(
         record,
+        reason=record.reason + "".join(_no_answer(record, rows, n) for n in found if n not in own),
         quantities=quantities,
-        final={quantity.name: _exact(quantity, whole, quantity.name) for quantity in quantities},
+        final={one.name: _exact(one, whole[one.name], one.name) for one in quantities},
         extremes=own_extremes,
     )
+
+
+def _no_answer(record: Record, rows: Series, name: str) -> str:
+    time = curves.undefined_at(record, rows, name)
+    when = "for a part of the run" if time is None else f"at {time:g}"
+    return f". The expression of {name} has no value {when}, so it has no answer"
 
 
 def of(record: Record, name: str, quantity: Quantity, load: Load) -> Answer | None:
@@ -54,8 +67,10 @@ def of(record: Record, name: str, quantity: Quantity, load: Load) -> Answer | No
     keeps the forecast's answers, which do not count while it runs.
     """
     stored = record.final.get(name)
-    if stored is None or record.status == "running":
+    if record.status == "running":
         return None
+    if stored is None:
+        return _from_rows(record, name, quantity, load) if record.is_whole(record.end) else None
     measures_then = [then.measure for then in record.quantities if then.name == name]
     both_last_row = stored.is_last_row and quantity.measure.is_last_row
     same_question = quantity.measure in measures_then or both_last_row
@@ -69,21 +84,26 @@ def of(record: Record, name: str, quantity: Quantity, load: Load) -> Answer | No
 
 def today(spec: Spec, record: Record, load: Load) -> dict[str, Answer]:
     """The run's answers to the questions that study.yaml asks now, as far as it has any."""
-    end = spec.time.end
+    end, record = spec.time.end, under_today.record(spec, record)
     if isinstance(end, str) and not isinstance(record.parameters.get(end), float):
         return {}  # the run lacks the parameter that now gives the end
     load = cache(load)
-    with_todays_end = replace(record, end=spec.end(record.parameters))
+
+    @cache
+    def load_as_today() -> Run | None:
+        run = load()
+        return run and under_today.run(spec, run)
+
+    with_todays_end = replace(record, end=spec.end(record.parameters), columns=spec.columns)
+    is_whole = record.status != "running" and record.is_whole(with_todays_end.end)
     found = {}
     for name, column in spec.columns.items():
         stored_name = record.stored_as(name, column)
-        if not stored_name:
-            continue
         quantity = spec.quantities[name].quantity(name)
-        if with_todays_end.end == record.end:
+        if stored_name and with_todays_end.end == record.end:
             found[name] = of(record, stored_name, quantity, load)
-        elif record.status != "running" and record.is_whole(with_todays_end.end):
-            found[name] = _from_rows(with_todays_end, stored_name, quantity, load)
+        elif is_whole and under_today.has(spec, record, name):
+            found[name] = _from_rows(with_todays_end, name, quantity, load_as_today)
     return {name: answer for name, answer in found.items() if answer}
 
 
@@ -113,7 +133,8 @@ def _whole(record: Record, rows: Series) -> Series:
 
 def _from_rows(record: Record, name: str, quantity: Quantity, load: Load) -> Answer | None:
     run = load()
-    return _exact(quantity, _whole(record, run.rows.numbers()), name) if run else None
+    curve = curves.of(record, run.rows, name) if run else None
+    return _exact(quantity, _whole(record, curve), name) if curve else None
 
 
 def _exact(quantity: Quantity, whole: Series, name: str) -> Answer:
@@ -121,14 +142,14 @@ def _exact(quantity: Quantity, whole: Series, name: str) -> Answer:
 
 
 def _own_quantities(
-    spec: Spec, record: Record, rows: Series, ranges: Mapping[str, float]
+    spec: Spec, record: Record, own: Mapping[str, Series], ranges: Mapping[str, float]
 ) -> tuple[Quantity, ...]:
-    """The study's quantities, with the tolerances of this one run."""
+    """The quantities that have these curves, with the tolerances of this one run."""
     quantities = []
-    for name, stated in spec.quantities.items():
+    for name, rows in own.items():
         values = flat(rows.values[name])
         range_ = ranges.get(name) or range_over([extremes(rows.times, values)])
         length = record.end - float(rows.times[0])
-        quantity = stated.quantity(name, range_, length, record.is_steady)
+        quantity = spec.quantities[name].quantity(name, range_, length, record.is_steady)
         quantities.append(quantity.for_run(rows.times, values))
     return tuple(quantities)

@@ -3,13 +3,15 @@
 from typing import Literal
 
 import msgspec
+import numpy as np
 
 from adapters import counts_iterations
-from steer.series import Array, Series
+from steer.series import Array, Series, flat
 from steer.stopping.audits import Audit
 from steer.stopping.forecast import Answer, Forecast
 from steer.stopping.problem import reached
 from steer.stopping.quantity import Extremes, Quantity
+from steer.study.expression import is_expression
 from steer.study.owner import Owner
 
 FORMAT_VERSION = 1
@@ -50,7 +52,7 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
     parameters: dict[str, float | str]
     assumed: tuple[str, ...] = ()  # the parameters that it lacked, and `today` has filled in
     defaults: dict[str, float | str] = {}  # those of study.yaml at its launch
-    columns: dict[str, str]  # where each quantity was read from
+    columns: dict[str, str]  # where each quantity was read from: a column or an expression
     time_column: str = ""  # as the solver spelt it
     files: tuple[str, ...] = ()  # that a live run's rows came from
     shared: bool = False  # another run followed one of them too, so whose rows they are is unknown
@@ -174,6 +176,8 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
         names = {stored_column: stored for stored, stored_column in self.columns.items()}
         if column in names:
             return names[column]
+        if is_expression(column):
+            return None
         # A table under the quantities' own names, imported before the solver's were filled in.
         imported_by_name = self.role == "imported" and self.columns.get(name) == name
         return name if imported_by_name and column not in self.header else None
@@ -198,12 +202,21 @@ class Run(msgspec.Struct, frozen=True):
     mask: Array | None = None  # 1 in a field's solid cells
 
 
+def _times_with_numbers(record: Record, rows: Series) -> Array:
+    """Those at which the solver gave numbers. An expression's 0 / 0 is not the solver's failure."""
+    has_numbers = np.ones(len(rows), bool)
+    for name, values in rows.values.items():
+        cells = flat(values)
+        is_computed = is_expression(record.columns.get(name, ""))
+        has_numbers &= (~np.isnan(cells) if is_computed else np.isfinite(cells)).all(axis=1)
+    return rows.times[has_numbers]
+
+
 def updated_from_rows(record: Record, rows: Series, source: Source) -> Record:
     """The record, brought up to date with the run's rows."""
-    numbers = rows.numbers()
-    if not len(numbers):
+    times = _times_with_numbers(record, rows)
+    if not len(times):
         return record
-    times = numbers.times
     return msgspec.structs.replace(
         record,
         start=float(times[0]),

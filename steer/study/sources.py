@@ -10,6 +10,7 @@ import adapters
 from adapters import AdapterError, Frames, Launch, MissingColumn, Rows, Watch, surviving
 from steer.errors import SteerError
 from steer.series import Array, Series
+from steer.study.expression import columns_of, is_expression, values_of
 from steer.study.record import Source
 from steer.study.spec import Spec
 
@@ -20,16 +21,20 @@ def _frames(spec: Spec) -> Frames:
     return Frames(spec.solver.step_size, spec.solver.grid)
 
 
+def _wanted(columns: Mapping[str, str]) -> list[str]:
+    """The solver's columns that the quantities are read from."""
+    return list(dict.fromkeys(one for source in columns.values() for one in columns_of(source)))
+
+
 def watch(spec: Spec, folder: Path, patterns: Sequence[str]) -> Watch:
-    columns = list(dict.fromkeys(spec.columns.values()))
-    return Watch(folder, patterns, columns, spec.time.column, frames=_frames(spec))
+    return Watch(folder, patterns, _wanted(spec.columns), spec.time.column, frames=_frames(spec))
 
 
 def from_adapter(
     columns: Mapping[str, str], rows: Rows, steady: bool = False, files: tuple[str, ...] = ()
 ) -> Reading:
     """An adapter's rows under the quantities' names. `columns` gives each one's column."""
-    series = Series(rows.times, {name: rows.values[column] for name, column in columns.items()})
+    series = Series(rows.times, {n: values_of(c, rows.values) for n, c in columns.items()})
     mask = None if rows.mask is None else rows.mask.astype(float)
     return series, Source(rows.time_column, rows.block, rows.steady or steady, files), mask
 
@@ -41,17 +46,20 @@ def read(spec: Spec, path: Path) -> tuple[dict[str, str], Reading]:
     """
 
     def read_columns(columns: dict[str, str]) -> tuple[dict[str, str], Reading]:
-        wanted = list(dict.fromkeys(columns.values()))
+        wanted = _wanted(columns)
         found = adapters.read_run(path, wanted, spec.time.column, spec.solver.watch, _frames(spec))
         return columns, from_adapter(columns, found)
 
     try:
         return read_columns(spec.columns)
     except MissingColumn as missing:
+        # In `T: {expression: T - 273}`, a column T is the solver's and not the quantity.
+        own_names = {n: c if n in columns_of(c) else n for n, c in spec.columns.items()}
         try:
-            return read_columns({name: name for name in spec.quantities})
+            _, reading = read_columns(own_names)
         except MissingColumn:
             raise missing from None
+    return {n: c if is_expression(c) else n for n, c in spec.columns.items()}, reading
 
 
 def says_converged(path: Path) -> bool | None:
@@ -72,20 +80,47 @@ def header(spec: Spec, path: Path) -> tuple[str, ...]:
 
 
 def given(spec: Spec, times: ArrayLike, values: Mapping[str, ArrayLike]) -> Series:
-    """Rows from a program's arrays, which are copied."""
-    if set(values) != set(spec.quantities):
-        raise SteerError(
-            f"the values are of {', '.join(values) or 'nothing'}; give the quantities of "
-            f"study.yaml: {', '.join(spec.quantities)}"
-        )
+    """Rows from a program's arrays, which are copied.
+
+    They have the quantities' names. An expression is worked out if its columns are given.
+    """
     axis = np.asarray(times, float)
     if axis.ndim != 1 or not np.isfinite(axis).all():
         raise SteerError("the times must be a list of finite numbers")
-    arrays = {name: np.asarray(values[name], float) for name in spec.quantities}
-    for name, array in arrays.items():
-        if array.shape[:1] != axis.shape:
+    rows, sources = surviving(axis), spec.columns
+    keys = {key: key for key in values if key not in sources or key in columns_of(sources[key])}
+    keys |= {c: n for n, c in sources.items() if n in values and not is_expression(c)}  # by column
+
+    def array(key: str) -> Array:
+        found = np.asarray(values[key], float)
+        if found.shape[:1] != axis.shape:
             raise SteerError(
-                f"{name} has the shape {array.shape}, for {len(axis)} times; put time first"
+                f"{key} has the shape {found.shape}, for {len(axis)} times; put time first"
             )
-    rows = surviving(axis)
-    return Series(axis[rows], {name: array[rows] for name, array in arrays.items()})
+        return found[rows]
+
+    def quantity(name: str, source: str) -> Array:
+        columns = columns_of(source)
+        if is_expression(source):
+            if all(column in keys for column in columns):
+                return values_of(source, {column: array(keys[column]) for column in columns})
+            if name in columns:
+                raise _lacking(spec, values)
+        if name not in values:
+            raise _lacking(spec, values)
+        return array(name)
+
+    return Series(axis[rows], {name: quantity(name, source) for name, source in sources.items()})
+
+
+def _lacking(spec: Spec, values: Mapping[str, ArrayLike]) -> SteerError:
+    def what_to_give(name: str, source: str) -> str:
+        columns = " and ".join(columns_of(source))
+        if not is_expression(source):
+            return name
+        return columns if name in columns_of(source) else f"{name} (or {columns})"
+
+    return SteerError(
+        f"the values are of {', '.join(values) or 'nothing'}; give the quantities of study.yaml: "
+        + ", ".join(what_to_give(name, source) for name, source in spec.columns.items())
+    )

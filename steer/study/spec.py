@@ -26,6 +26,7 @@ from steer.stopping.grid import Grid
 from steer.stopping.measures import MEASURES
 from steer.stopping.problem import Behaviour, Problem, RunSoFar
 from steer.stopping.quantity import USUAL_WINDOW, Quantity
+from steer.study import expression as expressions
 from surrogates import SURROGATES
 
 MOST_QUANTITIES = 50
@@ -124,17 +125,26 @@ class Section(BaseModel):
         return given
 
 
-class UnknownKey(ValueError):
-    """A section has a key that it does not take. The key is kept, so that its line can be found."""
+class BadEntry(ValueError):
+    """A mistake within a section. The keys that lead to it are kept, for finding its line."""
+
+    def __init__(self, message: str, *keys: str) -> None:
+        super().__init__(message)
+        self.keys = keys
+
+
+class UnknownKey(BadEntry):
+    """A section has a key that it does not take."""
 
     def __init__(self, key: str, valid: str) -> None:
         hint = ""
         if ":" in key:
             hint = " (put a blank after the colon)"
+        elif key.count(")") > key.count("("):
+            hint = " (put quotes around an expression that has a comma)"
         elif key.rstrip("%").isdigit():
             hint = " (a decimal comma? write 0.5, not 0,5)"
-        super().__init__(f"unknown key {key!r}{hint}; the keys are {valid}")
-        self.key = key
+        super().__init__(f"unknown key {key!r}{hint}; the keys are {valid}", key)
 
 
 class Parameter(Section):
@@ -216,11 +226,24 @@ class QuantitySpec(Section):
     """One entry of `quantities`: where it is read, and what a forecast of it must get right."""
 
     column: str | None = None
+    expression: str | None = None
     tolerance: Tolerance = Tolerance.model_validate("2%")
     measure: Annotated[str, _one_of(MEASURES)] = "max"
     window: Annotated[Share, Field(gt=0)] | None = None
     level: Number | None = None
     unit: str = ""
+
+    @field_validator("expression")
+    @classmethod
+    def _is_arithmetic(cls, text: str, info: Any) -> str:
+        if info.data.get("column"):
+            raise ValueError("give a column or an expression, and not both")
+        expressions.parse(text)
+        return text
+
+    def source(self, name: str) -> str:
+        """The column of the quantity with this name or, in its place, its expression."""
+        return expressions.parse(self.expression).source if self.expression else self.column or name
 
     @model_validator(mode="after")
     def _fits_the_measure(self) -> Self:
@@ -424,6 +447,29 @@ class Spec(Section):
             )
         return time
 
+    @field_validator("quantities")
+    @classmethod
+    def _expressions_name_columns(
+        cls, quantities: dict[str, QuantitySpec], info: Any
+    ) -> dict[str, QuantitySpec]:
+        """Refuses a word that could be taken for a column, and for something else as well."""
+        kinds = dict.fromkeys(info.data.get("parameters", ()), "a parameter")
+        for name, quantity in quantities.items():
+            if quantity.source(name) == name:
+                kinds.pop(name, None)
+            else:
+                kinds[name] = f"a quantity, read from {quantity.expression or quantity.column}"
+        for name, quantity in quantities.items():
+            words = expressions.parse(quantity.expression).words if quantity.expression else ()
+            for word in sorted((kinds.keys() & words) - {name}):
+                raise BadEntry(
+                    f"{word} is {kinds[word]}, and the expression of {name} takes only the "
+                    f'solver\'s columns; if one has that name too, write column("{word}")',
+                    name,
+                    "expression",
+                )
+        return quantities
+
     @field_validator("world")
     @classmethod
     def _names_are_known(cls, world: WorldOptions, info: Any) -> WorldOptions:
@@ -433,8 +479,8 @@ class Spec(Section):
 
     @property
     def columns(self) -> dict[str, str]:
-        """Each quantity's column."""
-        return {name: quantity.column or name for name, quantity in self.quantities.items()}
+        """Each quantity's column or, in its place, its expression."""
+        return {name: quantity.source(name) for name, quantity in self.quantities.items()}
 
     @property
     def defaults(self) -> dict[str, float | str]:

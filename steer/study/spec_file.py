@@ -7,7 +7,7 @@ import yaml
 from pydantic import ValidationError
 
 from steer.errors import SteerError
-from steer.study.spec import Spec, UnknownKey
+from steer.study.spec import BadEntry, Spec
 
 NAME = "study.yaml"
 MOST_BYTES = 1_000_000
@@ -84,7 +84,7 @@ def _explain(error: ValidationError, lines: dict[_KeyPath, int], path: Path) -> 
         problem = "name at least one, like `T_probe: {tolerance: 0.2}`"
     elif first["type"] == "dict_type":
         problem = "write each one on its own line, as `name: ...`"
-    line = _line_of((*keys, cause.key) if isinstance(cause, UnknownKey) else keys, lines)
+    line = _line_of((*keys, *cause.keys) if isinstance(cause, BadEntry) else keys, lines)
     section = ".".join(key for key in keys if isinstance(key, str))
     where = [str(path), f"line {line}" if line else "", section]
     return f"{', '.join(filter(None, where))}: {problem}"

@@ -4,14 +4,20 @@ What these functions give is for reading. The run's files keep what it was launc
 """
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace as changed
+from typing import TypeVar
 
 from msgspec.structs import replace
 
+from steer.errors import SteerError
+from steer.series import Array, Series
+from steer.study.expression import columns_of, values_of
 from steer.study.record import Record, Run
 from steer.study.spec import Spec
 
 log = logging.getLogger("steer")
+T = TypeVar("T")
 
 
 def record(spec: Spec, stored: Record) -> Record:
@@ -25,10 +31,6 @@ def record(spec: Spec, stored: Record) -> Record:
 
 def records(spec: Spec, stored: Iterable[Record]) -> list[Record]:
     return [record(spec, one) for one in stored]
-
-
-def run(spec: Spec, stored: Run) -> Run:
-    return replace(stored, record=record(spec, stored.record))
 
 
 def warn_of_changed_defaults(spec: Spec, runs: Sequence[Record]) -> None:
@@ -50,5 +52,97 @@ def suits(spec: Spec, stored: Record) -> bool:
     for name, parameter in spec.parameters.items():
         if not isinstance(point.get(name), float if parameter.range else str):
             return False
-    has_rows = all(stored.stored_as(name, column) for name, column in spec.columns.items())
+    has_rows = all(has(spec, stored, name) for name in spec.quantities)
     return has_rows and not stored.shared
+
+
+def has(spec: Spec, stored: Record, name: str) -> bool:
+    """Whether the run has this quantity, or the columns to work it out from."""
+    source = spec.quantities[name].source(name)
+    if stored.stored_as(name, source):
+        return True
+    return all(_reader(spec, stored, column) for column in columns_of(source))
+
+
+def had_all(spec: Spec, stored: Record) -> bool:
+    """Whether the run was launched with all of today's quantities, so that a forecast has them."""
+    return all(stored.stored_as(name, source) for name, source in spec.columns.items())
+
+
+def run(spec: Spec, stored: Run, with_former: bool = False) -> Run:
+    """The run with those of today's quantities that it `has`, under today's names.
+
+    One that is new to it has rows, but no forecast and no entry in `final`. `with_former` also
+    keeps the quantities that study.yaml no longer names.
+    """
+    then, sources = record(spec, stored.record), spec.columns
+    if then.columns == sources:
+        return replace(stored, record=then)
+    old_names = {n: old for n, source in sources.items() if (old := then.stored_as(n, source))}
+    new = {name: _new_values(spec, stored, name) for name in sources if name not in old_names}
+    new_values = {name: values for name, values in new.items() if values is not None}
+    columns = {name: sources[name] for name in sources if name in old_names or name in new_values}
+    if with_former:
+        taken = {*columns, *old_names.values()}
+        former = {name: source for name, source in then.columns.items() if name not in taken}
+        columns |= former
+        old_names |= {name: name for name in former}
+    renamed = _renamed(replace(stored, record=replace(then, columns=columns)), old_names)
+    values = {**renamed.rows.values, **new_values}
+    in_order = {name: values[name] for name in columns if name in values}
+    return replace(renamed, rows=Series(stored.rows.times, in_order))
+
+
+def _reader(spec: Spec, stored: Record, column: str) -> Callable[[Run], Array] | None:
+    """What takes a solver's column out of the run, if it has that column."""
+    named = (name for name, source in spec.columns.items() if source == column)
+    for name in (*named, ""):
+        old_name = stored.stored_as(name, column)
+        if old_name:
+            return lambda run: run.rows.values[old_name]
+    if column == stored.time_column:
+        return lambda run: run.rows.times
+    return None
+
+
+def _new_values(spec: Spec, stored: Run, name: str) -> Array | None:
+    """Of a quantity that the run was not launched with."""
+    source, columns = spec.quantities[name].source(name), {}
+    for column in columns_of(source):
+        read = _reader(spec, stored.record, column)
+        if read is None or not len(stored.rows):
+            return None
+        columns[column] = read(stored)
+    try:
+        return values_of(source, columns)
+    except SteerError as error:
+        raise SteerError(f"{name}, in {stored.record.run}: {error}") from None
+
+
+def _renamed(stored: Run, old_names: Mapping[str, str]) -> Run:
+    """With only these quantities. `old_names` gives what the run calls each."""
+
+    def each(by_old_name: Mapping[str, T]) -> dict[str, T]:
+        return {name: by_old_name[old] for name, old in old_names.items() if old in by_old_name}
+
+    then, forecast, audit = stored.record, stored.forecast, stored.record.audit
+    quantities = each({quantity.name: quantity for quantity in then.quantities})
+    now = replace(
+        then,
+        quantities=tuple(replace(quantity, name=name) for name, quantity in quantities.items()),
+        final=each(then.final),
+        extremes=each(then.extremes),
+        audit=audit
+        and replace(audit, errors=each(audit.errors), tolerances=each(audit.tolerances)),
+    )
+    if forecast:
+        forecast = changed(
+            forecast,
+            mean=each(forecast.mean),
+            lower=each(forecast.lower),
+            upper=each(forecast.upper),
+            final=each(forecast.final),
+            tolerances=each(forecast.tolerances),
+        )
+    rows = Series(stored.rows.times, each(stored.rows.values))
+    return replace(stored, record=now, rows=rows, forecast=forecast)

@@ -89,7 +89,8 @@ class AdaptiveSampler(SobolSampler):
         super().learn(run)
         record = run.record
         coordinates = self.space.coordinates(record.parameters)
-        curves = _curves(self.spec, run) if record.has_result else None
+        has_values = record.has_result and len(run.rows.numbers()) > 1
+        curves = _curves(self.spec, run) if has_values else None
         self._runs[record.run] = _RunSummary(coordinates, curves, record.core_seconds)
 
     def choose(self, in_flight: Sequence[Point], count: int) -> list[Point]:
@@ -139,11 +140,10 @@ def _curves(spec: Spec, run: Run) -> Array:
     rows, record, forecast = run.rows.numbers(), run.record, run.forecast
     at = np.linspace(rows.times[0], record.end, _SKIPPED_TIMES + _TIMES)[_SKIPPED_TIMES:]
     curves = []
-    for name, column in spec.columns.items():
-        stored = record.stored_as(name, column) or name
-        times, values = rows.times, flat(rows.values[stored])
+    for name in spec.quantities:
+        times, values = rows.times, flat(rows.values[name])
         if forecast and record.status == "stopped":
-            rest = flat(forecast.mean[stored])[1:]
+            rest = flat(forecast.mean[name])[1:]
             times, values = joined(times, values, forecast.times[1:], rest)
         curves.append(interpolate(at, times, values[:, _some_cells(values.shape[1])]))
     return np.array(curves)

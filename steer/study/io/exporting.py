@@ -15,6 +15,7 @@ import numpy as np
 from steer.errors import SteerError
 from steer.series import Array, flat
 from steer.study import run_file, today
+from steer.study.expression import is_expression
 from steer.study.record import Record, Run
 from steer.study.spec import Spec, number
 from steer.study.store import Store
@@ -49,8 +50,9 @@ def _runs(spec: Spec, store: Store, report: Callable[[float], None]) -> Iterator
             yield today.run(spec, run)
 
 
+@np.errstate(invalid="ignore")  # an expression may have no value in its last row
 def to_the_end(spec: Spec, run: Run) -> tuple[Array, dict[str, Array]]:
-    """A run's times, and each quantity's three columns.
+    """A run's times, and each quantity's three columns. The run is as `today.run` gives it.
 
     First come the simulated rows, whose bounds are themselves, and then those of a stopped run's
     forecast. A steady run that converged gets one row at the end.
@@ -61,13 +63,15 @@ def to_the_end(spec: Spec, run: Run) -> tuple[Array, dict[str, Array]]:
     rows = run.rows.ending_at(record.end) if record.converged_early else run.rows
     times = np.concatenate([rows.times, later])
     columns = []
-    for name, column in spec.columns.items():
-        stored = record.stored_as(name, column) or ""
+    for name, source in spec.columns.items():
+        simulated = rows.values.get(name, np.full(len(rows), np.nan))
+        if is_expression(source):
+            simulated = np.where(np.isinf(simulated), np.nan, simulated)
         for curve in COLUMN_ENDINGS:
-            values = rows.values.get(stored, np.full(len(times), np.nan))
-            if len(later) and stored in rows.values:
-                values = np.concatenate([values, getattr(forecast, curve)[stored][-len(later) :]])
-            columns.append(values)
+            rest = np.full((len(later), *simulated.shape[1:]), np.nan)
+            if len(later) and name in getattr(forecast, curve):
+                rest = getattr(forecast, curve)[name][-len(later) :]
+            columns.append(np.concatenate([simulated, rest]) if len(later) else simulated)
     _, names = column_names(spec)
     return times, dict(zip(names, columns, strict=True))
 

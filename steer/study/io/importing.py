@@ -155,7 +155,7 @@ def _with_answers(spec: Spec, run: Run, converged: bool | None, header: tuple[st
     elif not record.reached(end):
         reason += f"; it {'converged' if record.converged else 'ends'} before time.end"
     # Tolerances are those that a run was launched under, and this one had none.
-    record = msgspec.structs.replace(record, reason=reason, quantities=())
+    record = msgspec.structs.replace(record, reason=reason + record.reason, quantities=())
     return msgspec.structs.replace(run, record=record)
 
 
