@@ -7,6 +7,8 @@ from adapters.formats import Chunk, FilePlace, Parser, Unfinished, WholeFormat
 from adapters.interest import Interest
 from adapters.launch import Launch
 from adapters.reading.finished import read_file, read_run
+from adapters.reading.join import find_column, matching_rows
+from adapters.reading.others import Headers, OtherBatch, OtherColumns, OtherRows, namesakes
 from adapters.reading.watch import Watch
 from adapters.registry import adapter_for_format, all_conventions, find_adapter
 from adapters.rows import AdapterError, Array, Frames, MissingColumn, Rows, Table, surviving
@@ -25,9 +27,13 @@ __all__ = [
     "FilePlace",
     "FileStop",
     "Frames",
+    "Headers",
     "Interest",
     "Launch",
     "MissingColumn",
+    "OtherBatch",
+    "OtherColumns",
+    "OtherRows",
     "Parser",
     "Rows",
     "Sheet",
@@ -40,7 +46,10 @@ __all__ = [
     "all_conventions",
     "counts_iterations",
     "find_adapter",
+    "find_column",
     "is_numeral",
+    "matching_rows",
+    "namesakes",
     "no_clean_stop",
     "read_file",
     "read_run",

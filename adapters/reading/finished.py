@@ -11,6 +11,7 @@ from adapters.formats import Chunk
 from adapters.launch import Launch
 from adapters.reading.files import OutputFile, ReadContext, in_order, matching, unreadable
 from adapters.reading.join import Join, no_time, spellings
+from adapters.reading.others import OtherColumns
 from adapters.registry import adapters, find_adapter
 from adapters.rows import AdapterError, Array, Frames, MissingColumn, Rows, Table, surviving
 
@@ -39,6 +40,7 @@ def read_run(
     time_column: str | None,
     watch: Sequence[str],
     frames: Frames = Frames(),  # noqa: B008
+    others: OtherColumns | None = None,
 ) -> Rows:
     """A finished run, from a file or from the files in a folder that match `watch`."""
     paths, patterns, steady = _search(path, watch) if path.is_dir() else ([path], (), False)
@@ -52,7 +54,7 @@ def read_run(
             raise next(iter(errors.values()), None) or _no_quantity(path, chunks, time_column)
         join = Join(str(path), columns, time_column, frames)
     else:
-        join = Join(str(path), columns, time_column, frames)
+        join = Join(str(path), columns, time_column, frames, others=others)
         chunks = _readable(files, errors, join)
     for file, chunk in chunks:
         join.add(file.place.source, file.path, chunk)

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from adapters.cells import find_name, usable, what_it_counts
 from adapters.formats import Chunk, HeldFrame
+from adapters.reading.others import OtherColumns
 from adapters.registry import frame_clocks
 from adapters.rows import AdapterError, Array, Frames, MissingColumn, Rows, surviving
 
@@ -54,8 +55,11 @@ class _SourceBuffer:
         self._last_time = np.inf
         self._shapes: dict[str, tuple[int, ...]] = {}
 
-    def add(self, chunk: Chunk, path: Path) -> None:
-        """Takes in a chunk of the file at `path`, if it has all of this source's wanted columns."""
+    def add(self, chunk: Chunk, path: Path) -> dict[str, str] | None:
+        """Takes in a chunk of the file at `path`, if it has all of this source's wanted columns.
+
+        Gives the chunk's own name for each of those, or None if it lacks any.
+        """
         self.names.update(dict.fromkeys(name for name in chunk.data if name != chunk.axis))
         columns = {}  # by the name that was asked for, the chunk's own
         for wanted in self._wanted:
@@ -65,8 +69,13 @@ class _SourceBuffer:
         if columns.keys() - self.held:
             self.held |= columns.keys()
             self.batches, self.axis = [], None  # the rows so far lack a wanted column
-        if not columns or columns.keys() != self.held:
-            return
+        if columns.keys() != self.held:
+            return None
+        if columns:
+            self._take(chunk, columns, path)
+        return columns
+
+    def _take(self, chunk: Chunk, columns: Mapping[str, str], path: Path) -> None:
         # A table may end with another that has no time, such as a final profile.
         self.untimed = chunk.axis is None and (self.axis is None or chunk.block is not None)
         if chunk.axis is None:
@@ -113,11 +122,7 @@ class _SourceBuffer:
 
 def _column_for(wanted: str, paths: Sequence[Path], chunk: Chunk) -> str | None:
     """The chunk's column that `wanted` names. `paths` are its source's and its file's."""
-    candidates = [wanted] + [
-        wanted[i + 1 :]
-        for i, letter in enumerate(wanted)
-        if letter == ":" and any(_is_part(wanted[:i], path) for path in paths)
-    ]
+    candidates = _readings(wanted, paths)
     for name in candidates:
         if name in chunk.data:
             return name
@@ -125,6 +130,33 @@ def _column_for(wanted: str, paths: Sequence[Path], chunk: Chunk) -> str | None:
         names = [name for name in chunk.data if name != chunk.axis]  # T is not t
         return next(filter(None, (find_name(name, names) for name in candidates)), None)
     return None
+
+
+def _readings(wanted: str, paths: Sequence[Path]) -> list[str]:
+    """The names that `wanted` may stand for in these files: itself, or what follows `file:`."""
+    return [wanted] + [
+        wanted[i + 1 :]
+        for i, letter in enumerate(wanted)
+        if letter == ":" and any(_is_part(wanted[:i], path) for path in paths)
+    ]
+
+
+def find_column(wanted: str, columns: Sequence[tuple[str, str]]) -> int | None:
+    """Which of these sources and names `wanted` means, if it is only one.
+
+    Letter case is ignored where that is the only way to find any.
+    """
+    folded = wanted.casefold()
+    exact, alike = [], []
+    for place, (source, name) in enumerate(columns):
+        if folded.endswith(name.casefold()):
+            readings = _readings(wanted, [Path(source)])
+            if name in readings:
+                exact.append(place)
+            elif find_name(name, readings):
+                alike.append(place)
+    found = exact or alike
+    return found[0] if len(found) == 1 else None
 
 
 def spellings(found: Mapping[Path, Collection[str]]) -> dict[tuple[Path, str], str]:
@@ -167,6 +199,7 @@ class Join:
 
     A row is given once. So after a restart, new rows are never joined with old ones. With
     `first_complete_wins`, the first source to give a row of every column is the only one used.
+    `others` is shown every chunk.
     """
 
     def __init__(
@@ -176,7 +209,9 @@ class Join:
         time_column: str | None,
         frames: Frames,
         first_complete_wins: bool = False,
+        others: OtherColumns | None = None,
     ) -> None:
+        self._others = others
         self._where = where
         self._wanted = list(dict.fromkeys(wanted))
         self._time_column = time_column
@@ -287,13 +322,19 @@ class Join:
 
     def _store(self, source: Path, path: Path, chunk: Chunk) -> None:
         if self._is_ruled_out(source):
+            if self._others:
+                self._others.add(source, chunk, {})
             return
         if source not in self._buffers:
             self._buffers[source] = _SourceBuffer(source, self._wanted)
         buffer = self._buffers[source]
-        buffer.add(chunk, path)
+        columns = buffer.add(chunk, path)
+        if self._others and columns is not None:
+            self._others.add(source, chunk, columns)
         if self._first_complete_wins and buffer.batches and len(buffer.held) == len(self._wanted):
             self._only_source = buffer
+            if self._others:
+                self._others.prefer(source)
 
     def _is_ruled_out(self, source: Path) -> bool:
         return self._refused or (
@@ -338,6 +379,15 @@ def _shared(buffers: list[_SourceBuffer], batches: list[_RowBatch]) -> list[_Row
         if start < len(batch.times):
             buffer.batches.append(batch.take(slice(start, None)))
     return [batch.take(rows) for batch, rows in zip(batches, matches, strict=True)]
+
+
+def matching_rows(ours: Array, theirs: Array) -> NDArray[np.intp]:
+    """For each of our times, the place of theirs that is the same but for rounding, or -1."""
+
+    def batch(times: Array) -> _RowBatch:
+        return _RowBatch(times, np.diff(times, prepend=-np.inf), np.zeros(len(times)), {})
+
+    return _matching(batch(ours), batch(theirs))
 
 
 def _matching(ours: _RowBatch, theirs: _RowBatch) -> NDArray[np.intp]:

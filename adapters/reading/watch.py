@@ -6,10 +6,12 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
+from adapters import limits
 from adapters.adapter import STDOUT
 from adapters.formats import FRAME_NUMBER
 from adapters.reading.files import OutputFile, ReadContext, in_order, matching, unreadable
 from adapters.reading.join import Join
+from adapters.reading.others import OtherColumns
 from adapters.reading.text import CLOCK_TICK, Stamp, TextStream
 from adapters.rows import AdapterError, Frames, Rows
 
@@ -29,7 +31,9 @@ class Watch:
         columns: Sequence[str],
         time_column: str | None,
         frames: Frames = Frames(),  # noqa: B008
+        others: OtherColumns | None = None,
     ) -> None:
+        self.others = others or OtherColumns(folder)  # the columns besides those asked for
         self._folder = folder
         self._patterns = tuple(patterns)
         self._context = ReadContext(time_column, frames, self._patterns)
@@ -39,7 +43,9 @@ class Watch:
             time_column,
             frames,
             first_complete_wins=STDOUT in patterns,
+            others=self.others,
         )
+        self._for_others: set[Path] = set()  # the files that are read only for `others`
         self._stdout = TextStream(STDOUT, time_column, mixed=True) if STDOUT in patterns else None
         self._unread_stdout: list[bytes] = []
         self._files: dict[Path, OutputFile] = {}
@@ -138,11 +144,25 @@ class Watch:
         searching = final or self._polls_to_search < 0
         files = self._search(final) if searching else self._growing
         for file in files:
-            if file.path not in self._errors and not self._join.can_skip(file.place.source):
+            if file.path in self._errors:
+                continue
+            if not self._join.can_skip(file.place.source) or self._may_have_others(file):
                 self._read_file(file, final)
         if searching:
             self._polls_to_search = len(self._files) // _FILES_A_POLL
             self._growing = [f for f in files if f.grows and self._join.uses(f.place.source)]
+
+    def _may_have_others(self, file: OutputFile) -> bool:
+        """Whether a file that the rows do not need is cheap enough to read all the same."""
+        if not file.grows:
+            return False
+        if len(self._for_others) < limits.OTHER_FILES:
+            self._for_others.add(file.path)
+        try:
+            is_small = file.path.stat().st_size <= limits.OTHER_FILE_BYTES
+        except OSError:
+            return False
+        return is_small and file.path in self._for_others
 
     def _search(self, final: bool) -> list[OutputFile]:
         """The files that this run has written to, each source's in order."""
@@ -192,8 +212,10 @@ class Watch:
             self._stdout = None
 
     def _note_error(self, path: Path, source: Path, error: AdapterError) -> None:
-        """Keeps an error to be raised, unless its file is one that a wildcard may have caught."""
+        """Keeps an error to be raised, unless its file is not needed or a wildcard caught it."""
         self._errors[path] = error
+        if self._join.can_skip(source):
+            return
         named = not any(map(glob.has_magic, self._patterns))
         if named or self._join.uses(source) or path.suffix == ".csv":
             self._unreported.append(error)

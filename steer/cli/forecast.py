@@ -23,7 +23,7 @@ def command(
     point = points.checked(opened.spec, points.settings(settings or ()))
     rows, block, mask = NO_ROWS, None, None
     if file:
-        _, (rows, source, mask) = sources.read(opened.spec, file)
+        (rows, source, mask), _, _ = sources.read(opened.spec, file)
         block = source.block
     with progress("training") as report:
         forecast = opened.forecast_rows(point, rows, block, report, mask)

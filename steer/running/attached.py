@@ -10,6 +10,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from adapters import OtherColumns
 from steer.errors import SteerError
 from steer.running.ending import Ending
 from steer.running.request import RunRequest
@@ -34,21 +35,28 @@ class AttachedRun:
         self._runner: Runner | None = None
         self._run: Run | None = None
         self._watching = True
+        self._others = OtherColumns()
 
     def __enter__(self) -> Self:
         try:
             self._runner = Runner(*self._launch, began=time.monotonic())
+            self._runner.keep(self._others)
         except OSError as error:
             self._give_up(error)
         return self
 
     def report(self, time: float, /, **values: ArrayLike) -> bool:
-        """Give each quantity at `time`. At a checkpoint this waits for the forecast."""
+        """Give each quantity at `time`. At a checkpoint this waits for the forecast.
+
+        Further numbers are kept, for quantities that the study may get later.
+        """
         if self._runner is None or not self._watching:
             return False
         try:
-            row = {name: np.asarray(value, float)[None] for name, value in values.items()}
-            return _step(self._runner, sources.given(self._launch[1], [time], row))
+            row = {name: np.asarray(value)[None] for name, value in values.items()}
+            rows = sources.given(self._launch[1], [time], row)
+            sources.keep_given(self._launch[1], time, row, self._others)
+            return _step(self._runner, rows)
         except Exception as error:  # whatever it is, it must not cost the user the run
             if isinstance(error, SteerError) and not len(self._runner.rows):
                 raise  # at the first row, no work is lost yet

@@ -2,13 +2,19 @@
 
 import contextlib
 import logging
+import time
+from dataclasses import replace
 
 import numpy as np
 
+from adapters import OtherColumns, OtherRows
 from steer.packing import pack
 from steer.study import journal
+from steer.study.other_columns import Collector
 from steer.study.record import Run
 from steer.study.store import LEAST_ROOM, Store
+
+_OTHERS_SECONDS = 5.0  # between the journal's entries of other columns
 
 log = logging.getLogger("steer")
 
@@ -21,6 +27,11 @@ class Recorder:
         self._journal: journal.JournalWriter | None = None
         self._unwritten_from = np.inf  # the time of the first row that the journal lacks
         self.working = True
+        self.others = OtherColumns()  # where the columns that are no quantities come from
+        self.time_shift = 0.0  # to add to their times, in a resumed run
+        self._collector, self._others_taken = Collector(), time.monotonic()
+        self._collector.begin_with(run)
+        self._kept = run.record.other_columns
         try:
             self._journal = store.begin(run)
         except OSError as error:
@@ -31,6 +42,8 @@ class Recorder:
         if self._journal and self.working and not hold_back:
             try:
                 self._journal.append(arrived)
+                if time.monotonic() - self._others_taken > _OTHERS_SECONDS:
+                    self._note(self._take_others())
                 return
             except OSError as error:
                 self._give_up(error)
@@ -43,18 +56,37 @@ class Recorder:
         except OSError as error:
             self._give_up(error)
 
-    def seal(self, run: Run) -> None:
-        later = ""
+    def seal(self, run: Run, with_others: bool) -> Run:
+        """Gives the run as it is stored. The other columns come last, as they matter least."""
+        later, others = "", self._take_others() if with_others else None
         with contextlib.suppress(OSError):
             self._store.release(self._name)
             if self._journal:
                 with contextlib.closing(self._journal):
                     self._journal.append(self._last_entry(run))
+                    self._note(others)
                 later = "; its journal is whole, and the next command will try again"
+        run = self._collector.added_to(run) if with_others else run
         try:
             self._store.seal(run)
         except (OSError, RuntimeError) as error:  # h5py raises both
             log.warning("cannot write the run into %s: %s%s", self._store.folder, error, later)
+        return run
+
+    def _take_others(self) -> OtherRows | None:
+        """Collects the new rows of other columns, and gives them if anything is new."""
+        others, self._others_taken = self.others.take(), time.monotonic()
+        batches = [replace(one, times=one.times + self.time_shift) for one in others.batches]
+        others = replace(others, batches=batches)
+        self._collector.add(others)
+        is_new = batches or others.kept != self._kept
+        self._kept = others.kept
+        return others if is_new else None
+
+    def _note(self, others: OtherRows | None) -> None:
+        if self._journal and others:
+            with contextlib.suppress(OSError):  # the run is recorded without them
+                self._journal.append(journal.OthersEntry(others))
 
     def _last_entry(self, run: Run) -> journal.EndEntry:
         first = int(np.searchsorted(run.rows.times, self._unwritten_from))

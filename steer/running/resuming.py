@@ -70,6 +70,11 @@ class Splice:
     def took(self) -> bool:
         return self._passed and not self.foreign
 
+    @property
+    def shift(self) -> float:
+        """What is added to the restarted solver's times."""
+        return self._shift or 0.0
+
     def fitted(self, rows: Series) -> Series | None:
         first = self._shift is None
         self._shift = time_shift(self._old, rows) if self._shift is None else self._shift

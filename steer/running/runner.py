@@ -11,6 +11,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from adapters import OtherColumns
 from steer.running import messages, resuming
 from steer.running.admission import Admission
 from steer.running.decider import Decider
@@ -93,6 +94,10 @@ class Runner:
 
     # While the solver runs.
 
+    def keep(self, others: OtherColumns) -> None:
+        """Records these columns too, which are no quantities."""
+        self._recorder.others = others
+
     def note_timing(self, timing: CaseTiming) -> None:
         """Takes in the case's stages and averages, once the command has written its files."""
         self._timing = timing
@@ -120,6 +125,7 @@ class Runner:
             fitted = self._splice.fitted(rows)
             if fitted is None:
                 return
+            self._recorder.time_shift = self._splice.shift
             # The blocks of a restart's log say nothing of a whole run's.
             rows, source = fitted, replace(source, block=self.record.block)
         first = self._rows.add(rows)
@@ -185,7 +191,7 @@ class Runner:
         finally:
             if self._decider:
                 self._decider.close()
-        self._recorder.seal(run)
+        run = self._recorder.seal(run, with_others=run is not self._request.resume)
         messages.ended(run.record)
         self._registry.ended(run.record)
         return run

@@ -204,6 +204,7 @@ class Wrapper:
 
     def _add(self, runner: Runner, rows: Rows) -> None:
         if not self._any_rows:  # by now the command has written any files that it writes
+            runner.keep(self._watch.others)
             self._steady = self._adapter.steady(self._launch)
             axis, end = self._spec.time.column, runner.record.end
             runner.note_timing(CaseTiming.of(self._adapter, self._launch, axis, end))

@@ -36,6 +36,8 @@ class Audit(msgspec.Struct, frozen=True):
             return "steer would not have stopped it"
         misses = []
         for quantity in quantities:
+            if quantity.name not in self.errors:  # it was added after the stop
+                continue
             error = self.errors[quantity.name]
             off = "far" if error is None else quantity.amount(error)
             tolerance = self.tolerances.get(quantity.name, quantity.tolerance)

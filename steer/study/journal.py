@@ -7,9 +7,11 @@ from pathlib import Path
 
 import msgspec
 
+from adapters import OtherRows
 from steer.errors import SteerError
 from steer.packing import pack, unpack
 from steer.series import Array, Growing, Series
+from steer.study.other_columns import Collector
 from steer.study.owner import heartbeat
 from steer.study.record import FORMAT_VERSION, Run, Source, updated_from_rows
 
@@ -33,8 +35,14 @@ class RowsEntry(msgspec.Struct, tag="Arrived"):
     mask: Array | None = None
 
 
+class OthersEntry(msgspec.Struct, tag="Others"):
+    """New rows of the columns that are no quantities, at their own times."""
+
+    others: OtherRows
+
+
 class EndEntry(msgspec.Struct, tag="Ended"):
-    """The last entry, written before run.h5, which needs more room on the disk.
+    """The ended run, written before run.h5, which needs more room on the disk.
 
     Its rows take the place of all from their first time on.
     """
@@ -42,7 +50,7 @@ class EndEntry(msgspec.Struct, tag="Ended"):
     run: Run
 
 
-Entry = LaunchEntry | RowsEntry | EndEntry
+Entry = LaunchEntry | RowsEntry | OthersEntry | EndEntry
 
 
 class JournalWriter:
@@ -78,15 +86,18 @@ def read(path: Path) -> Run | None:
     """The run as far as the journal is whole; None if not even its launch is there."""
     run: Run | None = None
     latest: RowsEntry | None = None  # if it is newer than the run's record
-    rows, mask = Growing(), None
+    rows, mask, others = Growing(), None, Collector()
     for entry in _entries(path):
         if isinstance(entry, RowsEntry):
             latest = entry
             rows.add(entry.rows)
             if entry.mask is not None:
                 mask = entry.mask
+        elif isinstance(entry, OthersEntry):
+            others.add(entry.others)
         else:
             run, latest = entry.run, None
+            others.begin_with(run)
             rows.add(run.rows)
     if run is None:
         return None
@@ -94,7 +105,8 @@ def read(path: Path) -> Run | None:
     if latest:
         record = updated_from_rows(record, rows.series, latest.source)
         record = msgspec.structs.replace(record, core_seconds=latest.core_seconds)
-    return Run(record, rows.series, run.forecast, run.mask if mask is None else mask)
+    mask = run.mask if mask is None else mask
+    return others.added_to(Run(record, rows.series, run.forecast, mask))
 
 
 def _entries(path: Path) -> Iterator[Entry]:

@@ -5,7 +5,7 @@ from typing import Literal
 import msgspec
 import numpy as np
 
-from adapters import counts_iterations
+from adapters import Headers, counts_iterations
 from steer.series import Array, Series, flat
 from steer.stopping.audits import Audit
 from steer.stopping.forecast import Answer, Forecast
@@ -57,6 +57,8 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
     files: tuple[str, ...] = ()  # that a live run's rows came from
     shared: bool = False  # another run followed one of them too, so whose rows they are is unknown
     header: tuple[str, ...] = ()  # all columns of an imported file
+    other_columns: Headers = {}  # those of `Run.others`, in its order
+    namesakes: Headers = {}  # columns that were not kept, and have the name of one of those
     end: float  # time.end at launch
 
     start: float | None = None
@@ -200,6 +202,7 @@ class Run(msgspec.Struct, frozen=True):
     rows: Series
     forecast: Forecast | None = None  # made when it was stopped or, in an audit, would have been
     mask: Array | None = None  # 1 in a field's solid cells
+    others: Array | None = None  # row, column; the solver's columns that are no quantities
 
 
 def _times_with_numbers(record: Record, rows: Series) -> Array:

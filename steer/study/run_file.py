@@ -17,7 +17,7 @@ from steer.study.writing import allocate, replacing
 
 _FORECAST_CURVES = ("mean", "lower", "upper")
 _DATASET_BYTES = 8192  # besides its numbers
-_RESERVED_NAMES = ("time", "mask", "forecast", ".")
+_RESERVED_NAMES = ("time", "mask", "forecast", "others", ".")
 _TEXT = h5py.string_dtype()
 _TEXT_TYPE = h5py.h5t.py_create(_TEXT)
 _UNLOCKED = h5py.h5p.create(h5py.h5p.FILE_ACCESS)
@@ -37,6 +37,8 @@ def _size(run: Run) -> int:
     series = [run.rows]
     if run.forecast:
         series += [Series(run.forecast.times, run.forecast.mean)] * len(_FORECAST_CURVES)
+    if run.others is not None:
+        series.append(Series(run.rows.times, {"values": run.others}))
     datasets = sum(1 + len(one.values) for one in series)
     return sum(len(one) * one.row_bytes for one in series) + _DATASET_BYTES * (datasets + 1)
 
@@ -49,6 +51,8 @@ def _write(path: Path, run: Run) -> None:
         file.attrs["record"] = msgspec.json.encode(run.record).decode()
         write_series(file, run.rows.times, run.rows.values)
         write_mask(file, run.mask)
+        if run.others is not None:
+            write_series(file.create_group("others"), run.rows.times, {"values": run.others})
         if run.forecast:
             for curve in _FORECAST_CURVES:
                 group = file.create_group(f"forecast/{curve}")
@@ -78,7 +82,9 @@ def read(path: Path) -> Run:
                 True, record.reason, times, mean, lower, upper, record.final, record.tolerances
             )
         mask = file["mask"][()].astype(float) if "mask" in file else None
-        return Run(record, Series(file["time"][()], _read_quantities(file)), forecast, mask)
+        others = file["others/values"][()] if record.other_columns else None
+        rows = Series(file["time"][()], _read_quantities(file))
+        return Run(record, rows, forecast, mask, others)
 
 
 def _record(file: Any, path: Path) -> Record:

@@ -1,13 +1,24 @@
 """A study's quantities out of solvers' files and users' arrays."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 import adapters
-from adapters import AdapterError, Frames, Launch, MissingColumn, Rows, Watch, surviving
+from adapters import (
+    AdapterError,
+    Chunk,
+    Frames,
+    Launch,
+    MissingColumn,
+    OtherColumns,
+    OtherRows,
+    Rows,
+    Watch,
+    surviving,
+)
 from steer.errors import SteerError
 from steer.series import Array, Series
 from steer.study.expression import columns_of, is_expression, values_of
@@ -15,6 +26,7 @@ from steer.study.record import Source
 from steer.study.spec import Spec
 
 Reading = tuple[Series, Source, Array | None]  # the rows, where they came from, and the mask
+_PROGRAM = Path("python")  # the source of the columns that a program gives
 
 
 def _frames(spec: Spec) -> Frames:
@@ -26,8 +38,13 @@ def _wanted(columns: Mapping[str, str]) -> list[str]:
     return list(dict.fromkeys(one for source in columns.values() for one in columns_of(source)))
 
 
+def _others(columns: Mapping[str, str], folder: Path) -> OtherColumns:
+    return OtherColumns(folder, stored=set(columns.values()))
+
+
 def watch(spec: Spec, folder: Path, patterns: Sequence[str]) -> Watch:
-    return Watch(folder, patterns, _wanted(spec.columns), spec.time.column, frames=_frames(spec))
+    wanted, others = _wanted(spec.columns), _others(spec.columns, folder)
+    return Watch(folder, patterns, wanted, spec.time.column, _frames(spec), others)
 
 
 def from_adapter(
@@ -39,16 +56,18 @@ def from_adapter(
     return series, Source(rows.time_column, rows.block, rows.steady or steady, files), mask
 
 
-def read(spec: Spec, path: Path) -> tuple[dict[str, str], Reading]:
+def read(spec: Spec, path: Path) -> tuple[Reading, dict[str, str], OtherRows]:
     """From a solver's output, or from a table headed by the quantities' own names.
 
-    Also gives the columns that it took.
+    Also gives the columns that it took, and the rows of the others.
     """
 
-    def read_columns(columns: dict[str, str]) -> tuple[dict[str, str], Reading]:
-        wanted = _wanted(columns)
-        found = adapters.read_run(path, wanted, spec.time.column, spec.solver.watch, _frames(spec))
-        return columns, from_adapter(columns, found)
+    def read_columns(columns: dict[str, str]) -> tuple[Reading, dict[str, str], OtherRows]:
+        others = _others(columns, path if path.is_dir() else path.parent)
+        found = adapters.read_run(
+            path, _wanted(columns), spec.time.column, spec.solver.watch, _frames(spec), others
+        )
+        return from_adapter(columns, found), columns, others.take()
 
     try:
         return read_columns(spec.columns)
@@ -56,10 +75,10 @@ def read(spec: Spec, path: Path) -> tuple[dict[str, str], Reading]:
         # In `T: {expression: T - 273}`, a column T is the solver's and not the quantity.
         own_names = {n: c if n in columns_of(c) else n for n, c in spec.columns.items()}
         try:
-            _, reading = read_columns(own_names)
+            reading, _, others = read_columns(own_names)
         except MissingColumn:
             raise missing from None
-    return {n: c if is_expression(c) else n for n, c in spec.columns.items()}, reading
+    return reading, {n: c if is_expression(c) else n for n, c in spec.columns.items()}, others
 
 
 def says_converged(path: Path) -> bool | None:
@@ -88,7 +107,7 @@ def given(spec: Spec, times: ArrayLike, values: Mapping[str, ArrayLike]) -> Seri
     if axis.ndim != 1 or not np.isfinite(axis).all():
         raise SteerError("the times must be a list of finite numbers")
     rows, sources = surviving(axis), spec.columns
-    keys = {key: key for key in values if key not in sources or key in columns_of(sources[key])}
+    keys = {key: key for key in _no_quantities(sources, values)}
     keys |= {c: n for n, c in sources.items() if n in values and not is_expression(c)}  # by column
 
     def array(key: str) -> Array:
@@ -111,6 +130,22 @@ def given(spec: Spec, times: ArrayLike, values: Mapping[str, ArrayLike]) -> Seri
         return array(name)
 
     return Series(axis[rows], {name: quantity(name, source) for name, source in sources.items()})
+
+
+def keep_given(spec: Spec, time: float, row: Mapping[str, ArrayLike], others: OtherColumns) -> None:
+    """Passes on those of a program's values at one time that are no quantities."""
+    columns = {key: row[key] for key in _no_quantities(spec.columns, row)}
+    if columns:
+        others.add(_PROGRAM, Chunk("python", {"": np.array([time]), **columns}, axis=""), {})
+
+
+def _no_quantities(sources: Mapping[str, str], keys: Iterable[str]) -> list[str]:
+    """The keys that name a column. In `T: {expression: T - 273}`, T does."""
+    return [
+        key
+        for key in keys
+        if key not in sources or (is_expression(sources[key]) and key in columns_of(sources[key]))
+    ]
 
 
 def _lacking(spec: Spec, values: Mapping[str, ArrayLike]) -> SteerError:

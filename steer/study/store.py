@@ -13,7 +13,7 @@ from typing import TypeVar
 import msgspec
 
 from steer.errors import SteerError
-from steer.study import journal, run_file
+from steer.study import journal, other_columns, run_file
 from steer.study.record import Record, Run
 from steer.study.writing import allocate, replacing
 
@@ -81,7 +81,12 @@ class Store:
     def seal(self, run: Run) -> None:
         folder = self.folder / run.record.run
         self.release(run.record.run)
-        run_file.write(folder / "run.h5", run)
+        try:
+            run_file.write(folder / "run.h5", run)
+        except OSError:
+            if run.others is None:
+                raise
+            run_file.write(folder / "run.h5", other_columns.dropped(run))  # which needs less room
         (folder / "journal").unlink(missing_ok=True)
         with contextlib.suppress(OSError):
             os.utime(self.folder)  # so that one look tells whether any run has changed

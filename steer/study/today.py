@@ -8,10 +8,12 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace as changed
 from typing import TypeVar
 
+import numpy as np
 from msgspec.structs import replace
 
 from steer.errors import SteerError
 from steer.series import Array, Series
+from steer.study import other_columns
 from steer.study.expression import columns_of, values_of
 from steer.study.record import Record, Run
 from steer.study.spec import Spec
@@ -95,6 +97,9 @@ def run(spec: Spec, stored: Run, with_former: bool = False) -> Run:
 
 def _reader(spec: Spec, stored: Record, column: str) -> Callable[[Run], Array] | None:
     """What takes a solver's column out of the run, if it has that column."""
+    place = other_columns.place(stored, column)
+    if place is not None and column not in stored.columns.values():
+        return lambda run: np.array(np.asarray(run.others)[:, place])
     named = (name for name, source in spec.columns.items() if source == column)
     for name in (*named, ""):
         old_name = stored.stored_as(name, column)

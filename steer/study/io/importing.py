@@ -1,5 +1,6 @@
 """Adding finished runs to a study. Nothing is written unless all of them can be read."""
 
+import tempfile
 import time
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -10,10 +11,12 @@ import msgspec
 import numpy as np
 
 import adapters
-from adapters import Sheet
+from adapters import OtherRows, Sheet
 from steer.errors import SteerError
+from steer.packing import pack, unpack
 from steer.series import Array, Point
 from steer.study import answers, points, sources, spec_file, starter_spec, today
+from steer.study.other_columns import Collector
 from steer.study.record import Record, Run, updated_from_rows
 from steer.study.spec import Spec, number
 from steer.study.starter_spec import StarterSpec
@@ -35,6 +38,14 @@ class Imported:
 def import_runs(
     study: Path, table: Path, paths: Sequence[Path], report: Callable[[float], None]
 ) -> Imported:
+    with tempfile.TemporaryDirectory() as scratch:
+        return _import(study, table, paths, report, Path(scratch))
+
+
+def _import(
+    study: Path, table: Path, paths: Sequence[Path], report: Callable[[float], None], scratch: Path
+) -> Imported:
+    """The runs' other columns wait in `scratch`, since they may be too many for the memory."""
     sheet = adapters.read_sheet(table)
     found = _match(sheet, paths)
     new_spec = None if (study / spec_file.NAME).exists() else _spec_from(sheet, found)
@@ -42,7 +53,8 @@ def import_runs(
     names, given = sheet.text(sheet.columns[0]), points.of_sheet(spec, sheet)
     runs, converged = [], []
     for row, path in found.items():
-        run = _read(spec, names[row], points.checked(spec, given[row]), path)
+        run, others = _read(spec, names[row], points.checked(spec, given[row]), path)
+        (scratch / str(row)).write_bytes(pack(others))
         runs.append(run)
         converged.append(sources.says_converged(path) if run.record.is_steady else None)
         report(_READING_SHARE * len(runs) / len(found))
@@ -56,8 +68,9 @@ def import_runs(
     for done, (row, run, says) in enumerate(zip(found, runs, converged, strict=True), 1):
         name, old = _place(store, run)
         run = _with_answers(spec, _as_before(spec, run, old, given[row]), says, header)
+        run = _with_others(run, unpack((scratch / str(row)).read_bytes(), OtherRows))
         has_the_values = old and given[row].keys() <= old.own_parameters.keys()
-        if not (old and has_the_values and _adds_nothing(today.record(spec, old), run.record)):
+        if not (old and has_the_values and _adds_nothing(spec, old, run.record)):
             _write(store, name, run)
             added += 1
         short += not (run.record.reached(run.record.end) or run.record.converged)
@@ -130,8 +143,8 @@ def _usual_end(ends: Counter[float]) -> float:
     return end if 2 * count > ends.total() else max(ends)
 
 
-def _read(spec: Spec, name: str, point: Point, path: Path) -> Run:
-    columns, (rows, source, mask) = sources.read(spec, path)
+def _read(spec: Spec, name: str, point: Point, path: Path) -> tuple[Run, OtherRows]:
+    (rows, source, mask), columns, others = sources.read(spec, path)
     record = Record(
         run=name,
         status="completed",
@@ -143,7 +156,7 @@ def _read(spec: Spec, name: str, point: Point, path: Path) -> Run:
         end=0.0,
         folder=str(path.absolute()),
     )
-    return Run(updated_from_rows(record, rows, source), rows, None, mask)
+    return Run(updated_from_rows(record, rows, source), rows, None, mask), others
 
 
 def _with_answers(spec: Spec, run: Run, converged: bool | None, header: tuple[str, ...]) -> Run:
@@ -157,6 +170,12 @@ def _with_answers(spec: Spec, run: Run, converged: bool | None, header: tuple[st
     # Tolerances are those that a run was launched under, and this one had none.
     record = msgspec.structs.replace(record, reason=reason + record.reason, quantities=())
     return msgspec.structs.replace(run, record=record)
+
+
+def _with_others(run: Run, others: OtherRows) -> Run:
+    collector = Collector()
+    collector.add(others)
+    return collector.added_to(run)
 
 
 def _place(store: Store, run: Run) -> tuple[str, Record | None]:
@@ -184,9 +203,11 @@ def _write(store: Store, name: str, run: Run) -> None:
     store.seal(msgspec.structs.replace(run, record=record))
 
 
-def _adds_nothing(old: Record, new: Record) -> bool:
+def _adds_nothing(spec: Spec, old: Record, new: Record) -> bool:
     """For two imports of the same run, whether the old one has all that the new one has."""
-    has_columns = set(new.columns.values()) <= set(old.columns.values())
+    old = today.record(spec, old)
+    has_others = bool(old.other_columns) or not new.other_columns
+    has_columns = has_others and set(new.columns.values()) <= set(old.columns.values())
     judged_alike = old.converged == new.converged or old.reached(old.end)
     return has_columns and judged_alike and old.parameters == new.parameters
 
