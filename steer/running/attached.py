@@ -7,7 +7,6 @@ from pathlib import Path
 from types import TracebackType
 from typing import Self
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from adapters import OtherColumns
@@ -53,9 +52,9 @@ class AttachedRun:
         if self._runner is None or not self._watching:
             return False
         try:
-            row = {name: np.asarray(value)[None] for name, value in values.items()}
+            row = {name: [value] for name, value in values.items()}
             rows = sources.given(self._launch[1], [time], row)
-            sources.keep_given(self._launch[1], time, row, self._others)
+            sources.keep_given(self._launch[1], time, values, self._others)
             return _step(self._runner, rows)
         except Exception as error:  # whatever it is, it must not cost the user the run
             if isinstance(error, SteerError) and not len(self._runner.rows):

@@ -1,6 +1,7 @@
 """A study's quantities out of solvers' files and users' arrays."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from numbers import Real
 from pathlib import Path
 
 import numpy as np
@@ -98,7 +99,7 @@ def header(spec: Spec, path: Path) -> tuple[str, ...]:
     return tuple(rows.values)
 
 
-def given(spec: Spec, times: ArrayLike, values: Mapping[str, ArrayLike]) -> Series:
+def given(spec: Spec, times: ArrayLike, values: Mapping[str, object]) -> Series:
     """Rows from a program's arrays, which are copied.
 
     They have the quantities' names. An expression is worked out if its columns are given.
@@ -133,10 +134,15 @@ def given(spec: Spec, times: ArrayLike, values: Mapping[str, ArrayLike]) -> Seri
 
 
 def keep_given(spec: Spec, time: float, row: Mapping[str, ArrayLike], others: OtherColumns) -> None:
-    """Passes on those of a program's values at one time that are no quantities."""
-    columns = {key: row[key] for key in _no_quantities(spec.columns, row)}
+    """Passes on those of a program's numbers at one time that are no quantities."""
+    keys = _no_quantities(spec.columns, row)
+    columns = {key: np.array([row[key]]) for key in keys if _is_a_number(row[key])}
     if columns:
         others.add(_PROGRAM, Chunk("python", {"": np.array([time]), **columns}, axis=""), {})
+
+
+def _is_a_number(value: object) -> bool:
+    return isinstance(value, Real) or (isinstance(value, np.ndarray) and value.ndim == 0)
 
 
 def _no_quantities(sources: Mapping[str, str], keys: Iterable[str]) -> list[str]:
@@ -148,7 +154,7 @@ def _no_quantities(sources: Mapping[str, str], keys: Iterable[str]) -> list[str]
     ]
 
 
-def _lacking(spec: Spec, values: Mapping[str, ArrayLike]) -> SteerError:
+def _lacking(spec: Spec, values: Mapping[str, object]) -> SteerError:
     def what_to_give(name: str, source: str) -> str:
         columns = " and ".join(columns_of(source))
         if not is_expression(source):

@@ -177,7 +177,7 @@ class Parameter(Section):
             raise ValueError("a log scale needs a range above zero")
         if self.default is not None and not self.admits(self.default):
             where = "among the choices; add it" if self.choices else "in the range; widen that"
-            raise ValueError(f"the default, {self.default!r}, is not {where}")
+            raise BadEntry(f"the default, {self.default!r}, is not {where}", "default")
         return self
 
     def scale_named(self, name: str) -> ParameterScale:

@@ -207,7 +207,7 @@ def test_further_numbers_of_an_attached_run_are_kept(study):
     with Study.open(study).attach({}) as run:
         for t in TIMES:
             sometimes = {} if t % 2 else {"Cm": 3 * t}
-            run.report(t, Cd=t, Cl=2 * t, note="text", field=[t, t], **sometimes)
+            run.report(t, Cd=t, Cl=2 * t, note="text", ragged=[t, [t]], **sometimes)
 
     row = asking(study, ratio="expression: Cm / Cl").to_pandas().iloc[0]
 
