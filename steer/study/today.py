@@ -86,7 +86,8 @@ def run(spec: Spec, stored: Run, with_former: bool = False) -> Run:
     columns = {name: sources[name] for name in sources if name in old_names or name in new_values}
     if with_former:
         taken = {*columns, *old_names.values()}
-        former = {name: source for name, source in then.columns.items() if name not in taken}
+        names = (name for name in (*then.columns, *stored.rows.values) if name not in taken)
+        former = {name: then.columns.get(name, name) for name in names}
         columns |= former
         old_names |= {name: name for name in former}
     renamed = _renamed(replace(stored, record=replace(then, columns=columns)), old_names)
