@@ -1,6 +1,6 @@
 """What steer knows about solvers: how to read their output and how to ask them to stop."""
 
-from adapters.adapter import STDOUT, Adapter, Average
+from adapters.adapter import STDOUT, Adapter, Average, LogState
 from adapters.cells import counts_iterations, what_it_counts
 from adapters.conventions import Conventions
 from adapters.formats import Chunk, FilePlace, Parser, Unfinished, WholeFormat
@@ -12,7 +12,7 @@ from adapters.reading.others import Headers, OtherBatch, OtherColumns, OtherRows
 from adapters.reading.watch import Watch
 from adapters.registry import adapter_for_format, all_conventions, find_adapter
 from adapters.rows import AdapterError, Array, Frames, MissingColumn, Rows, Table, surviving
-from adapters.stops import FileStop, Stop, no_clean_stop, stop_from_setting
+from adapters.stops import FileStop, Stop, no_clean_stop, only_if_launched, stop_from_setting
 from adapters.tables.dialect import is_numeral
 from adapters.tables.sheet import Sheet, read_sheet
 
@@ -30,6 +30,7 @@ __all__ = [
     "Headers",
     "Interest",
     "Launch",
+    "LogState",
     "MissingColumn",
     "OtherBatch",
     "OtherColumns",
@@ -51,6 +52,7 @@ __all__ = [
     "matching_rows",
     "namesakes",
     "no_clean_stop",
+    "only_if_launched",
     "read_file",
     "read_run",
     "read_sheet",

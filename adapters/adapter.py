@@ -8,7 +8,7 @@ from adapters.conventions import Conventions
 from adapters.formats import FilePlace, Parser, WholeFormat
 from adapters.interest import Interest, interest_by_name
 from adapters.launch import Call, Launch, calls, in_turn
-from adapters.stops import Stop, terminate
+from adapters.stops import Stop, only_if_launched, terminate
 
 STDOUT = "stdout"  # the pattern for the solver's standard output
 
@@ -20,6 +20,16 @@ class Average:
     name: str  # as the user would look for it in the case
     start: float | None = None  # None: the run's start; infinite if it cannot be told
     end: float | None = None  # None: the run's end
+
+
+@dataclass(frozen=True)
+class LogState:
+    """What a solver's log says of its run, for a solver whose exit code steer cannot see."""
+
+    ended: bool = False  # it has the solver's closing words, or an error that ended the run
+    failed: bool = False  # by such an error
+    seconds: float | None = None  # of wall time, from the solver's start to the log's last line
+    cores: int | None = None
 
 
 class Adapter:
@@ -146,3 +156,24 @@ class Adapter:
     def tidy(self, launch: Launch) -> None:
         """Undoes whatever a stop left behind, from the disk alone. Safe to call at any time."""
         self.plan_stop(launch).undo()
+
+    # Following a run that steer did not launch
+
+    def likely_command(self, folder: Path) -> tuple[str, ...]:
+        """A command that names the folder's script or configuration, if it has only one."""
+        return ()
+
+    def log_state(self, head: str, tail: str) -> LogState | None:
+        """What a log says, from its first and its last lines; None if it is not this solver's."""
+        return None
+
+    def plan_running_stop(self, launch: Launch, started: float | None) -> Stop:
+        """How a solver that is already running can be stopped: with its command as it is.
+
+        It has run since `started`, in seconds since 1970, if that is known. A file that was
+        changed after that may not be what the solver read.
+        """
+        stop = self.plan_stop(launch)
+        if stop.signal is None and stop.command == launch.command:
+            return stop
+        return only_if_launched(launch, "steer knows no file that stops this solver")

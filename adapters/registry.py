@@ -3,6 +3,7 @@
 import contextlib
 from functools import cache
 from itertools import chain
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from adapters.adapter import Adapter
@@ -42,6 +43,15 @@ def find_adapter(name: str | None, launch: Launch) -> Adapter:
         valid = sorted({adapter.name for adapter in _BUILT_IN} | entries.keys())
         raise AdapterError(f"solver.adapter: there is no {name!r}; use one of {', '.join(valid)}")
     return _load(entries[name])
+
+
+def launch_in(name: str | None, folder: Path) -> tuple[Adapter, Launch]:
+    """The adapter and the likely launch of a run of which there is only its folder."""
+    launch = Launch(folder, ())
+    adapter = find_adapter(name, launch)
+    if name is None and adapter is _TABLE:
+        adapter = next((other for other in _BUILT_IN if other.likely_command(folder)), _TABLE)
+    return adapter, Launch(folder, adapter.likely_command(folder))
 
 
 def adapter_for_format(format: str) -> str:

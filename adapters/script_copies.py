@@ -20,7 +20,7 @@ from adapters.launch import Call, Launch, calls, shell_line
 from adapters.launch.names import ATTACHED_STARTERS, SHELLS, WRITES_NO_SCRIPT
 from adapters.launch.programs import program_in
 from adapters.rows import AdapterError
-from adapters.stops import FileStop, Stop
+from adapters.stops import FileStop, Stop, changed_since, no_clean_stop
 
 _IN_USE = "STEER_COPY"  # set to the files' stem in the solver's environment
 _OTHER_FOLDER = re.compile(r"(--?wd(ir)?|--chdir)(=.*)?|-[CD].*")
@@ -64,6 +64,14 @@ class ScriptedAdapter(Adapter, ABC):
         """How the solver is stopped by its script, or by a copy of that."""
 
     @abstractmethod
+    def plan_own_stop(self, launch: Launch) -> Stop:
+        """How the solver is stopped by its script as it is, with no copy."""
+
+    @abstractmethod
+    def script_files(self, launch: Launch) -> tuple[Path, ...]:
+        """The script of the solver's last call, and those that it includes."""
+
+    @abstractmethod
     def refuse_python(self, launch: Launch, driver: Path) -> Stop:
         """Says why a solver that `driver` runs from Python is not stopped, and what to add."""
 
@@ -75,10 +83,28 @@ class ScriptedAdapter(Adapter, ABC):
         driver = self.driver_without_call(launch)
         return self.refuse_python(launch, driver) if driver else self.plan_script_stop(launch)
 
+    def plan_running_stop(self, launch: Launch, started: float | None) -> Stop:
+        driver = self.driver_without_call(launch)
+        if driver:
+            return self.refuse_python(launch, driver)
+        stop = self.plan_own_stop(launch)
+        changed = [path for path in self.script_files(launch) if changed_since(path, started)]
+        if changed and not stop.refusal:
+            why = f"{changed[0].name} was changed after the solver started"
+            return no_clean_stop(launch, why, "Lines for a stop count only from the next launch.")
+        return stop
+
     def tidy(self, launch: Launch) -> None:
         super().tidy(launch)
         for call in self.solver_calls(launch):
             _remove_abandoned(call.folder)
+
+
+def only_script(folder: Path, *patterns: str) -> str | None:
+    """The name of the one file in a folder that matches, other than steer's copies."""
+    names = {path.name for pattern in patterns for path in folder.glob(pattern) if path.is_file()}
+    own = [name for name in names if not name.startswith("steer") and not name.endswith("~")]
+    return own[0] if len(own) == 1 else None
 
 
 def read_exactly(path: Path) -> str:

@@ -11,6 +11,7 @@ from adapters.launch import Launch
 from adapters.rows import AdapterError
 
 _COMMAND_WAIT = 5.0  # seconds; a stop command that takes longer is left to finish
+_START_SECONDS = 1.0  # by which the time of a solver's start may be off
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,6 +82,23 @@ def terminate(launch: Launch) -> Stop:
 def no_clean_stop(launch: Launch, why: str, advice: str) -> Stop:
     """The plan for a solver that a stop might harm. Its run goes to the end."""
     return Stop(how="", command=launch.command, refusal=why, advice=advice)
+
+
+def only_if_launched(launch: Launch, why: str) -> Stop:
+    """The plan for a running solver that steer could stop only if it had launched it."""
+    advice = (
+        "steer sends no signal to a process that it did not start. Launch the next run with "
+        "`steer run`, or name a file or a command that stops the solver as solver.stop in "
+        "study.yaml."
+    )
+    return no_clean_stop(launch, why, advice)
+
+
+def changed_since(path: Path, started: float | None) -> bool:
+    """Whether a file was written after a solver's start, if that is known."""
+    with contextlib.suppress(OSError):
+        return started is not None and path.stat().st_mtime > started + _START_SECONDS
+    return False
 
 
 def stop_from_setting(

@@ -31,7 +31,7 @@ from adapters.interest import Interest, interest_by_name
 from adapters.launch import Call, Launch, in_turn
 from adapters.launch.logs import common_verdict, log_endings
 from adapters.launch.programs import python_script_importing
-from adapters.script_copies import ScriptedAdapter
+from adapters.script_copies import ScriptedAdapter, only_script
 from adapters.stops import Stop
 
 _DETAILS = {Interest.DETAIL: r"SV_(?![PTUVW]$).*"}  # a data file has every field of the solver
@@ -118,6 +118,17 @@ class Fluent(ScriptedAdapter):
 
     def plan_script_stop(self, launch: Launch) -> Stop:
         return stop.plan_stop(launch)
+
+    def plan_own_stop(self, launch: Launch) -> Stop:
+        return stop.plan_stop(launch, running=True)
+
+    def script_files(self, launch: Launch) -> tuple[Path, ...]:
+        journal = _last_journal(launch)
+        return journal.files if journal else ()
+
+    def likely_command(self, folder: Path) -> tuple[str, ...]:
+        journal = only_script(folder, "*.jou")
+        return ("fluent", "-i", journal) if journal else ()
 
     def refuse_python(self, launch: Launch, driver: Path) -> Stop:
         return stop.refuse_python(launch, driver)

@@ -73,8 +73,11 @@ time-step
 """
 
 
-def plan_stop(launch: Launch) -> Stop:
-    """A stop by the journal's own exit file or, if it sets none, by that of a copy."""
+def plan_stop(launch: Launch, running: bool = False) -> Stop:
+    """A stop by the journal's own exit file or, if it sets none, by that of a copy.
+
+    A solver that is already `running` is stopped only in the first way.
+    """
     found = fluent_calls(launch)
     journal = journal_of(found[-1]) if found else None
     if journal is None:
@@ -84,6 +87,9 @@ def plan_stop(launch: Launch) -> Stop:
     whole_steps = [] if _ends_steps(setup) or is_steady(journal.statements) else [WHOLE_STEPS]
     advice = _advice(str(journal.files[0]), [SET_EXIT_FILE, *whole_steps])
     if not any(_VARIABLE in statement for statement in setup):
+        if running:
+            why = "Fluent was started on a journal that sets no exit file"
+            return no_clean_stop(launch, why, advice)
         try:
             return _by_copy(launch, found[-1], journal, whole_steps, None)
         except CannotCopy as reason:
@@ -95,6 +101,8 @@ def plan_stop(launch: Launch) -> Stop:
     if not _is_private(trigger, launch.folder):
         why = f"other jobs may look for its exit file, {trigger}"
         return no_clean_stop(launch, why, f"Give this run a folder of its own.\n{advice}")
+    if whole_steps and running:
+        return no_clean_stop(launch, "Fluent would save in the middle of a time step", advice)
     if whole_steps:
         with contextlib.suppress(CannotCopy):
             return _by_copy(launch, found[-1], journal, whole_steps, trigger)

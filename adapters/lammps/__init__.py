@@ -5,16 +5,16 @@ import os
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from adapters.adapter import STDOUT, Average
+from adapters.adapter import STDOUT, Average, LogState
 from adapters.conventions import Conventions
 from adapters.interest import Interest, Interests, interest_by_name
 from adapters.lammps import settings, stop
 from adapters.lammps.inputs import files_read
-from adapters.lammps.output import AveragesParser, LogParser
+from adapters.lammps.output import AveragesParser, LogParser, log_state
 from adapters.lammps.script import PROGRAM, Script, essence, lammps_calls, read_script
 from adapters.launch import Call, Launch, Program, calls
 from adapters.launch.programs import program_in, python_script_importing
-from adapters.script_copies import ScriptedAdapter
+from adapters.script_copies import ScriptedAdapter, only_script
 from adapters.stops import Stop
 
 _LOG = "log.lammps"
@@ -109,6 +109,20 @@ class Lammps(ScriptedAdapter):
 
     def plan_script_stop(self, launch: Launch) -> Stop:
         return stop.plan_stop(launch)
+
+    def plan_own_stop(self, launch: Launch) -> Stop:
+        return stop.plan_stop(launch, running=True)
+
+    def script_files(self, launch: Launch) -> tuple[Path, ...]:
+        script = _last_script(launch)
+        return script.files if script else ()
+
+    def likely_command(self, folder: Path) -> tuple[str, ...]:
+        script = only_script(folder, "in.*", "*.in", "*.lmp") if (folder / _LOG).exists() else None
+        return ("lmp", "-in", script) if script else ()
+
+    def log_state(self, head: str, tail: str) -> LogState | None:
+        return log_state(head, tail)
 
     def refuse_python(self, launch: Launch, driver: Path) -> Stop:
         return stop.refuse_python(launch, driver)

@@ -1,8 +1,10 @@
 """LAMMPS's output: thermo rows in a log or on the screen, and the files of `fix ave/*`."""
 
+import math
 import re
 from collections.abc import Sequence
 
+from adapters.adapter import LogState
 from adapters.cells import number, numbers
 from adapters.formats import Parser
 from adapters.rows import Array
@@ -22,6 +24,26 @@ _KEYWORD = re.compile(
 
 _AVERAGES_TITLE = re.compile(r"# (Time|Chunk)-averaged data for fix")
 _AVERAGES_HEADER = re.compile(r"#\s*Time[Ss]tep\s")
+
+
+_LAST_WORDS = re.compile(r"^(?:Total wall time:|ERROR).*", re.MULTILINE)
+_WALL_TIME = re.compile(r"Total wall time: (\d+):(\d+):(\d+)")
+_PROCESSOR_GRID = re.compile(r"(\d+) by (\d+) by (\d+) MPI processor grid")
+
+
+def log_state(head: str, tail: str) -> LogState | None:
+    """LAMMPS ends a log with its wall time or an error. A soft halt only warns."""
+    if not any(_BANNER.match(line) for line in head.splitlines()):
+        return None
+    last_run = re.split("|".join(_MEMORY), tail)[-1]
+    last_words = "".join(_LAST_WORDS.findall(last_run)[-1:])
+    clock, grid = _WALL_TIME.match(last_words), _PROCESSOR_GRID.search(head)
+    return LogState(
+        ended=bool(last_words),
+        failed=last_words.startswith("ERROR"),
+        seconds=3600 * int(clock[1]) + 60 * int(clock[2]) + int(clock[3]) if clock else None,
+        cores=math.prod(map(int, grid.groups())) if grid else None,
+    )
 
 
 class LogParser(Parser):

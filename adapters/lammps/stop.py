@@ -68,8 +68,11 @@ class AddedHaltStop(CopyStop):
         self.ending.unlink(missing_ok=True)
 
 
-def plan_stop(launch: Launch) -> Stop:
-    """A stop by the script's own halt if that saves the state, or else through a copy."""
+def plan_stop(launch: Launch, running: bool = False) -> Stop:
+    """A stop by the script's own halt if that saves the state, or else through a copy.
+
+    A solver that is already `running` is stopped only in the first way.
+    """
     found = lammps_calls(launch)
     script = read_script(found[-1]) if found else None
     if script is None:
@@ -79,6 +82,12 @@ def plan_stop(launch: Launch) -> Stop:
     halt = halt_in_force(before)
     if halt and not halt.hard and saved_file(after):
         return _by_own_halt(launch, found[-1], script, halt)
+    if running and halt:
+        own = _by_own_halt(launch, found[-1], script, halt)
+        return no_clean_stop(launch, "the script's fix halt would save no state", own.advice)
+    if running:
+        why = "LAMMPS was started on a script with no fix halt that looks for a file"
+        return no_clean_stop(launch, why, _advice_to_add(str(script.path)))
     try:
         return _by_copy(launch, found[-1], script, halt)
     except CannotCopy as reason:

@@ -13,15 +13,22 @@ _TAIL_BYTES = 1 << 16
 _USUAL_LOGS = ("*.log", "log*", "*.out")  # for a finished folder, which has no command
 
 
-def log_endings(launch: Launch, since: float, others: Iterable[Path] = ()) -> list[str]:
+def log_endings(
+    launch: Launch, since: float, others: Iterable[Path] = (), size: int = _TAIL_BYTES
+) -> list[str]:
     """The end of each file, written after `since`, that takes the command's output.
 
     `others` are the logs that the solver keeps by itself.
     """
     logs = [path for call in calls(launch) for path in _output_files(call)]
     if not launch.command:
-        logs = [path for pattern in _USUAL_LOGS for path in launch.folder.glob(pattern)]
-    return [read_tail(path, _TAIL_BYTES, since) for path in dict.fromkeys([*logs, *others])]
+        logs = usual_logs(launch.folder)
+    return [read_tail(path, size, since) for path in dict.fromkeys([*logs, *others])]
+
+
+def usual_logs(folder: Path) -> list[Path]:
+    """The files in a folder that are named like logs."""
+    return [path for pattern in _USUAL_LOGS for path in folder.glob(pattern)]
 
 
 def common_verdict(verdicts: Iterable[bool | None]) -> bool | None:

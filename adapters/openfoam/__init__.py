@@ -5,7 +5,7 @@ import os
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from adapters.adapter import Adapter, Average
+from adapters.adapter import Adapter, Average, LogState
 from adapters.formats import FilePlace
 from adapters.interest import Interest
 from adapters.launch import Launch, in_turn
@@ -73,3 +73,9 @@ class OpenFoam(Adapter):
 
     def tidy(self, launch: Launch) -> None:
         stop.restore(control_dict(case_folder(launch)))
+
+    def log_state(self, head: str, tail: str) -> LogState | None:
+        return logs.state(head, tail)
+
+    def plan_running_stop(self, launch: Launch, started: float | None) -> Stop:
+        return stop.plan_running_stop(launch, started)

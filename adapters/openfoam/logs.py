@@ -1,4 +1,4 @@
-"""Finding the last solver's own word that it converged."""
+"""What the last solver's log says: whether it has ended, and whether it converged."""
 
 import contextlib
 import re
@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 
+from adapters.adapter import LogState
 from adapters.cells import number
 from adapters.launch import Launch
 from adapters.launch.logs import read_tail
@@ -15,6 +16,10 @@ from adapters.openfoam.solvers import RUN_FUNCTIONS, SolverCall, case_folder, so
 # "PIMPLE: converged in 3 iterations" is about one time step, and does not match.
 _CONVERGED = re.compile(r"\b(?:SIMPLE|PIMPLE|PISO) solution converged in (\S+) iterations")
 _TIME = re.compile(r"^Time = ([-+.\de]+)", re.MULTILINE)
+_END = re.compile(r"^End\s*$", re.MULTILINE)
+_FAULT = re.compile(r"FOAM FATAL|Foam::sig(Fpe|Segv)::sigHandler")
+_CLOCK = re.compile(r"ClockTime = (\d+) s")
+_RANKS = re.compile(r"^nProcs\s*: (\d+)", re.MULTILINE)
 _LOG_NAMES = ("log", "log[._-]*", "*.log", "*.out")
 _TAIL_BYTES = 1 << 18
 
@@ -33,6 +38,21 @@ def converged(launch: Launch, output: str, since: float) -> bool | None:
     text = _last_solvers_output(launch, output, since)
     *before, after = _CONVERGED.split(text)
     return True if before and not _has_steps(after) else None
+
+
+def state(head: str, tail: str) -> LogState | None:
+    """Only what follows the last step counts, since a restart may add to an old log."""
+    if not _is_solvers(tail):
+        return None
+    last_step = _TIME.split(tail)[-1]
+    failed = bool(_FAULT.search(last_step))
+    clocks, ranks = _CLOCK.findall(tail), _RANKS.search(head)
+    return LogState(
+        ended=failed or bool(_END.search(last_step)),
+        failed=failed,
+        seconds=float(clocks[-1]) if clocks else None,
+        cores=int(ranks[1]) if ranks else None,
+    )
 
 
 def _last_solvers_output(launch: Launch, output: str, since: float) -> str:

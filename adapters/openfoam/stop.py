@@ -16,15 +16,18 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from adapters.launch import Launch, calls, shell_line
+from adapters.launch.logs import log_endings
 from adapters.openfoam.dictionary import control_dict, dictionary_text, is_on, read_entries
 from adapters.openfoam.solvers import case_folder, solvers
 from adapters.rows import AdapterError
-from adapters.stops import Stop, no_clean_stop
+from adapters.stops import Stop, changed_since, no_clean_stop
 
 # A process that has not asked for URG ignores it. USR2 would kill a `tee` beside the solver.
 _SIGNAL = signal.SIGURG
 _SWITCH = ("-opt-switch", f"stopAtWriteNowSignal={_SIGNAL.value}")
 _HELP_SECONDS = 10
+_REREAD = "Re-reading object controlDict"
+_REREAD_BYTES = 1 << 24  # at the end of a log, in which to look for that
 _WORD_END = re.compile(r"""(?<=[\w)}`"'])(?![^\s;&|<>)"'])""")
 
 
@@ -90,6 +93,27 @@ def plan_stop(launch: Launch) -> Stop:
         how = "sending the signal to write and stop, which it switches on with -opt-switch"
         return Stop(how=how, command=command, saves_state=True, signal=_SIGNAL)
     return no_clean_stop(launch, refusal.why, refusal.advice)
+
+
+def plan_running_stop(launch: Launch, started: float | None) -> Stop:
+    """An edit of controlDict, if the solver has reread that since its start."""
+    control = control_dict(case_folder(launch))
+    refusal = _why_not_editable(control)
+    if refusal:
+        return no_clean_stop(launch, refusal.why, f"For the next run: {refusal.advice}")
+    if changed_since(control, started) and not _was_reread(control, started or 0.0):
+        return no_clean_stop(
+            launch,
+            "controlDict was changed after the solver started, and the end of its log does not "
+            "show that it read the file again",
+            "`runTimeModifiable true;` counts only if it was there when the solver started.",
+        )
+    return _edit(launch, control, "")
+
+
+def _was_reread(control: Path, started: float) -> bool:
+    logs = log_endings(Launch(control.parents[1], ()), started, size=_REREAD_BYTES)
+    return any(_REREAD in log for log in logs)
 
 
 def _edit(launch: Launch, control: Path, advice: str) -> Stop:

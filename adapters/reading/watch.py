@@ -11,6 +11,7 @@ from adapters.adapter import STDOUT
 from adapters.formats import FRAME_NUMBER
 from adapters.reading.files import OutputFile, ReadContext, in_order, matching, unreadable
 from adapters.reading.join import Join
+from adapters.reading.latest_run import modification_times, of_the_latest_run
 from adapters.reading.others import OtherColumns
 from adapters.reading.text import CLOCK_TICK, Stamp, TextStream
 from adapters.rows import AdapterError, Frames, Rows
@@ -56,6 +57,16 @@ class Watch:
         self._any_written = False
         self._earlier: set[tuple[int, int]] = set()  # size and time: a rename keeps both
         self._note_existing()
+
+    def include_existing(self, started: float | None) -> None:
+        """Gives the rows that are there already too, of a solver that has run since `started`."""
+        for path in of_the_latest_run(list(self._files), self._context, started):
+            self._add_file(path, earlier=False)
+
+    def last_written(self) -> float | None:
+        """When the run last wrote to one of its files, in seconds since 1970."""
+        used = (file for file in self._files.values() if self._join.uses(file.place.source))
+        return max(modification_times(file.path for file in used).values(), default=None)
 
     def feed(self, data: bytes) -> None:
         """Takes the solver's standard output. It may be called from another thread."""

@@ -6,19 +6,21 @@ import re
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from adapters.adapter import Adapter, Average
+from adapters.adapter import Adapter, Average, LogState
 from adapters.conventions import Conventions, option_length
 from adapters.interest import Interest, Interests, interest_by_name
 from adapters.launch import Call, Launch, Program, calls
 from adapters.launch.logs import common_verdict, log_endings
 from adapters.launch.programs import program_in, python_script_importing
-from adapters.stops import Stop
+from adapters.stops import Stop, only_if_launched
 from adapters.su2 import config, stop
 from adapters.su2.history import HistoryParser
 
 _PROGRAM = re.compile(r"SU2_CFD(_[A-Z]+|\.py)?|parallel_computation\.py")
 _ANY_PROGRAM = re.compile(r"SU2_\w+|parallel_computation\.py")
 _EXIT = "- Solver Exit -"
+_BEGIN = "- Begin Solver -"
+_SUCCESS, _ERROR = "- Exit Success (SU2_CFD) -", "- Error Exit -"
 _UNMET = re.compile(r"\|\s*No\|")  # a line of its table of criteria
 _INTERESTS: Interests = {  # a name may end in the number of its zone
     Interest.ANSWER: r"C[DL](?:\[\d+\])?",
@@ -88,6 +90,25 @@ class Su2(Adapter):
     def plan_stop(self, launch: Launch) -> Stop:
         found = _su2_calls(launch)
         return stop.plan_stop(launch, found[-1] if found else None)
+
+    def likely_command(self, folder: Path) -> tuple[str, ...]:
+        """A case of several zones has a file for each, and one that lists them."""
+        commands = [("SU2_CFD", path.name) for path in folder.glob("*.cfg")]
+        cases = {command: config.config_of(Call(folder, command)) for command in commands}
+        options = {command: case.options for command, case in cases.items() if case}
+        listing = [command for command in options if "CONFIG_LIST" in options[command]]
+        found = listing or [command for command in options if "SOLVER" in options[command]]
+        return found[0] if len(found) == 1 else ()
+
+    def log_state(self, head: str, tail: str) -> LogState | None:
+        if "Suite (Computational Fluid Dynamics Code)" not in head:
+            return None
+        last_run = tail.rpartition(_BEGIN)[2]
+        failed = _ERROR in last_run
+        return LogState(ended=failed or _SUCCESS in last_run, failed=failed)
+
+    def plan_running_stop(self, launch: Launch, started: float | None) -> Stop:
+        return only_if_launched(launch, "SU2 looks for no file, and is stopped only by a signal")
 
 
 def _su2_calls(launch: Launch) -> list[Call]:

@@ -29,12 +29,13 @@ from steer.campaign.run_template import RunTemplate, programs
 from steer.errors import SteerError
 from steer.running.admission import Admission
 from steer.running.ending import Ending, tail
+from steer.running.follower import POLL_SECONDS
 from steer.running.hooks import CampaignHooks
 from steer.running.process import tree
 from steer.running.process.reaper_client import Reaper
 from steer.running.process.solver import INTERRUPTS, SolverProcess
 from steer.running.request import RunRequest
-from steer.running.wrapper import POLL_SECONDS, Wrapper
+from steer.running.wrapper import Wrapper
 from steer.series import NO_ROWS
 from steer.study import spec_file
 from steer.study.cases import WORDS

@@ -24,6 +24,7 @@ from steer.cli import (
     solve,
     status,
     train,
+    watch,
 )
 
 app = typer.Typer(
@@ -41,6 +42,7 @@ for _module in (
     train,
     replay,
     run,
+    watch,
     campaign,
     forecast,
     status,

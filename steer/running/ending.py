@@ -30,11 +30,15 @@ class Ending:
     written: tuple[str, ...] = ()  # as in the record
     stages: tuple[str, ...] = ()  # the solvers that were seen to run, in turn
     converged: bool | None = None  # by a steady solver's own word
+    # For a solver that steer did not launch, and whose exit code it cannot see.
+    lost: str = ""  # why steer stopped following it, without knowing that it had finished
+    logged_fault: bool = False  # its log ends in an error
 
     @property
     def crashed(self) -> bool:
         """Whether it died of a fault in its own work, such as a floating-point exception."""
-        return -self.exit_code in _CRASHES or self.exit_code - BY_A_SHELL in _CRASHES
+        by_signal = -self.exit_code in _CRASHES or self.exit_code - BY_A_SHELL in _CRASHES
+        return by_signal or self.logged_fault
 
 
 def tail(log: Path) -> str:
@@ -97,6 +101,8 @@ def _conclude(record: Record, ending: Ending, asked: str, otherwise: str) -> tup
         )
     if ending.interruption and not (finished and ending.exit_code == 0):
         return "interrupted", f"{ending.interruption} ended it {where}"
+    if ending.lost and not finished:
+        return "interrupted", f"{where}, {ending.lost}"
     if record.unheeded and not ending.crashed:
         return "failed", (
             f"the solver went on after steer asked it to stop {where} by {record.unheeded}. That "

@@ -77,3 +77,5 @@ class RunRequest:
     wait: bool = False  # for the answer at each checkpoint
     prepared: float = 0.0  # seconds that its case took to make
     campaign: Allocation | None = None
+    watched: bool = False  # it is under way, and steer did not launch it
+    launched: float | None = None  # in seconds since 1970, if that was not just now

@@ -42,7 +42,7 @@ def announce(stop: Stop) -> None:
         log.info("%s", stop.advice)
 
 
-class _StagesSeen:
+class StagesSeen:
     """The solvers that a command has been seen to start, in turn."""
 
     def __init__(self, solver_name: Callable[[Sequence[str]], str]) -> None:
@@ -75,7 +75,7 @@ class Stopper:
         self.asked_at: float | None = None
         self._stop, self._process = stop, process
         self._repeated = {name: count for name, count in Counter(programs).items() if count > 1}
-        self._solvers, self._repeats = _StagesSeen(solver_name), _StagesSeen(self._repeated_name)
+        self._solvers, self._repeats = StagesSeen(solver_name), StagesSeen(self._repeated_name)
         self._latest: list[psutil.Process] = []
         self._candidates: list[psutil.Process] = []
         self._signalled: set[psutil.Process] = set()

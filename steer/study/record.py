@@ -85,6 +85,7 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
     owner: Owner | None = None
     asked: float | None = None  # when it was asked to stop, by its folder's file system's clock
     resumed: bool = False
+    watched: bool = False  # it was under way when `steer watch` began to follow it
     exit_code: int | None = None
     cores: int = 1
     core_seconds: float = 0.0
@@ -111,8 +112,11 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def bound_to_finish(self) -> bool:
-        """Whether it was settled at its launch that it would not be stopped."""
-        return self.role != "free"
+        """Whether it was settled at its launch that it would not be stopped.
+
+        A watched run that was not seen to its end does not count: its solver may have gone on.
+        """
+        return self.role != "free" and not (self.watched and self.status == "interrupted")
 
     @property
     def random_audit(self) -> Audit | None:

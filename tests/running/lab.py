@@ -3,6 +3,7 @@
 import shlex
 
 from adapters import Launch, find_adapter
+from adapters.registry import launch_in
 from steer.running.case import fingerprinting
 from steer.study import cases
 from tests.support import made_run, spec_of
@@ -45,6 +46,19 @@ class Lab:
             fingerprint=found,
             written=inputs.written(),
         )
+        return placed
+
+    def watch(self, line, q, files):
+        """A run that is under way in a folder of its own. Without a line, no process is seen."""
+        folder = self.folder / f"watched-{'x' * len(self.records)}"
+        put(folder, files)
+        launch = Launch(folder, tuple(shlex.split(line.format(q=q))))
+        adapter, launch = (find_adapter(None, launch), launch) if line else launch_in(None, folder)
+        found = fingerprinting.Inputs(self.spec, adapter, launch, {"q": q}).of_watched_run(
+            bool(line)
+        )
+        placed = cases.place(self.records, found, {"q": q})
+        self.add({"q": q}, case=placed.case, same_as=placed.same_as, fingerprint=found)
         return placed
 
     def add(self, point, **fields):

@@ -54,6 +54,18 @@ class Inputs:
             fingerprinter.add_files(files)
         self._inputs = fingerprinter.inputs
         self.fingerprint = inputs.encoded(fingerprinter.inputs) | fingerprinter.former
+        if len(input_files.without_shell_scripts(self._programs)) > 1:
+            self.fingerprint[inputs.SEVERAL_PROGRAMS] = ""
+
+    def of_watched_run(self, command_was_seen: bool) -> dict[str, str]:
+        """The fingerprint of a run that is under way, whose command is the solver's or a guess.
+
+        Where the case's folder has all of the solver's inputs, the command adds nothing.
+        """
+        tells = command_was_seen and self._programs and not self._adapter.case_folder(self._launch)
+        entries = self.fingerprint.items()
+        kept = {key: text for key, text in entries if tells or not key.startswith(COMMAND)}
+        return kept | {inputs.WATCHED: ""}
 
     def written(self) -> tuple[str, ...]:
         """Once the solver has ended, the files among them that the run itself wrote."""

@@ -16,7 +16,7 @@ from adapters.launch.names import COPIERS
 from adapters.launch.programs import is_file, is_shell_script
 from steer.running.case import python_modules
 from steer.running.case.commands import settings
-from steer.study.cases.inputs import PATH_NAME, Kind
+from steer.study.cases.inputs import ARGUMENT, PATH_NAME, Kind
 from steer.study.spec import Spec, number
 
 MOST_INPUTS = 150  # any further files are compared as one
@@ -140,12 +140,12 @@ def _named_by_command(programs: Sequence[Program], folder: Path) -> Iterator[Inp
         words = [word for word in settings(program) if not _is_option_or_number(word)]
         sources = words[:-1] if program.name in COPIERS else words
         for place, word in enumerate(sources, 1):
-            key = f"argument {place} of program {count}"
+            key = f"{ARGUMENT} {place} of program {count}"
             path = _normalised(program.folder / word)
             yield InputFiles(key, _label(path, folder), (path,), _kind_by_name(path))
     for script in (program for program in programs if program.is_shell_script):
         for place, word in enumerate(settings(script), 1):
-            key = f"argument {place} of {_without_numbers(script.name)}"
+            key = f"{ARGUMENT} {place} of {_without_numbers(script.name)}"
             path = _normalised(script.folder / word)
             if is_file(path):
                 name = _label(path, folder)

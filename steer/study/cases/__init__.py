@@ -1,7 +1,8 @@
 """Which runs are of the same case, and to which case a new run belongs.
 
 `inputs` says what a record keeps of each input. `items` lines those up between runs, and
-`differences` judges them. `former` does the same for the runs of steer 0.1.
+`differences` judges them. `former` does the same for the runs of steer 0.1, and `watched` for those
+that steer did not launch.
 """
 
 from collections.abc import Mapping, Sequence
@@ -9,9 +10,10 @@ from dataclasses import dataclass, replace
 
 from steer.series import Point
 from steer.study.cases import former
-from steer.study.cases.differences import Comparison, compare, compare_outside
+from steer.study.cases.differences import Comparison, compare_outside
 from steer.study.cases.inputs import COMMAND, WORDS, Fingerprint
 from steer.study.cases.items import RunInputs, StudyInputs, count_points
+from steer.study.cases.watched import compare_any
 from steer.study.record import Record
 
 __all__ = ["WORDS", "Fingerprint", "Placement", "by_case", "phrase", "place"]
@@ -144,7 +146,7 @@ def _compare_with_case(
     if template in earlier_templates:  # then only what lies outside the run's folder can differ
         return compare_outside(runs, new, study)
     # A case with nothing to compare fits any run, so any other that fits is a surer match.
-    comparison = compare(runs, new, study) if runs else Comparison(tolerated=1)
+    comparison = compare_any(runs, new, study) if runs else Comparison(tolerated=1)
     changed = list(comparison.changed)
     if len(runs) < 2 and not any(run.same_case for run in runs):
         former_records = list(filter(former.is_former, records))
@@ -175,6 +177,6 @@ def _cases_to_join(
     if len(joined) < needed or count_points([*pooled, new]) <= needed:
         return []
     first, *others = (compared[case] for case in joined)
-    if any(compare(first, runs[-1], study, lenient=True).changed for runs in others):
+    if any(compare_any(first, runs[-1], study, lenient=True).changed for runs in others):
         return []
-    return [] if compare(pooled, new, study).changed else joined
+    return [] if compare_any(pooled, new, study).changed else joined

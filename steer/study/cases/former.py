@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from steer.series import Point
-from steer.study.cases.inputs import COMMAND, NUMBER, WORDS, Fingerprint, number_value
+from steer.study.cases.inputs import COMMAND, NUMBER, WATCHED, WORDS, Fingerprint, number_value
 from steer.study.record import Record
 from steer.study.spec import number
 
@@ -54,7 +54,7 @@ def of_arguments(
 
 def is_former(record: Record) -> bool:
     """Whether the run lacks a fingerprint of today's form."""
-    return COMMAND not in record.fingerprint
+    return COMMAND not in record.fingerprint and WATCHED not in record.fingerprint
 
 
 def is_another_solver(runs: Sequence[Record], fingerprint: Fingerprint) -> bool:

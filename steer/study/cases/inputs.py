@@ -11,6 +11,10 @@ from steer.study.spec import number
 
 PATH_NAME = "name of path"  # begins the key of a name in the command that is no file at launch
 COMMAND = "the command"  # the input that every launch has
+ARGUMENT = "argument"  # begins the key of a file that the command names
+# Two plain entries of a fingerprint.
+WATCHED = "watched"  # the run was under way, so at most its solver's own command is known
+SEVERAL_PROGRAMS = "several programs"  # the command runs more than the solver
 WORDS = "|words"  # ends the key of an entry that is only a digest of a text
 NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eEdD][-+]?\d+)?")
 

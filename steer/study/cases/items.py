@@ -28,6 +28,8 @@ class RunInputs:
     inputs: Mapping[str, Input]
     written: Collection[str] | None  # as in its record; None until it has ended
     same_case: bool  # the user has said that it is of its case
+    watched: bool  # steer did not launch it
+    several_programs: bool  # in its command
 
     @classmethod
     def of(
@@ -38,7 +40,10 @@ class RunInputs:
         same_case: bool = False,
     ) -> "RunInputs":
         point_key = tuple(sorted(point.items()))
-        return cls(point, point_key, inputs.decoded(fingerprint), written, same_case)
+        watched, several = inputs.WATCHED in fingerprint, inputs.SEVERAL_PROGRAMS in fingerprint
+        return cls(
+            point, point_key, inputs.decoded(fingerprint), written, same_case, watched, several
+        )
 
     def wrote(self, key: str) -> bool:
         return key in inputs.written_keys(self.written or ())
@@ -134,7 +139,8 @@ def is_output(key: str, runs: Sequence[RunInputs], new: RunInputs, study: StudyI
         return bool(writers)
     if new.found_leftover(key, study.written):
         return bool(writers) or not ended
-    every_run_wrote_it = bool(writers) and len(writers) == len(ended)
+    launched = [run for run in ended if not run.watched]  # the others had written it already
+    every_run_wrote_it = bool(writers) and len(writers) == len(launched)
     a_run_created_it = any(key not in run.inputs for run in writers)
     return every_run_wrote_it and (a_run_created_it or new.inputs[key].outside)
 

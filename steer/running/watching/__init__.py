@@ -1,0 +1,1 @@
+"""`steer watch`: following a solver that steer did not launch."""
