@@ -12,6 +12,7 @@ from steer.running import resuming
 from steer.running.case import digests
 from steer.series import Series
 from steer.study import cases
+from steer.study.cases.inputs import SEVERAL_PROGRAMS
 from tests.running.lab import Lab, put
 from tests.support import ROOT
 
@@ -499,4 +500,6 @@ def test_fingerprint_is_the_one_that_stored_runs_have(lab, monkeypatch, line, fi
 
     lab.run(line, 2, files)
 
-    assert digests.of_text(json.dumps(lab.records[0].fingerprint)) == digest
+    compared = dict(lab.records[0].fingerprint)
+    compared.pop(SEVERAL_PROGRAMS, None)  # a stored run may lack it
+    assert digests.of_text(json.dumps(compared)) == digest

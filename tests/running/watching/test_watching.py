@@ -12,6 +12,7 @@ import termios
 
 import pytest
 
+from steer import Study
 from steer.forecasting import history
 from steer.study import spec_file
 from steer.study.store import Store
@@ -212,12 +213,18 @@ def watch_foam(study, case):
     return "watch", study, case, *POINT, "--stop", "--json"
 
 
-def test_real_openfoam_is_stopped_with_its_state_and_its_case_is_restored(toy, warming, start):
+def test_real_openfoam_is_stopped_with_its_state_and_its_case_is_restored(
+    toy, warming, start, live
+):
+    words = watch_foam(toy, warming)
+    Study.open(toy).train()  # for the new column
     before = {path: path.read_bytes() for path in (warming / "system").iterdir()}
     solver = start("laplacianFoam")
 
-    result = steer(*watch_foam(toy, warming))
+    watch = live(words, toy)
+    watch.hear("stopping: T is known")
 
+    result = watch.result()
     assert f"watching process {solver.pid} in {warming} (openfoam)" in result.err
     assert (solver.wait(10), result.json["status"]) == (0, "stopped")
     assert result.json["final"]["T"]["value"] == pytest.approx(ANSWER, abs=0.5)
