@@ -90,6 +90,8 @@ class Runner:
             return None
         stop = self._decider.allowed_stop
         decision = stop.decision if stop else self._decider.decision
+        if stop:  # a run that is bound to finish keeps this forecast, whatever it goes on to do
+            decision = guards.left_forecast(stop.forecast, self.rows) or decision
         return continued(self._decider.forecast, decision, self.rows.numbers())
 
     # While the solver runs.

@@ -12,6 +12,7 @@ from steer.running.admission import Admission
 from steer.running.registry import LocalRegistry
 from steer.running.request import RunRequest
 from steer.series import Array, Point, Series
+from steer.study import today
 from steer.study.record import Record, Run
 from steer.study.spec import Spec
 from steer.study.store import Store
@@ -42,11 +43,13 @@ class Earlier:
 
 def find(store: Store, spec: Spec, seen: SeenRun) -> Earlier | None:
     """The latest run in this folder or, for a finished run, also a copy of it at the same point."""
-    records = [record for record in store.records() if record.status != "running"]
+    records = [
+        record for record in today.records(spec, store.records()) if record.status != "running"
+    ]
     here = [record for record in records if record.folder == str(seen.folder)]
     for record in sorted(here, key=lambda record: record.ended or record.launched)[-1:]:
         run = store.load(record.run)
-        earlier = _continued(run, spec, seen) if run else None
+        earlier = _continued(today.run(spec, run), spec, seen) if run else None
         if earlier:
             return earlier
     for record in records if seen.has_ended else ():

@@ -12,8 +12,8 @@ import termios
 
 import pytest
 
-from steer import Study
 from steer.forecasting import history
+from steer.forecasting.model_store import spec_digest
 from steer.study import spec_file
 from steer.study.store import Store
 from tests import toy_solver
@@ -216,8 +216,10 @@ def watch_foam(study, case):
 def test_real_openfoam_is_stopped_with_its_state_and_its_case_is_restored(
     toy, warming, start, live
 ):
+    trained_for = spec_digest(spec_file.load(toy))
     words = watch_foam(toy, warming)
-    Study.open(toy).train()  # for the new column
+    for model in toy.glob("models/*/*.json"):  # it holds for the column's new name too
+        edit(model, trained_for, spec_digest(spec_file.load(toy)))
     before = {path: path.read_bytes() for path in (warming / "system").iterdir()}
     solver = start("laplacianFoam")
 
