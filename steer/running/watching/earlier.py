@@ -12,6 +12,7 @@ from steer.running.admission import Admission
 from steer.running.registry import LocalRegistry
 from steer.running.request import RunRequest
 from steer.series import Array, Point, Series
+from steer.stopping.problem import is_at_end
 from steer.study import today
 from steer.study.record import Record, Run
 from steer.study.spec import Spec
@@ -52,9 +53,10 @@ def find(store: Store, spec: Spec, seen: SeenRun) -> Earlier | None:
         earlier = _continued(today.run(spec, run), spec, seen) if run else None
         if earlier:
             return earlier
-    for record in records if seen.has_ended else ():
+    for record in records:
         alike = record.parameters == seen.point and record.simulated_until == seen.rows.times[-1]
-        run = store.load(record.run) if alike and record.has_result else None
+        is_over = record.status == "completed" or (record.has_result and seen.has_ended)
+        run = store.load(record.run) if alike and is_over else None
         if run and _begin_alike(run, spec, seen.rows, len(run.rows)):
             return Earlier(run, "keep")
     return None
@@ -77,7 +79,10 @@ def _continued(run: Run, spec: Spec, seen: SeenRun) -> Earlier | None:
             f"about to start here, wait for it; if those values are wrong, remove runs/{record.run}"
         )
     if _was_left(record):
-        return Earlier(run, "replace")
+        # The solver may have taken a stop as the watching ended. Then the forecast is its answer.
+        is_short = not is_at_end(seen.rows.times, record.end)
+        was_stopped = record.is_forecast and seen.has_ended and is_short
+        return Earlier(run, "keep" if was_stopped else "replace")
     if seen.rows.times[-1] > run.rows.times[-1]:
         can_resume = record.status != "completed" and record.columns == spec.columns
         return Earlier(run, "resume" if can_resume else "replace")

@@ -5,6 +5,7 @@ import json
 import os
 import pty
 import select
+import shutil
 import signal
 import struct
 import subprocess
@@ -137,8 +138,9 @@ def test_run_that_is_left_and_watched_again_counts_once_and_joins_the_launched_r
     assert done["final"]["T"]["value"] == pytest.approx(ANSWER)
     assert review().calibration == {launched["run"], done["run"]}
 
-    os.utime(work / "out.csv", (0, 0))
     assert steer(*words).json == done
+    copy = shutil.copytree(work, tmp_path / "copy", copy_function=shutil.copy)
+    assert steer("watch", study, copy, *POINT, "--json").json == done
     mistaken = steer("watch", study, work, "--set", "power=80", "--set", "rate=0.4", code=2)
     assert "those of run-0002" in mistaken.err
     assert [record.case for record in Store(study).records()] == [1, 1]
