@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from adapters import STDOUT, Rows, Stop, counts_iterations, only_if_launched
+from adapters import STDOUT, OtherColumns, Rows, Stop, counts_iterations, only_if_launched
 from steer.errors import SteerError
 from steer.running import messages, result
 from steer.running.case import fingerprinting
@@ -223,7 +223,9 @@ class Watcher(Follower):
         if self._any_rows and len(known) > 1 and rows.times[0] <= known[0]:
             is_later_part = (rows.block or 0) > self._block or self._solver.script
             self._began_again |= not is_later_part
-        if not self._began_again:
+        if self._began_again:
+            runner.keep(OtherColumns(self._launch.folder))  # those that were read may be its too
+        else:
             self._block = rows.block or 0
             super()._add(runner, rows)
 
