@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint prior
 
 demo: .venv/installed
 	$(BIN)/steer demo
@@ -14,6 +14,9 @@ lint: .venv/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+prior: .venv/installed
+	$(BIN)/python -m prior_training
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

@@ -22,7 +22,7 @@ from world_study import CHANNELS, GIVEN, Solved, Trained, arguments, scored, tra
 from steer.forecasting.gridded import GriddedRun
 from steer.forecasting.world.forecaster import WorldModel
 from steer.series import Array, Series
-from steer.stopping import audits, rules
+from steer.stopping import audits
 from steer.stopping.evaluate import evaluate, first_stops
 from surrogates.device import pick
 from surrogates.world.layers import enlarged
@@ -137,7 +137,7 @@ def sharpness(model: WorldModel, runs: Sequence[Solved]) -> None:
 
 def stops(made: Trained, runs: Mapping[str, Solved]) -> None:
     model, problem = made.model, made.model.problem
-    rule = rules.choose(model.metadata.experience)
+    rule = model.metadata.rule
     print(f"\nthreshold {model.metadata.calibration.threshold:.2f}")
     for name, run in runs.items():
         whole, early = run.so_far(len(run.times)), run.so_far()

@@ -5,6 +5,7 @@ import logging
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,6 +17,9 @@ from steer.forecasting import history as histories
 from steer.forecasting import retraining, trainer
 from steer.forecasting.history import History
 from steer.forecasting.model_store import ModelRef, ModelStore
+from steer.forecasting.prior import context
+from steer.forecasting.prior.context import Lenders
+from steer.forecasting.prior.forecaster import PriorForecaster
 from steer.running.attached import AttachedRun
 from steer.running.request import RunRequest
 from steer.series import NO_ROWS, Array, Point, Series
@@ -23,7 +27,11 @@ from steer.serving.protocol import checked_address
 from steer.stopping.evaluate import evaluate
 from steer.stopping.forecast import Forecast, continued
 from steer.stopping.problem import RunSoFar
-from steer.study import points, sources, spec_file
+from steer.stopping.rules import StopRule, choose
+from steer.stopping.rules.calibrated import FEWEST_RUNS, CalibratedRule
+from steer.stopping.rules.prior import PriorRule
+from steer.study import cases, points, sources, spec_file
+from steer.study.record import Record
 from steer.study.spec import Spec
 from steer.study.store import Store
 
@@ -32,6 +40,8 @@ if TYPE_CHECKING:
     import xarray as xr
 
     from steer.forecasting.model import Model
+
+_KEPT_RUNS = 40  # finished ones, in memory for the prior
 
 log = logging.getLogger("steer")
 
@@ -56,7 +66,10 @@ class Study:
     def __init__(self, folder: Path, spec: Spec) -> None:
         self.folder, self.spec = folder, spec
         self._loaded: tuple[ModelRef, Model] | None = None
-        self._reviewed: tuple[int, History] | None = None
+        self._reviewed: tuple[int, list[Record], Callable[[int], History]] | None = None
+        self._borrowed: Lenders | None = None
+        self._known_run = lru_cache(_KEPT_RUNS)(partial(context.load, folder, spec))
+        self._prior: tuple[object, PriorForecaster] | None = None
 
     @classmethod
     def open(cls, folder: str | os.PathLike[str]) -> "Study":
@@ -79,7 +92,7 @@ class Study:
         """The rest of a run from its rows so far or, with none, a whole run.
 
         Each quantity's values have time first. `mask` is the run's geometry, for a world model:
-        an image that is true in solids. Trains first if there is no model.
+        an image that is true in solids. Trains first if the study is due for a model.
         """
         run = self._run_so_far(point, times, values, mask)
         return self.forecast_rows(run.point, run.rows, mask=run.mask)
@@ -135,15 +148,24 @@ class Study:
         mask: Array | None = None,
     ) -> Forecast:
         """`forecast`, for rows that have been checked. `block` is theirs in the solver's log."""
-        model, history = self.model(report), self.history()
-        run = self.spec.new_run(point, model.metadata.problem.grid.start)
+        history = self._history_to_forecast_by()
+        model = self._model_to_forecast_by(history, rows, report)
+        start = model.metadata.problem.grid.start if model else history.start
+        if not history.usable and len(rows):
+            start = float(rows.times[0])
+        run = self.spec.new_run(point, start)
         if run.end <= run.start:
             raise SteerError(f"the end, {run.end:g}, is not after the runs' start; mend its value")
         run = replace(
             run, rows=rows, mask=mask, block=block, last_block=history.last_block or block
         )
-        (forecast,) = self._load(model).forecast([run])
-        return continued(forecast, evaluate(history.rule(model), run, forecast), rows.numbers())
+        experience = history.experience_with(model)
+        rule: StopRule
+        if model:
+            (forecast,), rule = self._load(model).forecast([run]), CalibratedRule(experience)
+        else:
+            (forecast,), rule = self._prior_for(history, run).forecast([run]), choose(experience)
+        return continued(forecast, evaluate(rule, run, forecast), rows.numbers())
 
     def model(self, report: Report = _quietly) -> ModelRef:
         """The current model, trained now if there is none or many runs have come since."""
@@ -155,16 +177,61 @@ class Study:
         return self.train(report=report) if is_behind and not models.lease.held() else current
 
     def history(self) -> History:
+        """Of the study's main case."""
+        records, review = self._review()
+        return histories.main(map(review, cases.by_case(records) or [1]))
+
+    def _review(self) -> tuple[list[Record], Callable[[int], History]]:
         """Runs are read again only if there are new ones, or some were live."""
         store = Store(self.folder)
         stamp = store.folder.stat().st_mtime_ns if store.folder.exists() else 0
         if self._reviewed and self._reviewed[0] == stamp:
-            return self._reviewed[1]
+            return self._reviewed[1:]
         records = store.records()
-        history = histories.review(self.spec, records)
+        review = cache(partial(histories.review_case, self.spec, records))
         live = any(record.status == "running" for record in records)
-        self._reviewed = None if live else (stamp, history)
-        return history
+        self._reviewed = None if live else (stamp, records, review)
+        self._known_run.cache_clear()
+        self._prior = None
+        return records, review
+
+    def _history_to_forecast_by(self) -> History:
+        """That of the latest case whose runs can be stopped, or else the main one."""
+        records, review = self._review()
+        latest_first = map(review, cases.by_case(records))
+        ready = (one for one in latest_first if not (one.runs_lacking and one.rule(None).warm_up()))
+        return next(ready, None) or self.history()
+
+    def _model_to_forecast_by(
+        self, history: History, rows: Series, report: Report
+    ) -> ModelRef | None:
+        """None where the prior forecasts, as it would for a live run."""
+        if len(history.whole) < FEWEST_RUNS or history.case != self.history().case:
+            return None
+        if not len(rows) or rows.has_fields:
+            return self.model(report)
+        model = ModelStore(self.folder).current(self.spec, history.case)
+        if self.spec.training.automatic and retraining.due(history, model):
+            model = self.model(report)
+        if isinstance(history.rule(model), PriorRule):
+            return None
+        return model if model and history.underlies(model) else self.model(report)
+
+    def _prior_for(self, history: History, run: RunSoFar) -> PriorForecaster:
+        """It is kept for the next question about the same run."""
+        records, review = self._review()
+        subject = history.case, run.point, run.start
+        if self._prior is None or self._prior[0] != subject:
+            if self._borrowed is None:
+                self._borrowed = context.borrowed_studies(self.folder, self.spec)
+            lenders = [*context.other_cases(records, history.case, review), *self._borrowed]
+            problem = replace(history, start=run.start).problem(self.spec, run.point)
+            known = map(self._known_run, context.nearest(problem, run.point, history, lenders))
+            self._prior = (
+                subject,
+                PriorForecaster(problem, [*filter(None, known)], history.experience),
+            )
+        return self._prior[1]
 
     def _run_so_far(
         self,

@@ -3,10 +3,8 @@
 import contextlib
 import logging
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-
-from scipy.stats import qmc
 
 from adapters import solvers
 from steer.api import Study
@@ -14,16 +12,11 @@ from steer.errors import SteerError
 from steer.running.process.reaper_client import Reaper
 from steer.running.request import RunRequest
 from steer.running.wrapper import Wrapper
-from steer.serving.embedded import EmbeddedServer
 from steer.study import spec_file
 from steer.study.record import Run
 
-RUNS = 32
-TRAINING_MINUTES = 0.25  # this solver is easy to forecast, and a slow machine must not drag on
+FIRST_POINTS = {"D": 1.1, "dx": 1e-4}, {"D": 2.6, "dx": 3e-5}
 POINT = {"D": 1.34, "dx": 2.5e-6}
-# The ranges in STUDY.
-_LEAST_D, _D_WIDTH = 1, 2
-_LEAST_DX, _DX_RATIO = 2e-6, 500
 STUDY = """\
 # Made by `steer demo`.
 parameters:
@@ -46,36 +39,17 @@ def prepare(folder: Path) -> Study:
     return Study.open(folder)
 
 
-def record_history(study: Study, report: Callable[[float], None]) -> None:
-    """Runs what is lacking of `RUNS` whole runs, evenly over the parameters' ranges."""
-    had = len(study.history().whole)
-    with _quietly():
-        for done, (d_share, dx_share) in enumerate(qmc.Sobol(2, rng=0).random(RUNS)[had:], had + 1):
-            d = _LEAST_D + _D_WIDTH * d_share
-            dx = _LEAST_DX * _DX_RATIO**dx_share
-            _shadow_run(study, {"D": d, "dx": dx})
-            report(done / RUNS)
+def record_first_runs(study: Study) -> None:
+    for point in FIRST_POINTS[len(study.history().whole) :]:
+        whole_run(study, point)
 
 
-def train(study: Study, report: Callable[[float], None]) -> None:
-    """A model that an earlier demo has left is used again."""
-    _with_training(study, minutes=TRAINING_MINUTES).model(report)
-
-
-@contextlib.contextmanager
-def serving(study: Study) -> Iterator[str]:
-    """Gives its address. The runs last seconds and not hours, so the server gets a head start."""
-    with contextlib.closing(EmbeddedServer(study.folder, study.model().name)) as server:
-        server.wait_until_ready()
-        yield server.address
-
-
-def live_run(study: Study, server: str) -> Run:
+def live_run(study: Study) -> Run:
     settings = [word for name, value in POINT.items() for word in ("--set", f"{name}={value}")]
     command = sys.executable, "-P", "-m", "steer", "solve", "diffusion", *settings
     work = study.folder / "work"
     work.mkdir(exist_ok=True)
-    request = RunRequest(POINT, server=server, command=(*command, "--out", "total.csv"))
+    request = RunRequest(POINT, command=(*command, "--out", "total.csv"))
     with contextlib.chdir(work), contextlib.closing(Reaper()) as reaper:
         run, code = Wrapper(study.folder, study.spec, request).run(reaper)
     if run is None or code:
@@ -83,24 +57,12 @@ def live_run(study: Study, server: str) -> Run:
     return run
 
 
-def true_result(study: Study, server: str) -> float:
-    """From a shadow run, so that the report shows the truth over its forecast."""
-    with _quietly():
-        return _shadow_run(study, POINT, server)
-
-
-def _shadow_run(study: Study, point: Mapping[str, float], server: str | None = None) -> float:
-    """Gives the total at its end. No trainer starts, as the demo leaves no process behind."""
-    recording = _with_training(study, automatic=False)
-    with recording.attach(point, shadow=True, server=server) as run:
+def whole_run(study: Study, point: Mapping[str, float]) -> float:
+    """Gives the total at its end. As a shadow run, it shows in the report over its forecast."""
+    with _quietly(), study.attach(point, shadow=True) as run:
         for time, state in solvers.load("diffusion").run(point):
             run.report(time, **state)
     return float(state["total"])
-
-
-def _with_training(study: Study, **settings: object) -> Study:
-    training = study.spec.training.model_copy(update=settings)
-    return Study(study.folder, study.spec.model_copy(update={"training": training}))
 
 
 @contextlib.contextmanager

@@ -29,6 +29,10 @@ class Series:
     def row_bytes(self) -> int:
         return 8 + sum(values[:1].nbytes for values in self.values.values())
 
+    @property
+    def has_fields(self) -> bool:
+        return any(values.ndim > 1 for values in self.values.values())
+
     def finite(self) -> NDArray[np.bool_]:
         """For each row, whether it holds numbers only."""
         rows = np.ones(len(self), bool)

@@ -80,7 +80,7 @@ def assert_within_tolerance(study, run, folder_of_whole_run):
     (truth, _, _), _, _ = sources.read(spec_file.load(study), folder_of_whole_run)
     assert truth.times[-1] == run.record.end > run.record.simulated_until
     rest = Series(run.forecast.times, run.forecast.mean)
-    audit = audits.of_forecast(run.record.quantities, rest, truth, rest.times[0])
+    audit = audits.of_forecast(run.record.quantities, rest, {}, truth, rest.times[0])
     assert audit.errors and not audit.wrong, audit
     return truth
 

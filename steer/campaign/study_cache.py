@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from steer.forecasting import history as histories
 from steer.forecasting import retraining
 from steer.forecasting.model_store import ModelStore
+from steer.forecasting.prior import context
 from steer.running import admission
 from steer.running.admission import Admission
 from steer.running.readiness import Readiness
@@ -43,6 +44,7 @@ class StudyCache:
             while self._follow_others():
                 time.sleep(0.1)
         self._trainer: subprocess.Popen[bytes] | None = None
+        self._borrowed = context.borrowed_studies(study, spec)
         self._coin = random.SystemRandom()
         self._changed, self._reviewed, self._took = True, 0.0, 0.0
         self.refresh()
@@ -54,7 +56,7 @@ class StudyCache:
         self.refresh()
         coin = self._coin.random()
         return admission.admit(
-            self._spec, self._sample, self._review, self._model_of, request, coin
+            self._spec, self._sample, self._review, self._model_of, self._borrowed, request, coin
         )
 
     def refresh(self) -> None:
@@ -69,7 +71,7 @@ class StudyCache:
         kept = {record.run for runs in by_case.values() for record in runs[-_SAMPLE:]}
         self._sample = [r for r in records if r.run in kept or r.same_as or r.same_case]
         self._review = cache(partial(histories.review_case, self._spec, records))
-        self.history = min(map(self._review, by_case or [1]), key=lambda one: one.runs_lacking)
+        self.history = histories.main(map(self._review, by_case or [1]))
         self._model_of = cache(partial(self.models.current, self._spec))
         self.model = self._model_of(self.history.case)
         if self._changed and not self.training:

@@ -3,29 +3,24 @@ from typing import Annotated
 
 import typer
 
-from steer.cli.common import Json, print_json, progress
+from steer.cli.common import Json, print_json
 
 
 def command(
     folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path("steer-demo"),
     json: Json = False,
 ) -> None:
-    """The whole story on a bundled solver, in a minute or two."""
+    """Stop the third run of a bundled solver, and check the answer."""
     from steer import demonstration
     from steer.report import html
 
     study = demonstration.prepare(folder)
-    print(f"1. Recording {demonstration.RUNS} whole runs of the diffusion solver in {folder}")
-    with progress("recording") as report:
-        demonstration.record_history(study, report)
-    print("2. Training and calibrating", flush=True)
-    with progress("training") as report:
-        demonstration.train(study, report)
-    print("3. Launching a new run under steer", flush=True)
-    with demonstration.serving(study) as server:
-        record = demonstration.live_run(study, server).record
-        print("4. Running the same case to its end, to compare", flush=True)
-        true = demonstration.true_result(study, server)
+    print(f"1. Letting two runs of the diffusion solver finish, in {folder}", flush=True)
+    demonstration.record_first_runs(study)
+    print("2. Launching a third under steer, with other parameters", flush=True)
+    record = demonstration.live_run(study).record
+    print("3. Running the same point to its end, to compare", flush=True)
+    true = demonstration.whole_run(study, demonstration.POINT)
     answer, (quantity,) = record.final["total"], record.quantities
     miss = abs((answer.value or 0) - true)
     summary = (
@@ -37,7 +32,7 @@ def command(
     )
     path = html.write(study.folder, first=[record.run])
     print(f"\n{summary}\nOpen {path} in a browser to see every run.")
-    print(f"Then try `steer status {folder}` and `steer replay {folder}`.")
+    print(f"Then try `steer status {folder}`.")
     if json:
         print_json(
             saved=record.saved,

@@ -35,7 +35,7 @@ def command(
             outcome = refitted(opened.folder, opened.spec, opened.history(), report)
         replay = replace(replay, steer=outcome)
     outcome = replay.steer
-    print(*promise(model.problem, model.risk, model.calibration), sep="\n")
+    print(*promise(model.problem, model.rule), sep="\n")
     _print_outcome(outcome)
     print_table(
         ("rule", "saved", "stopped", "wrong", "worst miss"),

@@ -30,7 +30,7 @@ def command(
         with progress("training") as report:
             trained = opened.train(minutes, report, device).metadata
         print(f"Trained on {trained.runs} runs in {trained.seconds:.0f} s.")
-        print(*promise(trained.problem, trained.risk, trained.calibration), sep="\n")
+        print(*promise(trained.problem, trained.rule), sep="\n")
         if history.interrupted:
             print(interrupted_note(sorted(history.interrupted)))
         if trained.calibration.is_enough:

@@ -276,15 +276,16 @@ class LadderRunner:
         return _grids_of(ladders)
 
     def _forecasts_suffice(self, result: Result) -> bool:
-        """Whether the model's tolerances are well below the change that the next grid should make.
+        """Whether the study's tolerances are well below the change that the next grid should make.
 
         A run that is stopped in vain has to be run again from its start.
         """
-        case = self.runs[-1].case if self.runs else 1
-        model = ModelStore(self.study).current(self.spec, case)
-        if not model:
+        if not self.runs:
             return False
-        tolerances = {q.name: q.tolerance for q in model.metadata.problem.quantities}
+        latest = self.runs[-1]
+        model = ModelStore(self.study).current(self.spec, latest.case)
+        typical = model.metadata.problem.quantities if model else latest.quantities
+        tolerances = {quantity.name: quantity.tolerance for quantity in typical}
         return all(
             name in tolerances and tolerances[name] <= WELL_BELOW * change
             for name, found in result.quantities.items()

@@ -38,12 +38,14 @@ def calibrated(dataset: Dataset, forecaster: Forecaster, held_out: HeldOut) -> M
     )
     lacking = dataset.runs_lacking(held_out.own_runs)
     replayer = Replayer(problem, risk, table, [run.without_values() for run in runs], lacking)
+    replay = _replay(replayer, runs)
     result = Calibration(
         threshold=calibration.threshold(table.lowest_wrong(), risk),
         runs=sum(not run.was_interrupted for run in runs),
         runs_lacking=lacking,
         since=dataset.provenance.paused_at,
         worst_miss=replayer.at_the_threshold().worst_miss,
+        saved=replay.steer.saved,
     )
     metadata = ModelMetadata(
         forecaster.kind,
@@ -52,7 +54,7 @@ def calibrated(dataset: Dataset, forecaster: Forecaster, held_out: HeldOut) -> M
         dataset.provenance,
         risk,
         result,
-        _replay(replayer, runs),
+        replay,
         runs=sum(not run.broke for run in dataset.runs),
     )
     bands = _bands(problem, held_out, risk, result.is_enough)

@@ -1,6 +1,6 @@
 """Which of a study's runs train, which calibrate, and whether audits have paused stopping."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,10 +9,11 @@ from adapters import what_it_counts
 from steer.forecasting.model_store import ModelRef
 from steer.series import Point
 from steer.stopping import calibration, rules
-from steer.stopping.problem import starts_late
+from steer.stopping.problem import Problem, starts_late
 from steer.stopping.quantity import range_over
 from steer.stopping.rules import Experience, StopRule
 from steer.stopping.rules.calibrated import CalibratedRule
+from steer.stopping.rules.prior import PriorRule
 from steer.study import cases, today
 from steer.study.record import Record
 from steer.study.spec import Spec
@@ -20,6 +21,8 @@ from steer.study.spec import Spec
 WORLD_TRAINING_RUNS = 12  # a world model does not learn from the runs that calibrate it
 _LATEST = 200  # runs, that stand for all of a large study
 _USUAL_START = 0.25  # the quantile of the runs' first times: the later ones may be restarts
+_RUNS_TO_TELL = 3  # what the prior saves
+_LATE = 0.25  # of a run: few are stopped before that
 _WELL_PAST = 0.05  # of a run's length
 
 
@@ -107,6 +110,20 @@ class History:
                 found[name] = range_over(extremes)
         return found
 
+    def problem(self, spec: Spec, point: Point) -> Problem:
+        """As study.yaml states it, with what the records add. It needs no model and no rows."""
+        steady = spec.behaviour == "steady" or any(record.is_steady for record in self.finished)
+        return spec.problem(self.start, spec.end(point), self.ranges(spec), steady)
+
+    @property
+    def solver_seconds(self) -> float:
+        """The core time that its runs would have taken to their ends; infinite if unknown."""
+        timed = [record for record in self.usable if record.core_seconds and record.share]
+        if not timed:
+            return np.inf
+        whole = sum(r.core_seconds for r in timed) / sum(1 - r.saved for r in timed)
+        return whole * len(self.usable)
+
     def goes_past_the_end(self, spec: Spec) -> bool:
         """Whether most finished runs went on well past time.end."""
         completed = [record for record in self.usable if record.status == "completed"]
@@ -118,9 +135,13 @@ class History:
 
 
 def review(spec: Spec, records: Sequence[Record]) -> History:
-    """Of the study's main case: the latest that has enough runs, or the one that lacks fewest."""
-    histories = [review_case(spec, records, case) for case in cases.by_case(records) or [1]]
-    return min(histories, key=lambda history: history.runs_lacking)
+    """Of the study's main case."""
+    return main(review_case(spec, records, case) for case in cases.by_case(records) or [1])
+
+
+def main(latest_first: Iterable[History]) -> History:
+    """The latest case that has enough runs for a model, or else the one that lacks fewest."""
+    return min(latest_first, key=lambda history: history.runs_lacking)
 
 
 def review_case(spec: Spec, records: Sequence[Record], case: int) -> History:
@@ -134,9 +155,16 @@ def review_case(spec: Spec, records: Sequence[Record], case: int) -> History:
     usable = [r for r in suited if not starts_late(r.start, start, spec.end(r.parameters))]
     whole = {record.run for record in usable if record.is_whole(spec.end(record.parameters))}
 
-    audited = [record for record in usable if record.random_audit]
-    verdicts = [bool(record.audit and record.audit.wrong) for record in audited]
-    pause = calibration.last_pause([r.launched for r in audited], verdicts, spec.stopping.risk)
+    of_own_models = [r for r in usable if r.random_audit and r.rule != PriorRule.name]
+    pause = _last_pause(of_own_models, spec)
+    # A stop would have hidden a failure, also in a run that was never forecast.
+    of_the_prior = [
+        r
+        for r in usable
+        if (r.rule == PriorRule.name and r.random_audit) or (r.rule is None and _broke_late(r))
+    ]
+    tried = [record for record in usable if record.rule == PriorRule.name and record.has_result]
+    has_fields = spec.surrogate == "world" or any(record.has_fields for record in usable[-1:])
 
     # Quick runs end first, and are no fair sample until the slow ones before them have ended too.
     still_going = (r.launched for r in records if r.status == "running" and r.bound_to_finish)
@@ -156,13 +184,38 @@ def review_case(spec: Spec, records: Sequence[Record], case: int) -> History:
         experience=Experience(
             spec.stopping.risk,
             spec.stopping.audit,
+            spec.behaviour,
+            prior=spec.stopping.prior and not has_fields,
+            usable_runs=len(usable),
+            free_runs=sum(record.run in ours and not record.bound_to_finish for record in records),
             whole_runs=len(whole),
             calibration_runs=len(calibrating),
             judged_runs=len(whole | calibrating),
             own_runs=WORLD_TRAINING_RUNS if spec.surrogate == "world" else 0,
             pause=pause,
+            prior_rejected=_last_pause(of_the_prior, spec),
+            prior_saved=_mean_saving(tried) if len(tried) >= _RUNS_TO_TELL else None,
         ),
     )
+
+
+def _last_pause(judged: Sequence[Record], spec: Spec) -> calibration.Pause | None:
+    wrong = [record.audit.wrong if record.audit else record.broke for record in judged]
+    return calibration.last_pause([record.launched for record in judged], wrong, spec.stopping.risk)
+
+
+def _broke_late(record: Record) -> bool:
+    return record.broke and record.bound_to_finish and record.share > _LATE
+
+
+def _mean_saving(records: Sequence[Record]) -> float:
+    """An audit counts with what its stop would have saved."""
+
+    def saving(record: Record) -> float:
+        stop_at, start = record.audit and record.audit.stop_at, record.start or 0.0
+        return (record.end - stop_at) / (record.end - start) if stop_at else record.saved
+
+    return float(np.mean([saving(record) for record in records]))
 
 
 def _on_one_axis(spec: Spec, records: list[Record]) -> list[Record]:

@@ -12,12 +12,15 @@ from steer.forecasting.blend import training as blend
 from steer.forecasting.calibrating import calibrated
 from steer.forecasting.dataset import Dataset, TrainingRun
 from steer.forecasting.forecaster import TrainingJob
-from steer.forecasting.history import WORLD_TRAINING_RUNS
+from steer.forecasting.history import WORLD_TRAINING_RUNS, History
 from steer.forecasting.model import Model
+from steer.forecasting.prior import replay as prior
 from steer.forecasting.world import training as world
 from steer.forecasting.world.setup import why_unsuited
 from steer.stopping.grid import FIRST_CHECKPOINT
 from steer.stopping.replay import Replayer
+from steer.stopping.rules.prior import PriorRule
+from steer.study.spec import Spec
 
 ENOUGH_SAVED = 0.8  # where the blend saves this much, a world model has little left to win
 FEWEST_TIMES = 16  # a video model has no motion to learn from fewer frames
@@ -37,6 +40,21 @@ def train(dataset: Dataset, job: TrainingJob) -> Model:
         model = calibrated(dataset, *blend.train(dataset, job))
     job.report(1.0)
     return replace(model, metadata=replace(model.metadata, seconds=time.monotonic() - began))
+
+
+def beside_the_prior(model: Model, dataset: Dataset, spec: Spec, history: History) -> Model:
+    """Notes what the prior saves on the same runs, since `auto` uses whichever saves more."""
+    own, experience = model.metadata.calibration, replace(history.experience, pause=None)
+    has_fields = any(dataset.problem.shapes.values())
+    if (
+        spec.surrogate != "auto"
+        or has_fields
+        or not own.is_enough
+        or PriorRule(experience).warm_up()
+    ):
+        return model
+    own = replace(own, saved_by_prior=prior.saving(dataset, experience, to_beat=own.saved))
+    return replace(model, metadata=replace(model.metadata, calibration=own))
 
 
 def _world_is_worth_trying(dataset: Dataset, job: TrainingJob) -> bool:

@@ -23,6 +23,7 @@ from steer.stopping.calibration import Calibration, CalibrationTable
 from steer.stopping.problem import Problem
 from steer.stopping.replay import Replay
 from steer.stopping.rules import Experience
+from steer.stopping.rules.calibrated import CalibratedRule
 from steer.study.owner import Lease
 from steer.study.spec import Spec
 from steer.study.writing import replacing
@@ -42,8 +43,8 @@ def spec_digest(spec: Spec) -> str:
         "version": MODEL_VERSION,
         "parameters": {name: (one.scale, one.choices) for name, one in spec.parameters.items()},
         "defaults": spec.defaults,
-        "stopping": spec.stopping.model_dump(include={"risk", "after"}),
-        **spec.model_dump(include={"time", "quantities", "surrogate", "world"}),
+        "stopping": spec.stopping.model_dump(include={"risk", "after", "prior"}),
+        **spec.model_dump(include={"time", "quantities", "behaviour", "surrogate", "world"}),
     }
     return hashlib.sha256(msgspec.json.encode(parts)).hexdigest()[:16]
 
@@ -75,9 +76,9 @@ class ModelMetadata:
     seconds: float = 0.0  # that the training took
 
     @property
-    def experience(self) -> Experience:
-        """For a stop rule that goes by this model alone, with no study around it."""
-        return Experience(self.risk, calibration=self.calibration)
+    def rule(self) -> CalibratedRule:
+        """The stop rule that goes by this model alone, with no study around it."""
+        return CalibratedRule(Experience(self.risk, calibration=self.calibration))
 
 
 @dataclass(frozen=True)

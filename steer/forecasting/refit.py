@@ -14,7 +14,7 @@ from steer.forecasting.forecaster import TrainingJob
 from steer.forecasting.gridded import batch_size
 from steer.forecasting.history import History
 from steer.forecasting.model import Model
-from steer.stopping import audits, rules
+from steer.stopping import audits
 from steer.stopping.audits import Audit
 from steer.stopping.evaluate import first_stops
 from steer.stopping.replay import JudgedStop, Outcome
@@ -23,7 +23,7 @@ from steer.study.spec import Spec
 
 def audited(model: Model, unseen: Sequence[TrainingRun]) -> list[Audit]:
     """What stopping would have done to each run."""
-    problem, rule = model.problem, rules.choose(model.metadata.experience)
+    problem, rule = model.problem, model.metadata.rule
     found, size = [], batch_size(problem)
     for first in range(0, len(unseen), size):
         runs = [run.with_all_values() for run in unseen[first : first + size]]

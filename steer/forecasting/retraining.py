@@ -10,12 +10,39 @@ from steer.forecasting.model_store import ModelRef, ModelStore
 from steer.study.spec import Spec
 
 GROWTH = 1.15  # of the evidence; all trainings together then cost a few times the last one
+_FIRST_SECONDS = 60.0  # of core time, that a first training is taken to need
+# The share of solver time that a study's first model saves beyond the prior, and that a model of
+# more runs saves beyond the one before.
+_FIRST_GAIN, _LATER_GAIN = 0.12, 0.02
 _TRAINER = sys.executable, "-P", "-m", "steer.forecasting.trainer"
 
 log = logging.getLogger("steer")
 
 
 def outdated(history: History, model: ModelRef | None) -> bool:
+    return _is_unfit(history, model) or _has_grown(history, model)
+
+
+def due(history: History, model: ModelRef | None) -> bool:
+    """Training unasked is worth it only if the model could then stop runs, and if it pays.
+
+    A study is taken to have as many runs ahead of it as behind it.
+    """
+    if history.runs_lacking or not outdated(history, model):
+        return False
+    if history.rule(model).warm_up():  # nothing else stops a run
+        return True
+    if (
+        model
+        and history.experience_with(model).calibration
+        and model.metadata.calibration.is_enough
+    ):
+        pays = _LATER_GAIN * history.solver_seconds > model.metadata.seconds
+        return pays or _is_unfit(history, model)
+    return _FIRST_GAIN * history.solver_seconds > _FIRST_SECONDS
+
+
+def _is_unfit(history: History, model: ModelRef | None) -> bool:
     if model is None or not history.underlies(model):
         return True
     provenance, has_enough = model.metadata.provenance, not history.runs_lacking
@@ -24,12 +51,11 @@ def outdated(history: History, model: ModelRef | None) -> bool:
     if not history.interrupted.issuperset(provenance.interrupted):  # it is warier than it need be
         return True
     could_now_stop = has_enough and not model.metadata.calibration.is_enough
-    return history.evidence > provenance.evidence * (1 if could_now_stop else GROWTH)
+    return could_now_stop and history.evidence > provenance.evidence
 
 
-def due(history: History, model: ModelRef | None) -> bool:
-    """Training unasked is worth it only if the model could then stop runs."""
-    return not history.runs_lacking and outdated(history, model)
+def _has_grown(history: History, model: ModelRef | None) -> bool:
+    return model is not None and history.evidence > GROWTH * model.metadata.provenance.evidence
 
 
 def start_if_due(study: Path, spec: Spec, history: History) -> subprocess.Popen[bytes] | None:

@@ -5,12 +5,15 @@ from dataclasses import dataclass, replace
 
 from steer.forecasting.history import History
 from steer.forecasting.model_store import ModelRef
+from steer.forecasting.prior import context
+from steer.forecasting.prior.context import KnownRunRef, Lenders
 from steer.running.request import RunRequest
 from steer.stopping import rules
 from steer.stopping.decision import Decision, Reason
 from steer.stopping.evaluate import evaluate
 from steer.stopping.problem import Problem
 from steer.stopping.rules import Experience, StopRule
+from steer.stopping.rules.prior import PriorRule
 from steer.study import cases
 from steer.study.record import Record, Role
 from steer.study.spec import Spec
@@ -24,7 +27,8 @@ class Admission:
     why: Decision | None  # it goes to the end; None for a run that may be stopped
     case: int
     same_as: int | None
-    model: str | None  # the one to ask for forecasts
+    model: str | None  # the one to ask for forecasts; else the prior makes them
+    known: tuple[KnownRunRef, ...]  # the finished runs to show the prior
     problem: Problem  # that model's, or else as study.yaml states it
     experience: Experience
 
@@ -47,12 +51,13 @@ def admit(
     records: Sequence[Record],
     review: Callable[[int], History],
     model_of: Callable[[int], ModelRef | None],
+    borrowed: Lenders,
     request: RunRequest,
     coin: float,
 ) -> Admission:
     """`records` tell the cases apart. `review` and `model_of` give a case's history and model.
 
-    `coin` is a random number from 0 to 1.
+    `borrowed` are the cases of the studies that `borrow` names. `coin` is random, from 0 to 1.
     """
     placed = cases.place(records, request.fingerprint, request.point)
     case, same_as = placed.case, placed.same_as
@@ -74,16 +79,20 @@ def admit(
     else:
         role, why = "history", replace(at_launch, change=change)
 
-    if model and role != "history":
+    name, problem = None, history.problem(spec, request.point)
+    known: tuple[KnownRunRef, ...] = ()
+    if model and role != "history" and not isinstance(rule, PriorRule):
         name, problem = model.name, model.metadata.problem
-    else:
-        name, problem = None, spec.problem(history.start, run.end, history.ranges(spec))
+    elif rule.experience.prior:
+        lenders = [*context.other_cases(records, case, review), *borrowed]
+        known = context.nearest(problem, request.point, history, lenders)
     return Admission(
         role,
         why,
         case,
         same_as,
         name,
+        known,
         problem,
         rule.experience,
         history.last_block,

@@ -5,6 +5,7 @@ import logging
 from collections import deque
 from dataclasses import replace
 
+from steer.running.prior_forecasts import PriorForecasts
 from steer.series import NO_ROWS
 from steer.serving.client import Forecasts
 from steer.stopping.decision import Decision, Reason
@@ -29,7 +30,11 @@ class Decider:
     """
 
     def __init__(
-        self, forecasts: Forecasts, rule: StopRule, grid: Grid, bound_to_finish: bool
+        self,
+        forecasts: Forecasts | PriorForecasts,
+        rule: StopRule,
+        grid: Grid,
+        bound_to_finish: bool,
     ) -> None:
         self.allowed_stop: AllowedStop | None = None
         self.decision = Decision(Reason.NO_FORECAST)  # the latest
@@ -42,7 +47,7 @@ class Decider:
         self._said = ""
 
     @property
-    def server_error(self) -> str:
+    def forecast_error(self) -> str:
         return self._forecasts.error
 
     def update(self, run: RunSoFar, first: int) -> bool:

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from steer.forecasting.history import History
 from steer.running import result
 from steer.running.admission import Admission
-from steer.stopping.calibration import Calibration
+from steer.stopping.forecast import Forecast
 from steer.stopping.problem import Problem
+from steer.stopping.rules import StopRule
 from steer.study.record import Record
 
 _MOST_NAMES = 5
@@ -20,13 +21,14 @@ def launched(run: str, admitted: Admission) -> None:
         log.info("%s is recorded and goes to the end: %s", run, admitted.why.explanation)
     else:
         log.info("%s will be stopped once the rest of it can be forecast", run)
-    experience = admitted.experience
-    calibration = experience.calibration if admitted.model else None
-    for line in promise(admitted.problem, experience.risk, calibration):
+    for line in promise(admitted.problem, None if admitted.role == "history" else admitted.rule):
         log.info("%s", line)
+    borrowed = sum(known.borrowed for known in admitted.known)
+    if borrowed:
+        log.info("%d finished runs of another case help to forecast it", borrowed)
     if admitted.model and admitted.interrupted:
         log.info("%s", interrupted_note(admitted.interrupted))
-    if admitted.left_out and not admitted.model:
+    if admitted.left_out and not (admitted.model or borrowed):
         log.info(
             "%d earlier runs are of another case, or do not suit study.yaml", admitted.left_out
         )
@@ -36,17 +38,18 @@ def launched(run: str, admitted: Admission) -> None:
         )
 
 
-def promise(problem: Problem, risk: float, calibration: Calibration | None) -> list[str]:
+def promise(problem: Problem, rule: StopRule | None) -> list[str]:
     """What a stop promises of each quantity, and how often that may fail."""
     lines = [f"tolerance: {quantity.promise}" for quantity in problem.quantities]
     lines += filter(None, (quantity.near_zero_advice for quantity in problem.quantities))
-    if calibration and calibration.is_enough:
-        lines.append(
-            f"risk: on average, at most {100 * risk:g}% of runs are stopped outside a tolerance; "
-            f"calibrated on {calibration.runs} runs"
-            + (f"; worst known miss: {calibration.worst_miss}" if calibration.worst_miss else "")
-        )
+    if rule and not rule.warm_up():
+        lines.append(f"risk: {rule.risk_note()}")
     return lines
+
+
+def outlook(forecast: Forecast, end: float) -> None:
+    answers = "; ".join(answer.phrase(name) for name, answer in forecast.final.items())
+    log.info("at %g of %g, the forecast is: %s", forecast.times[0], end, answers)
 
 
 def interrupted_note(runs: Sequence[str]) -> str:
@@ -59,12 +62,13 @@ def interrupted_note(runs: Sequence[str]) -> str:
 
 def ended(record: Record) -> None:
     headline = record.reason if record.status == "stopped" else f"{record.status}: {record.reason}"
-    saved = f" ({record.saved:.0%} saved)" if record.saved else ""
+    at_most = "up to " if record.is_steady and record.likely_end is None else ""  # it may converge
+    saved = f" ({at_most}{record.saved:.0%} saved)" if record.saved else ""
     log.info("%s %s%s", record.run, headline, saved)
     if record.is_forecast:
         for name, answer in record.final.items():
             log.info("forecast: %s", answer.phrase(name))
-    if record.status == "stopped" and record.command:
+    if record.status == "stopped" and (record.command or record.watched):
         log.info(
             "the solver's last row and saved state are those of the stop, not the answer; "
             "the answer is in %s",

@@ -9,6 +9,7 @@ from typing import Protocol
 from steer.forecasting import history as histories
 from steer.forecasting import retraining
 from steer.forecasting.model_store import ModelStore
+from steer.forecasting.prior import context
 from steer.running import admission, messages
 from steer.running.admission import Admission
 from steer.running.request import RunRequest
@@ -45,7 +46,8 @@ class LocalRegistry:
         review = cache(partial(histories.review_case, spec, records))
         coin = random.SystemRandom().random()  # a solver may have seeded the module's generator
         model_of = partial(ModelStore(self._study).current, spec)
-        admitted = admission.admit(spec, records, review, model_of, request, coin)
+        borrowed = context.borrowed_studies(self._study, spec)
+        admitted = admission.admit(spec, records, review, model_of, borrowed, request, coin)
         name = self._store.claim()
         if not admitted.model:
             retraining.start_if_due(self._study, spec, review(admitted.case))

@@ -11,6 +11,7 @@ from steer.errors import SteerError
 from steer.series import Growing, Series, flat, interpolate
 from steer.stopping import audits
 from steer.stopping.audits import Audit
+from steer.stopping.rules.prior import PriorRule
 from steer.study import points, today
 from steer.study.record import Run
 from steer.study.spec import Spec
@@ -150,4 +151,9 @@ def _audit(before: Run, rows: Series) -> Audit | None:
     if not before.record.is_steady:  # whose answer is its last row, also past time.end
         rows = rows[: int(np.searchsorted(rows.times, forecast.times[-1])) + 1]
     rest = Series(forecast.times, forecast.mean)
-    return audits.of_forecast(quantities, rest, rows, float(forecast.times[0]))
+    answers = {
+        quantity.name: forecast.final[quantity.name].value or 0.0
+        for quantity in quantities
+        if quantity.measure.prior_error == "answer" and before.record.rule == PriorRule.name
+    }
+    return audits.of_forecast(quantities, rest, answers, rows, float(forecast.times[0]))

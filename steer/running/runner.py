@@ -16,6 +16,7 @@ from steer.running import messages, resuming
 from steer.running.admission import Admission
 from steer.running.decider import Decider
 from steer.running.ending import Ending, conclude, ended_early, trusted_rows
+from steer.running.prior_forecasts import PriorForecasts
 from steer.running.recorder import Recorder
 from steer.running.registry import LocalRegistry, RunRegistry
 from steer.running.request import CaseTiming, RunRequest
@@ -23,7 +24,7 @@ from steer.series import NO_ROWS, Array, Growing, Series
 from steer.serving.client import AskingRun, Forecasts
 from steer.stopping import audits, guards, steady
 from steer.stopping.decision import Decision, Reason
-from steer.stopping.evaluate import AllowedStop
+from steer.stopping.evaluate import AllowedStop, evaluate
 from steer.stopping.forecast import Forecast, continued
 from steer.stopping.problem import RunSoFar, Stages, is_at_end
 from steer.study import answers
@@ -32,6 +33,8 @@ from steer.study.owner import Owner
 from steer.study.record import Record, Run, Source, updated_from_rows
 from steer.study.spec import Spec
 from steer.study.store import Store
+
+_TOLD_AT = 0.25, 0.5, 0.75  # shares of a run that is not stopped, at which its forecast is told
 
 log = logging.getLogger("steer")
 
@@ -53,7 +56,9 @@ class Runner:
         self._mask: Array | None = None
         self._splice = resuming.Splice(request.resume) if request.resume else None
         self._admitted: Admission | None = None  # a resumed run has none
-        self._decider: Decider | None = None  # nor has a run without a model
+        self._decider: Decider | None = None  # nor has one that cannot be stopped
+        self._prior: PriorForecasts | None = None  # where no model of the study forecasts it
+        self._told = 0  # of the shares in _TOLD_AT
         self._timing = request.timing
         self._stages: tuple[Stages, ...] = ()
         self._waited_until: float | None = None  # for the last stage
@@ -86,13 +91,19 @@ class Runner:
 
     def forecast(self) -> Forecast | None:
         """The rest of the run, as it looked at the latest checkpoint that has been forecast."""
-        if not (self._decider and self._decider.forecast):
+        rows, decider = self.rows.numbers(), self._decider
+        if self._prior and self._admitted and self.record.bound_to_finish:
+            forecast = self._prior.of(rows) if len(rows) and not rows.has_fields else None
+            why = None if decider else self._admitted.why
+            decision = why or evaluate(self._admitted.rule, self._so_far(), forecast)
+            return forecast and continued(forecast, decision, rows)
+        if not (decider and decider.forecast):
             return None
-        stop = self._decider.allowed_stop
-        decision = stop.decision if stop else self._decider.decision
+        stop = decider.allowed_stop
+        decision = stop.decision if stop else decider.decision
         if stop:  # a run that is bound to finish keeps this forecast, whatever it goes on to do
             decision = guards.left_forecast(stop.forecast, self.rows) or decision
-        return continued(self._decider.forecast, decision, self.rows.numbers())
+        return continued(decider.forecast, decision, rows)
 
     # While the solver runs.
 
@@ -138,6 +149,10 @@ class Runner:
             arrived, hold_back=self._stop_was_asked and self._request.stop.by_signal
         )
         self._note_waiting(rows)
+        if not first and len(rows) and self._admitted and not self._admitted.experience.usable_runs:
+            self._start_at(float(rows.times[0]))
+        if not self._decider:
+            self._tell_the_forecast()
         if self._decider and not self._stop_was_asked:
             passed_a_checkpoint = self._decider.update(self._so_far(), first)
             if passed_a_checkpoint and self._request.wait:
@@ -224,20 +239,40 @@ class Runner:
             prepared=request.prepared,
             campaign=request.campaign,
             model=admitted.model,
-            rule=admitted.rule.name if admitted.model else None,
-            quantities=admitted.problem.quantities if admitted.model else (),
+            rule=None if admitted.role == "history" else admitted.rule.name,
+            quantities=() if admitted.role == "history" else admitted.problem.quantities,
         )
         messages.launched(record.run, admitted)
-        if admitted.model:
-            subject = AskingRun(self._study.resolve(), admitted.model, request.point, record.end)
-            self._new_run = spec.new_run(request.point, self._start)
-            self._decider = Decider(
-                Forecasts(subject, server),
-                admitted.rule,
-                admitted.problem.grid,
-                bound_to_finish=record.bound_to_finish,
-            )
+        self._prepare_forecasts(admitted, server)
         return Run(record, NO_ROWS)
+
+    def _prepare_forecasts(self, admitted: Admission, server: str | None) -> None:
+        self._new_run = run = self._spec.new_run(self._request.point, self._start)
+        forecasts: Forecasts | PriorForecasts
+        if admitted.model:
+            subject = AskingRun(self._study.resolve(), admitted.model, run.point, run.end)
+            forecasts = Forecasts(subject, server)
+        elif admitted.experience.prior:
+            forecasts = self._prior = PriorForecasts(self._study, self._spec, admitted, run)
+        if admitted.role != "history":
+            grid, bound_to_finish = admitted.problem.grid, admitted.role != "free"
+            self._decider = Decider(forecasts, admitted.rule, grid, bound_to_finish)
+
+    def _start_at(self, start: float) -> None:
+        """A case's first run shows where runs start."""
+        assert self._admitted
+        end, steady = self.record.end, self._admitted.problem.steady or self._source.steady
+        if start < end and not self._stop_was_asked:
+            problem = self._spec.problem(start, end, steady=steady)
+            self._admitted = changed(self._admitted, problem=problem)
+            self._prepare_forecasts(self._admitted, None)
+
+    def _tell_the_forecast(self) -> None:
+        passed = sum(share <= (self.progress() or 0.0) for share in _TOLD_AT)
+        if passed > self._told and not self.at_end:
+            self._told, forecast = passed, self.forecast()
+            if forecast:
+                messages.outlook(forecast, self.record.end)
 
     def _resumed(self, run: Run) -> Run:
         log.info("%s is resumed, and goes to the end", run.record.run)
@@ -350,8 +385,8 @@ class Runner:
         )
 
     def _why_not_stopped(self) -> str:
-        if self._decider and self._decider.server_error:
-            return self._decider.server_error
+        if self._decider and self._decider.forecast_error:
+            return self._decider.forecast_error
         if self._admitted is None:
             return Decision(Reason.RESUMED).explanation
         if self._admitted.why:

@@ -56,13 +56,20 @@ def of_stop(problem: Problem, stop: AllowedStop | None, rows: Series, broke: boo
     if stop_at == rows.times[-1]:  # the solver had ended by itself
         return Audit()
     whole = problem.grid.to_end(rows.numbers(), stop.run.end, True, problem.steady)
-    return of_forecast(quantities, stop.forecast.rest, whole, stop_at)
+    return of_forecast(quantities, stop.forecast.rest, stop.forecast.answers, whole, stop_at)
 
 
 def of_forecast(
-    quantities: Sequence[Quantity], rest: Series, whole: Series, stop_at: float
+    quantities: Sequence[Quantity],
+    rest: Series,
+    answers: Mapping[str, float],
+    whole: Series,
+    stop_at: float,
 ) -> Audit:
-    """Judges the forecast `rest` by its own tolerances, or the true run's where those are less."""
+    """Judges the forecast `rest` by its own tolerances, or the true run's where those are less.
+
+    `answers` are those that were forecast apart from it.
+    """
     seen = max(int(np.searchsorted(whole.times, stop_at, "right")), 1)
     rest = rest[rest.times > whole.times[seen - 1]]
     judged_by, errors = [], {}
@@ -70,6 +77,9 @@ def of_forecast(
         truth, forecast = flat(whole.values[quantity.name]), flat(rest.values[quantity.name])
         hindsight = Hindsight(whole.times, truth, seen, rest.times, forecast)
         errors[quantity.name] = float(quantity.measure.error(hindsight))
+        if quantity.name in answers:
+            true = float(quantity.measure.answer(whole.times, truth).mean())
+            errors[quantity.name] = abs(answers[quantity.name] - true)
         true_tolerance = quantity.for_run(whole.times, truth).tolerance
         judged_by.append(replace(quantity, tolerance=min(quantity.tolerance, true_tolerance)))
     return Audit.of(stop_at, judged_by, errors)

@@ -28,6 +28,8 @@ class Calibration:
     runs_lacking: int = 0  # for the stated risk
     since: float | None = None  # the time of the pause after which its runs were launched
     worst_miss: str = ""  # among them, in words
+    saved: float = 0.0  # the share of their time, in a replay
+    saved_by_prior: float = 0.0  # in the same way; nothing if too many of its stops were wrong
 
     @property
     def is_enough(self) -> bool:
@@ -58,7 +60,8 @@ def runs_needed(risk: float) -> int:
     return math.ceil(1 / risk - _ROUNDING) - 1
 
 
-def _rank(runs: int, risk: float) -> int:
+def wrong_allowed(runs: int, risk: float) -> int:
+    """How many of so many runs a risk allows to be stopped wrongly."""
     return math.floor(risk * (runs + 1) + _ROUNDING)
 
 
@@ -69,7 +72,7 @@ def lowest_wrong(scores: Array, wrong: NDArray[np.bool_]) -> Array:
 
 def threshold(lowest: Array, risk: float) -> float:
     """The score to stay below. With too few runs it is 0, which no score is below."""
-    rank = _rank(len(lowest), risk)
+    rank = wrong_allowed(len(lowest), risk)
     return min(float(np.sort(lowest)[rank - 1]), HIGHEST_SCORE) if rank else 0.0
 
 
@@ -78,7 +81,7 @@ def cover(ratios: Array, risk: float) -> Array:
 
     With too few runs for that, the largest of them.
     """
-    return np.asarray(np.sort(ratios, axis=0)[-max(_rank(len(ratios), risk), 1)])
+    return np.asarray(np.sort(ratios, axis=0)[-max(wrong_allowed(len(ratios), risk), 1)])
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,11 @@ class Reason(Enum):
         "stopping is paused: {wrong} of {audits} audits would have been stopped wrongly, too many "
         "for a risk of {risk:.3g}. It resumes once {runs} runs have finished since then"
     )
+    PRIOR_REJECTED = (
+        "{wrong} of {audits} audits would have been stopped wrongly on what steer knows of other "
+        "simulations, so runs go to the end until it has learned yours: {runs} more"
+    )
+    NO_PRIOR = "the study goes by its own model alone"
 
     # From a stop rule, about a forecast.
     TOO_UNCERTAIN = "{name} is {ratio:.3g} times too uncertain for its tolerance of {tolerance}"
@@ -26,6 +31,10 @@ class Reason(Enum):
     UNLIKE_IN_PARAMETERS = "this run's parameters are far from those of every finished run"
     UNLIKE_IN_ROWS = "so far this run looks unlike every finished one"
     UNLIKE_IN_GEOMETRY = "this run's geometry is unlike that of every finished run"
+    TOO_FEW_ROWS = "there are too few rows to forecast from"
+    FIELDS_NEED_A_MODEL = "a field can be forecast only by a model of the study's own runs"
+    SWING_GROWS = "a swing is still growing, so the run does not yet show the stated behaviour"
+    MEAN_DRIFTS = "a mean is still drifting, so the run does not yet show the stated behaviour"
 
     # From the guards.
     OUTSIDE_RANGE = "{parameter}={value} is outside its range in study.yaml, {allowed}"

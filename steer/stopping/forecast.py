@@ -23,17 +23,19 @@ class CheckpointForecast:
     checkpoint: int
     quantities: tuple[Quantity, ...]  # with this run's own tolerances
     expected_errors: tuple[float, ...]  # of each quantity, in tolerances
-    out_of_domain: Reason | None  # how the run is unlike the calibration runs, if it is
+    out_of_domain: Reason | None  # how the run is unlike those that the risk is known for
     rest: Series
     band: Mapping[str, Array]  # half-width at each of the rest's times; for a field, maybe by cell
     margin: Mapping[str, float]  # half-width for the quantity's answer
+    # Answers that were forecast apart, since the likeliest curve does not give the likeliest one.
+    answers: Mapping[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Answer:
     """A quantity's value at the end, or its average, peak, amplitude or time of crossing.
 
-    For a field it is the spatial mean. None is a level that is never reached.
+    For a field it is the spatial mean. None is a level that is never reached, or no bound.
     """
 
     value: float | None
@@ -50,6 +52,8 @@ class Answer:
             "never" if x is None else f"{x:.6g}" for x in (self.value, self.lower, self.upper)
         )
         what = "at the end" if self.is_last_row else self.measure
+        if self.lower is None and not MEASURES[self.measure].is_time:
+            return f"{name} {what} {value} (how far off that may be is not known)"
         return f"{name} {what} {value}" + (f" ({lower} to {upper})" if lower != upper else "")
 
 
@@ -103,17 +107,27 @@ def continued(forecast: CheckpointForecast, decision: Decision, rows: Series) ->
         lower[name], upper[name] = mean[name] - band, mean[name] + band
         whole = joined(rows.times, flat(simulated), rest.times, flat(ahead))
         margin = margin if len(rest) else 0.0
-        final[name] = answer_of(quantity, *whole, margin, len(rows), decision.stop)
+        apart = forecast.answers.get(name) if len(rest) else None
+        final[name] = answer_of(quantity, *whole, margin, len(rows), decision.stop, apart)
     times = np.concatenate([last.times, rest.times])
     tolerances = {quantity.name: quantity.tolerance for quantity in forecast.quantities}
     return Forecast(decision.stop, decision.sentence, times, mean, lower, upper, final, tolerances)
 
 
 def answer_of(
-    quantity: Quantity, times: Array, values: Array, margin: float, seen: int, stopped: bool = False
+    quantity: Quantity,
+    times: Array,
+    values: Array,
+    margin: float,
+    seen: int,
+    stopped: bool = False,
+    value: float | None = None,
 ) -> Answer:
-    """The answer of a whole run, of which the first `seen` rows are simulated."""
-    value = float(quantity.measure.answer(times, values).mean())
+    """The answer of a whole run, of which the first `seen` rows are simulated.
+
+    `value` is given if it was forecast apart from the rows.
+    """
+    value = float(quantity.measure.answer(times, values).mean()) if value is None else value
     bounds = quantity.measure.bounds(value, margin, times, seen, stopped)
     number, lower, upper = (x if np.isfinite(x) else None for x in (value, *bounds))
     return Answer(number, lower, upper, quantity.measure_name)

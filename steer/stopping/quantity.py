@@ -64,7 +64,10 @@ class Quantity(msgspec.Struct, frozen=True):
 
     def for_run(self, times: Array, values: Array) -> "Quantity":
         """With the tolerance of this one whole run, simulated or forecast."""
-        size = float(self.answer_size(times, values))
+        return self.for_size(float(self.answer_size(times, values)))
+
+    def for_size(self, size: float) -> "Quantity":
+        """With the tolerance of a run whose answer has this size."""
         if not np.isfinite(size):
             return self
         return replace(self, tolerance=float(self.tolerance_for(size)), size=size)

@@ -65,6 +65,7 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
     simulated_until: float | None = None
     last_step: float = 0.0
     block: int | None = None
+    has_fields: bool = False
     steady: bool = False  # by the solver's settings; see `is_steady`
     converged: bool = False  # a steady run, by the solver's word or else by the tolerances
     extremes: dict[str, Extremes] = {}  # of each quantity after the start, in a whole run
@@ -232,6 +233,7 @@ def updated_from_rows(record: Record, rows: Series, source: Source) -> Record:
         time_column=source.time_column,
         block=source.block,
         files=source.files,
+        has_fields=rows.has_fields,
         steady=source.steady,
         diverged=bool(times[-1] < rows.times[-1]),
     )

@@ -299,8 +299,9 @@ class StoppingSpec(Section):
     """The `stopping` section has the risk, the share of runs to audit, and the earliest stop."""
 
     risk: Annotated[Share, Field(gt=0, le=0.5)] = 0.05
-    audit: Share = 0.1
+    audit: Share | None = None  # by default, the stop rule's own rate
     after: Moment | None = None
+    prior: bool = True
 
 
 class TrainingSpec(Section):
@@ -422,6 +423,7 @@ class Spec(Section):
     time: TimeSpec
     quantities: Annotated[dict[str, QuantitySpec], Field(min_length=1, max_length=MOST_QUANTITIES)]
     behaviour: Behaviour = "transient"
+    borrow: tuple[str, ...] = ()  # studies' folders, as seen from this one's
     stopping: StoppingSpec = StoppingSpec()
     surrogate: Annotated[str, _one_of(["auto", *SURROGATES, "world"])] = "auto"
     world: WorldOptions = WorldOptions()
@@ -432,6 +434,11 @@ class Spec(Section):
     @classmethod
     def _none_yet(cls, given: Any) -> Any:
         return {} if given == "" else given
+
+    @field_validator("borrow", mode="before")
+    @classmethod
+    def _one_or_many(cls, given: Any) -> Any:
+        return [*filter(None, [given])] if isinstance(given, str) else given
 
     @field_validator("time")
     @classmethod
@@ -498,11 +505,15 @@ class Spec(Section):
         return tuple(parameter.scale_named(name) for name, parameter in self.parameters.items())
 
     def problem(
-        self, start: float = 0.0, end: float = 0.0, ranges: Mapping[str, float] | None = None
+        self,
+        start: float = 0.0,
+        end: float = 0.0,
+        ranges: Mapping[str, float] | None = None,
+        steady: bool = False,
     ) -> Problem:
         """As study.yaml states it, for a run from `start` to `end`, with any known ranges."""
         quantities = (
-            stated.quantity(name, (ranges or {}).get(name, 0.0), length=max(end - start, 0.0))
+            stated.quantity(name, (ranges or {}).get(name, 0.0), max(end - start, 0.0), steady)
             for name, stated in self.quantities.items()
         )
         return Problem(tuple(quantities), self.scales, Grid(start))

@@ -8,7 +8,6 @@ import pytest
 from adapters import solvers
 from steer.forecasting import refit
 from steer.series import NO_ROWS
-from steer.stopping import rules
 from steer.stopping.evaluate import evaluate
 from steer.stopping.forecast import continued
 from steer.stopping.problem import RunSoFar
@@ -51,7 +50,7 @@ def judged(spec, known, new):
 
 
 def forecast_of(model, point, rows):
-    run, rule = RunSoFar(point, rows, 1.0), rules.choose(model.metadata.experience)
+    run, rule = RunSoFar(point, rows, 1.0), model.metadata.rule
     (forecast,) = model.forecast([run])
     return continued(forecast, evaluate(rule, run, forecast), rows)
 

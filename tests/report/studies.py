@@ -51,7 +51,7 @@ def run_of(number, values, point=None, until=10.0, stop=None, bias=0.1, unit="K"
     if record.status == "stopped":
         record = replace(record, quantities=quantities, final=dict(forecast.final))
     else:
-        audit = audits.of_forecast(quantities, rest, whole, stop)
+        audit = audits.of_forecast(quantities, rest, {}, whole, stop)
         if record.status == "failed":
             audit = Audit.of(stop, quantities, dict.fromkeys(values, math.inf))
         record = replace(record, quantities=quantities, audit=audit)

@@ -7,11 +7,15 @@ Leading axes hold several forecasts of the same run.
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 import numpy as np
 
 from steer.series import Array, interpolate, joined
+
+# Which of the prior's errors is a measure's own: the largest, mean or last over the rest of the
+# curve, that of the window's average, or that of the answer so far, forecast as a curve by itself.
+PriorError = Literal["largest", "mean", "last", "average", "answer"]
 
 
 @dataclass(frozen=True)
@@ -57,6 +61,7 @@ class Measure(ABC):
     is_last_row: ClassVar[bool] = False  # its answer is the value at the end
     bounds_every_row: ClassVar[bool] = False  # its tolerance holds at every later row
     has_own_curve: ClassVar[bool] = False  # its answer is forecast directly: see `answer_so_far`
+    prior_error: ClassVar[PriorError] = "answer"
 
     @abstractmethod
     def answer(self, times: Array, values: Array) -> Array:
@@ -92,6 +97,14 @@ class Measure(ABC):
     ) -> tuple[float, float]:
         """The lowest and highest answer of a run whose first `seen` rows are simulated."""
         return value - margin, value + margin
+
+    def margin(self, times: Array, values: Array, seen: int, error: float) -> float:
+        """How far off the answer may be, if the prior's error for this measure is `error`."""
+        return error
+
+    def leeway(self, times: Array, values: Array, seen: int, margins: Array) -> Array:
+        """The largest such error for each of these margins."""
+        return margins
 
     def promised_rows(self, is_field: bool) -> slice:
         """The later rows that a stop promises to be within the tolerance."""

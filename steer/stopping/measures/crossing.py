@@ -5,6 +5,8 @@ import numpy as np
 from steer.series import Array
 from steer.stopping.measures.base import Measure
 
+_TRIED_ERRORS = np.geomspace(1e-5, 2, 100)  # of the run's greatest distance from the level
+
 
 class Crossing(Measure):
     """`measure: crossing`: when the level is first reached, from the side that the run starts on.
@@ -15,6 +17,7 @@ class Crossing(Measure):
     summary = "the time at which a `level` is first reached"
     takes_level = True
     is_time = True
+    prior_error = "largest"
 
     def answer(self, times: Array, values: Array) -> Array:
         above = values - self.level
@@ -50,6 +53,26 @@ class Crossing(Measure):
         is_reached = value + margin <= end or stopped
         latest = min(value + margin, end) if is_reached else np.inf
         return max(value - margin, simulated_until), latest
+
+    def margin(self, times: Array, values: Array, seen: int, error: float) -> float:
+        return float(self._shifts(times, values, seen, np.array([error]))[0])
+
+    def leeway(self, times: Array, values: Array, seen: int, margins: Array) -> Array:
+        furthest = np.abs(values - self.level).max()
+        errors = np.append(furthest * _TRIED_ERRORS, np.inf)
+        within = np.searchsorted(self._shifts(times, values, seen, errors), margins, "right")
+        return np.asarray(np.append(0, errors)[within])
+
+    def _shifts(self, times: Array, values: Array, seen: int, errors: Array) -> Array:
+        """How far the answer moves if all values after the first `seen` are off by each error."""
+        if np.isfinite(self.answer(times[:seen], values[:seen])).all():
+            return np.zeros(len(errors))
+        times, values = times[seen - 1 :], values[seen - 1 :]
+        moves = np.multiply.outer([-1, 1], errors.clip(0, np.finfo("f4").max))[..., None, None]
+        moved = self.answer(times, values + moves * (times > times[0])[:, None])[..., 0]
+        answer = self.answer(times, values)[0]
+        agree = moved == answer  # two infinite answers differ by nothing
+        return np.asarray(np.abs(np.where(agree, 0, moved) - np.where(agree, 0, answer)).max(0))
 
     def noise_error(self, deviation: float, rows: int) -> float:
         return 0.0

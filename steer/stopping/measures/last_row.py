@@ -46,6 +46,7 @@ class LargestError(_LastRow):
     summary = "the whole curve, at every later time"
     when = " at every later time"
     bounds_every_row = True
+    prior_error = "largest"
 
     def error(self, hindsight: Hindsight) -> Array:
         return np.asarray(hindsight.misses.max((-2, -1), initial=0))
@@ -59,6 +60,7 @@ class MeanError(_LastRow):
 
     summary = "the curve's error, averaged over the later times and a field's cells"
     when = " on average over the rest of the run, and at its end"
+    prior_error = "mean"
 
     def error(self, hindsight: Hindsight) -> Array:
         if hindsight.seen == len(hindsight.times):
@@ -78,6 +80,7 @@ class Final(_LastRow):
 
     summary = "the value at the end"
     when = " at the end"
+    prior_error = "last"
 
     def error(self, hindsight: Hindsight) -> Array:
         return np.asarray(np.abs(self._last_forecast(hindsight) - hindsight.truth[-1]).max(-1))

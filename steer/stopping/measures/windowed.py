@@ -46,6 +46,7 @@ class TimeAverage(_Windowed):
     word = "average"
     summary = "the time average over the last 25% of the run, or another `window`"
     default_window = 0.25
+    prior_error = "average"
 
     def _of_window(self, times: Array, values: Array) -> Array:
         if len(times) == 1:

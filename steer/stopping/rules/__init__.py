@@ -2,15 +2,18 @@
 
 from steer.stopping.rules.base import Experience, StopRule
 from steer.stopping.rules.calibrated import CalibratedRule
+from steer.stopping.rules.prior import PriorRule
 
 __all__ = ["RULES", "Experience", "StopRule", "choose"]
 
-# In order of preference.
-RULES: tuple[type[StopRule], ...] = (CalibratedRule,)
+# Of two that are equally good, the first is used.
+RULES: tuple[type[StopRule], ...] = (CalibratedRule, PriorRule)
 
 
 def choose(experience: Experience) -> StopRule:
-    """The first rule that is ready to stop runs, or else the one that lacks the fewest."""
+    """The ready rule that saves most, or else the one that lacks the fewest runs."""
     rules = [rule(experience) for rule in RULES]
-    ready = (rule for rule in rules if not rule.warm_up())
-    return next(ready, min(rules, key=lambda rule: rule.runs_lacking()))
+    ready = [rule for rule in rules if not rule.warm_up()]
+    if ready:
+        return max(ready, key=lambda rule: rule.expected_saving())
+    return min(rules, key=lambda rule: rule.runs_lacking())

@@ -4,9 +4,15 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import ClassVar
 
+import numpy as np
+
 from steer.stopping.calibration import Calibration, Pause
-from steer.stopping.decision import Decision
+from steer.stopping.decision import Decision, Reason
 from steer.stopping.forecast import CheckpointForecast
+from steer.stopping.problem import Behaviour
+
+USUAL_AUDIT_RATE = 0.1
+_JUST_OVER = 1.01  # so that no ratio is printed as 1
 
 
 @dataclass(frozen=True)
@@ -14,12 +20,18 @@ class Experience:
     """The user's settings, and what the earlier runs of a case have come to."""
 
     risk: float
-    audit: float = 0.0  # stopping.audit
+    audit: float | None = None  # stopping.audit, if it is stated
+    behaviour: Behaviour = "transient"
+    prior: bool = False  # study.yaml allows the prior, and the quantities are no fields
+    usable_runs: int = 0  # that have ended, in whatever way
+    free_runs: int = 0  # that were launched with leave to stop
     whole_runs: int = 0  # known to their end
     calibration_runs: int = 0  # bound to finish at their launch, and now whole or failed
     judged_runs: int = 0  # of either kind
     own_runs: int = 0  # that the forecaster has to keep for its training, and never calibrates on
-    pause: Pause | None = None
+    pause: Pause | None = None  # by the audits of the study's own models
+    prior_rejected: Pause | None = None  # by the audits of the prior
+    prior_saved: float | None = None  # the mean share that it saved, once a few runs tell
     calibration: Calibration | None = None  # of the case's current model, if it has one
 
 
@@ -44,9 +56,32 @@ class StopRule(ABC):
         """Why it cannot stop any run yet; None once it can."""
 
     @abstractmethod
+    def expected_saving(self) -> float:
+        """The share that it saves within the risk, as far as the study's own runs tell."""
+
+    @abstractmethod
+    def risk_note(self) -> str:
+        """How often a stop is wrong, and how that is known, for users."""
+
+    @abstractmethod
     def decide(self, forecast: CheckpointForecast) -> Decision:
         """Whether this forecast is within the tolerances, at the stated risk."""
 
     def audit_rate(self) -> float:
         """The share of runs that go to the end regardless, to check the rule."""
-        return self.experience.audit
+        stated = self.experience.audit
+        return USUAL_AUDIT_RATE if stated is None else stated
+
+
+def by_score(forecast: CheckpointForecast, threshold: float) -> Decision:
+    """The score is the largest of the quantities' expected errors, in tolerances."""
+    if forecast.out_of_domain:
+        return Decision(forecast.out_of_domain)
+    worst = int(np.argmax(forecast.expected_errors))  # the first NaN, if there is one
+    score, about = forecast.expected_errors[worst], (forecast.quantities[worst],)
+    if not np.isfinite(score):
+        return Decision(Reason.CANNOT_FORECAST, quantities=about)
+    if score >= threshold:
+        ratio = max(score / threshold, _JUST_OVER) if threshold else np.inf
+        return Decision(Reason.TOO_UNCERTAIN, {"ratio": ratio}, about)
+    return Decision(Reason.WITHIN_TOLERANCE, quantities=forecast.quantities)

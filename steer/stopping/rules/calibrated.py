@@ -1,21 +1,15 @@
 """The stop rule whose threshold comes from the study's own finished runs."""
 
-import numpy as np
-
 from steer.stopping.calibration import runs_needed
 from steer.stopping.decision import Decision, Reason
 from steer.stopping.forecast import CheckpointForecast
-from steer.stopping.rules.base import StopRule
+from steer.stopping.rules.base import StopRule, by_score
 
 FEWEST_RUNS = 4  # whole ones, to train a model on at all
-_JUST_OVER = 1.01  # so that no ratio is printed as 1
 
 
 class CalibratedRule(StopRule):
-    """Stops a run that is like the calibration runs, once its score is below their threshold.
-
-    The score is the largest of the quantities' expected errors, in tolerances.
-    """
+    """Stops a run that is like the calibration runs, once its score is below their threshold."""
 
     name = "calibrated"
 
@@ -37,20 +31,26 @@ class CalibratedRule(StopRule):
             return Decision(Reason.PAUSED, figures | {"runs": runs_needed(known.risk)})
         if calibration and calibration.is_enough:
             return None
+        if lacking and known.prior_rejected:
+            figures = {"wrong": known.prior_rejected.wrong, "audits": known.prior_rejected.audits}
+            return Decision(Reason.PRIOR_REJECTED, figures | {"runs": lacking})
         if lacking:
             return Decision(Reason.NEEDS_RUNS, {"runs": lacking})
         return Decision(Reason.NO_MODEL)
 
+    def expected_saving(self) -> float:
+        assert self.experience.calibration
+        return self.experience.calibration.saved
+
+    def risk_note(self) -> str:
+        result = self.experience.calibration
+        assert result
+        return (
+            f"on average, at most {100 * self.experience.risk:g}% of runs are stopped outside a "
+            f"tolerance; calibrated on {result.runs} runs"
+            + (f"; worst known miss: {result.worst_miss}" if result.worst_miss else "")
+        )
+
     def decide(self, forecast: CheckpointForecast) -> Decision:
         assert self.experience.calibration
-        threshold = self.experience.calibration.threshold
-        if forecast.out_of_domain:
-            return Decision(forecast.out_of_domain)
-        worst = int(np.argmax(forecast.expected_errors))  # the first NaN, if there is one
-        score, about = forecast.expected_errors[worst], (forecast.quantities[worst],)
-        if not np.isfinite(score):
-            return Decision(Reason.CANNOT_FORECAST, quantities=about)
-        if score >= threshold:
-            ratio = max(score / threshold, _JUST_OVER) if threshold else np.inf
-            return Decision(Reason.TOO_UNCERTAIN, {"ratio": ratio}, about)
-        return Decision(Reason.WITHIN_TOLERANCE, quantities=forecast.quantities)
+        return by_score(forecast, self.experience.calibration.threshold)

@@ -1,0 +1,1 @@
+"""Makes the prior that ships with steer, from generated runs alone: `make prior`."""

@@ -1,0 +1,47 @@
+"""What the prior would have done to a study's own finished runs, to compare a model with."""
+
+import numpy as np
+
+from steer.forecasting.dataset import Dataset, TrainingRun
+from steer.forecasting.prior.context import MOST_RUNS, KnownRun
+from steer.forecasting.prior.forecaster import PriorForecaster
+from steer.stopping import audits
+from steer.stopping.calibration import wrong_allowed
+from steer.stopping.evaluate import first_stops
+from steer.stopping.grid import Grid
+from steer.stopping.rules import Experience
+from steer.stopping.rules.prior import PriorRule
+
+_MOST_JUDGED = 60  # runs, the latest
+_FIRST_JUDGED = 12  # after so many, it is given up if it is far behind
+_FAR_BEHIND = 0.12  # of a run
+
+
+def saving(dataset: Dataset, experience: Experience, to_beat: float) -> float:
+    """The share of the calibration runs that it saves; 0 if it stops too many of them wrongly.
+
+    Each is forecast beside the runs at other points.
+    """
+    problem, whole = dataset.problem, [run for run in dataset.runs if run.whole]
+    judged = [run for run in dataset.runs if run.calibrates and not run.was_interrupted]
+    judged = judged[-_MOST_JUDGED:]
+    places = np.array([problem.coordinates(run.point) for run in whole])
+    rule, saved, wrong = PriorRule(experience), [], 0
+    for run in judged:
+        distances = np.linalg.norm(places - problem.coordinates(run.point), axis=1)
+        others = [whole[n] for n in np.argsort(distances) if distances[n] or not distances.any()]
+        known = [_known(other) for other in others if other is not run][:MOST_RUNS]
+        forecaster = PriorForecaster(problem, known, experience)
+        (stop,) = first_stops(forecaster.forecast, rule, Grid(run.start), [run])
+        audit = audits.of_stop(problem, stop, run.rows, run.broke)
+        stop_at = run.until if audit.stop_at is None else audit.stop_at
+        saved.append((run.until - stop_at) / (run.until - run.start))
+        wrong += audit.wrong
+        is_far_behind = len(saved) >= _FIRST_JUDGED and np.mean(saved) < to_beat - _FAR_BEHIND
+        if is_far_behind or wrong > wrong_allowed(len(judged), dataset.risk):
+            return 0.0
+    return float(np.mean(saved))
+
+
+def _known(run: TrainingRun) -> KnownRun:
+    return KnownRun.of_rows(run.point, run.rows, run.end, borrowed=False)
