@@ -24,6 +24,7 @@ from steer.running.attached import AttachedRun
 from steer.running.request import RunRequest
 from steer.series import NO_ROWS, Array, Point, Series
 from steer.serving.protocol import checked_address
+from steer.stopping.decision import Decision, Reason
 from steer.stopping.evaluate import evaluate
 from steer.stopping.forecast import Forecast, continued
 from steer.stopping.problem import RunSoFar
@@ -165,7 +166,10 @@ class Study:
             (forecast,), rule = self._load(model).forecast([run]), CalibratedRule(experience)
         else:
             (forecast,), rule = self._prior_for(history, run).forecast([run]), choose(experience)
-        return continued(forecast, evaluate(rule, run, forecast), rows.numbers())
+        decision = evaluate(rule, run, forecast)
+        if not len(rows) and rule.warm_up() and not choose(experience).warm_up():
+            decision = Decision(Reason.TOO_FEW_ROWS)  # the model lacks runs, but the prior does not
+        return continued(forecast, decision, rows.numbers())
 
     def model(self, report: Report = _quietly) -> ModelRef:
         """The current model, trained now if there is none or many runs have come since."""
@@ -206,6 +210,8 @@ class Study:
         self, history: History, rows: Series, report: Report
     ) -> ModelRef | None:
         """None where the prior forecasts, as it would for a live run."""
+        if not self.spec.stopping.prior or not (len(rows) or history.experience.prior):
+            return self.model(report)
         if len(history.whole) < FEWEST_RUNS or history.case != self.history().case:
             return None
         if not len(rows) or rows.has_fields:

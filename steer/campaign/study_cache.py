@@ -72,8 +72,8 @@ class StudyCache:
         self._sample = [r for r in records if r.run in kept or r.same_as or r.same_case]
         self._review = cache(partial(histories.review_case, self._spec, records))
         self.history = histories.main(map(self._review, by_case or [1]))
+        self._latest_case = next(iter(by_case), 1)
         self._model_of = cache(partial(self.models.current, self._spec))
-        self.model = self._model_of(self.history.case)
         if self._changed and not self.training:
             self._trainer = retraining.start_if_due(self._study, self._spec, self.history)
         self._changed, self._reviewed = False, time.monotonic()
@@ -81,7 +81,8 @@ class StudyCache:
 
     @property
     def readiness(self) -> Readiness:
-        return Readiness.of_case(self.history, self.model)
+        """Of the case that ran last, which is the campaign's own."""
+        return Readiness.of_case(self._review(self._latest_case), self._model_of(self._latest_case))
 
     @property
     def training(self) -> bool:

@@ -28,6 +28,9 @@ def command(
         print(f"{result.short} do not reach time.end, so they cannot calibrate the risk.")
     if result.wrote_spec:
         print(f"Wrote {study / 'study.yaml'}: check its quantities and tolerances.")
-    print(f"Next, `steer replay {study}` shows what stopping would have saved.")
+    print(
+        f"Next, `steer status {study}` says whether runs can be stopped, and `steer replay "
+        f"{study}` what a model of these runs would have saved."
+    )
     if json:
         print_json(**vars(result))

@@ -22,11 +22,13 @@ def command(
     """Show what stopping would have done to finished runs that the model did not see."""
     from steer import Study
     from steer.running.messages import promise
+    from steer.running.readiness import Readiness
     from steer.stopping.replay import OTHER_TOLERANCES, wrong_interval
 
     opened = Study.open(study)
     with progress("training") as report:
-        model = opened.model(report).metadata
+        current = opened.model(report)
+    model, readiness = current.metadata, Readiness.of_case(opened.history(), current)
     replay = model.replay
     if refit:
         from steer.forecasting.refit import refitted
@@ -45,6 +47,9 @@ def command(
         ],
     )
     _print_notes(model, refit)
+    if readiness.by_the_prior:
+        print("\nThis replay is of the study's own model, which is not in use.")
+        print(*readiness.lines, sep="\n")
     if json:
         others = zip(OTHER_TOLERANCES, replay.other_tolerances, strict=True)
         print_json(
@@ -56,6 +61,7 @@ def command(
             plateau=_fields(replay.plateau),
             parameters_alone=_fields(replay.parameters_only),
             noise=replay.noise,
+            rule=readiness.rule_name,
         )
 
 

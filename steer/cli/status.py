@@ -48,8 +48,8 @@ def summarise(study: Path, json: bool, table: bool) -> None:
         print(f"Of {len(audits)} audits and shadow runs, {wrong} would have been stopped wrongly.")
     history = histories.review(spec, records)
     readiness = Readiness.of_study(spec, records, history, models)
-    print(readiness.sentence)
-    if history.interrupted:
+    print(*readiness.lines, sep="\n")
+    if history.interrupted and not readiness.by_the_prior:
         print(interrupted_note(sorted(history.interrupted)))
     training = models.lease.held()
     if training:
@@ -69,6 +69,8 @@ def summarise(study: Path, json: bool, table: bool) -> None:
             core_seconds=vars(totals) | {"spent": totals.spent, "saved": totals.net},
             can_stop=not readiness.warm_up,
             runs_needed=readiness.runs_lacking,
+            rule=readiness.rule_name,
+            risk_note=readiness.risk_note,
             training=training,
             audits=len(audits),
             wrong_audits=wrong,

@@ -19,6 +19,7 @@ def command(
     from steer.forecasting.model_store import ModelStore
     from steer.running.messages import interrupted_note, promise
     from steer.running.readiness import Readiness
+    from steer.stopping.replay import lacks_runs
     from steer.stopping.rules.calibrated import FEWEST_RUNS
     from steer.study.store import Store
 
@@ -30,20 +31,23 @@ def command(
         with progress("training") as report:
             trained = opened.train(minutes, report, device).metadata
         print(f"Trained on {trained.runs} runs in {trained.seconds:.0f} s.")
-        print(*promise(trained.problem, trained.rule), sep="\n")
+        print(*promise(trained.problem, None), sep="\n")
         if history.interrupted:
             print(interrupted_note(sorted(history.interrupted)))
         if trained.calibration.is_enough:
             print(f"{trained.replay.steer.sentence} `steer replay` has the details.")
+        else:
+            print(lacks_runs(trained.calibration))
     records = Store(study).records()
     readiness = Readiness.of_study(opened.spec, records, opened.history(), ModelStore(study))
-    print(readiness.sentence)
+    print(*readiness.lines, sep="\n")
     if json:
         quantities = trained.problem.quantities if trained else ()
         print_json(
             runs=trained.runs if trained else len(history.whole),
             can_stop=not readiness.warm_up,
             runs_needed=readiness.runs_lacking,
+            rule=readiness.rule_name,
             tolerances={quantity.name: quantity.tolerance for quantity in quantities},
             seconds=trained.seconds if trained else 0.0,
         )

@@ -14,6 +14,8 @@ from steer.series import Array
 from steer.stopping.calibration import CalibrationTable
 from steer.stopping.quantity import Quantity
 from steer.stopping.replay import caveat
+from steer.stopping.rules import Experience
+from steer.stopping.rules.calibrated import CalibratedRule
 from steer.study.totals import Totals, duration_text
 
 _WORTH_SAYING = 0.05  # share of the simulated time, or of the core time
@@ -98,8 +100,10 @@ def of(readiness: Readiness, replay: ReplayFigures | None, totals: Totals) -> li
         lacking = readiness.runs_lacking
         runs = f"{lacking} more finished {'run' if lacking == 1 else 'runs'}"
         found.append(Advice(runs if lacking else "A model", readiness.sentence))
+    if readiness.by_the_prior and not readiness.why_not_the_model:
+        found.append(_own_model(readiness.rule.experience))
     if replay:
-        found += _from_the_replay(replay)
+        found += _from_the_replay(replay, in_use=not readiness.by_the_prior)
     if totals.wasted > _WORTH_SAYING * totals.spent:
         text = (
             f"Failed and interrupted runs took {totals.wasted / totals.spent:.0%} of the core time "
@@ -109,7 +113,21 @@ def of(readiness: Readiness, replay: ReplayFigures | None, totals: Totals) -> li
     return found
 
 
-def _from_the_replay(replay: ReplayFigures) -> list[Advice]:
+def _own_model(experience: Experience) -> Advice:
+    """For a study that the prior stops, and that has no calibrated model."""
+    lacking = CalibratedRule(experience).runs_lacking()
+    text = "A model of this study's own runs may save more than the prior. "
+    if lacking:
+        text += f"It needs {lacking} more audited or imported {'run' if lacking == 1 else 'runs'}."
+    else:
+        text += "There are enough runs for one, and `steer train` makes it now."
+    if lacking and experience.audit == 0:
+        text += " None will be audited while `stopping.audit` is 0."
+    return Advice("A model of your own runs", text)
+
+
+def _from_the_replay(replay: ReplayFigures, in_use: bool) -> list[Advice]:
+    """What a model could gain counts only if it is `in_use`. Noise limits the prior too."""
     for limiting in replay.limiting:
         quantity = limiting.quantity
         if limiting.noise > quantity.tolerance:
@@ -119,7 +137,7 @@ def _from_the_replay(replay: ReplayFigures) -> list[Advice]:
                 "`measure: average`."
             )
             return [Advice(f"A tolerance above the noise of {quantity.name}", text)]
-    if not replay.model.calibration.is_enough:
+    if not (in_use and replay.model.calibration.is_enough):
         return []
     gain_of_wider, wider = _wider_tolerance(replay)  # this gain is measured
     gain_of_more, more = _more_runs(replay)  # and this is only a limit

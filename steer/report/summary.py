@@ -80,7 +80,7 @@ class Summary:
     @property
     def paused(self) -> bool:
         warm_up = self.readiness.warm_up
-        return warm_up is not None and warm_up.reason is Reason.PAUSED
+        return warm_up is not None and warm_up.reason in (Reason.PAUSED, Reason.PRIOR_REJECTED)
 
     def plotted(self) -> dict[str, object]:
         """What the page's script draws from."""

@@ -20,8 +20,9 @@ class Reason(Enum):
         "for a risk of {risk:.3g}. It resumes once {runs} runs have finished since then"
     )
     PRIOR_REJECTED = (
-        "{wrong} of {audits} audits would have been stopped wrongly on what steer knows of other "
-        "simulations, so runs go to the end until it has learned yours: {runs} more"
+        "a stop on what steer knows of other simulations would have been wrong, or hidden a "
+        "failure, in {wrong} of your runs. Runs go to the end until steer has learned yours, "
+        "which takes {runs} more finished {run_or_runs}"
     )
     NO_PRIOR = "the study goes by its own model alone"
 

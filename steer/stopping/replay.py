@@ -10,7 +10,7 @@ from steer.series import NO_ROWS, Array
 from steer.stopping import calibration
 from steer.stopping.audits import Audit
 from steer.stopping.calibration import Calibration, CalibrationTable
-from steer.stopping.decision import Decision, Reason
+from steer.stopping.decision import Reason
 from steer.stopping.evaluate import evaluate
 from steer.stopping.forecast import CheckpointForecast
 from steer.stopping.problem import Problem, RunSoFar
@@ -90,11 +90,19 @@ def wrong_interval(wrong: int, runs: int) -> tuple[float, float]:
     return float(low), float(high)
 
 
+def lacks_runs(result: Calibration) -> str:
+    """Why a model with too few calibration runs stops none."""
+    runs = "run" if result.runs_lacking == 1 else "runs"
+    return (
+        f"The study's own model needs {result.runs_lacking} more finished {runs} before it can "
+        "stop one."
+    )
+
+
 def caveat(result: Calibration, risk: float) -> str:
     """What a replay of a model with this calibration can show, and what it cannot."""
     if not result.is_enough:
-        lacking = Decision(Reason.NEEDS_RUNS, {"runs": result.runs_lacking})
-        return f"A replay stops no run either, while {lacking.explanation}."
+        return f"{lacks_runs(result)} Until then its replay stops none either."
     limit = "one run" if result.runs == calibration.runs_needed(risk) else "the risk"
     return (
         f"The count of wrong stops cannot exceed {limit} here, since these same runs set the "

@@ -12,11 +12,12 @@ from steer.forecasting.model_store import ModelStore, spec_digest
 from steer.running.admission import admit
 from steer.running.request import RunRequest
 from steer.stopping.audits import Audit
+from steer.stopping.decision import Reason
 from steer.stopping.grid import Grid
 from steer.study import spec_file
 from steer.study.record import Source
 from steer.study.store import Store
-from tests.support import dataset_of, edit, made_run, spec_of, training_runs
+from tests.support import dataset_of, edit, history_of, made_run, spec_of, training_runs
 
 SPEC = spec_of({"a": [0, 1]}, 10, {"T": {}})
 TIMES = np.linspace(0, 10, 101)
@@ -77,7 +78,7 @@ def test_point_whose_run_was_interrupted_goes_to_the_end_next_time(toy):
     )
 
     roles = [
-        admit(spec, records, review, model_of, RunRequest(asked), 0.5).role
+        admit(spec, records, review, model_of, (), RunRequest(asked), 0.5).role
         for asked in (point, point | {"power": 76.0})
     ]
 
@@ -94,6 +95,66 @@ def test_after_a_pause_only_later_runs_calibrate():
     audits = [run(n, role="audit", audit=Audit(1.0, True)) for n in (1, 2)]
 
     assert calibrating(run(0), *audits, run(3)) == [3]
+
+
+def wrong_audits(rule):
+    return [run(n, role="audit", rule=rule, audit=Audit(1.0, True)) for n in (2, 3)]
+
+
+def test_wrong_audits_of_the_prior_reject_it_and_still_calibrate_the_studys_own_model():
+    runs = run(0), run(1), *wrong_audits("prior"), run(4)
+
+    found = history_of(SPEC, runs)
+
+    assert found.rule(None).warm_up().reason is Reason.PRIOR_REJECTED
+    assert (found.paused_at, found.runs_lacking, calibrating(*runs)) == (None, 14, [0, 1, 2, 3, 4])
+
+
+def test_wrong_audits_of_the_studys_own_model_are_not_held_against_the_prior():
+    found = history_of(SPEC, [run(0), run(1), *wrong_audits("calibrated")])
+
+    assert (found.paused_at, found.experience.prior_rejected) == (3, None)
+
+
+@pytest.mark.parametrize(("rows", "rejected"), [(10, False), (80, True)])
+def test_runs_that_fail_late_reject_the_prior_since_a_stop_would_hide_that(rows, rejected):
+    failed = [run(n, slice(rows), status="failed") for n in (2, 3)]
+
+    assert bool(history_of(SPEC, [run(0), run(1), *failed]).rule(None).warm_up()) == rejected
+
+
+@pytest.mark.parametrize(
+    ("runs", "seconds", "stopping", "is_due"),
+    [
+        (19, 2.0, {}, False),
+        (19, 3600.0, {}, True),
+        (18, 3600.0, {}, False),
+        (19, 0.0, {}, True),  # imported runs, whose cost is not known
+        (19, 2.0, {"prior": False}, True),  # nothing else would stop a run
+    ],
+)
+def test_first_model_is_trained_only_if_it_pays(runs, seconds, stopping, is_due):
+    spec = spec_of({"a": [0, 1]}, 10, {"T": {}}, stopping=stopping)
+
+    found = history_of(spec, [run(n, core_seconds=seconds) for n in range(runs)])
+
+    assert retraining.due(found, None) == is_due
+
+
+def test_quick_runs_get_a_model_once_the_prior_is_rejected():
+    others = [run(n, core_seconds=2.0) for n in range(4, 21)]
+
+    assert retraining.due(history_of(SPEC, [*wrong_audits("prior"), *others]), None)
+
+
+@pytest.mark.parametrize(("seconds", "is_due"), [(0.01, False), (36000.0, True)])
+def test_model_that_more_runs_have_outgrown_is_trained_again_only_if_it_pays(toy, seconds, is_due):
+    spec, point = spec_file.load(toy), {"power": 75, "rate": 0.4}
+    later = [made_run(n, point, TIMES, {"T": TIMES}, core_seconds=seconds) for n in range(40, 50)]
+    found = history.review(spec, [*Store(toy).records(), *(one.record for one in later)])
+    model = ModelStore(toy).current(spec, 1)
+
+    assert retraining.outdated(found, model) and retraining.due(found, model) == is_due
 
 
 def test_last_block_is_the_one_where_finished_runs_ended():

@@ -12,7 +12,9 @@ from steer.stopping.grid import Grid
 from steer.stopping.problem import Problem, RunSoFar
 from steer.stopping.quantity import Quantity
 from steer.stopping.replay import OTHER_TOLERANCES, Replay, Replayer
+from steer.stopping.rules.calibrated import CalibratedRule
 from steer.study.totals import Totals
+from tests.stopping.made import READY
 
 GRID = Grid(0.0, tuple(np.linspace(0, 1, 6)), checkpoints=5)
 PROBLEM = Problem((Quantity("T", 0.5), Quantity("drag", 0.01)), (), GRID)
@@ -32,7 +34,7 @@ def advised(runs=40, caution=1.0, noise=0.0):
     calibration = Calibration(1.0, runs, runs_lacking=max(19 - runs, 0))
     model = SimpleNamespace(problem=PROBLEM, risk=0.05, replay=replay, calibration=calibration)
     figures = ReplayFigures.of(model, table)
-    return advice.of(Readiness(None, 0), figures, Totals.of([], 0.0)), figures
+    return advice.of(Readiness(CalibratedRule(READY)), figures, Totals.of([], 0.0)), figures
 
 
 def test_quantity_that_is_ready_last_is_named_with_what_a_wider_tolerance_saves():

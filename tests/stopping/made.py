@@ -13,6 +13,7 @@ ONE_QUANTITY = (Quantity("q", 1),)
 READY = Experience(
     risk=0.05,
     audit=0.1,
+    prior=True,
     whole_runs=200,
     calibration_runs=200,
     judged_runs=200,

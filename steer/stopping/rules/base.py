@@ -46,6 +46,7 @@ class StopRule(ABC):
     experience: Experience
 
     name: ClassVar[str]  # in a run's record
+    basis: ClassVar[str]  # ends the sentence "Runs can be stopped, by ..."
 
     @abstractmethod
     def runs_lacking(self) -> int:

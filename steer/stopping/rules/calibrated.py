@@ -12,6 +12,7 @@ class CalibratedRule(StopRule):
     """Stops a run that is like the calibration runs, once its score is below their threshold."""
 
     name = "calibrated"
+    basis = "a model of this study's own runs"
 
     def runs_lacking(self) -> int:
         known = self.experience
@@ -31,9 +32,9 @@ class CalibratedRule(StopRule):
             return Decision(Reason.PAUSED, figures | {"runs": runs_needed(known.risk)})
         if calibration and calibration.is_enough:
             return None
-        if lacking and known.prior_rejected:
-            figures = {"wrong": known.prior_rejected.wrong, "audits": known.prior_rejected.audits}
-            return Decision(Reason.PRIOR_REJECTED, figures | {"runs": lacking})
+        if lacking and known.prior and known.prior_rejected:
+            figures = {"wrong": known.prior_rejected.wrong, "runs": lacking}
+            return Decision(Reason.PRIOR_REJECTED, figures)
         if lacking:
             return Decision(Reason.NEEDS_RUNS, {"runs": lacking})
         return Decision(Reason.NO_MODEL)

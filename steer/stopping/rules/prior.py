@@ -21,6 +21,7 @@ class PriorRule(StopRule):
     """
 
     name = "prior"
+    basis = "the prior, which is what steer knows of other simulations"
 
     def runs_lacking(self) -> int:
         known = self.experience
@@ -61,7 +62,8 @@ class PriorRule(StopRule):
         if known.calibration and known.calibration.is_enough:
             return f"{note}; a replay of your own finished runs bears that out"
         lacking = CalibratedRule(known).runs_lacking()
-        needs = f"{lacking} more runs that go to the end" if lacking else "`steer train`"
+        runs = "run that is" if lacking == 1 else "runs that are"
+        needs = f"{lacking} more {runs} audited or imported" if lacking else "`steer train`"
         return f"{note}. It has not been measured on yours: that takes {needs}"
 
     @property

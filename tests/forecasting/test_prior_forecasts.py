@@ -1,0 +1,305 @@
+"""`study.forecast` in a study with few runs or none, and so by the prior.
+
+The families are easy and the margins wide, so that all this holds for any decent prior.
+"""
+
+import numpy as np
+import pytest
+import yaml
+
+from steer import SteerError, Study
+from steer.series import Series
+from steer.stopping import audits
+from tests.support import made_run, stored
+
+TIMES = np.linspace(0, 10, 201)
+KNOWN, NEW = (0.2, 0.8, 0.6, 0.35, 0.9), 0.5  # values of the one parameter, a
+POINT = {"a": NEW}
+SHARES = np.arange(1, 18) / 20  # of a run, after which it is forecast
+
+
+def warming(a, t):
+    return {"T": 300 + (50 + 50 * a) * (1 - np.exp(-(0.6 + 0.3 * a) * t))}
+
+
+def swinging(a, t):
+    return {"T": 300 + (20 + 10 * a) * (1 - np.exp(-2 * t)) * np.sin(2 * np.pi * t)}
+
+
+def study_of(folder, count, family=warming, quantity=None, times=lambda n: TIMES, **more):
+    """With so many finished runs. `times` gives those of each run's rows, from its number."""
+    runs = [
+        made_run(n, {"a": a}, times(n), family(a, times(n)), role="imported")
+        for n, a in enumerate(KNOWN[:count])
+    ]
+    stated = {
+        "parameters": {"a": [0, 1]},
+        "time": {"end": float(times(0)[-1])},
+        "quantities": dict.fromkeys(
+            family(NEW, TIMES), {"tolerance": 3} if quantity is None else quantity
+        ),
+    }
+    return Study.open(stored(folder, yaml.safe_dump(stated | more), runs))
+
+
+def forecast_after(study, share, times=TIMES, family=warming):
+    seen = times[times <= times[0] + share * np.ptp(times) + 1e-9]
+    return study.forecast(POINT, seen, family(NEW, seen))
+
+
+def first_stop(study, times=TIMES, family=warming, shares=SHARES):
+    forecasts = (forecast_after(study, share, times, family) for share in shares)
+    return next((forecast for forecast in forecasts if forecast.stop), None)
+
+
+def assert_stops_rightly(study, times=TIMES, family=warming, shares=SHARES):
+    """Both the curve, as an audit judges it, and the answer that the user is given."""
+    forecast, truth = first_stop(study, times, family, shares), family(NEW, times)
+    assert forecast, forecast_after(study, shares[-1], times, family).reason
+    for name, stated in study.spec.quantities.items():
+        quantity, answer = stated.quantity(name), forecast.final[name]
+        true = quantity.measure.answer(times, truth[name][:, None])[0]
+        assert answer.lower <= true <= answer.upper
+        assert abs(answer.value - true) <= forecast.tolerances[name]
+        if quantity.measure.is_last_row:
+            rest, whole = Series(forecast.times, forecast.mean), Series(times, truth)
+            audit = audits.of_forecast([quantity], rest, {}, whole, forecast.times[0])
+            assert audit.errors[name] <= forecast.tolerances[name]
+    assert not (study.folder / "models").exists()
+    return forecast
+
+
+@pytest.mark.parametrize("count", [0, 1])
+def test_first_two_runs_are_forecast_and_never_stopped(tmp_path, count):
+    study = study_of(tmp_path, count)
+
+    late = forecast_after(study, 0.8)
+
+    assert first_stop(study) is None and f"needs {2 - count} more finished" in late.reason
+    answer = late.final["T"]
+    assert answer.lower < answer.value < answer.upper
+    assert answer.value == pytest.approx(warming(NEW, 10.0)["T"], abs=3)
+
+
+@pytest.mark.parametrize("count", [2, 3, 5])
+def test_third_run_and_later_ones_are_stopped_with_no_training(tmp_path, count):
+    forecast = assert_stops_rightly(study_of(tmp_path, count))
+
+    assert forecast.times[-1] == 10 and forecast.tolerances == {"T": 3}
+
+
+def test_first_run_is_stopped_where_its_behaviour_is_stated(tmp_path):
+    forecast = assert_stops_rightly(study_of(tmp_path, 0, behaviour="steady"))
+
+    assert forecast.reason == "stopping: T is known within ±3"
+
+
+@pytest.mark.parametrize(
+    ("family", "quantity"),
+    [
+        (warming, {"measure": "mean", "tolerance": 3}),
+        (warming, {"measure": "final", "tolerance": 3}),
+        (warming, {"measure": "average", "tolerance": 3}),
+        (warming, {"measure": "peak", "tolerance": 3}),
+        (warming, {"measure": "crossing", "level": 360, "tolerance": 0.3}),
+        (warming, {"tolerance": "5% of range"}),
+        (swinging, {"measure": "average", "tolerance": 3}),
+        (swinging, {"measure": "peak", "tolerance": 3}),
+        (swinging, {"measure": "amplitude", "tolerance": 3}),
+    ],
+)
+def test_each_measure_is_stopped_within_its_tolerance(tmp_path, family, quantity):
+    forecast = assert_stops_rightly(study_of(tmp_path, 3, family, quantity), family=family)
+
+    assert forecast.final["T"].measure == quantity.get("measure", "max")
+
+
+@pytest.mark.parametrize(
+    ("family", "quantity", "percent"),
+    [
+        (warming, {"measure": "max"}, 1),
+        (warming, {"measure": "mean"}, 1),
+        (warming, {"measure": "final"}, 1),
+        (warming, {"measure": "average"}, 1),
+        (warming, {"measure": "peak"}, 1),
+        (warming, {"measure": "crossing", "level": 360}, 10),
+        (swinging, {"measure": "amplitude"}, 10),
+    ],
+)
+def test_share_of_the_value_is_one_of_the_runs_own_answer(tmp_path, family, quantity, percent):
+    study = study_of(tmp_path, 3, family, quantity | {"tolerance": f"{percent}% of value"})
+
+    forecast = assert_stops_rightly(study, family=family)
+
+    assert forecast.tolerances["T"] == pytest.approx(
+        percent / 100 * forecast.final["T"].value, 0.02
+    )
+
+
+def test_level_that_is_out_of_reach_is_forecast_as_never(tmp_path):
+    study = study_of(tmp_path, 3, quantity={"measure": "crossing", "level": 500, "tolerance": 0.3})
+
+    assert first_stop(study).final["T"].value is None
+
+
+def test_rows_may_be_uneven_and_differ_from_run_to_run(tmp_path):
+    def times(number):
+        return np.r_[
+            0, np.sort(10 * np.random.default_rng(number).random(150 + 40 * number) ** 2), 10
+        ]
+
+    assert assert_stops_rightly(study_of(tmp_path, 3, times=times), times(7)).times[-1] == 10
+
+
+def test_forecast_of_200000_rows_stays_small(tmp_path):
+    times = np.linspace(0, 10, 200_000)
+
+    forecast = assert_stops_rightly(study_of(tmp_path, 2, times=lambda n: times), times)
+
+    assert len(forecast.times) < 2000
+
+
+def test_one_of_50_quantities_holds_the_run_back_and_is_named(tmp_path):
+    def many(a, t):
+        return {f"q{n}": (1 + n / 100) * warming(a, t)["T"] for n in range(50)}
+
+    def one_is_noise(a, t):
+        return many(a, t) | {"q17": 300 + 30 * np.random.default_rng(0).normal(size=len(t))}
+
+    study = study_of(tmp_path, 3, many, {"tolerance": 10})
+
+    assert len(assert_stops_rightly(study, family=many, shares=[0.6, 0.85]).final) == 50
+    assert "continuing: q17 " in forecast_after(study, 0.85, family=one_is_noise).reason
+
+
+@pytest.mark.parametrize("level", [0.0, 101325.0])
+@pytest.mark.parametrize(("count", "behaviour"), [(3, "transient"), (0, "steady")])
+def test_quantity_that_never_varies_holds_no_run_back(tmp_path, level, count, behaviour):
+    def family(a, t):
+        return warming(a, t) | {"p": np.full(len(t), level)}
+
+    quantities = {"T": {"tolerance": 3}, "p": {}}
+    study = study_of(tmp_path, count, family, quantities=quantities, behaviour=behaviour)
+
+    forecast = assert_stops_rightly(study, family=family)
+
+    assert forecast.final["p"].value == pytest.approx(level, rel=1e-9)
+
+
+@pytest.mark.parametrize(("count", "behaviour"), [(3, "transient"), (0, "steady")])
+def test_field_is_not_stopped_and_gets_no_bounds(tmp_path, count, behaviour):
+    def family(a, t):
+        return {"T": warming(a, t)["T"][:, None, None] * np.ones((4, 6))}
+
+    study = study_of(tmp_path, count, family, behaviour=behaviour)
+
+    forecast = forecast_after(study, 0.85, family=family)
+
+    assert not forecast.stop and forecast.mean["T"].shape[1:] == (4, 6)
+    assert (forecast.final["T"].lower, forecast.final["T"].upper) == (None, None)
+    assert ("needs 16 more" if count else "only by a model") in forecast.reason
+
+
+def test_whole_field_cannot_be_forecast_from_parameters_without_a_model(tmp_path):
+    study = study_of(tmp_path, 3, lambda a, t: {"T": np.ones((len(t), 4))})
+
+    with pytest.raises(SteerError, match=r"needs 4 runs that reach time\.end, and the study has 3"):
+        study.forecast(POINT)
+
+
+@pytest.mark.parametrize(("count", "behaviour"), [(3, "transient"), (0, "steady")])
+@pytest.mark.parametrize("start", [-10.0, 1000.0])
+def test_run_need_not_start_at_zero(tmp_path, count, behaviour, start):
+    def family(a, t):
+        return warming(a, (t - start) / 2)
+
+    times = start + 2 * TIMES
+    study = study_of(tmp_path, count, family, times=lambda n: times, behaviour=behaviour)
+
+    assert assert_stops_rightly(study, times, family).times[-1] == start + 20
+
+
+def test_with_no_rows_the_finished_runs_give_a_curve_with_no_bounds(tmp_path):
+    forecast = study_of(tmp_path, 2).forecast(POINT)
+
+    answer = forecast.final["T"]
+    assert not forecast.stop and "too few rows" in forecast.reason
+    assert (forecast.times[0], forecast.times[-1], answer.lower, answer.upper) == (
+        0,
+        10,
+        None,
+        None,
+    )
+    assert warming(0.2, 10.0)["T"] < answer.value < warming(0.8, 10.0)["T"]
+
+
+def test_with_no_rows_and_no_runs_there_is_nothing_to_forecast_from(tmp_path):
+    with pytest.raises(SteerError, match="needs some rows"):
+        study_of(tmp_path, 0).forecast(POINT)
+
+
+@pytest.mark.parametrize(("count", "behaviour"), [(3, "transient"), (0, "steady")])
+def test_first_few_rows_stop_no_run_and_the_last_row_is_its_own_answer(tmp_path, count, behaviour):
+    study = study_of(tmp_path, count, quantity={"tolerance": 1e6}, behaviour=behaviour)
+
+    few = [study.forecast(POINT, TIMES[:n], warming(NEW, TIMES[:n])) for n in range(1, 6)]
+    whole = forecast_after(study, 1.0)
+
+    assert not any(forecast.stop for forecast in [*few, whole])
+    answer = whole.final["T"]
+    assert answer.lower == answer.value == answer.upper == warming(NEW, TIMES)["T"][-1]
+
+
+@pytest.mark.parametrize("count", [2, 3])
+@pytest.mark.parametrize("measure", ["max", "final", "peak"])
+def test_step_at_90_percent_of_every_run_is_not_missed(tmp_path, count, measure):
+    """Its height is no function of the parameter, so no forecast can know it."""
+
+    def family(a, t):
+        height = {0.2: 40, 0.8: 90, 0.6: 25, NEW: 120}[a]
+        return {"T": warming(a, t)["T"] + height * (t > 9)}
+
+    study = study_of(tmp_path, count, family, {"measure": measure, "tolerance": 3})
+
+    assert first_stop(study, family=family) is None
+
+
+@pytest.mark.parametrize("count", [2, 3])
+def test_step_that_all_runs_share_is_in_the_forecast_and_a_stop_does_not_miss_it(tmp_path, count):
+    def family(a, t):
+        return {"T": warming(a, t)["T"] + 40 * (t > 9)}
+
+    study = study_of(tmp_path, count, family, {"measure": "final", "tolerance": 3})
+
+    forecasts = [forecast_after(study, share, family=family) for share in SHARES]
+
+    misses = [abs(one.final["T"].value - family(NEW, 10.0)["T"]) for one in forecasts]
+    assert misses[-1] < 10
+    assert all(miss <= 3 for miss, one in zip(misses, forecasts, strict=True) if one.stop)
+
+
+def test_forecast_depends_on_no_later_row_and_on_no_earlier_question(tmp_path):
+    asked_before = study_of(tmp_path, 3)
+    forecast_after(asked_before, 0.8, family=lambda a, t: {"T": warming(a, t)["T"] + 50 * (t > 4)})
+
+    again, fresh = (forecast_after(one, 0.3) for one in (asked_before, Study.open(tmp_path)))
+
+    assert (again.final, again.reason) == (fresh.final, fresh.reason)
+    np.testing.assert_array_equal(again.upper["T"], fresh.upper["T"])
+
+
+def test_row_that_is_no_number_allows_no_stop(tmp_path):
+    def family(a, t):
+        return {"T": np.where(np.isclose(t, 2), np.nan, warming(a, t)["T"])}
+
+    seen = TIMES[:170]
+    forecast = study_of(tmp_path, 3).forecast_rows(POINT, Series(seen, family(NEW, seen)))
+
+    assert not forecast.stop and "not a number" in forecast.reason
+
+
+def test_study_that_declines_the_prior_gets_no_forecast_by_it(tmp_path):
+    study = study_of(tmp_path, 3, stopping={"prior": False})
+
+    with pytest.raises(SteerError, match="a model needs 4 runs"):
+        forecast_after(study, 0.8)
