@@ -1,7 +1,7 @@
 """The examples' READMEs, command by command, on the real solvers.
 
-Each test makes its copy of an example cheaper: fewer and shorter runs, and the quickest surrogate.
-The commands and the tolerances stay as they are.
+Each test makes its copy of an example cheaper: coarser or shorter runs. The commands and the
+tolerances stay as they are.
 """
 
 import re
@@ -19,8 +19,7 @@ from steer.study import sources, spec_file
 from steer.study.store import Store
 from tests.support import ROOT, edit, shell
 
-HISTORY_RUNS = 9  # that a risk of 10% needs
-NEW_RUN = "run-0010"
+NEW_RUN = "run-0003"
 
 # Work that changes no result. Done every few steps, it leaves steer time to stop a short run.
 LAMMPS_BALLAST = """\
@@ -36,14 +35,9 @@ def commands_in(readme):
     return re.findall(r"```sh\n(.*?)```", readme.read_text(), re.DOTALL)
 
 
-def small_copy(name, tmp_path):
+def copy_of(name, tmp_path):
     unwanted = shutil.ignore_patterns("jobs", "runs", "models")
-    study = Path(shutil.copytree(ROOT / "examples" / name, tmp_path / name, ignore=unwanted))
-    edit(study / "study.yaml", "stopping: {risk: 5%", "surrogate: gaussian\nstopping: {risk: 10%")
-    edit(study / "README.md", "run-0020", NEW_RUN)
-    points = (study / "points.txt").read_text().splitlines(keepends=True)
-    (study / "points.txt").write_text("".join(points[:HISTORY_RUNS]))
-    return study
+    return Path(shutil.copytree(ROOT / "examples" / name, tmp_path / name, ignore=unwanted))
 
 
 def coarsen_cavity(case):
@@ -71,8 +65,8 @@ def follow_until_stopped(study):
     *steps, finish = commands_in(study / "README.md")
     said = shell(study, "".join(steps))
     run = Store(study).load(NEW_RUN)
-    assert run.record.status == "stopped", said
-    assert "it will save its state" in said and "training in the background" in said
+    assert (run.record.status, run.record.rule) == ("stopped", "prior"), said
+    assert "it will save its state" in said and not (study / "models").exists()
     return run, finish
 
 
@@ -87,7 +81,7 @@ def assert_within_tolerance(study, run, folder_of_whole_run):
 
 def test_openfoam_is_stopped_rightly_and_restarts_from_its_state(tmp_path, needs):
     needs("blockMesh", "buoyantBoussinesqPimpleFoam")
-    study = small_copy("openfoam", tmp_path)
+    study = copy_of("openfoam", tmp_path)
     coarsen_cavity(study / "case")
 
     run, finish = follow_until_stopped(study)
@@ -105,7 +99,7 @@ def test_openfoam_is_stopped_rightly_and_restarts_from_its_state(tmp_path, needs
 
 def test_lammps_is_stopped_rightly_and_restarts_from_its_state(tmp_path, needs, monkeypatch):
     needs("lmp")
-    study = small_copy("lammps", tmp_path)
+    study = copy_of("lammps", tmp_path)
     shorten_quench(study)
     monkeypatch.setenv("BALLAST_EVERY", "10000")
 

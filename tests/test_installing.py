@@ -37,10 +37,11 @@ def test_demo_runs_from_a_wheel_and_its_report_is_written_from_a_git_url(tmp_pat
     out = run(installed(tmp_path / "wheel", wheel), "demo", "--json", cwd=work)
 
     result = json.loads(out.splitlines()[-1])
-    assert result["saved"] > 0
+    assert result["saved"] > 0 and not (work / "steer-demo/models").exists()
     assert abs(result["final"]["total"]["value"] - result["true"]) < result["tolerance"]
     from_git = installed(tmp_path / "git", f"git+{ROOT.as_uri()}")
     run(from_git, "report", "steer-demo", "--out", "again.html", cwd=work)
     for path in (Path(result["report"]), work / "again.html"):
         page = path.read_text()
         assert page.startswith("<!DOCTYPE html>") and "stopped at" in page
+        assert "Runs can be stopped, by the prior" in page

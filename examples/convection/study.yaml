@@ -7,7 +7,7 @@ quantities:          # the flow is chaotic, so ask for the mean error, not the l
   u: {measure: mean, tolerance: 3%, unit: m/s}
   v: {measure: mean, tolerance: 3%, unit: m/s}
   p: {measure: mean, tolerance: 3%, unit: Pa}
-stopping: {risk: 5%, audit: 0}   # keep the default audit of 10% in a real study
+stopping: {risk: 5%, audit: 0}   # leave `audit` out in a real study
 surrogate: world
 world:               # these options suit this case, and not every case
   mirror: {axis: x, negate: [u], about: {x_A: 0.5}}

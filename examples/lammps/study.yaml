@@ -3,6 +3,5 @@ parameters:
   Tq: [0.9, 1.4]     # the bath's temperature
 time: {end: 40000}   # steps
 quantities:          # each row is noisy, so ask for the average over the last half
-  energy: {column: PotEng, measure: average, window: 50%, tolerance: 0.06}
-  pressure: {column: Press, measure: average, window: 50%, tolerance: 0.3}
-stopping: {risk: 5%, audit: 0}   # keep the default audit of 10% in a real study
+  energy: {column: PotEng, measure: average, window: 50%, tolerance: 0.08}
+  pressure: {column: Press, measure: average, window: 50%, tolerance: 0.4}

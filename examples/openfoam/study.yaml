@@ -5,4 +5,3 @@ time: {end: 100}                           # s, as endTime in controlDict
 quantities:
   T_mean: {column: volAverage(T), tolerance: 0.05, unit: K}
   T_probe: {column: "T:0", tolerance: 0.1, unit: K}   # probe 0 in the file T
-stopping: {risk: 5%, audit: 0}             # keep the default audit of 10% in a real study
