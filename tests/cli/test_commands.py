@@ -78,12 +78,28 @@ def test_forecast_allows_no_stop_on_nan(toy, gap):
     assert not forecast.stop and "not a number" in forecast.reason
 
 
-def test_study_with_too_few_runs_says_how_many_it_needs(tmp_path):
-    study = stored(tmp_path, TOY_STUDY, [])
+@pytest.mark.parametrize(
+    ("prior", "needed", "said"), [("true", 2, "needs some rows"), ("false", 19, "needs 4 runs")]
+)
+def test_study_with_too_few_runs_says_how_many_it_needs(tmp_path, prior, needed, said):
+    study = stored(tmp_path, TOY_STUDY.replace("audit: 0", f"prior: {prior}"), [])
 
-    assert steer("train", study, "--json").json["runs_needed"] == 19
-    assert steer("status", study, "--json").json["runs"] == []
-    assert "needs 4 runs" in steer("forecast", study, *POINT, code=2).err
+    assert steer("train", study, "--json").json["runs_needed"] == needed
+    assert said in steer("forecast", study, *POINT, code=2).err
+
+
+def test_model_of_too_few_runs_leaves_stopping_to_the_prior_and_every_command_says_so(toy):
+    for gone in (toy / "models", *(toy / "runs" / str(number) for number in range(6, 32))):
+        shutil.rmtree(gone)
+
+    trained = steer("train", toy, "--minutes", 0.01, "--json")
+    replay = steer("replay", toy, "--json")
+
+    for result in (trained, replay):
+        assert "own model needs 13 more finished runs" in result.out
+        assert "Runs can be stopped, by the prior" in result.out and result.json["rule"] == "prior"
+    assert (trained.json["can_stop"], replay.json["stopped"]) == (True, 0)
+    assert "which is not in use" in replay.out
 
 
 def test_export_and_status_tell_forecast_from_simulated(toy, tmp_path):

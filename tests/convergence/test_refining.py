@@ -1,4 +1,5 @@
 import csv
+import shlex
 import sys
 
 import msgspec
@@ -174,6 +175,29 @@ def test_forecast_with_a_coarse_tolerance_is_run_to_the_end_or_left_out(tmp_path
     result = converge(study)
     assert grids(result) == [0.1, 0.2, 0.4] and not result.grids[0].forecast
     assert result.quantities["y"].values[0] == pytest.approx(made.solved(1.5, 0.1)[-1], abs=1e-12)
+
+
+@pytest.mark.parametrize(("tolerance", "is_stopped"), [(0.5, True), (5.0, False)])
+def test_finer_grid_is_stopped_on_the_coarser_ones_if_its_tolerance_is_fine_enough(
+    tmp_path, tolerance, is_stopped
+):
+    """Its answer is 50 + 1600 dx^2, so the fourth grid moves it by 12."""
+    command = (
+        f"TOY_PACE={{{{ 0.05 if dx < 0.06 and {is_stopped} else 0 }}}} {shlex.join(support.TOY)}"
+    )
+    text = (
+        "parameters: {dx: [0.01, 0.4]}\ntime: {end: 10}\n"
+        f"quantities: {{T: {{tolerance: {tolerance}, measure: final}}}}\n"
+        f"solver: {{watch: out.csv, command: '{command} {{{{ 50 + 1600 * dx * dx }}}} 2'}}"
+    )
+    study = support.stored(tmp_path, text, [])
+
+    result = converge(study, target="15")
+
+    assert grids(result) == [0.05, 0.1, 0.2, 0.4] and len(Store(study).records()) == 4
+    assert [grid.forecast for grid in result.grids] == [is_stopped, False, False, False]
+    found = result.quantities["T"]
+    assert abs(found.limit - 350) < 1 and found.values[0] == pytest.approx(354, abs=0.5)
 
 
 def test_empty_study_runs_its_ladder_once(tmp_path):

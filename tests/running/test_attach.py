@@ -46,7 +46,7 @@ def test_solver_that_raises_is_recorded_as_failed(tmp_path):
 def test_study_trains_by_itself_once_it_has_enough_runs(tmp_path):
     stored(tmp_path, TOY_STUDY, [])
     edit(tmp_path / "study.yaml", "automatic: false", "automatic: true")
-    edit(tmp_path / "study.yaml", "risk: 5%", "risk: 10%")
+    edit(tmp_path / "study.yaml", "risk: 5%", "risk: 10%, prior: false")
     study, models = steer.Study.open(tmp_path), ModelStore(tmp_path)
 
     for power in range(55, 100, 5):

@@ -30,7 +30,7 @@ def test_first_run_is_recorded_and_says_how_many_more_are_needed(empty, work):
     result = steer(*toy_run(empty), cwd=work)
 
     assert (result.json["status"], result.json["saved"]) == ("completed", 0)
-    assert "needs 18 more finished runs" in result.err.splitlines()[-1]
+    assert "needs 1 more finished run " in result.err.splitlines()[-1]
     assert len(Store(empty).load(result.json["run"]).rows) == 101
 
 

@@ -31,13 +31,13 @@ DICTIONARIES = {
     'speed { type mag; libs ("libfieldFunctionObjects.so"); field U; result speed; }\n'
     'mean { type volFieldValue; libs ("libfieldFunctionObjects.so"); operation volAverage; '
     "fields (speed); writeFields false; }\n"
-    "// PAUSE\n}",
+    "// BALLAST\n}",
     "system/fvSchemes": "ddtSchemes { default steadyState; } gradSchemes { default Gauss linear; } "
     "divSchemes { default Gauss linear; } laplacianSchemes { default Gauss linear corrected; } "
     "interpolationSchemes { default linear; } snGradSchemes { default corrected; }",
-    "system/fvSolution": "solvers { p { solver PCG; preconditioner DIC; relTol 0.05; tolerance 0; } "
-    "U { solver smoothSolver; smoother GaussSeidel; relTol 0.1; tolerance 0; maxIter 5; } } "
-    "SIMPLE { pRefCell 0; pRefValue 0; } "
+    "system/fvSolution": "solvers { p { solver PCG; preconditioner DIC; relTol 0.05; "
+    "tolerance 0; } U { solver smoothSolver; smoother GaussSeidel; relTol 0.1; tolerance 0; "
+    "maxIter 5; } } SIMPLE { pRefCell 0; pRefValue 0; } "
     "relaxationFactors { fields { p 0.3; } equations { U 0.7; } }",
     "constant/transportProperties": "transportModel Newtonian; nu 0.01;",
     "constant/turbulenceProperties": "simulationType laminar;",
@@ -51,9 +51,10 @@ PRESSURE = (
     "dimensions [0 2 -2 0 0 0 0]; internalField uniform 0; boundaryField { "
     f'"lid|walls" {{ type zeroGradient; }} {EMPTY} }}'
 )
-# It changes no result, and leaves steer time to stop so short a run.
-PAUSE = (
-    'pause { type systemCall; libs ("libutilityFunctionObjects.so"); executeCalls ("sleep 0.01"); }'
+# Work that changes no result, and leaves steer time to stop so short a run.
+BALLAST = "".join(
+    f'Q{n} {{ type Q; libs ("libfieldFunctionObjects.so"); writeControl none; log false; }}\n'
+    for n in range(300)
 )
 
 
@@ -73,13 +74,13 @@ def whole(tmp_path_factory, needs):
 def case(whole, work):
     for folder in ("0", "constant", "system"):
         shutil.copytree(whole / folder, work / folder)
-    edit(work / "system/controlDict", "// PAUSE", PAUSE)
+    edit(work / "system/controlDict", "// BALLAST", BALLAST)
     return work
 
 
 def assert_stopped_rightly(result, study, case, whole):
     assert (result.json["status"], result.json["rule"]) == ("stopped", "prior"), result.err
-    assert "It has not been measured on yours" in result.err
+    assert result.json["saved"] > 0.1 and "It has not been measured on yours" in result.err
     assert (case / f"{result.json['simulated_until']:g}/U").exists()
     assert "stopAt endTime" in (case / "system/controlDict").read_text()
     (truth, _, _), _, _ = sources.read(spec_file.load(study), whole)

@@ -189,7 +189,7 @@ def test_changed_case_is_not_stopped_until_the_user_says_that_it_is_the_same(toy
     assert changed.json["role"] == "history" and "model.txt differs" in changed.err
     status = steer("status", toy, "--json")
     assert "The case has changed" in status.out and "Runs can be stopped" not in status.out
-    assert (status.json["can_stop"], status.json["runs_needed"]) == (False, 18)
+    assert (status.json["can_stop"], status.json["runs_needed"]) == (False, 1)
     assert launch("gain 3 power 75").json["role"] == "history"
     assert launch("gain 3 power 75", "--same-case").json["role"] == "free"
     assert launch("gain 3 power 75").json["role"] == "free"

@@ -85,5 +85,6 @@ def test_openfoam_example_runs_locally_under_mpiexec_and_under_slurm(tmp_path, s
     shell(study, "".join(here) + shlex.join([*slurm, "bash", "-ec", batch]))
 
     records = Store(study).records()
-    assert [(run.status, run.simulated_until) for run in records] == [("completed", 100)] * 6
+    assert [(run.status, run.simulated_until) for run in records[:2]] == [("completed", 100)] * 2
+    assert [(run.rule, run.has_result) for run in records[2:]] == [("prior", True)] * 4
     assert len({run.final["T_mean"].value for run in records}) == 6
