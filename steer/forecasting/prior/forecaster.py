@@ -140,7 +140,8 @@ class PriorForecaster:
         units = np.array([self._unit(number, one, rows) for number, one in enumerate(quantities)])
         source = np.array([*range(len(quantities)), *self._with_answer])
         known = self._curves or Curves.of_values(np.empty((len(source), 0, nodes)))
-        points = [self._problem.coordinates(one.point) for one in (*self._known, run)]
+        points = [self._problem.coordinates(one.point) for one in self._known]
+        points.append(self._problem.coordinates(run.point))
         return Question(
             run=curves[None],
             known=known[None],
