@@ -12,7 +12,7 @@ from steer.convergence.request import ConvergenceRequest, parse_targets
 from steer.convergence.result import ResultGrid, UnusableGrids, load
 from steer.convergence.steps import GridStep
 from steer.errors import SteerError
-from steer.stopping.forecast import Forecast
+from steer.stopping.forecast import Answer, Forecast
 from steer.stopping.quantity import Quantity
 from steer.study.record import Source
 from steer.study.spec import Parameter
@@ -164,6 +164,19 @@ def test_forecast_with_a_fine_tolerance_enters_and_widens_the_uncertainty(tmp_pa
     before, found = whole.quantities["y"], result.quantities["y"]
     assert found.uncertainty > before.uncertainty + abs(found.limit - before.limit) / 2
     assert len(found.trajectory.times) == len(made.TIMES)
+
+
+def test_peak_that_was_forecast_apart_from_the_curve_is_the_one_that_counts(tmp_path):
+    true = float(made.solved(1.5, 0.1).max())
+    run = stopped(7, 0.1, tolerance=1e-4, off=-0.1)
+    quantities, final = (Quantity("y", 1e-4, "peak", 1.0),), {"y": Answer(true, true, true, "peak")}
+    record = msgspec.structs.replace(run.record, quantities=quantities, final=final)
+    runs = [*made.ladder()[1:], msgspec.structs.replace(run, record=record)]
+    text = made.STUDY.replace("0.001", "1e-4, measure: peak")
+
+    result = converge(support.stored(tmp_path, text, runs))
+
+    assert result.grids[0].forecast and result.quantities["y"].values[0] == true
 
 
 def test_forecast_with_a_coarse_tolerance_is_run_to_the_end_or_left_out(tmp_path):
