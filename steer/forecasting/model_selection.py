@@ -20,11 +20,11 @@ from steer.forecasting.world.setup import why_unsuited
 from steer.stopping.grid import FIRST_CHECKPOINT
 from steer.stopping.replay import Replayer
 from steer.stopping.rules.prior import PriorRule
-from steer.study.spec import Spec
 
 ENOUGH_SAVED = 0.8  # where the blend saves this much, a world model has little left to win
 FEWEST_TIMES = 16  # a video model has no motion to learn from fewer frames
 LEAST_SECONDS = 60.0  # in less, a world model learns too little to be worth trying
+_TIME_FOR_THE_PRIOR = 0.25  # of a training's time limit, on top of it
 _LARGEST_ERROR = 20.0  # in tolerances, so that a run that failed counts alike for both
 
 log = logging.getLogger("steer")
@@ -42,19 +42,22 @@ def train(dataset: Dataset, job: TrainingJob) -> Model:
     return replace(model, metadata=replace(model.metadata, seconds=time.monotonic() - began))
 
 
-def beside_the_prior(model: Model, dataset: Dataset, spec: Spec, history: History) -> Model:
+def beside_the_prior(model: Model, dataset: Dataset, job: TrainingJob, history: History) -> Model:
     """Notes what the prior saves on the same runs, since `auto` uses whichever saves more."""
     own, experience = model.metadata.calibration, replace(history.experience, pause=None)
     has_fields = any(dataset.problem.shapes.values())
     if (
-        spec.surrogate != "auto"
+        job.surrogate != "auto"
         or has_fields
         or not own.is_enough
         or PriorRule(experience).warm_up()
     ):
         return model
-    own = replace(own, saved_by_prior=prior.saving(dataset, experience, to_beat=own.saved))
-    return replace(model, metadata=replace(model.metadata, calibration=own))
+    began = time.monotonic()
+    saved = prior.saving(dataset, experience, own.saved, _TIME_FOR_THE_PRIOR * job.seconds)
+    own = replace(own, saved_by_prior=saved)
+    seconds = model.metadata.seconds + time.monotonic() - began
+    return replace(model, metadata=replace(model.metadata, calibration=own, seconds=seconds))
 
 
 def _world_is_worth_trying(dataset: Dataset, job: TrainingJob) -> bool:

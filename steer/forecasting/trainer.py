@@ -63,7 +63,7 @@ def _train(
     )
     try:
         model = model_selection.train(dataset, job)
-        model = model_selection.beside_the_prior(model, dataset, spec, history)
+        model = model_selection.beside_the_prior(model, dataset, job, history)
     finally:
         models.note_training(time.process_time() - began)
     in_use = {record.model for record in Store(study).records() if record.status == "running"}

@@ -19,7 +19,7 @@ TIMES = np.linspace(0, 10, 101)
 POINT = {"power": 75, "rate": 0.4}
 
 
-def prior_saves(failed=0, to_beat=0.0):
+def prior_saves(failed=0, to_beat=0.0, seconds=np.inf):
     """Of 19 easy runs, of which so many fail near their end."""
     spec, runs = spec_of({"power": [50, 100]}, 10, {"T": {"tolerance": 3}}), []
     for number, power in enumerate(np.linspace(50, 100, 19)):
@@ -27,12 +27,13 @@ def prior_saves(failed=0, to_beat=0.0):
         times = TIMES[:95] if number < failed else TIMES
         values = {"T": [temperature(power, 0.8, time) for time in times]}
         runs.append(made_run(number, {"power": power}, times, values, 10, status=status))
-    return prior.saving(dataset_of(spec, runs), history_of(spec, runs[failed:]).experience, to_beat)
+    experience = history_of(spec, runs[failed:]).experience
+    return prior.saving(dataset_of(spec, runs), experience, to_beat, seconds)
 
 
-def test_prior_is_credited_with_its_saving_unless_it_is_wrong_too_often_or_far_behind():
+def test_prior_is_credited_with_its_saving_unless_it_is_wrong_too_often_or_given_up():
     assert 0.3 < prior_saves() < 1
-    assert prior_saves(failed=4) == prior_saves(to_beat=1.2) == 0
+    assert prior_saves(failed=4) == prior_saves(to_beat=1.2) == prior_saves(seconds=0) == 0
 
 
 def published(toy, monkeypatch, prior_saving, surrogate="auto"):

@@ -1,5 +1,7 @@
 """What the prior would have done to a study's own finished runs, to compare a model with."""
 
+import time
+
 import numpy as np
 
 from steer.forecasting.dataset import Dataset, TrainingRun
@@ -17,17 +19,20 @@ _FIRST_JUDGED = 12  # after so many, it is given up if it is far behind
 _FAR_BEHIND = 0.12  # of a run
 
 
-def saving(dataset: Dataset, experience: Experience, to_beat: float) -> float:
+def saving(dataset: Dataset, experience: Experience, to_beat: float, seconds: float) -> float:
     """The share of the calibration runs that it saves; 0 if it stops too many of them wrongly.
 
-    Each is forecast beside the runs at other points.
+    Each is forecast beside the runs at other points. It is 0 too if `seconds` are too few to tell.
     """
+    deadline = time.monotonic() + seconds
     problem, whole = dataset.problem, [run for run in dataset.runs if run.whole]
     judged = [run for run in dataset.runs if run.calibrates and not run.was_interrupted]
     judged = judged[-_MOST_JUDGED:]
     places = np.array([problem.coordinates(run.point) for run in whole])
     rule, saved, wrong = PriorRule(experience), [], 0
     for run in judged:
+        if time.monotonic() >= deadline:
+            return 0.0
         distances = np.linalg.norm(places - problem.coordinates(run.point), axis=1)
         others = [whole[n] for n in np.argsort(distances) if distances[n] or not distances.any()]
         known = [_known(other) for other in others if other is not run][:MOST_RUNS]
