@@ -96,7 +96,7 @@ class Runner:
             forecast = self._prior.of(rows) if len(rows) and not rows.has_fields else None
             why = None if decider else self._admitted.why
             decision = why or evaluate(self._admitted.rule, self._so_far(), forecast)
-            return forecast and continued(forecast, decision, rows)
+            return continued(forecast, decision, rows) if forecast else None
         if not (decider and decider.forecast):
             return None
         stop = decider.allowed_stop

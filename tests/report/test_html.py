@@ -38,7 +38,15 @@ def test_top_counts_training_against_the_saving_and_only_audits_against_the_risk
     assert "54 core-minutes 14% of the 6.5 h" in top
     assert "1 of 2 That is 50%, against a risk of 5%" in top  # not the resumed run
     assert "The 95% interval is 1.3% to 99%" in top
-    assert "16 more finished runs" in top
+    assert "It needs 16 more audited or imported runs" in top
+
+
+def test_study_that_declines_the_prior_is_told_how_many_runs_it_lacks(mixed):
+    edit(mixed / "study.yaml", "time:", "stopping: {prior: false}\ntime:")
+
+    top = words(html.write(mixed))
+
+    assert "16 more finished runs" in top and "can be stopped, by" not in top
 
 
 def test_training_that_cost_more_than_was_saved_is_no_saving(mixed):
@@ -56,10 +64,18 @@ def test_audits_that_reject_the_risk_say_so(tmp_path):
     assert "3 of 3" in top and "more than the risk allows" in top and "Stopping is paused" in top
 
 
-def test_empty_study_says_what_to_do_next(tmp_path):
-    top = words(html.write(stored(tmp_path / "new", studies.STUDY, [])))
+@pytest.mark.parametrize(
+    ("stated", "said"),
+    [
+        ("", "the first 2 go to their end"),
+        ("stopping: {prior: false}", "the first 19 go to their end"),
+        ("behaviour: steady", "runs are steady, so even the first can be stopped"),
+    ],
+)
+def test_empty_study_says_what_to_do_next(tmp_path, stated, said):
+    top = words(html.write(stored(tmp_path / "new", studies.STUDY + stated, [])))
 
-    assert "the first 19 go to their end" in top
+    assert said in top
     assert "steer run new --set power=50.0 --set model=kOmega -- " in top
 
 

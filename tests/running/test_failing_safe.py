@@ -178,7 +178,7 @@ def test_runs_that_may_have_taken_each_others_rows_are_not_learned_from(empty, w
     second = steer(*toy_run(empty, power=95, command=["sleep", "1"]), cwd=work)
 
     assert "a folder of its own" in second.json["reason"] and second.json["final"] == {}
-    assert "needs 19 more" in first.result().err.splitlines()[-1]
+    assert "needs 2 more" in first.result().err.splitlines()[-1]
 
 
 def test_resume_from_another_runs_state_leaves_the_run_as_it_was(toy, work):

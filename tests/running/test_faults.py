@@ -18,7 +18,8 @@ from tests.support import STEER, TOY, TOY_STUDY, eventually, steer, stored, toy_
 
 @pytest.fixture
 def empty(tmp_path):
-    return stored(tmp_path / "empty", TOY_STUDY, [])
+    """However many runs finish in it, none is stopped."""
+    return stored(tmp_path / "empty", TOY_STUDY.replace("audit: 0", "audit: 100%"), [])
 
 
 def folders(tmp_path, count):
