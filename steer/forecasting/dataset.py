@@ -122,8 +122,8 @@ def training_runs(spec: Spec, history: History, runs: Iterable[Run]) -> list[Tra
 def too_few(whole: int, history: History) -> str:
     unsuited = history.left_out + len(history.usable) - whole
     others = (
-        f" ({unsuited} others end before time.end, failed, were restarts, or lack a parameter, a "
-        "quantity or an expression's value)"
+        f" ({unsuited} others were stopped, end before time.end, failed, were restarts, or lack "
+        "a parameter, a quantity or an expression's value)"
     )
     return (
         f"a model needs {FEWEST_RUNS} runs that reach time.end, and the study has {whole}"

@@ -22,6 +22,11 @@ def warming(a, t):
     return {"T": 300 + (50 + 50 * a) * (1 - np.exp(-(0.6 + 0.3 * a) * t))}
 
 
+def settling(a, t):
+    """It is flat for most of the run, as a run with no history must be to be stopped."""
+    return warming(a, 4 * t)
+
+
 def swinging(a, t):
     return {"T": 300 + (20 + 10 * a) * (1 - np.exp(-2 * t)) * np.sin(2 * np.pi * t)}
 
@@ -75,6 +80,7 @@ def test_first_two_runs_are_forecast_and_never_stopped(tmp_path, count):
 
     late = forecast_after(study, 0.8)
 
+    assert first_stop(study, family=settling) is None
     assert first_stop(study) is None and f"needs {2 - count} more finished" in late.reason
     answer = late.final["T"]
     assert answer.lower < answer.value < answer.upper
@@ -89,7 +95,7 @@ def test_third_run_and_later_ones_are_stopped_with_no_training(tmp_path, count):
 
 
 def test_first_run_is_stopped_where_its_behaviour_is_stated(tmp_path):
-    forecast = assert_stops_rightly(study_of(tmp_path, 0, behaviour="steady"))
+    forecast = assert_stops_rightly(study_of(tmp_path, 0, behaviour="steady"), family=settling)
 
     assert forecast.reason == "stopping: T is known within ±3"
 
@@ -176,7 +182,7 @@ def test_one_of_50_quantities_holds_the_run_back_and_is_named(tmp_path):
 @pytest.mark.parametrize(("count", "behaviour"), [(3, "transient"), (0, "steady")])
 def test_quantity_that_never_varies_holds_no_run_back(tmp_path, level, count, behaviour):
     def family(a, t):
-        return warming(a, t) | {"p": np.full(len(t), level)}
+        return settling(a, t) | {"p": np.full(len(t), level)}
 
     quantities = {"T": {"tolerance": 3}, "p": {}}
     study = study_of(tmp_path, count, family, quantities=quantities, behaviour=behaviour)
@@ -211,7 +217,7 @@ def test_whole_field_cannot_be_forecast_from_parameters_without_a_model(tmp_path
 @pytest.mark.parametrize("start", [-10.0, 1000.0])
 def test_run_need_not_start_at_zero(tmp_path, count, behaviour, start):
     def family(a, t):
-        return warming(a, (t - start) / 2)
+        return settling(a, (t - start) / 2)
 
     times = start + 2 * TIMES
     study = study_of(tmp_path, count, family, times=lambda n: times, behaviour=behaviour)

@@ -19,7 +19,7 @@ from tests.toy_solver import temperature
 STUDY = """\
 parameters:
   power: [50, 100]
-  rate: [0.2, 1]
+  rate: [0.2, 3]
 time: {end: 10}
 quantities:
   T: {tolerance: 3, unit: K}
@@ -37,11 +37,11 @@ def study(tmp_path, caplog):
     return stored(tmp_path / "study", STUDY, [])
 
 
-def solve(study, power, jump=0.0, **options):
+def solve(study, power, rate=RATE, jump=0.0, **options):
     """The record of a run in this process. It is higher by `jump` in its last 3%."""
-    with Study.open(study).attach({"power": power, "rate": RATE}, **options) as run:
+    with Study.open(study).attach({"power": power, "rate": rate}, **options) as run:
         for time in TIMES:
-            if run.report(time, T=temperature(power, RATE, time) + jump * (time > 9.7)):
+            if run.report(time, T=temperature(power, rate, time) + jump * (time > 9.7)):
                 break
     return Store(study).record(run.run)
 
@@ -82,7 +82,7 @@ def test_first_run_is_forecast_and_goes_to_the_end(study, caplog):
 def test_first_run_is_stopped_where_its_behaviour_is_stated(study):
     edit(study / "study.yaml", "solver:", "behaviour: steady\nsolver:")
 
-    record = solve(study, 75)
+    record = solve(study, 75, rate=3)
 
     assert (record.status, record.rule) == ("stopped", "prior")
     assert record.final["T"].value == pytest.approx(ANSWER, abs=3)
