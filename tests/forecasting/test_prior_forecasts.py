@@ -41,7 +41,7 @@ def study_of(folder, count, family=warming, quantity=None, times=lambda n: TIMES
         "parameters": {"a": [0, 1]},
         "time": {"end": float(times(0)[-1])},
         "quantities": dict.fromkeys(
-            family(NEW, TIMES), {"tolerance": 3} if quantity is None else quantity
+            family(NEW, times(0)), {"tolerance": 3} if quantity is None else quantity
         ),
     }
     return Study.open(stored(folder, yaml.safe_dump(stated | more), runs))
