@@ -13,9 +13,9 @@ from threadpoolctl import threadpool_limits
 from prior_training import fitting, thresholds
 from surrogates.prior import shipped
 
-SEEDS, BATCHES_A_SEED = 50, 50
-STEPS = 4000
-TRIED_BATCHES = 50  # in each situation
+SEEDS, BATCHES_A_SEED = 60, 50
+STEPS = 3600
+TRIED_BATCHES = 54  # in each situation
 
 log = logging.getLogger("prior")
 

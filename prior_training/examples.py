@@ -129,7 +129,7 @@ def _lengths(rng: np.random.Generator, setting: Setting) -> tuple[int, int]:
         return MOST_NODES, int(MOST_NODES * 12 ** rng.uniform(0.1, 1))
     sparse = int(FEWEST_NODES * (MOST_NODES / FEWEST_NODES) ** rng.random() ** 0.6)
     nodes = sparse if rng.random() < 0.3 else MOST_NODES
-    return nodes, nodes
+    return nodes, int(nodes * rng.uniform(0.4, 1.6)) if rng.random() < 0.12 else nodes
 
 
 def _window(rng: np.random.Generator, usual: float) -> float:

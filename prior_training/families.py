@@ -20,7 +20,7 @@ KINDS: dict[str, dict[Kind, float]] = {
         shapes.instability: 7,
         shapes.iterations: 6,
         shapes.cycles: 3,
-        shapes.stationary: 13,
+        shapes.stationary: 16,
         shapes.noisy_relaxation: 10,
         equations.network: 9,
         equations.reactions: 5,
@@ -37,7 +37,7 @@ KINDS: dict[str, dict[Kind, float]] = {
     },
     "periodic": {shapes.cycles: 19, shapes.instability: 1},
 }
-NOISY = shapes.stationary, shapes.noisy_relaxation, equations.chaos
+_NOISY = shapes.stationary, shapes.noisy_relaxation, equations.chaos
 
 
 @dataclass(frozen=True)
@@ -87,12 +87,12 @@ def _as_measured(draw: Draw, kind: Kind, values: Array) -> Array:
             values = values * (draw.varied(1, 0.7) * draw.varied(np.ones(count), 0.3))[..., None]
         if draw.chance(0.4):
             values = values + (draw.effect(count) * draw.log(0.02, 1.2))[..., None]
-        if kind not in NOISY and draw.chance(0.12):
+        if kind not in _NOISY and draw.chance(0.12):
             values = values + shapes.turbulence(draw, count) * draw.log(1e-5, 0.01)
     late = np.ptp(values[..., len(time) // 4 :], axis=(0, 2))[:, None]
     if draw.chance(0.05):
         values = values + draw.varied(draw.rng.normal(size=count))[..., None] * time * late / 10
-    if draw.chance(0.2 if kind is shapes.noisy_relaxation else 0.04):  # in some runs, unheralded
+    if draw.chance(0.3 if kind is shapes.noisy_relaxation else 0.04):  # in some runs, unheralded
         at = draw.rng.random((draw.runs, 1)) * draw.log(1, 8) * np.exp(2 * draw.effect())
         step = 0.5 + 0.5 * np.tanh((time - at) / draw.log(0.002, 0.08))
         values = values + step[:, None] * draw.rng.normal(size=(count, 1)) * late * draw.log(

@@ -15,10 +15,11 @@ from surrogates.prior.features import LARGEST, describe
 
 WIDTH = 256
 _SHARED = 64  # numbers that a curve tells the run's other curves
-_QUESTIONS = 8  # on each family
+_QUESTIONS = 7  # on each family
 _STRETCHES = 14  # of the rest of a run; the hardest node of each is kept, and the last node
 _OWN_RUNS = 2, 2, 2, 3, 3, 3, 4, 4, 5, 6, 7, 8, 10, 10, 13, 16, 20
 _CURVES_A_STEP = 2048
+_FURTHEST = 4 * LARGEST  # units; a truth beyond the candidates' reach must stay beyond it
 _SIZES = torch.tensor([0.1, 0.3, 0.6, 1.0, 1.7, 4.0, 15.0, 100.0])  # of errors, in units
 _SIZE_WEIGHTS = torch.tensor([0.05, 0.1, 0.2, 0.35, 0.15, 0.08, 0.05, 0.02])
 _ERROR_WEIGHTS = torch.tensor([3.0, 0.6, 1.5, 2.5])  # in the order of network.ERRORS
@@ -55,7 +56,7 @@ def _example(rng: np.random.Generator, batch: Batch, seen: int) -> tuple[np.ndar
     rest, steps = truth.rest, batch.nodes - seen
     shares = np.broadcast_to(np.arange(1, steps + 1) / steps, rest.values.shape)
     rows = rest.values, rest.values + rest.above, rest.values - rest.below, shares
-    table = np.concatenate([candidates, np.stack(rows, -2).clip(-LARGEST, LARGEST)], -2)
+    table = np.concatenate([candidates, np.stack(rows, -2).clip(-_FURTHEST, _FURTHEST)], -2)
 
     misses = np.log1p(np.abs(candidates - rest.values[..., None, :])).mean(-2)
     hardness = np.expm1(misses) + np.maximum(rest.above, rest.below)
@@ -64,7 +65,7 @@ def _example(rng: np.random.Generator, batch: Batch, seen: int) -> tuple[np.ndar
     hardest = stretches[:, 0] + hardness[..., stretches].argmax(-1)
     kept = np.take_along_axis(table, hardest[..., None, :], -1)
     last = table[..., -1:].copy()
-    last[..., -4, 0] = truth.last_row.clip(-LARGEST, LARGEST)
+    last[..., -4, 0] = truth.last_row.clip(-_FURTHEST, _FURTHEST)
     average = table @ question.window_weights[..., None]
     return features.astype("f2"), np.concatenate([kept, last, average], -1).astype("f2")
 

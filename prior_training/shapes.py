@@ -77,6 +77,8 @@ def iterations(draw: Draw, count: int) -> Array:
             mode = mode * np.cos(cycles * draw.time + draw.rng.uniform(0, 6.3) + draw.effect())
         elif draw.chance(0.2):  # an error that has to be carried out of the domain
             mode = 0.5 - 0.5 * np.tanh((own * draw.time - draw.log(0.7, 4)) * draw.log(0.5, 2))
+        elif draw.chance(0.1):  # a ramp of some setting, that ends
+            mode = (1 - own * draw.time / draw.log(1, 6)).clip(0)
         elif draw.chance(0.2):
             mode = (1 + own * draw.time) ** -draw.log(0.4, 3)
         signals.append(size * draw.varied(1) * mode)
@@ -108,15 +110,22 @@ def cycles(draw: Draw, count: int) -> Array:
 def stationary(draw: Draw, count: int) -> Array:
     """Turbulence of size one about a mean, after a start that relaxes, or grows and overshoots."""
     noise = turbulence(draw, count) * draw.varied(np.ones(count), 0.6)[..., None]
-    mean = draw.varied(np.full(count, draw.log(1, 30)))[..., None]
+    mean = draw.varied(np.full(count, draw.log(1, 30)), draw.rng.random())[..., None]
     if draw.chance(0.35):
-        onset = draw.varied(draw.log(0.015, 0.35), 0.5)
+        onset = draw.varied(draw.log(0.015, 0.35), 0.4)
         grown = 0.5 + 0.5 * np.tanh((draw.time / onset - 1) * draw.log(2, 15))
-        burst = grown - draw.lagged(grown, draw.varied(draw.log(0.3, 6), 0.5) / onset)
-        overshoot = draw.varied(draw.log(0.1, 8), 0.6) * burst * draw.chance(0.75)
-        return (mean + noise) * (grown + overshoot)[:, None]
-    if draw.chance(0.5):
-        noise = noise * (1 - np.exp(-draw.varied(draw.log(6, 100)) * draw.time))[:, None]
+        burst = grown - draw.lagged(grown, draw.varied(draw.log(0.5, 15), 0.4) / onset)
+        overshoot = draw.varied(draw.log(0.1, 12), 0.6) * burst * draw.chance(0.75)
+        if draw.chance(0.7):  # the growth is linear, and turbulence comes only after it
+            noise = noise * draw.lagged(grown, draw.log(1, 8) / onset)[:, None]
+        return mean * (grown + overshoot)[:, None] + noise * grown[:, None]
+    if draw.chance(0.6):  # the flow starts laminar, or two-dimensional
+        onset = draw.varied(draw.log(0.01, 0.25), 0.6)
+        noise = noise * (1 - np.exp(-((draw.time / onset) ** draw.log(1, 5))))[:, None]
+        if draw.chance(0.3):
+            early = _wave(draw, count, 10 / onset, 1, draw.log(10, 100)) * draw.log(0.3, 5)
+            fading = 0.5 - 0.5 * np.tanh((draw.time / onset - 1) * draw.log(1, 4))
+            noise = noise + (early + draw.rng.normal() * draw.log(1, 15)) * fading[:, None]
     start = draw.mixed(_decays(draw, 3, draw.log(3, 60)), count) * draw.log(1, 100)
     return mean + noise + start
 
@@ -129,26 +138,33 @@ def noisy_relaxation(draw: Draw, count: int) -> Array:
     weights = draw.rng.normal(size=(count, 3)) + np.array([2, 0, 0])
     values = weights @ np.stack(signals, 1) + draw.effect(count)[..., None] * draw.log(0.2, 2)
     size = draw.varied(draw.log(0.01, 0.25) * 2 ** draw.rng.uniform(-1, 1, count), 0.4)
-    return np.asarray(values + size[..., None] * turbulence(draw, count, slowest=0.05))
+    return np.asarray(values + size[..., None] * turbulence(draw, count, slowest=0.08))
 
 
-def turbulence(draw: Draw, count: int, slowest: float = 0.3) -> Array:
+def turbulence(draw: Draw, count: int, slowest: float = 0.25) -> Array:
     """Noise of size one, with several time scales, and maybe a tone, bursts or slow wander.
 
-    `slowest` bounds its main time scale, as a share of a run.
+    `slowest` bounds its time scales, as a share of a run.
     """
     rows = len(draw.time)
     frequency = np.arange(2 * rows + 1) / 4  # in cycles a run: four runs are made, and one kept
-    scale = draw.varied(draw.log(0.2 / rows, slowest / 5), 0.4)[..., None]
+    is_smooth = draw.chance(0.5)  # as a mean over space is, or any signal with fine steps
+    scale = draw.log((1 if is_smooth else 0.2) / rows, slowest / 3)
+    scale = draw.varied(scale, draw.rng.random())[..., None]
     x = 2 * np.pi * scale * frequency
     power = scale * (1 + x**2) ** -draw.rng.choice([5 / 6, 1, 1, 2])
     if draw.chance(0.45):  # eddies that are shed, or a flame that puffs
-        sharpness, tone = draw.log(1, 20), draw.log(0.5, 5)
+        sharpness, tone = draw.varied(draw.log(1, 20))[..., None], draw.log(0.5, 8)
         peak = 1 / (1 + (sharpness * (x / tone - 1)) ** 2) * x**2 / (x**2 + tone**2)
-        power = power + scale * peak * sharpness * draw.log(0.3, 30)
-    for _ in range(draw.rng.choice([0, 0, 1, 1, 2])):
-        slow = np.minimum(scale * draw.log(3, 50), slowest)
-        power = power + slow / (1 + (2 * np.pi * slow * frequency) ** 2) * draw.log(0.005, 0.5)
+        power = power + scale * peak * sharpness * draw.varied(draw.log(0.2, 20))[..., None] / tone
+    total = power.sum(-1, keepdims=True)
+    for _ in range(draw.rng.choice([0, 1, 1, 1, 2])):
+        slow = np.minimum(scale * draw.log(3, 80), slowest * draw.log(0.3, 1))
+        wander = (1 + (2 * np.pi * slow * frequency) ** 2) ** -draw.rng.choice([1, 2, 3])
+        share = draw.varied(draw.log(0.004, 1.5), 1.5)[..., None]
+        power = power + wander / wander.sum(-1, keepdims=True) * total * share
+    if is_smooth:
+        power = power * np.exp(-np.minimum((x / draw.log(1.5, 20)) ** draw.log(1, 2), 60))
     shape = draw.runs, count + 1, len(frequency)
     phases = np.exp(2j * np.pi * draw.rng.random(shape, np.float32))
     noise = np.fft.irfft((np.sqrt(power / power.sum(-1, keepdims=True)) * phases).astype("c8"))
@@ -158,10 +174,13 @@ def turbulence(draw: Draw, count: int, slowest: float = 0.3) -> Array:
     if draw.chance(0.35):
         skew = draw.rng.uniform(0.1, 0.9)
         noise = (np.exp(skew * noise - skew**2 / 2) - 1) / np.sqrt(np.expm1(skew**2))
-    if draw.chance(0.08):  # it switches between two states
-        switches = draw.rng.random((draw.runs, 1, rows)) < draw.log(0.5, 15) / rows
-        state = (switches.cumsum(-1) + draw.rng.integers(2, size=(draw.runs, 1, 1))) % 2
-        noise = noise + (state - 0.5) * draw.log(0.3, 3)
+    if draw.chance(0.2):  # it switches between two states, of another mean and strength
+        switches = draw.rng.random((draw.runs, rows)) < draw.varied(draw.log(0.3, 10)) / rows
+        first = draw.rng.integers(2, size=(draw.runs, 1))
+        pace = draw.varied(draw.log(10, 300), 0.3)
+        state = draw.lagged((switches.cumsum(-1) % 2) * (1.0 - 2 * first), pace) + first - 0.5
+        shift = draw.rng.normal(size=(count, 1)) * draw.log(0.5, 4)
+        noise = noise * draw.log(1, 4) ** state[:, None] + shift * state[:, None]
     return np.asarray(noise, float)
 
 

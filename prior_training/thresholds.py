@@ -1,7 +1,7 @@
 """Sets the thresholds, by stopping generated runs that the network was not trained on.
 
-Real runs differ from generated ones, so only a part of the risk is spent on these. Noisy runs are
-where most wrong stops are, and must not hide behind easy ones: they have a limit of their own.
+Real runs differ from generated ones, so only a part of the risk is spent on these. Turbulent runs
+are the hardest, and must not hide behind easy ones: they have a limit of their own.
 """
 
 from dataclasses import dataclass, replace
@@ -10,18 +10,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from prior_training.examples import FAMILIES, Batch, Setting, after
-from prior_training.families import NOISY
+from prior_training.shapes import stationary
 from steer.series import Array
 from steer.stopping.grid import FIRST_CHECKPOINT, Grid
 from steer.stopping.rules.prior import FEWEST_ROWS
 from surrogates.prior import network
 from surrogates.prior.features import describe
-from surrogates.prior.shipped import ERRORS, RISKS, SITUATIONS
+from surrogates.prior.shipped import ERRORS, RISKS, SITUATIONS, worth
 
-_SPENT, _SPENT_ON_NOISY = 0.5, 0.7  # of the risk
+_SPENT, _SPENT_ON_TURBULENCE = 0.5, 0.6  # of the risk
 _HIGHEST = 0.5  # no run is stopped that the network itself expects to be wrong
 _DEFAULT_RISK = 0.05
-_FEWEST_NOISY = 100  # runs; fewer are too few to judge by
+_FEWEST_TURBULENT = 100  # runs; fewer are too few to judge by
 _OWN_RUNS = {2: (2, 2, 3), 4: (4, 5, 7), 10: (10, 10, 14, 20)}
 
 
@@ -29,10 +29,10 @@ _OWN_RUNS = {2: (2, 2, 3), 4: (4, 5, 7), 10: (10, 10, 14, 20)}
 class Trials:
     """Runs at all their checkpoints. A run that cannot have some error has no chance for it."""
 
-    chances: Array  # run, error, checkpoint: of a miss, summed over the quantities
+    chances: Array  # run, error, checkpoint: of a miss, summed and over a stop's worth
     wrong: NDArray[np.bool_]  # the same axes
     left: Array  # run, checkpoint: the share that a stop saves
-    noisy: NDArray[np.bool_]  # run
+    turbulent: NDArray[np.bool_]  # run
 
 
 def tried(weights: dict[str, Array], situation: int, seed: int) -> Trials:
@@ -62,14 +62,16 @@ def tried(weights: dict[str, Array], situation: int, seed: int) -> Trials:
         average = output.average((candidates @ window[..., None])[..., 0])
         average = np.abs(average - (rest.values * window).sum(-1))
         errors = np.stack([at_rows.max(-1), mean, last, average], -1)
-        beyond = output.chance_beyond(np.ones(1))[..., 0]
+        left[:, number] = steps / (batch.nodes - 1)
+        beyond = output.chance_beyond(np.ones(1))[..., 0] / worth(left[0, number])
         chances[:, :-1, number] = beyond[:, : setting.quantities].sum(1)
         wrong[:, :-1, number] = errors[:, : setting.quantities].max(1) > 1
         if setting.with_answer:
             chances[:, -1, number] = beyond[:, -1, network.ERRORS.index("last")]
             wrong[:, -1, number] = last[:, -1] > 1
-        left[:, number] = steps / (batch.nodes - 1)
-    return Trials(chances, wrong, left, np.array([one.kind in NOISY for one in batch.families]))
+    return Trials(
+        chances, wrong, left, np.array([one.kind is stationary for one in batch.families])
+    )
 
 
 def joined(batches: list[Trials]) -> Trials:
@@ -84,9 +86,9 @@ def thresholds(trials: Trials) -> Array:
         judged = np.isfinite(trials.chances[:, error]).any(1)
         wrong = np.array([outcomes(trials, error, one)[1] for one in candidates])
         of_all = wrong[:, judged].mean(1) / _SPENT
-        noisy = judged & trials.noisy
-        of_noisy = wrong[:, noisy].sum(1) / max(noisy.sum(), _FEWEST_NOISY)
-        needed = np.maximum.accumulate(np.maximum(of_all, of_noisy / _SPENT_ON_NOISY))
+        turbulent = judged & trials.turbulent
+        of_turbulent = wrong[:, turbulent].sum(1) / max(turbulent.sum(), _FEWEST_TURBULENT)
+        needed = np.maximum.accumulate(np.maximum(of_all, of_turbulent / _SPENT_ON_TURBULENCE))
         found[error] = [candidates[needed <= risk].max(initial=0) for risk in RISKS]
     return found
 

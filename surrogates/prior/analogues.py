@@ -26,6 +26,7 @@ REGRESSIONS = (
     ("parameters", "short mean"),
     ("parameters", "long decay"),
     ("outline", "long mean"),
+    ("outline", "middle decay"),
 )
 _NUGGETS = {"alike": 1e-2, "parameters": 2e-3, "outline": 3e-3, "creep": 1e-4}
 _NUGGET = 1e-5

@@ -19,7 +19,7 @@ _LARGEST_SEEN = 1e7  # units
 _PROBES = np.array([0.08, 0.25, 0.55, 1.0])  # shares of the rest, at which candidates are compared
 _LAGS = np.array([1, 2, 3, 4, 6, 8, 11, 15, 20, 27, 36, 50, 70, 100, 140, 200]) / 200  # of a run
 _PARTS = 8  # of the nodes so far
-_KNOWN_FEATURES = 220
+_KNOWN_FEATURES = 228
 
 
 @dataclass(frozen=True)

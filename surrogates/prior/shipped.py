@@ -1,5 +1,6 @@
 """The weights and thresholds that `make prior` has left in this folder."""
 
+import math
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -37,6 +38,11 @@ class Prior:
     def save(self) -> None:
         arrays = self.weights | {"thresholds": self.thresholds}
         safetensors.numpy.save_file({name: a.astype("f4") for name, a in arrays.items()}, FILE)
+
+
+def worth(left: float) -> float:
+    """What a threshold is multiplied by: a stop that leaves less of a run is worth less risk."""
+    return math.sqrt(left)
 
 
 @cache
