@@ -1,61 +1,65 @@
-"""What a sweep of real runs saves from no history, with the default settings, on a virtual clock.
+"""What a sweep of real runs saves from nothing, with everything counted, on a virtual clock.
 
-usage: python benchmarks/sweeps.py [FAMILY]...   with the families in the folder STEER_TEST_DATA
+usage: python benchmarks/sweeps.py [--runs COUNT...] [--orders COUNT] [--workers COUNT] [--default]
+
+The families are in the folder STEER_TEST_DATA. Each sweep takes its runs from one at random. The
+tolerance is 2% of the family's range or, with --default, steer's default. All else is the default.
 """
 
-import os
-import sys
-from collections import Counter
+import argparse
+from functools import partial
 from pathlib import Path
 
+import cores
+import first_runs_families
+import numpy as np
+from savings import FAMILIES, TOLERANCE
 from virtual import HOUR, Campaign
 
-from steer.campaign import plan
 from steer.campaign.scheduler import CampaignLimits
-from steer.series import Series
 from steer.study.spec import QuantitySpec
 from steer.study.starter_spec import StarterSpec, range_of
 
-FAMILIES = {  # and the measure; a quench is noisy, so only its average can be known
-    "cantera-ignition": "max",
-    "pybamm-discharge": "max",
-    "openfoam-buoyant": "max",
-    "lammps-quench": "average",
-}
+
+def sweep(name: str, runs: int, given: argparse.Namespace, order: int) -> list[float]:
+    """Its cost, as a share of running them all; and the shares of audits and of wrong stops."""
+    family = first_runs_families.real(name)
+    ranges = {parameter: range_of(values) for parameter, values in family.parameters.items()}
+    spec = StarterSpec(ranges, list(family.values), float(family.times[-1])).spec(Path())
+    quantities = {}
+    for quantity, values in family.values.items():
+        tolerance = {} if given.default else {"tolerance": TOLERANCE * float(np.ptp(values))}
+        stated = {"measure": FAMILIES[name][0], **tolerance}
+        quantities[quantity] = QuantitySpec.model_validate(stated)
+    chosen = family.runs(np.random.default_rng(order).permutation(len(family))[:runs])
+    left = [point for point, _ in chosen]
+    done = Campaign(
+        spec.model_copy(update={"quantities": quantities}),
+        solve=lambda point: next(rows for there, rows in chosen if there == point),
+        choose=lambda _, count: [left.pop(0) for _ in left[:count]],
+        seed=order,
+        workers=given.workers,
+    ).run_all(CampaignLimits())
+    audits = sum(run.record.role == "audit" for run in done.runs.values())
+    return [count / len(chosen) for count in (done.core_seconds / HOUR, audits, len(done.wrong))]
 
 
-def sweep(name: str) -> str:
-    data = Path(os.environ["STEER_TEST_DATA"])
-    sys.path.insert(0, str(data / "reference"))
-    import families
-
-    family = families.load(data / "families" / name)
-    ranges = {n: range_of(v) for n, v in zip(family.parameters, family.points.T, strict=True)}
-    spec = StarterSpec(ranges, family.quantities, float(family.times[-1])).spec(Path())
-    quantity = QuantitySpec.model_validate({"measure": FAMILIES[name]})
-    quantities = dict.fromkeys(family.quantities, quantity)
-    spec = spec.model_copy(update={"quantities": quantities})
-    points = [dict(zip(family.parameters, p, strict=True)) for p in family.points.tolist()]
-    left = [wanted.point for wanted in plan.shuffled(plan.listed(spec, points))]
-
-    def solve(point: dict[str, float]) -> Series:
-        curves = family.values[points.index(point)].T
-        return Series(family.times, dict(zip(family.quantities, curves, strict=True)))
-
-    done = Campaign(spec, solve, lambda _, n: [left.pop(0) for _ in left[:n]]).run_all(
-        CampaignLimits()
-    )
-    roles = Counter(run.record.role for run in done.runs.values())
-    stopped = sum(run.record.status == "stopped" for run in done.runs.values())
-    saved = 1 - done.core_seconds / HOUR / len(points)
-    return (
-        f"| {name} | {len(points)} | {saved:.1%} | {stopped} | {done.wrong} "
-        f"| {roles['history']} | {roles['audit']} | {done.training / 60:.0f} min |"
-    )
+def main() -> None:
+    parser = argparse.ArgumentParser(usage=__doc__)
+    parser.add_argument("--runs", nargs="+", type=int, default=(12, 40))
+    parser.add_argument("--orders", type=int, default=6)
+    parser.add_argument("--workers", type=int, default=1)
+    parser.add_argument("--default", action="store_true")
+    given = parser.parse_args()
+    print("| family | runs | cost | audits | wrong stops |\n|" + " --- |" * 5)
+    with cores.pool() as pool:
+        for runs in given.runs:
+            orders = range(given.orders)
+            pending = {n: pool.map(partial(sweep, n, runs, given), orders) for n in FAMILIES}
+            rows = {name: np.mean(list(sweeps), 0) for name, sweeps in pending.items()}
+            for name, row in (rows | {"mean": np.mean(list(rows.values()), 0)}).items():
+                print(f"| {name} | {runs} |", " | ".join(f"{x:.1%}" for x in row), "|", flush=True)
 
 
 if __name__ == "__main__":
-    print("| family | runs | saved | stopped | wrong stops | warm-up | audits | training |")
-    print("|" + " --- |" * 8)
-    for family in sys.argv[1:] or FAMILIES:
-        print(sweep(family), flush=True)
+    main()

@@ -27,12 +27,15 @@ from steer.forecasting import dataset, history, model_selection, retraining
 from steer.forecasting.forecaster import TrainingJob
 from steer.forecasting.model import Model
 from steer.forecasting.model_store import ModelRef
-from steer.running.admission import admit
+from steer.forecasting.prior.context import KnownRun
+from steer.forecasting.prior.forecaster import PriorForecaster
+from steer.running.admission import Admission, admit
 from steer.running.request import RunRequest
 from steer.series import Point, Series
 from steer.stopping import audits
 from steer.stopping.evaluate import first_stops
 from steer.stopping.forecast import continued
+from steer.study import answers
 from steer.study.record import Record, Run, Source, updated_from_rows
 from steer.study.spec import Spec
 
@@ -48,12 +51,13 @@ class Campaign:
     learn: Callable[[Run], None] = lambda run: None
     seed: int = 0
     stopping: bool = True
+    workers: int = WORKERS
     runs: dict[int, Run] = field(default_factory=dict)
     training: float = 0.0
-    wrong: int = 0
+    wrong: set[int] = field(default_factory=set)  # the runs that were stopped wrongly
 
     def run_all(self, limits: CampaignLimits) -> "Campaign":
-        self._scheduler = scheduler = Scheduler(["host"] * WORKERS, limits)
+        self._scheduler = scheduler = Scheduler(["host"] * self.workers, limits)
         self._now, self._order, self._coin = 0.0, itertools.count(), random.Random(self.seed)
         self._due: list[tuple[float, int, Run | Model]] = []
         self._model: Model | None = None
@@ -74,7 +78,7 @@ class Campaign:
                 self.runs[number] = what
                 self.learn(what)
                 self._step(JobEnded(number, what.record.core_seconds, True))
-            if self._due and self._due[0][0] > self._now:
+            if not self._due or self._due[0][0] > self._now:
                 self._train_if_due()
 
     @property
@@ -84,7 +88,8 @@ class Campaign:
     def trained(self) -> Model:
         reviewed = history.review(self.spec, self._records())
         runs = dataset.of_runs(self.spec, reviewed, self.runs.values())
-        return model_selection.train(runs, TrainingJob(self.spec.surrogate))
+        model = model_selection.train(runs, TrainingJob(self.spec.surrogate))
+        return model_selection.beside_the_prior(model, runs, self.spec, reviewed)
 
     def _records(self) -> list[Record]:
         return [run.record for run in self.runs.values()]
@@ -106,12 +111,18 @@ class Campaign:
             run = self._run(launch.job)
             heapq.heappush(self._due, (self._now + run.record.core_seconds, launch.job.number, run))
 
+    def _forecaster(self, admitted: Admission) -> Model | PriorForecaster:
+        if self._model and admitted.model:
+            return self._model
+        known = (KnownRun.of(self.spec, self.runs[int(ref.run)], False) for ref in admitted.known)
+        return PriorForecaster(admitted.problem, [*filter(None, known)], admitted.experience)
+
     def _run(self, job: CampaignJob) -> Run:
         """As it will have ended. Until then the study has it as running."""
         spec, records, rows = self.spec, self._records(), self.solve(job.point)
         review, end = partial(history.review_case, spec, records), spec.end(job.point)
-        request, model = RunRequest(job.point), self._published()
-        admitted = admit(spec, [], review, lambda case: model, request, self._coin.random())
+        request, model = RunRequest(job.point, shadow=not self.stopping), self._published()
+        admitted = admit(spec, [], review, lambda case: model, (), request, self._coin.random())
         record = Record(
             run=str(job.number),
             status="running",
@@ -120,19 +131,22 @@ class Campaign:
             parameters=dict(job.point),
             columns=spec.columns,
             end=end,
+            rule=None if admitted.role == "history" else admitted.rule.name,
         )
         self.runs[job.number] = Run(record, rows[:0])
         record, forecast = replace(record, status="completed"), None
-        if self._model and admitted.model:
-            problem = admitted.problem
+        if record.rule and self.stopping:
+            problem, forecaster = admitted.problem, self._forecaster(admitted)
             whole = dataclasses.replace(spec.new_run(job.point, problem.grid.start), rows=rows)
-            (stop,) = first_stops(self._model.forecast, admitted.rule, problem.grid, [whole])
+            (stop,) = first_stops(forecaster.forecast, admitted.rule, problem.grid, [whole])
             audit = audits.of_stop(problem, stop, rows, broke=False)
             if record.bound_to_finish:
                 record = replace(record, audit=audit)
             elif stop:
                 rows, record = stop.run.rows, replace(record, status="stopped")
                 forecast = continued(stop.forecast, stop.decision, rows)
-                self.wrong += audit.wrong
+                self.wrong |= {job.number} if audit.wrong else set()
         record = updated_from_rows(record, rows, Source())
+        if record.status == "completed":
+            record = answers.answered(spec, record, rows, None, {})
         return Run(replace(record, core_seconds=HOUR * record.share), rows, forecast)

@@ -7,20 +7,33 @@ import numpy as np
 
 from steer.series import Array
 from steer.stopping.decision import Reason
+from steer.stopping.problem import Behaviour
 
+_SOONEST = 0.2  # of a run that fluctuates; a slow change does not show in less
 _BLOCKS = 7  # they overlap by half
-_LOOKED_AT = 0.6  # the share of the values so far, at their end
+_LOOKED_AT = 0.6, 0.95  # shares of the values so far, at their end
 _STANDARD_ERRORS = 3.0  # a trend that is this far from zero is no accident
+_CLEARLY_BENT = 6.0  # standard errors: one accident would let a drifting run stop
 _STILL_GROWING = 1.01  # from the middle blocks to the last ones
 _SUDDEN = 2.0  # times the largest earlier swing
 _SLOWED = 0.8  # of its pace in the first block, by the last
-_NEGLIGIBLE_DRIFT = 0.1  # tolerances, were it to go on to the end
+_NEGLIGIBLE_DRIFT = 0.1  # tolerances, over a whole run
 _ROUNDING = 1e-6  # tolerances
 
 
-def contradiction(values: Array, scatter: Array, times_left: int) -> Reason | None:
-    """`values` are evenly spaced and in tolerances; `scatter` is that of the rows about each."""
-    length = max(int(_LOOKED_AT * len(values)) * 2 // (_BLOCKS + 1), 3)
+def contradiction(stated: Behaviour, values: Array, scatter: Array, whole: int) -> Reason | None:
+    """`values` are in tolerances, and the first of a `whole` run's evenly spaced ones.
+
+    `scatter` is that of the rows about each.
+    """
+    if stated != "steady" and len(values) < _SOONEST * whole:
+        return Reason.TOO_FEW_ROWS
+    found = (_in_the_last(share, values, scatter, whole) for share in _LOOKED_AT)
+    return next(filter(None, found), None)
+
+
+def _in_the_last(share: float, values: Array, scatter: Array, whole: int) -> Reason | None:
+    length = max(int(share * len(values)) * 2 // (_BLOCKS + 1), 3)
     stride = max(length // 2, 1)
     firsts = len(values) - length - stride * np.arange(_BLOCKS)[::-1]
     if firsts[0] < 0:
@@ -32,7 +45,7 @@ def contradiction(values: Array, scatter: Array, times_left: int) -> Reason | No
     about_the_trend = _fit(values[blocks].T, degree=1)[1].T
     if _grows(np.sqrt((about_the_trend**2 + scatter[blocks] ** 2 / 8) @ taper) + _ROUNDING):
         return Reason.SWING_GROWS
-    if _drifts(means, stretches_left=times_left / (stride * (_BLOCKS - 1))):
+    if _drifts(means, stretches=whole / (stride * (_BLOCKS - 1))):
         return Reason.MEAN_DRIFTS
     return None
 
@@ -42,19 +55,29 @@ def _grows(swings: Array) -> bool:
         return True
     logs = np.log(swings)
     has_grown = _significance(logs, degree=1) > _STANDARD_ERRORS
-    return bool(has_grown and logs[-2:].mean() - logs[-4:-2].mean() > np.log(_STILL_GROWING))
+    is_growing = logs[-2:].mean() - logs[-4:-2].mean() > np.log(_STILL_GROWING)
+    first, last = _paces(logs)
+    keeps_its_pace = last > max(_SLOWED * first, np.log(_STILL_GROWING) / 2)
+    return bool(has_grown and (is_growing or keeps_its_pace))
 
 
-def _drifts(means: Array, stretches_left: float) -> bool:
+def _drifts(means: Array, stretches: float) -> bool:
+    """A whole run is `stretches` times as long as the blocks together."""
     if abs(_significance(means, degree=1)) < _STANDARD_ERRORS:
         return False
-    (_, slope, bend), _ = _fit(means, degree=2)
-    first, last = np.sign(slope) * (slope - 2 * bend), np.sign(slope) * (slope + 2 * bend)
-    has_bent = abs(_significance(means, degree=2)) > _STANDARD_ERRORS
-    if has_bent and last < _SLOWED * first:
+    first, last = _paces(means)
+    bend = abs(_significance(means, degree=2))
+    has_ended = bend > _STANDARD_ERRORS and last < 0
+    if has_ended or (bend > _CLEARLY_BENT and last < _SLOWED * first):
         return False
-    speeds_up = has_bent and _SLOWED * last > first and abs(slope) > _ROUNDING
-    return bool(speeds_up or 2 * abs(slope) * stretches_left > _NEGLIGIBLE_DRIFT)
+    speeds_up = bend > _CLEARLY_BENT and _SLOWED * last > max(first, _ROUNDING)
+    return speeds_up or (first + last) * stretches > _NEGLIGIBLE_DRIFT
+
+
+def _paces(values: Array) -> tuple[float, float]:
+    """In the first and the last block, as a change over half of the blocks in their direction."""
+    (_, slope, bend), _ = _fit(values, degree=2)
+    return float(np.sign(slope) * (slope - 2 * bend)), float(np.sign(slope) * (slope + 2 * bend))
 
 
 def _powers(count: int, degree: int) -> Array:

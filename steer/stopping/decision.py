@@ -32,7 +32,7 @@ class Reason(Enum):
     UNLIKE_IN_PARAMETERS = "this run's parameters are far from those of every finished run"
     UNLIKE_IN_ROWS = "so far this run looks unlike every finished one"
     UNLIKE_IN_GEOMETRY = "this run's geometry is unlike that of every finished run"
-    TOO_FEW_ROWS = "there are too few rows to forecast from"
+    TOO_FEW_ROWS = "too little of the run has been seen"
     FIELDS_NEED_A_MODEL = "a field can be forecast only by a model of the study's own runs"
     SWING_GROWS = "a swing is still growing, so the run does not yet show the stated behaviour"
     MEAN_DRIFTS = "a mean is still drifting, so the run does not yet show the stated behaviour"

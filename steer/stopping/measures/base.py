@@ -98,6 +98,10 @@ class Measure(ABC):
         """The lowest and highest answer of a run whose first `seen` rows are simulated."""
         return value - margin, value + margin
 
+    def possible(self, times: Array, values: Array, seen: int, answer: float) -> float:
+        """The nearest to `answer` that the first `seen` rows of this run leave possible."""
+        return float(answer)
+
     def margin(self, times: Array, values: Array, seen: int, error: float) -> float:
         """How far off the answer may be, if the prior's error for this measure is `error`."""
         return error

@@ -60,10 +60,23 @@ class TimeAverage(_Windowed):
         return int(np.count_nonzero(shares >= 1 - self.window))
 
 
-class Peak(_Windowed):
+class _Extreme(_Windowed):
+    """Its answer can only grow as rows of the window come in."""
+
+    least: ClassVar[float]  # before any has
+
+    def possible(self, times: Array, values: Array, seen: int, answer: float) -> float:
+        since, so_far = self._window_start(times), self.least
+        if times[seen - 1] >= since:
+            so_far = float(self.answer_so_far(times[:seen], values[:seen], since)[0])
+        return max(float(answer), so_far)
+
+
+class Peak(_Extreme):
     """`measure: peak`: the highest value in the window."""
 
     word = "peak"
+    least = -np.inf
     summary = "the highest value of the run, or of its last `window`"
     default_window = 1.0
 
@@ -71,7 +84,7 @@ class Peak(_Windowed):
         return np.asarray(values.max(-2))
 
 
-class Amplitude(_Windowed):
+class Amplitude(_Extreme):
     """`measure: amplitude`: half the distance from the window's lowest value to its highest.
 
     Where the phase of an oscillation is uncertain, the best forecast of it is nearly flat, though
@@ -79,6 +92,7 @@ class Amplitude(_Windowed):
     """
 
     word = "amplitude"
+    least = 0.0
     summary = "half of highest minus lowest, over the last 25% or another `window`"
     default_window = 0.25
     has_own_curve = True

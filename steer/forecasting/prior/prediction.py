@@ -1,0 +1,99 @@
+"""Asks the prior's network about one run, and reads what it says by each quantity's measure."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from steer.forecasting.prior.questions import with_answer_curve
+from steer.series import Array, Series, flat, joined
+from steer.stopping.quantity import Quantity
+from surrogates.prior import network, shipped
+from surrogates.prior.curves import Question
+from surrogates.prior.features import describe
+
+MULTIPLES = np.geomspace(0.01, 100, 81)  # of a tolerance, at which the chance of a miss is taken
+_WIDEST = 2.0  # units: the network's chances are not trusted for a wider tolerance
+_NARROWEST = 1e-6  # units: nor is a new unit taken from a narrower one
+_AGREES = 0.1  # tolerances, between an answer that was forecast apart and that of the curve
+_RAMP = 0.1  # of the rest, over which a curve is moved to its forecast average
+
+
+@dataclass(frozen=True)
+class Rest:
+    """The forecast of one quantity."""
+
+    quantity: Quantity  # with this run's tolerance
+    values: Array  # at each later node
+    answer: float | None  # where the values do not give it
+    chances: Array  # that its error is beyond each of MULTIPLES
+    band: float
+    margin: float
+    better_unit: float  # to ask in, now that the tolerance is known
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """What the network says of one run."""
+
+    quantities: Sequence[Quantity]
+    units: Array  # curve
+    curves: Array  # curve, later node
+    output: network.Output
+
+    @classmethod
+    def of(cls, question: Question, quantities: Sequence[Quantity]) -> Self:
+        """Where an average is wanted, the curve is moved so that it gives the one forecast."""
+        features, candidates = describe(question)
+        output = network.apply(shipped.load().weights, features.astype("f4"), question.source)
+        steps, weights = question.nodes - question.seen, question.window_weights
+        shares = np.arange(1, steps + 1) / steps
+        changes = output.curve(candidates, shares)[0]
+        averages = output.average((candidates @ weights[..., None])[..., 0])[0]
+        ramp = np.minimum(shares / _RAMP, 1)
+        for number, quantity in enumerate(quantities):
+            if quantity.measure.prior_error == "average":
+                own = weights[0, number]
+                changes[number] += ramp * (averages[number] - changes[number] @ own) / (ramp @ own)
+        units, last = question.unit[0], question.run.values[0, :, -1:]
+        return cls(quantities, units, last + units[:, None] * changes, output)
+
+    def rests(self, rows: Series, later: Array, risk: float) -> list[Rest]:
+        """`rows` are those that were asked about, and `later` the times of the nodes after them."""
+        bounds = self.units[:, None] * self.output.bound(risk)[0]
+        return [self._rest(number, rows, later, bounds) for number in range(len(self.quantities))]
+
+    def _rest(self, number: int, rows: Series, later: Array, bounds: Array) -> Rest:
+        quantity, unit = self.quantities[number], float(self.units[number])
+        measure, simulated = quantity.measure, flat(rows.values[quantity.name])
+        whole = joined(rows.times, simulated, later, self.curves[number, :, None])
+        quantity = quantity.for_run(*whole)
+        curve, error, answer, apart = number, measure.prior_error, None, 0.0
+        if error == "answer":
+            curve = len(self.quantities) + with_answer_curve(self.quantities).index(number)
+            error, answer = "last", measure.possible(*whole, len(rows), self.curves[curve, -1])
+            apart = abs(answer - float(measure.answer(*whole)[0]))
+            if apart <= _AGREES * quantity.tolerance:  # so a peak that has passed is given exactly
+                answer = None
+            else:
+                quantity, apart = quantity.for_size(abs(answer)), 0.0
+
+        # Under `% of value`, the error must be within that share of the true answer too.
+        tolerance = quantity.tolerance / (1 + quantity.of_value)
+        if not measure.is_time:
+            tolerance = min(tolerance, _WIDEST * unit)
+        leeway = measure.leeway(*whole, len(rows), (MULTIPLES * tolerance - apart).clip(0))
+        chances = self.output.chance_beyond(np.clip(leeway / unit, 1e-9, 1e9))
+        chances = np.where(np.isinf(leeway), 0, chances[0, curve, network.ERRORS.index(error)])
+
+        of_answer = bounds[curve, network.ERRORS.index("last" if measure.is_last_row else error)]
+        return Rest(
+            quantity,
+            self.curves[number],
+            answer,
+            chances,
+            band=float(bounds[number, network.ERRORS.index("largest")]),
+            margin=measure.margin(*whole, len(rows), float(of_answer)) + apart,
+            better_unit=unit if measure.is_time else max(quantity.tolerance, _NARROWEST * unit),
+        )

@@ -1,0 +1,65 @@
+"""A run with no history must bear out the behaviour that was stated for it."""
+
+import numpy as np
+import pytest
+
+from steer.stopping.behaviour import contradiction
+from steer.stopping.decision import Reason
+from surrogates.prior.curves import Curves
+
+TIMES, NODES = np.linspace(0, 1, 4001), np.linspace(0, 1, 201)
+NOISE = np.random.default_rng(0).normal(size=len(TIMES))
+WAVE = np.sin(2 * np.pi * 63 * TIMES)
+
+
+def reasons(values, first=0.2):
+    """At each checkpoint from the share `first` on. The values are in tolerances."""
+    curves = Curves.of_rows(TIMES, values, NODES)
+    scatter = curves.above + curves.below
+    lengths = range(int(200 * first) + 1, 192, 5)
+    return [contradiction("stationary", curves.values[:n], scatter[:n], 201) for n in lengths]
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        1e-4 * np.exp(8 * TIMES) * WAVE,
+        (5 + 5 * TIMES) * WAVE,
+        0.01 * np.exp(5 * TIMES) * NOISE,
+        100 * np.exp(-60 * TIMES) * (TIMES < 0.05) + 1e-3 * np.exp(6 * TIMES) * WAVE,
+    ],
+)
+def test_growing_swing_is_found_at_every_checkpoint(values):
+    found = reasons(values)
+
+    assert None not in found and found[-1] is Reason.SWING_GROWS
+
+
+@pytest.mark.parametrize(
+    "values",
+    [2 * TIMES, 1e-3 * np.exp(8 * TIMES), 10 * TIMES + 0.3 * NOISE, 10 * TIMES + 5 * WAVE],
+)
+def test_drifting_mean_is_found_at_every_checkpoint(values):
+    assert None not in reasons(values)
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        0 * TIMES,
+        100 * np.exp(-20 * TIMES),
+        100 * np.exp(-20 * TIMES) * WAVE,
+        3 * NOISE + 50 * np.exp(-60 * TIMES),
+        20 * np.tanh(30 * TIMES) * WAVE,
+    ],
+)
+def test_run_that_behaves_as_stated_is_seldom_held_back(values):
+    found = reasons(values)
+
+    assert found.count(None) > 0.8 * len(found)
+
+
+def test_a_few_values_show_no_behaviour():
+    assert contradiction("steady", np.zeros(6), np.zeros(6), 100) is Reason.TOO_FEW_ROWS
+    assert contradiction("steady", np.zeros(15), np.zeros(15), 100) is None
+    assert contradiction("periodic", np.zeros(15), np.zeros(15), 100) is Reason.TOO_FEW_ROWS
