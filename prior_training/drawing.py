@@ -90,7 +90,7 @@ class Draw:
         return np.stack([signals[index] for index in chosen], 1)
 
 
-@numba.njit(cache=True)  # type: ignore[untyped-decorator]
+@numba.njit(cache=True)
 def _lag(signal: Array, kept: Array) -> Array:
     result = np.zeros(signal.shape, kept.dtype)
     for run in range(len(signal)):

@@ -4,7 +4,6 @@ Each function gives run, quantity, time.
 """
 
 import math
-from typing import Any
 
 import numba
 import numpy as np
@@ -12,7 +11,6 @@ import numpy as np
 from prior_training.drawing import Draw
 from steer.series import Array
 
-_kernel: Any = numba.njit(cache=True, fastmath=True)
 _NETWORK, _REACTIONS, _SPRING, _TRANSPORT, _ROESSLER = range(5)
 _FASTEST = 350.0  # rate, at which the steps are still stable
 _STEPS = 600
@@ -103,7 +101,7 @@ def _solved(
     return list(_midpoint_steps(system, start, np.column_stack(coefficients), drive, substeps))
 
 
-@_kernel  # type: ignore[untyped-decorator]
+@numba.njit(cache=True, fastmath=True)
 def _midpoint_steps(
     system: int, start: Array, coefficients: Array, drive: Array, substeps: int
 ) -> Array:
@@ -127,7 +125,7 @@ def _midpoint_steps(
     return result
 
 
-@numba.njit(cache=True, fastmath=True, inline="always")  # type: ignore[untyped-decorator]
+@numba.njit(cache=True, fastmath=True, inline="always")
 def _slope(system: int, x: Array, c: Array, drive: float, slope: Array) -> None:
     """`c` are the coefficients, in the order in which the functions above list them."""
     n = len(x)

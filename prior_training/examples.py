@@ -1,6 +1,6 @@
 """Batches of generated runs as the prior is asked about them, with the truth."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -82,7 +82,7 @@ class Batch:
 
     @property
     def nodes(self) -> int:
-        return self.curves.values.shape[-1]
+        return int(self.curves.values.shape[-1])
 
     def whole_runs(self, rng: np.random.Generator, jitter: float) -> tuple[Question, Array]:
         """One run of each family to its end, with its last rows. Units vary by about `jitter`."""
@@ -116,7 +116,7 @@ class Batch:
 
 def after(whole: Question, last_rows: Array, seen: int) -> tuple[Question, Truth]:
     """The question as it was after so many nodes, and what followed."""
-    question = Question(**vars(whole) | {"run": whole.run[..., :seen]})
+    question = replace(whole, run=whole.run[..., :seen])
     last = question.run.values[..., -1]
     rest = whole.run[..., seen:].in_units(last, whole.unit)
     return question, Truth(rest, (last_rows - last) / whole.unit)

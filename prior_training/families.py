@@ -101,7 +101,7 @@ def _as_measured(draw: Draw, kind: Kind, values: Array) -> Array:
     elif draw.chance(0.03):  # in every run, on a schedule
         size = draw.varied(draw.rng.normal(size=count), draw.rng.random())[..., None]
         values = values + (time > draw.rng.uniform(0.3, 0.97)) * size * late * draw.log(0.03, 2)
-    return values
+    return np.asarray(values)
 
 
 def _tolerances(draw: Draw, kind: Kind, values: Array) -> Array:
@@ -128,5 +128,5 @@ def _as_written(draw: Draw, values: Array, tolerances: Array) -> Array:
     if draw.chance(0.35):
         return np.asarray(np.round(values / step) * step)
     if draw.chance(0.2):
-        return values + step * draw.rng.normal(size=values.shape) / 10
+        return np.asarray(values + step * draw.rng.normal(size=values.shape) / 10)
     return values

@@ -87,7 +87,8 @@ def iterations(draw: Draw, count: int) -> Array:
     if draw.chance(0.3):  # it stalls, at a small swing or noise
         stall = turbulence(draw, count) if draw.chance(0.6) else _wave(draw, count, pace, 1, 40)
         values = values + stall * np.abs(values[:, :, 0]).mean() * draw.log(1e-6, 1e-2)
-    return values + draw.effect(count)[..., None] * np.abs(values).max() * draw.log(1e-3, 0.3)
+    levels: Array = draw.effect(count)[..., None] * np.abs(values).max() * draw.log(1e-3, 0.3)
+    return values + levels
 
 
 def cycles(draw: Draw, count: int) -> Array:
@@ -149,8 +150,8 @@ def turbulence(draw: Draw, count: int, slowest: float = 0.25) -> Array:
     rows = len(draw.time)
     frequency = np.arange(2 * rows + 1) / 4  # in cycles a run: four runs are made, and one kept
     is_smooth = draw.chance(0.5)  # as a mean over space is, or any signal with fine steps
-    scale = draw.log((1 if is_smooth else 0.2) / rows, slowest / 3)
-    scale = draw.varied(scale, draw.rng.random())[..., None]
+    usual = draw.log((1 if is_smooth else 0.2) / rows, slowest / 3)
+    scale = draw.varied(usual, draw.rng.random())[..., None]
     x = 2 * np.pi * scale * frequency
     power = scale * (1 + x**2) ** -draw.rng.choice([5 / 6, 1, 1, 2])
     if draw.chance(0.45):  # eddies that are shed, or a flame that puffs

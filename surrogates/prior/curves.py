@@ -94,11 +94,11 @@ class Question:
 
     @property
     def seen(self) -> int:
-        return self.run.values.shape[-1]
+        return int(self.run.values.shape[-1])
 
     @property
     def nodes(self) -> int:
-        return self.known.values.shape[-1]
+        return int(self.known.values.shape[-1])
 
     @property
     def window_weights(self) -> Array:

@@ -132,7 +132,7 @@ class PriorForecaster:
             size, known_sizes = quantity.answer_size(rows.times, values), self._sizes[number]
             if known_sizes:
                 size = np.clip(size, np.min(known_sizes), np.max(known_sizes))
-            unit = quantity.tolerance_for(size)
+            unit = float(quantity.tolerance_for(size))
         return float(max(unit, _FINEST_UNIT * np.abs(values[-1, 0]), np.finfo("f4").tiny))
 
     def _question(self, run: RunSoFar, curves: Curves, nodes: int, units: Array) -> Question:
