@@ -88,8 +88,9 @@ class Campaign:
     def trained(self) -> Model:
         reviewed = history.review(self.spec, self._records())
         runs = dataset.of_runs(self.spec, reviewed, self.runs.values())
-        model = model_selection.train(runs, TrainingJob(self.spec.surrogate))
-        return model_selection.beside_the_prior(model, runs, self.spec, reviewed)
+        job = TrainingJob(self.spec.surrogate)
+        model = model_selection.train(runs, job)
+        return model_selection.beside_the_prior(model, runs, job, reviewed)
 
     def _records(self) -> list[Record]:
         return [run.record for run in self.runs.values()]

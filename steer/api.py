@@ -149,7 +149,7 @@ class Study:
         mask: Array | None = None,
     ) -> Forecast:
         """`forecast`, for rows that have been checked. `block` is theirs in the solver's log."""
-        history = self._history_to_forecast_by()
+        history = self._history_to_forecast_by(rows)
         model = self._model_to_forecast_by(history, rows, report)
         start = model.metadata.problem.grid.start if model else history.start
         if not history.usable and len(rows):
@@ -199,12 +199,13 @@ class Study:
         self._prior = None
         return records, review
 
-    def _history_to_forecast_by(self) -> History:
-        """That of the latest case whose runs can be stopped, or else the main one."""
+    def _history_to_forecast_by(self, rows: Series) -> History:
+        """That of the latest case with a finished run or, where a model is needed, the main one."""
+        if not self.spec.stopping.prior or not len(rows) or rows.has_fields:
+            return self.history()
         records, review = self._review()
-        latest_first = map(review, cases.by_case(records))
-        ready = (one for one in latest_first if not (one.runs_lacking and one.rule(None).warm_up()))
-        return next(ready, None) or self.history()
+        finished = (one for one in map(review, cases.by_case(records)) if one.whole)
+        return next(finished, None) or self.history()
 
     def _model_to_forecast_by(
         self, history: History, rows: Series, report: Report

@@ -157,12 +157,8 @@ def review_case(spec: Spec, records: Sequence[Record], case: int) -> History:
 
     of_own_models = [r for r in usable if r.random_audit and r.rule != PriorRule.name]
     pause = _last_pause(of_own_models, spec)
-    # A stop would have hidden a failure, also in a run that was never forecast.
-    of_the_prior = [
-        r
-        for r in usable
-        if (r.rule == PriorRule.name and r.random_audit) or (r.rule is None and _broke_late(r))
-    ]
+    of_the_prior = [r for r in usable if r.random_audit and r.rule == PriorRule.name]
+    never_forecast = [r for r in usable if r.bound_to_finish and r.rule is None and not r.audit]
     tried = [record for record in usable if record.rule == PriorRule.name and record.has_result]
     has_fields = spec.surrogate == "world" or any(record.has_fields for record in usable[-1:])
 
@@ -193,19 +189,16 @@ def review_case(spec: Spec, records: Sequence[Record], case: int) -> History:
             judged_runs=len(whole | calibrating),
             own_runs=WORLD_TRAINING_RUNS if spec.surrogate == "world" else 0,
             pause=pause,
-            prior_rejected=_last_pause(of_the_prior, spec),
+            prior_rejected=_last_pause(of_the_prior, spec) or _last_pause(never_forecast, spec),
             prior_saved=_mean_saving(tried) if len(tried) >= _RUNS_TO_TELL else None,
         ),
     )
 
 
 def _last_pause(judged: Sequence[Record], spec: Spec) -> calibration.Pause | None:
-    wrong = [record.audit.wrong if record.audit else record.broke for record in judged]
+    """A run with no audit counts as wrong if it failed late, since a stop might have hidden that."""
+    wrong = [r.audit.wrong if r.audit else r.broke and r.share > _LATE for r in judged]
     return calibration.last_pause([record.launched for record in judged], wrong, spec.stopping.risk)
-
-
-def _broke_late(record: Record) -> bool:
-    return record.broke and record.bound_to_finish and record.share > _LATE
 
 
 def _mean_saving(records: Sequence[Record]) -> float:

@@ -58,6 +58,7 @@ class Runner:
         self._admitted: Admission | None = None  # a resumed run has none
         self._decider: Decider | None = None  # nor has one that cannot be stopped
         self._prior: PriorForecasts | None = None  # where no model of the study forecasts it
+        self._start_up: float | None = None  # seconds, until the first row
         self._told = 0  # of the shares in _TOLD_AT
         self._timing = request.timing
         self._stages: tuple[Stages, ...] = ()
@@ -141,6 +142,8 @@ class Runner:
             self._recorder.time_shift = self._splice.shift
             # The blocks of a restart's log say nothing of a whole run's.
             rows, source = fitted, replace(source, block=self.record.block)
+        if self._start_up is None:
+            self._start_up = time.monotonic() - self._began
         first = self._rows.add(rows)
         first_mask = mask if self._mask is None else None
         self._source, self._mask = source, self._mask if mask is None else mask
@@ -382,6 +385,7 @@ class Runner:
             waited_until=max((t for t in waits if t is not None and t > -math.inf), default=None),
             log_tail=ending.log_tail if status == "failed" or not len(self.rows) else "",
             core_seconds=self._core_seconds(),
+            start_up=record.start_up + (self._start_up or 0.0),
         )
 
     def _why_not_stopped(self) -> str:

@@ -10,7 +10,7 @@ from steer.stopping.quantity import Quantity
 _FEWEST_ROWS = 10
 _FEWEST_AT_REST = 3  # rows
 _LAST_PART = 0.15  # of its rows, over which a converged run stays within the tolerance
-_STILL = 1e-4  # of its value: a quantity that moves less has converged, however small its range
+STILL = 1e-4  # of its value: a quantity that moves less has converged, however small its range
 
 
 def has_converged(quantities: Sequence[Quantity], rows: Series) -> bool:
@@ -24,7 +24,7 @@ def has_converged(quantities: Sequence[Quantity], rows: Series) -> bool:
 def _is_at_rest(quantity: Quantity, last_rows: Series) -> bool:
     values = flat(last_rows.values[quantity.name])
     allowed = quantity.tolerance
-    rounding = _STILL * np.abs(values[-1]).max()
+    rounding = STILL * np.abs(values[-1]).max()
     if quantity.measure.is_time:
         allowed = rounding
     elif quantity.of_range:

@@ -91,6 +91,7 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
     cores: int = 1
     core_seconds: float = 0.0
     prepared: float = 0.0  # seconds before its launch, as for meshing; core_seconds has them
+    start_up: float = 0.0  # seconds from its launch to its first row; core_seconds has them too
     campaign: Allocation | None = None
     log_tail: str = ""  # of a campaign's run that failed
     model: str | None = None

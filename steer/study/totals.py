@@ -31,7 +31,7 @@ class Totals:
             if record.status != "running":
                 shares.append(record.saved)
             if record.saved < 1:
-                solving = record.core_seconds - record.cores * record.prepared
+                solving = record.core_seconds - record.cores * (record.prepared + record.start_up)
                 avoided += solving * record.saved / (1 - record.saved)
         saved = sum(shares) / max(len(shares), 1)
         return cls(saved, **spent, training=training, avoided=avoided)

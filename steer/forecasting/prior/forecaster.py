@@ -20,6 +20,7 @@ from steer.stopping.problem import Problem, RunSoFar
 from steer.stopping.quantity import Quantity, extremes, range_over
 from steer.stopping.rules import Experience
 from steer.stopping.rules.prior import FEWEST_ROWS, FEWEST_RUNS
+from steer.stopping.steady import STILL
 from surrogates.prior import shipped
 from surrogates.prior.curves import BEHAVIOURS, FEWEST_SEEN, Curves, Question
 
@@ -120,6 +121,8 @@ class PriorForecaster:
             return quantity
         own = range_over([extremes(r.times, r.values[quantity.name]) for r in self._own or [rows]])
         share = quantity.of_range or quantity.of_value
+        if quantity.steady and quantity.of_range:  # its own range shrinks as it converges
+            own = max(own, STILL * float(np.abs(rows.values[quantity.name][-1]).max()) / share)
         return replace(quantity, range=own, tolerance=share * own or quantity.tolerance)
 
     def _unit(self, number: int, quantity: Quantity, rows: Series) -> float:
