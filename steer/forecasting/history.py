@@ -196,7 +196,7 @@ def review_case(spec: Spec, records: Sequence[Record], case: int) -> History:
 
 
 def _last_pause(judged: Sequence[Record], spec: Spec) -> calibration.Pause | None:
-    """A run with no audit counts as wrong if it failed late, since a stop might have hidden that."""
+    """A run with no audit counts as wrong if it failed late: a stop might have hidden that."""
     wrong = [r.audit.wrong if r.audit else r.broke and r.share > _LATE for r in judged]
     return calibration.last_pause([record.launched for record in judged], wrong, spec.stopping.risk)
 
