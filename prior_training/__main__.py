@@ -15,7 +15,7 @@ from surrogates.prior import shipped
 
 SEEDS, BATCHES_A_SEED = 60, 50
 STEPS = 3600
-TRIED_BATCHES = 54  # in each situation
+TRIED_BATCHES = 66  # in each situation
 
 log = logging.getLogger("prior")
 

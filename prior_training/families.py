@@ -14,21 +14,27 @@ Kind = Callable[[Draw, int], Array]
 # How often each kind is drawn, by what the user says of the runs.
 KINDS: dict[str, dict[Kind, float]] = {
     "transient": {
-        shapes.relaxation: 13,
-        shapes.depletion: 9,
+        shapes.relaxation: 11,
+        shapes.development: 12,
+        shapes.depletion: 11,
         shapes.ignition: 10,
-        shapes.instability: 7,
+        shapes.instability: 5,
         shapes.iterations: 6,
         shapes.cycles: 3,
-        shapes.stationary: 16,
+        shapes.stationary: 14,
         shapes.noisy_relaxation: 10,
-        equations.network: 9,
+        equations.network: 8,
         equations.reactions: 5,
         equations.spring: 4,
         equations.transport: 8,
-        equations.chaos: 3,
+        equations.chaos: 2,
     },
-    "steady": {shapes.iterations: 17, equations.network: 1, equations.transport: 2},
+    "steady": {
+        shapes.iterations: 16,
+        shapes.development: 1,
+        equations.network: 1,
+        equations.transport: 2,
+    },
     "stationary": {
         shapes.stationary: 14,
         shapes.noisy_relaxation: 3,
@@ -88,7 +94,7 @@ def _as_measured(draw: Draw, kind: Kind, values: Array) -> Array:
         if draw.chance(0.4):
             values = values + (draw.effect(count) * draw.log(0.02, 1.2))[..., None]
         if kind not in _NOISY and draw.chance(0.12):
-            values = values + shapes.turbulence(draw, count) * draw.log(1e-5, 0.01)
+            values = values + shapes.turbulence(draw, count, slowest=0.02) * draw.log(1e-5, 0.01)
     late = np.ptp(values[..., len(time) // 4 :], axis=(0, 2))[:, None]
     if draw.chance(0.05):
         values = values + draw.varied(draw.rng.normal(size=count))[..., None] * time * late / 10

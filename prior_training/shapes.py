@@ -65,6 +65,26 @@ def instability(draw: Draw, count: int) -> Array:
     return wave * draw.log(0.02, 1) + draw.mixed(_modes(draw, 3, 1.5), count)
 
 
+def development(draw: Draw, count: int) -> Array:
+    """A flow that starts from rest: a front arrives, and waves die out on a slow relaxation."""
+    pace = draw.varied(1, 0.6)
+    arrival = pace**-1 * draw.varied(draw.log(0.005, 0.15), 0.5)
+    arrived = 0.5 + 0.5 * np.tanh((draw.time / arrival - 1) * draw.log(1.5, 10))
+    slow = draw.lagged(arrived, pace * draw.varied(draw.log(0.7, 8), 0.6))
+    signals = [draw.varied(3, 0.6) * slow, draw.varied(0.5) * slow**2]
+    signals += [draw.varied(1) * draw.lagged(arrived, pace * draw.varied(draw.log(5, 80), 0.5))]
+    values = draw.mixed(signals, count)
+    for _ in range(draw.rng.integers(1, 3)):
+        periods = pace * draw.varied(draw.log(2, 30), 0.4) * (1 + draw.rng.normal(0, 0.2) * slow)
+        phase = 2 * np.pi * np.cumsum(periods, 1) / len(draw.time) + draw.rng.uniform(0, 6.3)
+        decay = draw.log(2, 30) * (1 + draw.effect() * draw.log(0.1, 1))
+        swing = arrived * np.exp(np.minimum(-decay * draw.time, 1)) * draw.varied(1)
+        skew = draw.log(0.05, 1) * swing.clip(0, 1.5)
+        waves = [swing * np.sin(phase + skew * np.sin(phase)), swing * np.cos(phase)]
+        values = values + draw.mixed(waves, count) * draw.log(0.02, 1)
+    return values
+
+
 def iterations(draw: Draw, count: int) -> Array:
     """A steady solver: a wild start, and ever slower, smaller modes that may cancel or ring."""
     rate, size, signals = draw.log(1, 70), 1.0, []
@@ -87,6 +107,11 @@ def iterations(draw: Draw, count: int) -> Array:
     if draw.chance(0.3):  # it stalls, at a small swing or noise
         stall = turbulence(draw, count) if draw.chance(0.6) else _wave(draw, count, pace, 1, 40)
         values = values + stall * np.abs(values[:, :, 0]).mean() * draw.log(1e-6, 1e-2)
+    elif draw.chance(0.07):  # the steady state is unstable after all
+        swing = _wave(
+            draw, count, draw.varied(draw.log(5, 40)), draw.log(1e-7, 1e-2), draw.log(8, 200)
+        )
+        values = values + swing * np.abs(values[:, :, 0]).mean() * draw.log(1e-3, 0.3)
     levels: Array = draw.effect(count)[..., None] * np.abs(values).max() * draw.log(1e-3, 0.3)
     return values + levels
 
@@ -97,11 +122,11 @@ def cycles(draw: Draw, count: int) -> Array:
     growth = draw.varied(min(draw.log(5, 150), 1.5 * periods), 0.6)
     seed = draw.log(1e-7, 0.1) if draw.chance(0.6) else draw.log(0.1, 3)
     values = _wave(draw, count, growth, seed, periods)
-    if draw.chance(0.5):
+    if draw.chance(0.4):
         fading = np.exp(-draw.varied(draw.log(1.5, 60)) * draw.time * draw.chance(0.8))
         other = _wave(draw, count, growth, 1, periods * draw.log(0.3, 1.5))
         values = values + other * fading[:, None] * draw.log(0.003, 0.6)
-    if draw.chance(0.3):
+    if draw.chance(0.2):
         values = values * (1 + draw.log(0.002, 0.15) * turbulence(draw, count))
     if draw.chance(0.4):
         values = values * (1 + draw.mixed(_decays(draw, 2, 1), count) * draw.log(0.01, 0.5))

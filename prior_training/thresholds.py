@@ -18,7 +18,7 @@ from surrogates.prior import network
 from surrogates.prior.features import describe
 from surrogates.prior.shipped import ERRORS, RISKS, SITUATIONS, worth
 
-_SPENT, _SPENT_ON_TURBULENCE = 0.5, 0.6  # of the risk
+_SPENT, _SPENT_ON_TURBULENCE = 0.5, 0.35  # of the risk
 _HIGHEST = 0.5  # no run is stopped that the network itself expects to be wrong
 _DEFAULT_RISK = 0.05
 _FEWEST_TURBULENT = 100  # runs; fewer are too few to judge by

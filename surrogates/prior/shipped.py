@@ -37,7 +37,7 @@ class Prior:
 
     def save(self) -> None:
         arrays = self.weights | {"thresholds": self.thresholds}
-        safetensors.numpy.save_file({name: a.astype("f4") for name, a in arrays.items()}, FILE)
+        FILE.write_bytes(safetensors.numpy.save({n: a.astype("f4") for n, a in arrays.items()}))
 
 
 def worth(left: float) -> float:
