@@ -115,7 +115,12 @@ class Campaign:
     def _forecaster(self, admitted: Admission) -> Model | PriorForecaster:
         if self._model and admitted.model:
             return self._model
-        known = (KnownRun.of(self.spec, self.runs[int(ref.run)], False) for ref in admitted.known)
+        known = (
+            KnownRun.of(
+                self.spec, admitted.problem.quantities, self.runs[int(ref.run)], ref.end, False
+            )
+            for ref in admitted.known
+        )
         return PriorForecaster(admitted.problem, [*filter(None, known)], admitted.experience)
 
     def _run(self, job: CampaignJob) -> Run:

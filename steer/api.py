@@ -24,12 +24,14 @@ from steer.running.attached import AttachedRun
 from steer.running.request import RunRequest
 from steer.series import NO_ROWS, Array, Point, Series
 from steer.serving.protocol import checked_address
+from steer.stopping.behaviour import after_a_change
 from steer.stopping.decision import Decision, Reason
 from steer.stopping.evaluate import evaluate
 from steer.stopping.forecast import Forecast, continued
 from steer.stopping.problem import RunSoFar
 from steer.stopping.rules import StopRule, choose
 from steer.stopping.rules.calibrated import FEWEST_RUNS, CalibratedRule
+from steer.stopping.rules.prior import FEWEST_RUNS as PRIOR_RUNS
 from steer.stopping.rules.prior import PriorRule
 from steer.study import cases, points, sources, spec_file
 from steer.study.record import Record
@@ -161,6 +163,9 @@ class Study:
             run, rows=rows, mask=mask, block=block, last_block=history.last_block or block
         )
         experience = history.experience_with(model)
+        if (block or 1) > 1 and experience.whole_runs < PRIOR_RUNS:
+            earliest = after_a_change(run.start, rows.times[-1], run.end)  # it may be just now
+            run = replace(run, earliest=max(run.earliest, earliest))
         rule: StopRule
         if model:
             (forecast,), rule = self._load(model).forecast([run]), CalibratedRule(experience)
@@ -233,7 +238,8 @@ class Study:
                 self._borrowed = context.borrowed_studies(self.folder, self.spec)
             lenders = [*context.other_cases(records, history.case, review), *self._borrowed]
             problem = replace(history, start=run.start).problem(self.spec, run.point)
-            known = map(self._known_run, context.nearest(problem, run.point, history, lenders))
+            refs = context.nearest(problem, run.point, run.end, history, lenders)
+            known = (self._known_run(problem.quantities, ref) for ref in refs)
             self._prior = (
                 subject,
                 PriorForecaster(problem, [*filter(None, known)], history.experience),

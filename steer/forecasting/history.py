@@ -101,8 +101,9 @@ class History:
         return next(runs, None)
 
     def ranges(self, spec: Spec) -> dict[str, float]:
-        """Each quantity's range over the finished runs, where there are any."""
-        found, finished = {}, self.finished
+        """Each quantity's range over the runs that finished under today's end, if there are any."""
+        found = {}
+        finished = [r for r in self.finished if r.end == spec.end(r.parameters)]
         for name, column in spec.columns.items():
             stored = (r.extremes.get(r.stored_as(name, column) or "") for r in finished)
             extremes = list(filter(None, stored))
@@ -158,7 +159,6 @@ def review_case(spec: Spec, records: Sequence[Record], case: int) -> History:
     of_own_models = [r for r in usable if r.random_audit and r.rule != PriorRule.name]
     pause = _last_pause(of_own_models, spec)
     of_the_prior = [r for r in usable if r.random_audit and r.rule == PriorRule.name]
-    never_forecast = [r for r in usable if r.bound_to_finish and r.rule is None and not r.audit]
     tried = [record for record in usable if record.rule == PriorRule.name and record.has_result]
     has_fields = spec.surrogate == "world" or any(record.has_fields for record in usable[-1:])
 
@@ -189,16 +189,24 @@ def review_case(spec: Spec, records: Sequence[Record], case: int) -> History:
             judged_runs=len(whole | calibrating),
             own_runs=WORLD_TRAINING_RUNS if spec.surrogate == "world" else 0,
             pause=pause,
-            prior_rejected=_last_pause(of_the_prior, spec) or _last_pause(never_forecast, spec),
+            prior_rejected=_last_pause(of_the_prior, spec) or _too_many_failures(usable, spec),
             prior_saved=_mean_saving(tried) if len(tried) >= _RUNS_TO_TELL else None,
         ),
     )
 
 
-def _last_pause(judged: Sequence[Record], spec: Spec) -> calibration.Pause | None:
-    """A run with no audit counts as wrong if it failed late: a stop might have hidden that."""
-    wrong = [r.audit.wrong if r.audit else r.broke and r.share > _LATE for r in judged]
-    return calibration.last_pause([record.launched for record in judged], wrong, spec.stopping.risk)
+def _last_pause(audited: Sequence[Record], spec: Spec) -> calibration.Pause | None:
+    wrong = [bool(record.audit and record.audit.wrong) for record in audited]
+    return calibration.last_pause([r.launched for r in audited], wrong, spec.stopping.risk)
+
+
+def _too_many_failures(records: Sequence[Record], spec: Spec) -> calibration.Pause | None:
+    """Whether more runs fail late than the risk allows. A stop would hide such a failure."""
+    fair = [record for record in records if record.bound_to_finish]
+    late = [record for record in fair if record.broke and record.share > _LATE]
+    if len(late) <= max(calibration.wrong_allowed(len(fair), spec.stopping.risk), 1):
+        return None
+    return calibration.Pause(late[-1].launched, len(late), len(fair))
 
 
 def _mean_saving(records: Sequence[Record]) -> float:

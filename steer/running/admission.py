@@ -85,7 +85,7 @@ def admit(
         name, problem = model.name, model.metadata.problem
     elif rule.experience.prior:
         lenders = [*context.other_cases(records, case, review), *borrowed]
-        known = context.nearest(problem, request.point, history, lenders)
+        known = context.nearest(problem, request.point, run.end, history, lenders)
     return Admission(
         role,
         why,

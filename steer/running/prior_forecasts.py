@@ -2,7 +2,7 @@
 
 import logging
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from steer.forecasting.prior import context
@@ -54,5 +54,6 @@ class PriorForecasts:
     def _forecaster(self) -> PriorForecaster:
         """The finished runs are read only once a forecast is wanted."""
         admitted = self._admitted
-        known = (context.load(self._study, self._spec, ref) for ref in admitted.known)
+        load = partial(context.load, self._study, self._spec, admitted.problem.quantities)
+        known = map(load, admitted.known)
         return PriorForecaster(admitted.problem, [*filter(None, known)], admitted.experience)

@@ -23,10 +23,12 @@ from steer.running.request import CaseTiming, RunRequest
 from steer.series import NO_ROWS, Array, Growing, Series
 from steer.serving.client import AskingRun, Forecasts
 from steer.stopping import audits, guards, steady
+from steer.stopping.behaviour import after_a_change
 from steer.stopping.decision import Decision, Reason
 from steer.stopping.evaluate import AllowedStop, evaluate
 from steer.stopping.forecast import Forecast, continued
 from steer.stopping.problem import RunSoFar, Stages, is_at_end
+from steer.stopping.rules.prior import FEWEST_RUNS
 from steer.study import answers
 from steer.study.journal import RowsEntry
 from steer.study.owner import Owner
@@ -63,6 +65,7 @@ class Runner:
         self._timing = request.timing
         self._stages: tuple[Stages, ...] = ()
         self._waited_until: float | None = None  # for the last stage
+        self._last_block_since: float | None = None  # at the latest; None in the first block
         self._stop_asked_at: float | None = None  # the time of its last row then
         self._at_launch = self._resumed(request.resume) if request.resume else self._launched()
         self._rows.add(self._at_launch.rows)
@@ -146,6 +149,8 @@ class Runner:
             self._start_up = time.monotonic() - self._began
         first = self._rows.add(rows)
         first_mask = mask if self._mask is None else None
+        if (source.block or 1) > (self._source.block or 1) and len(rows):
+            self._last_block_since = float(rows.times[-1])
         self._source, self._mask = source, self._mask if mask is None else mask
         arrived = RowsEntry(rows, source, self._core_seconds(), first_mask)
         self._recorder.append(
@@ -288,7 +293,9 @@ class Runner:
             self._new_run,
             rows=self.rows,
             mask=self._mask,
-            earliest=max(self._new_run.earliest, self._after_averages(self._start)),
+            earliest=max(
+                self._new_run.earliest, self._after_averages(self._start), self._after_changes()
+            ),
             block=self._source.block,
             last_block=self._admitted.last_block or self._request.last_block,
             stages=self._stages,
@@ -299,6 +306,16 @@ class Runner:
         if self._spec.stopping.after or not self._timing.averages:
             return -math.inf
         return self._timing.earliest_stop(start, self.record.end)[0]
+
+    def _after_changes(self) -> float:
+        """The earliest stop, where no finished runs show what a new block or stage does."""
+        assert self._admitted
+        changes = [
+            time for time in (self._last_block_since, self._waited_until) if time is not None
+        ]
+        if not changes or self._admitted.experience.whole_runs >= FEWEST_RUNS:
+            return -math.inf
+        return after_a_change(self._start, max(changes), self.record.end)
 
     def _note_waiting(self, new: Series) -> None:
         """So that a replay of this run stops it no sooner than its stages allowed."""

@@ -12,13 +12,25 @@ from steer.stopping.problem import Behaviour
 _SOONEST = 0.2  # of a run that fluctuates; a slow change does not show in less
 _BLOCKS = 7  # they overlap by half
 _LOOKED_AT = 0.6, 0.95  # shares of the values so far, at their end
+_LATELY = 0.3  # one more for a steady run, whose start-up fills the others
 _STANDARD_ERRORS = 3.0  # a trend that is this far from zero is no accident
 _CLEARLY_BENT = 6.0  # standard errors: one accident would let a drifting run stop
-_STILL_GROWING = 1.01  # from the middle blocks to the last ones
+_LONG_BLOCK = 12  # values; enough to tell a swing from a curved trend
+_STILL_GROWING = 1.01  # from the last block but two to the last
+_RISEN = 1.03  # from one block to the next
 _SUDDEN = 2.0  # times the largest earlier swing
 _SLOWED = 0.8  # of its pace in the first block, by the last
 _NEGLIGIBLE_DRIFT = 0.1  # tolerances, over a whole run
 _ROUNDING = 1e-6  # tolerances
+
+
+def after_a_change(start: float, changed: float, end: float) -> float:
+    """The earliest stop of a run whose last block or stage began at `changed`.
+
+    The rows before that say nothing of the rest. So the last part must be half done, or as long as
+    all before it.
+    """
+    return changed + min(changed - start, (end - changed) / 2)
 
 
 def contradiction(stated: Behaviour, values: Array, scatter: Array, whole: int) -> Reason | None:
@@ -28,11 +40,16 @@ def contradiction(stated: Behaviour, values: Array, scatter: Array, whole: int) 
     """
     if stated != "steady" and len(values) < _SOONEST * whole:
         return Reason.TOO_FEW_ROWS
-    found = (_in_the_last(share, values, scatter, whole) for share in _LOOKED_AT)
+    if np.ptp(values) < _ROUNDING:
+        return Reason.NOT_BEGUN
+    shares = (*_LOOKED_AT, _LATELY) if stated == "steady" else _LOOKED_AT
+    found = (_in_the_last(share, stated, values, scatter, whole) for share in shares)
     return next(filter(None, found), None)
 
 
-def _in_the_last(share: float, values: Array, scatter: Array, whole: int) -> Reason | None:
+def _in_the_last(
+    share: float, stated: Behaviour, values: Array, scatter: Array, whole: int
+) -> Reason | None:
     length = max(int(share * len(values)) * 2 // (_BLOCKS + 1), 3)
     stride = max(length // 2, 1)
     firsts = len(values) - length - stride * np.arange(_BLOCKS)[::-1]
@@ -42,8 +59,11 @@ def _in_the_last(share: float, values: Array, scatter: Array, whole: int) -> Rea
     taper = np.hanning(length + 2)[1:-1]  # so that a part of a cycle does not move a block's mean
     taper /= taper.sum()
     means = values[blocks] @ taper
-    about_the_trend = _fit(values[blocks].T, degree=1)[1].T
-    if _grows(np.sqrt((about_the_trend**2 + scatter[blocks] ** 2 / 8) @ taper) + _ROUNDING):
+    about_the_trend = _fit(values[blocks].T, degree=1 if length < _LONG_BLOCK else 3)[1].T
+    swings = np.sqrt((about_the_trend**2 + scatter[blocks] ** 2 / 8) @ taper) + _ROUNDING
+    # A steady run's start-up fills the first blocks, and may hide that the last ones rise.
+    has_turned = stated == "steady" and (swings[-2:] > _RISEN * swings[-3:-1]).all()
+    if has_turned or _grows(swings):
         return Reason.SWING_GROWS
     if _drifts(means, stretches=whole / (stride * (_BLOCKS - 1))):
         return Reason.MEAN_DRIFTS
@@ -55,8 +75,8 @@ def _grows(swings: Array) -> bool:
         return True
     logs = np.log(swings)
     has_grown = _significance(logs, degree=1) > _STANDARD_ERRORS
-    is_growing = logs[-2:].mean() - logs[-4:-2].mean() > np.log(_STILL_GROWING)
     first, last = _paces(logs)
+    is_growing = logs[-1] - logs[-3] > np.log(_STILL_GROWING)
     keeps_its_pace = last > max(_SLOWED * first, np.log(_STILL_GROWING) / 2)
     return bool(has_grown and (is_growing or keeps_its_pace))
 

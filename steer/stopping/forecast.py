@@ -127,7 +127,10 @@ def answer_of(
 
     `value` is given if it was forecast apart from the rows.
     """
-    value = float(quantity.measure.answer(times, values).mean()) if value is None else value
+    if value is None:
+        value = float(quantity.measure.answer(times, values).mean())
+    else:
+        value = quantity.measure.possible(times, values, seen, value)
     bounds = quantity.measure.bounds(value, margin, times, seen, stopped)
     number, lower, upper = (x if np.isfinite(x) else None for x in (value, *bounds))
     return Answer(number, lower, upper, quantity.measure_name)

@@ -11,6 +11,7 @@ from steer.stopping.decision import Decision, Reason
 from steer.stopping.forecast import CheckpointForecast
 from steer.stopping.grid import FIRST_CHECKPOINT
 from steer.stopping.problem import RunSoFar, starts_late
+from steer.stopping.quantity import Quantity
 
 _BANDS_AWAY = 2  # rows this many bands from a forecast disprove it, where no tolerance holds
 
@@ -94,6 +95,12 @@ def left_forecast(forecast: CheckpointForecast, rows: Series) -> Decision | None
     rest = forecast.rest
     if not len(rest):
         return None
+    for quantity in forecast.quantities:
+        past = (
+            _past_its_answer(quantity, forecast, rows) if quantity.name in forecast.answers else 0
+        )
+        if not past <= quantity.tolerance:
+            return Decision(Reason.LEFT_FORECAST, {"off": past}, (quantity,))
     since = rows[(rest.times[0] <= rows.times) & (rows.times <= rest.times[-1])]
     if not len(since):
         return None
@@ -105,3 +112,12 @@ def left_forecast(forecast: CheckpointForecast, rows: Series) -> Decision | None
         if not (off <= allowed).all():
             return Decision(Reason.LEFT_FORECAST, {"off": float(off.max())}, (quantity,))
     return None
+
+
+def _past_its_answer(quantity: Quantity, forecast: CheckpointForecast, rows: Series) -> float:
+    """How far the rows have gone beyond an answer that was forecast apart, such as a peak."""
+    answer, end = forecast.answers[quantity.name], forecast.rest.times[-1]
+    so_far = rows.numbers()
+    whole, seen = so_far.ending_at(end), int(np.searchsorted(so_far.times, end))
+    values = flat(whole.values[quantity.name])
+    return abs(quantity.measure.possible(whole.times, values, seen, answer) - answer)

@@ -15,6 +15,7 @@ from steer.stopping.measures import MEASURES, Hindsight, Measure
 USUAL_WINDOW = 0.25  # of a run; it is stored also for measures that take no window
 _ODD_RUNS = 0.1  # the share of runs that may lie apart at each end of the range, and at least one
 _ODD_GAP = 0.25  # of the other runs' range: a run further than this from the rest lies apart
+_BLOWN_UP = 30  # times the size of the only other run
 _ROUNDING = 5e-8  # of its size: the range of a quantity that never varies
 _ALWAYS_ZERO = 1e-10  # the range of a quantity that is zero throughout
 _NEAR_ZERO = 0.1  # of the range over the finished runs
@@ -129,6 +130,9 @@ def extremes(times: Array, values: Array) -> Extremes:
 
 def range_over(runs: Sequence[Extremes]) -> float:
     """From the lowest value of these runs to the highest, without runs that lie far apart."""
+    sizes = np.abs(runs).max(1)
+    if len(runs) == 2 and sizes.max() > _BLOWN_UP * sizes.min():  # no third tells which is odd
+        runs = [runs[int(sizes.argmin())]]
     lows, highs = np.array(runs).T
     downwards, upwards = np.sort(-lows), np.sort(highs)
     may_be_odd = max(int(_ODD_RUNS * len(runs)), 1) if len(runs) > 2 else 0

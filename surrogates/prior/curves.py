@@ -72,6 +72,16 @@ class Curves:
     def __getitem__(self, index: object) -> "Curves":
         return Curves(*(array[index] for array in vars(self).values()))
 
+    def on_nodes(self, count: int) -> "Curves":
+        """A whole run's, on so many nodes."""
+        own = np.linspace(0, 1, self.values.shape[-1])
+        if len(own) == count:
+            return self
+        nodes = np.linspace(0, 1, count)
+        moved = Curves.of_rows(own, self.values, nodes)
+        above, below = (_interpolated(nodes, own, one) for one in (self.above, self.below))
+        return Curves(moved.values, moved.above + above, moved.below + below)
+
     def in_units(self, origin: Array, unit: Array) -> "Curves":
         """`origin` and `unit` have no axis of nodes."""
         origin, unit = origin[..., None], unit[..., None]

@@ -179,14 +179,15 @@ def test_one_of_50_quantities_holds_the_run_back_and_is_named(tmp_path):
 
 
 @pytest.mark.parametrize("level", [0.0, 101325.0])
-@pytest.mark.parametrize(("count", "behaviour"), [(3, "transient"), (0, "steady")])
-def test_quantity_that_never_varies_holds_no_run_back(tmp_path, level, count, behaviour):
+def test_quantity_that_never_varies_holds_a_run_back_only_with_no_history(tmp_path, level):
     def family(a, t):
         return settling(a, t) | {"p": np.full(len(t), level)}
 
     quantities = {"T": {"tolerance": 3}, "p": {}}
-    study = study_of(tmp_path, count, family, quantities=quantities, behaviour=behaviour)
+    empty = study_of(tmp_path / "empty", 0, family, quantities=quantities, behaviour="steady")
+    study = study_of(tmp_path / "study", 3, family, quantities=quantities)
 
+    assert "has not changed at all" in forecast_after(empty, 0.8, family=family).reason
     forecast = assert_stops_rightly(study, family=family)
 
     assert forecast.final["p"].value == pytest.approx(level, rel=1e-9)
@@ -229,7 +230,7 @@ def test_with_no_rows_the_finished_runs_give_a_curve_with_no_bounds(tmp_path):
     forecast = study_of(tmp_path, 2).forecast(POINT)
 
     answer = forecast.final["T"]
-    assert not forecast.stop and "too few rows" in forecast.reason
+    assert not forecast.stop and "too little of the run" in forecast.reason
     assert (forecast.times[0], forecast.times[-1], answer.lower, answer.upper) == (
         0,
         10,
@@ -309,3 +310,62 @@ def test_study_that_declines_the_prior_gets_no_forecast_by_it(tmp_path):
 
     with pytest.raises(SteerError, match="a model needs 4 runs"):
         forecast_after(study, 0.8)
+
+
+def test_peak_is_never_below_a_row_that_came_after_the_checkpoint(tmp_path):
+    def growing(a, t):
+        return {"T": 300 + (1 + a) * t * np.sin((90 + 10 * a) * t)}
+
+    times = np.linspace(0, 10, 4001)
+    study = study_of(tmp_path, 4, growing, {"measure": "peak", "tolerance": 1}, lambda n: times)
+    values = growing(NEW, times[:3060])["T"]
+    values[3005] = 500
+
+    forecast = study.forecast(POINT, times[:3060], {"T": values})
+
+    assert forecast.final["T"].value == 500
+
+
+@pytest.mark.parametrize(("ends", "is_stopped"), [((4, 4.5), False), ((8, 10), True)])
+def test_only_runs_that_go_as_far_show_what_is_to_come(tmp_path, ends, is_stopped):
+    def valve(end):
+        times = np.linspace(0, end, int(20 * end) + 1)
+        return times, {"T": settling(NEW, times)["T"] + 20 * (times > 5)}
+
+    runs = [made_run(n, {"end": end}, *valve(end), role="imported") for n, end in enumerate(ends)]
+    text = "parameters: {end: [1, 10]}\ntime: {end: end}\nquantities: {T: {tolerance: 3}}"
+    study, (times, values) = Study.open(stored(tmp_path, text, runs)), valve(7)
+
+    so_far = ((times[:n], {"T": values["T"][:n]}) for n in range(8, len(times), 7))
+    stops = [f for f in (study.forecast({"end": 7}, *rows) for rows in so_far) if f.stop]
+
+    assert bool(stops) == is_stopped
+    assert all(abs(stop.final["T"].value - values["T"][-1]) < 3 for stop in stops)
+
+
+def test_range_is_that_up_to_todays_end(tmp_path):
+    def ramp(a, t):
+        return {"T": (1 + a) * t}
+
+    stated = {"tolerance": "10% of range"}
+    study = study_of(tmp_path, 2, ramp, stated, time={"end": 2})
+
+    assert forecast_after(study, 0.1, family=ramp).tolerances["T"] == pytest.approx(0.336)
+
+
+def test_runs_in_which_an_expression_lost_its_value_allow_no_stop(tmp_path):
+    runs = [made_run(n, {}, TIMES, {"x": 6 - TIMES}, role="imported") for n in range(3)]
+    text = "time: {end: 10}\nquantities: {r: {expression: sqrt(x), tolerance: 1}}"
+    study = Study.open(stored(tmp_path, text, runs))
+
+    forecast = study.forecast({}, TIMES[:100], {"x": 6 - TIMES[:100]})
+
+    assert not forecast.stop and "fewer than two finished runs" in forecast.reason
+
+
+def test_rows_that_end_before_the_studys_start_get_no_bounds(tmp_path):
+    study = study_of(tmp_path, 1, times=lambda n: TIMES[100:])
+
+    forecast = forecast_after(study, 0.2)
+
+    assert not forecast.stop and forecast.final["T"].lower is None

@@ -10,6 +10,10 @@ import pytest
 from steer import Study
 from steer.forecasting.prior.forecaster import PriorForecaster
 from steer.report import html
+from steer.running.request import RunRequest
+from steer.running.runner import Runner
+from steer.series import Series
+from steer.study.record import Source
 from steer.study.store import Store
 from tests.campaign.support import runs_after, sweep
 from tests.report.test_html import carried, unpacked, words
@@ -234,3 +238,19 @@ def test_campaign_stops_its_third_run(study):
     assert (runs[2]["rule"], runs[2]["model"]) == ("prior", None)
     assert runs[2]["final"]["T"]["value"] == pytest.approx(ANSWER, abs=3)
     assert not (study / "models").exists()
+
+
+def test_first_run_is_not_stopped_on_the_rows_of_its_equilibration(study):
+    edit(study / "study.yaml", "solver:", "behaviour: steady\nsolver:")
+    request = RunRequest({"power": 75.0, "rate": 3.0}, last_block=2, wait=True)
+    runner = Runner(study, Study.open(study).spec, request, began=0.0)
+
+    for time in TIMES:
+        value = temperature(75, 3, time) + 30 * max(1 - np.exp(2 * (5.4 - time)), 0)
+        runner.add(
+            Series(np.array([time]), {"T": np.array([value])}), Source(block=1 if time <= 5 else 2)
+        )
+        if runner.may_stop():
+            break
+
+    assert time > 7.5

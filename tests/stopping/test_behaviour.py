@@ -12,12 +12,12 @@ NOISE = np.random.default_rng(0).normal(size=len(TIMES))
 WAVE = np.sin(2 * np.pi * 63 * TIMES)
 
 
-def reasons(values, first=0.2):
+def reasons(values, first=0.2, stated="stationary"):
     """At each checkpoint from the share `first` on. The values are in tolerances."""
     curves = Curves.of_rows(TIMES, values, NODES)
     scatter = curves.above + curves.below
     lengths = range(int(200 * first) + 1, 192, 5)
-    return [contradiction("stationary", curves.values[:n], scatter[:n], 201) for n in lengths]
+    return [contradiction(stated, curves.values[:n], scatter[:n], 201) for n in lengths]
 
 
 @pytest.mark.parametrize(
@@ -46,7 +46,6 @@ def test_drifting_mean_is_found_at_every_checkpoint(values):
 @pytest.mark.parametrize(
     "values",
     [
-        0 * TIMES,
         100 * np.exp(-20 * TIMES),
         100 * np.exp(-20 * TIMES) * WAVE,
         3 * NOISE + 50 * np.exp(-60 * TIMES),
@@ -59,7 +58,17 @@ def test_run_that_behaves_as_stated_is_seldom_held_back(values):
     assert found.count(None) > 0.8 * len(found)
 
 
+def test_swing_that_grows_out_of_a_steady_runs_start_up_is_found():
+    values = 100 * np.exp(-80 * TIMES) + 30 * np.exp(10 * (TIMES - 1)) * WAVE
+
+    assert set(reasons(values, stated="steady")) == {Reason.SWING_GROWS}
+
+
+def test_quantity_that_has_never_changed_may_be_about_to():
+    assert set(reasons(0 * TIMES + 300, stated="steady")) == {Reason.NOT_BEGUN}
+
+
 def test_a_few_values_show_no_behaviour():
-    assert contradiction("steady", np.zeros(6), np.zeros(6), 100) is Reason.TOO_FEW_ROWS
-    assert contradiction("steady", np.zeros(15), np.zeros(15), 100) is None
+    assert contradiction("steady", np.eye(6)[0], np.zeros(6), 100) is Reason.TOO_FEW_ROWS
+    assert contradiction("steady", np.eye(15)[0], np.zeros(15), 100) is None
     assert contradiction("periodic", np.zeros(15), np.zeros(15), 100) is Reason.TOO_FEW_ROWS

@@ -95,3 +95,8 @@ def test_tolerances_and_checkpoints_come_from_study_yaml_before_any_run(stated, 
 
     assert problem.quantities[0].promise == promise
     assert problem.grid.checkpoint_rows(np.arange(12.0), 200) == [6, 11]
+
+
+def test_one_of_two_runs_that_has_blown_up_does_not_set_the_range():
+    assert range_over([(300, 340), (310, 5e8)]) == 40
+    assert range_over([(300, 340), (310, 900)]) == 600

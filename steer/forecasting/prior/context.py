@@ -7,15 +7,19 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from msgspec.structs import replace
 
 from steer.forecasting.history import History, review_case
-from steer.series import Array, Point, Series
+from steer.forecasting.prior import questions
+from steer.series import Array, Point, Series, flat
 from steer.stopping.grid import Grid
 from steer.stopping.problem import Problem
-from steer.study import cases, today
+from steer.stopping.quantity import Extremes, Quantity, extremes
+from steer.study import cases, curves, today
 from steer.study.record import Record, Run
 from steer.study.spec import Spec
 from steer.study.store import Store
+from surrogates.prior.curves import Curves
 
 MOST_RUNS = 20
 MOST_WITH_BORROWED = 18  # a case with enough runs of its own borrows none
@@ -34,32 +38,58 @@ class KnownRunRef:
 
     study: str  # as seen from the folder of the study at hand
     run: str
+    end: float  # of the run at hand
     borrowed: bool  # it is of another case
 
 
 @dataclass(frozen=True)
 class KnownRun:
-    """A finished run, with its rows up to today's end and under today's names."""
+    """All that the prior needs of a finished run. Its rows may be millions, and are not kept."""
 
     point: Point
-    rows: Series
-    end: float
-    rows_simulated: int  # a steady run that converged early has more, which hold its last values
+    curves: Curves  # curve, node
+    sizes: tuple[float, ...]  # of each quantity's answer
+    extremes: tuple[Extremes, ...]  # of each quantity
     borrowed: bool
 
     @classmethod
-    def of(cls, spec: Spec, run: Run, borrowed: bool) -> "KnownRun | None":
-        """None for a run that the prior cannot use."""
+    def of(
+        cls, spec: Spec, quantities: Sequence[Quantity], run: Run, end: float, borrowed: bool
+    ) -> "KnownRun | None":
+        """Up to the `end` of the run at hand. None for a run that the prior cannot use."""
         run = today.run(spec, run)
-        rows, end = run.rows.numbers(), spec.end(run.record.parameters)
+        record, rows = replace(run.record, end=end), run.rows.numbers()
         if len(rows) < 2 or rows.has_fields or rows.times[0] >= end:
             return None
-        return cls.of_rows(run.record.parameters, rows, end, borrowed)
+        if not all(curves.of(record, run.rows, quantity.name) for quantity in quantities):
+            return None  # an expression lost its value
+        return cls.of_rows(quantities, record.parameters, rows, end, borrowed)
 
     @classmethod
-    def of_rows(cls, point: Point, rows: Series, end: float, borrowed: bool) -> "KnownRun":
-        whole = Grid(float(rows.times[0])).to_end(rows, end, whole=True, steady=False)
-        return cls(point, whole, end, min(len(rows), len(whole)), borrowed)
+    def of_rows(
+        cls, quantities: Sequence[Quantity], point: Point, rows: Series, end: float, borrowed: bool
+    ) -> "KnownRun":
+        start = float(rows.times[0])
+        nodes = np.linspace(start, end, questions.node_count(rows.times, start, end))
+        whole = Grid(start).to_end(rows, end, whole=True, steady=False)
+        values = [flat(whole.values[quantity.name]) for quantity in quantities]
+        sizes = (q.answer_size(whole.times, v) for q, v in zip(quantities, values, strict=True))
+        return cls(
+            point,
+            questions.curves_of(quantities, whole, nodes),
+            tuple(map(float, sizes)),
+            tuple(extremes(whole.times, one) for one in values),
+            borrowed,
+        )
+
+
+def stacked(known: Sequence[KnownRun]) -> Curves | None:
+    """Curve, known run, node. The case's own runs decide how many nodes there are."""
+    if not known:
+        return None
+    deciding = [run for run in known if not run.borrowed] or known
+    count = int(np.median([run.curves.values.shape[-1] for run in deciding]))
+    return Curves.joined([run.curves.on_nodes(count)[:, None] for run in known], 1)
 
 
 def other_cases(
@@ -89,9 +119,12 @@ def borrowed_studies(study: Path, spec: Spec) -> Lenders:
 
 
 def nearest(
-    problem: Problem, point: Point, own: History, lenders: Lenders
+    problem: Problem, point: Point, end: float, own: History, lenders: Lenders
 ) -> tuple[KnownRunRef, ...]:
-    """The case's own finished runs that are nearest to `point`, and then the lenders'."""
+    """The case's own finished runs that are nearest to `point`, and then the lenders'.
+
+    Only those count that go as far as `end`: any other would hide what happens later.
+    """
     here = problem.coordinates(point)
 
     def by_distance(runs: Iterable[tuple[str, Record]], borrowed: bool) -> list[KnownRunRef]:
@@ -99,7 +132,8 @@ def nearest(
             apart: Array = problem.coordinates(run[1].parameters) - here
             return float(np.dot(apart, apart))
 
-        return [KnownRunRef(study, r.run, borrowed) for study, r in sorted(runs, key=distance)]
+        far_enough = sorted((run for run in runs if run[1].is_whole(end)), key=distance)
+        return [KnownRunRef(study, record.run, end, borrowed) for study, record in far_enough]
 
     found = by_distance(((".", record) for record in reversed(own.finished)), borrowed=False)
     if len(found) >= ENOUGH_OWN_RUNS:
@@ -108,6 +142,8 @@ def nearest(
     return (*found, *by_distance(lent, borrowed=True))[:MOST_WITH_BORROWED]
 
 
-def load(study: Path, spec: Spec, ref: KnownRunRef) -> KnownRun | None:
+def load(
+    study: Path, spec: Spec, quantities: Sequence[Quantity], ref: KnownRunRef
+) -> KnownRun | None:
     run = Store(study / ref.study).load(ref.run)
-    return KnownRun.of(spec, run, ref.borrowed) if run else None
+    return KnownRun.of(spec, quantities, run, ref.end, ref.borrowed) if run else None

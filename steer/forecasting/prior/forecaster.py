@@ -9,9 +9,9 @@ from threadpoolctl import ThreadpoolController
 
 from steer.errors import SteerError
 from steer.forecasting.prior import questions
-from steer.forecasting.prior.context import KnownRun
+from steer.forecasting.prior.context import KnownRun, stacked
 from steer.forecasting.prior.prediction import MULTIPLES, Prediction, Rest
-from steer.series import Array, Series, flat
+from steer.series import Array, Series, after_start, flat
 from steer.stopping.behaviour import contradiction
 from steer.stopping.decision import Reason
 from steer.stopping.forecast import CheckpointForecast
@@ -22,7 +22,7 @@ from steer.stopping.rules import Experience
 from steer.stopping.rules.prior import FEWEST_ROWS, FEWEST_RUNS
 from steer.stopping.steady import STILL
 from surrogates.prior import shipped
-from surrogates.prior.curves import BEHAVIOURS, FEWEST_SEEN, Curves, Question
+from surrogates.prior.curves import BEHAVIOURS, FEWEST_SEEN, ROUNDING, Curves, Question
 
 _USUAL_SHARE = 0.02  # of a quantity's range: its unit, if its tolerance is a time
 _FINEST_UNIT = 1e-12  # of a quantity's size
@@ -35,13 +35,9 @@ class PriorForecaster:
 
     def __init__(self, problem: Problem, known: Sequence[KnownRun], experience: Experience) -> None:
         self._problem, self._known, self._experience = problem, known, experience
-        self._own = [run.rows for run in known if not run.borrowed]
-        self._curves = questions.known_curves(problem.quantities, known)
+        self._own = [run for run in known if not run.borrowed]
+        self._curves = stacked(known)
         self._points = [problem.coordinates(run.point) for run in known]
-        self._sizes = [  # quantity, known run: of the answers
-            [q.answer_size(run.rows.times, flat(run.rows.values[q.name])) for run in known]
-            for q in problem.quantities
-        ]
 
     def forecast(self, runs: Sequence[RunSoFar]) -> list[CheckpointForecast]:
         """Each at the latest checkpoint that its rows have passed."""
@@ -64,12 +60,15 @@ class PriorForecaster:
         else:
             count = questions.node_count(rows.times, run.start, run.end)
         nodes = np.linspace(run.start, run.end, count)
+        reached = int(
+            np.searchsorted(nodes, rows.times[-1] + ROUNDING * (nodes[1] - nodes[0]), "right")
+        )
+        if not FEWEST_SEEN <= reached < count:
+            return self._unfounded(run, rows, checkpoint)
         curves = questions.curves_of(self._problem.quantities, rows, nodes)
         later = nodes[curves.values.shape[-1] :]
-        if not len(later) or count - len(later) < FEWEST_SEEN:
-            return self._unfounded(run, rows, checkpoint)
 
-        quantities = [self._with_range(quantity, rows) for quantity in self._problem.quantities]
+        quantities = [self._quantity(n, run, rows) for n in range(len(self._problem.quantities))]
         units = np.array([self._unit(n, quantity, rows) for n, quantity in enumerate(quantities)])
         for _ in range(2):  # a share of the value is known only once the answer is forecast
             question = self._question(run, curves, count, units)
@@ -98,7 +97,7 @@ class PriorForecaster:
         for number, quantity in enumerate(self._problem.quantities):
             if len(rows):
                 values[quantity.name] = rows.values[quantity.name][[-1] * len(later)]
-                quantity = self._with_range(quantity, rows)
+                quantity = self._quantity(number, run, rows)
             else:
                 assert self._curves
                 mean = self._curves.values[number].mean(0)
@@ -115,14 +114,19 @@ class PriorForecaster:
             dict.fromkeys(values, np.inf),
         )
 
-    def _with_range(self, quantity: Quantity, rows: Series) -> Quantity:
+    def _quantity(self, number: int, run: RunSoFar, rows: Series) -> Quantity:
         """Where the records give no range, the finished runs' rows do, or else this run's own."""
+        quantity = self._problem.quantities[number]
         if quantity.range:
             return quantity
-        own = range_over([extremes(r.times, r.values[quantity.name]) for r in self._own or [rows]])
+        times, values = rows.times, rows.values[quantity.name]
+        if not quantity.of_value:  # then nothing else keeps a start-up spike from widening it
+            first = min(after_start(np.append(times, run.end)).start, len(times) - 1)
+            times, values = times[first:], values[first:]
+        own = range_over([one.extremes[number] for one in self._own] or [extremes(times, values)])
         share = quantity.of_range or quantity.of_value
         if quantity.steady and quantity.of_range:  # its own range shrinks as it converges
-            own = max(own, STILL * float(np.abs(rows.values[quantity.name][-1]).max()) / share)
+            own = max(own, STILL * float(np.abs(values[-1]).max()) / share)
         return replace(quantity, range=own, tolerance=share * own or quantity.tolerance)
 
     def _unit(self, number: int, quantity: Quantity, rows: Series) -> float:
@@ -132,11 +136,14 @@ class PriorForecaster:
             known = np.ptp(self._curves.values[number]) if self._curves else 0.0
             unit = _USUAL_SHARE * max(np.ptp(values), known, abs(quantity.level - values[-1, 0]))
         else:
-            size, known_sizes = quantity.answer_size(rows.times, values), self._sizes[number]
+            size, known_sizes = (
+                quantity.answer_size(rows.times, values),
+                [run.sizes[number] for run in self._known],
+            )
             if known_sizes:
                 size = np.clip(size, np.min(known_sizes), np.max(known_sizes))
             unit = float(quantity.tolerance_for(size))
-        return float(max(unit, _FINEST_UNIT * np.abs(values[-1, 0]), np.finfo("f4").tiny))
+        return float(max(unit, _FINEST_UNIT * np.abs(values[-1, 0]), _TINY))
 
     def _question(self, run: RunSoFar, curves: Curves, nodes: int, units: Array) -> Question:
         quantities = self._problem.quantities
@@ -176,6 +183,8 @@ class PriorForecaster:
             return Reason.TOO_FEW_ROWS
         if len(self._own) >= FEWEST_RUNS:
             return None
+        if self._experience.behaviour == "transient":
+            return Reason.TOO_FEW_LIKE_IT
         run = question.run.in_units(question.run.values[..., -1], question.unit)[0]
         stated, scatter = self._experience.behaviour, run.above + run.below
         reasons = (

@@ -1,10 +1,9 @@
-"""Puts a run and the finished runs beside it into the form in which the prior takes them."""
+"""Puts a run's rows into the form in which the prior takes them."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from steer.forecasting.prior.context import KnownRun
 from steer.series import Array, Series
 from steer.stopping.measures import Measure
 from steer.stopping.quantity import Quantity
@@ -40,17 +39,3 @@ def answers_so_far(measure: Measure, times: Array, values: Array, nodes: Array) 
     counts = np.searchsorted(times, nodes + ROUNDING * np.ptp(nodes[:2]), "right").clip(1)
     answers = [measure.answer(times[:count], values[..., :count, None]) for count in counts]
     return Curves.of_values(np.concatenate(answers, -1))
-
-
-def known_curves(quantities: Sequence[Quantity], known: Sequence[KnownRun]) -> Curves | None:
-    """Curve, known run, node. The case's own runs decide how many nodes there are."""
-    if not known:
-        return None
-    counts = [
-        node_count(run.rows.times[: run.rows_simulated], run.rows.times[0], run.end)
-        for run in [run for run in known if not run.borrowed] or known
-    ]
-    count = int(np.median(counts))
-    nodes = (np.linspace(run.rows.times[0], run.end, count) for run in known)
-    runs = (curves_of(quantities, run.rows, at) for run, at in zip(known, nodes, strict=True))
-    return Curves.joined([curves[:, None] for curves in runs], 1)

@@ -1,10 +1,11 @@
 """What the prior would have done to a study's own finished runs, to compare a model with."""
 
 import time
+from functools import cache
 
 import numpy as np
 
-from steer.forecasting.dataset import Dataset, TrainingRun
+from steer.forecasting.dataset import Dataset
 from steer.forecasting.prior.context import MOST_RUNS, KnownRun
 from steer.forecasting.prior.forecaster import PriorForecaster
 from steer.stopping import audits
@@ -29,14 +30,23 @@ def saving(dataset: Dataset, experience: Experience, to_beat: float, seconds: fl
     judged = [run for run in dataset.runs if run.calibrates and not run.was_interrupted]
     judged = judged[-_MOST_JUDGED:]
     places = np.array([problem.coordinates(run.point) for run in whole])
+    by_name = {run.name: run for run in whole}
+
+    @cache
+    def as_known(name: str, end: float) -> KnownRun:
+        run = by_name[name]
+        return KnownRun.of_rows(problem.quantities, run.point, run.rows, end, borrowed=False)
+
     rule, saved, wrong = PriorRule(experience), [], 0
     for run in judged:
         if time.monotonic() >= deadline:
             return 0.0
         distances = np.linalg.norm(places - problem.coordinates(run.point), axis=1)
         others = [whole[n] for n in np.argsort(distances) if distances[n] or not distances.any()]
-        known = [_known(other) for other in others if other is not run][:MOST_RUNS]
-        forecaster = PriorForecaster(problem, known, experience)
+        known = [other for other in others if other is not run and other.end >= run.end]
+        forecaster = PriorForecaster(
+            problem, [as_known(other.name, run.end) for other in known[:MOST_RUNS]], experience
+        )
         (stop,) = first_stops(forecaster.forecast, rule, Grid(run.start), [run])
         audit = audits.of_stop(problem, stop, run.rows, run.broke)
         stop_at = run.until if audit.stop_at is None else audit.stop_at
@@ -46,7 +56,3 @@ def saving(dataset: Dataset, experience: Experience, to_beat: float, seconds: fl
         if is_far_behind or wrong > wrong_allowed(len(judged), dataset.risk):
             return 0.0
     return float(np.mean(saved))
-
-
-def _known(run: TrainingRun) -> KnownRun:
-    return KnownRun.of_rows(run.point, run.rows, run.end, borrowed=False)

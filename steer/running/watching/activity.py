@@ -103,7 +103,7 @@ class Activity:
             return self.silence > _SILENCE_WITHOUT_PACE
         return self.silence > max(_SILENT_PAUSES * longest, _SHORTEST_SILENCE)
 
-    def ending(self, asked: bool, steady: bool) -> Ending:
+    def ending(self, asked: bool) -> Ending:
         """How a solver that has ended did so. `asked` says that it was asked to stop."""
         log = self.log
         if log and log.state.failed:
@@ -118,8 +118,6 @@ class Activity:
             return Ending(
                 lost=f"the solver ended and left {log.name} unfinished, as when it is killed"
             )
-        if steady:  # its last rows show whether it has converged
-            return Ending()
         return Ending(lost="the solver ended, and steer cannot see why")
 
     def _is_alive(self) -> bool:

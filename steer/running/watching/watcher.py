@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from adapters import STDOUT, OtherColumns, Rows, Stop, counts_iterations, only_if_launched
+from adapters import STDOUT, OtherColumns, Rows, Stop, only_if_launched
 from steer.errors import SteerError
 from steer.running import messages, result
 from steer.running.case import fingerprinting
@@ -243,8 +243,7 @@ class Watcher(Follower):
         time.sleep(_LAST_LINES_SECONDS)
         written = self._watch.last_written()
         activity.look(written)
-        steady = self._steady or self._first.steady or counts_iterations(self._first.time_column)
-        ending = activity.ending(self._asked_at is not None, steady)
+        ending = activity.ending(self._asked_at is not None)
         output = activity.log.tail if activity.log else ""
         converged = self._adapter.converged(
             self._launch, output, activity.started or written or 0.0

@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import time
+from dataclasses import replace
 
 import psutil
 import pytest
@@ -84,9 +85,7 @@ def test_solver_on_another_machine_ends_with_its_logs_last_words(
     activity.look(rows_written=time.time() - 9)
 
     assert (activity.has_ended(at_end=False), activity.is_known_to_run) == (ended, False)
-    assert (
-        activity.ending(asked=False, steady=False).error.removeprefix("reported an error ") == error
-    )
+    assert activity.ending(asked=False).error.removeprefix("reported an error ") == error
 
 
 def test_rows_left_by_an_earlier_run_that_got_further_do_not_count(work):
@@ -123,3 +122,10 @@ def test_script_around_the_solver_says_whether_it_is_the_last(work, line, stages
         assert (list(solver.processes), solver.stages) == (tree.descendants(shell), stages)
     finally:
         shell.communicate(b"\n")
+
+
+def test_solver_that_dies_without_a_log_is_not_taken_to_have_converged(work):
+    put(work, {"out.csv": "iteration,Cd\n1,2\n2,1.5\n"})
+    solver = replace(RunningSolver(*launch_in(None, work)), processes=(psutil.Process(),))
+
+    assert "cannot see why" in Activity(solver, timeout=None).ending(asked=False).lost
