@@ -95,10 +95,8 @@ def left_forecast(forecast: CheckpointForecast, rows: Series) -> Decision | None
     rest = forecast.rest
     if not len(rest):
         return None
-    for quantity in forecast.quantities:
-        past = (
-            _past_its_answer(quantity, forecast, rows) if quantity.name in forecast.answers else 0
-        )
+    for quantity in (one for one in forecast.quantities if one.name in forecast.answers):
+        past = _past_its_answer(quantity, forecast, rows)
         if not past <= quantity.tolerance:
             return Decision(Reason.LEFT_FORECAST, {"off": past}, (quantity,))
     since = rows[(rest.times[0] <= rows.times) & (rows.times <= rest.times[-1])]
