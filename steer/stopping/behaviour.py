@@ -47,6 +47,11 @@ def contradiction(stated: Behaviour, values: Array, scatter: Array, whole: int) 
     return next(filter(None, found), None)
 
 
+def swing_grows(values: Array, scatter: Array, whole: int) -> bool:
+    found = (_in_the_last(share, "stationary", values, scatter, whole) for share in _LOOKED_AT)
+    return Reason.SWING_GROWS in found
+
+
 def _in_the_last(
     share: float, stated: Behaviour, values: Array, scatter: Array, whole: int
 ) -> Reason | None:

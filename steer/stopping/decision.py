@@ -34,12 +34,13 @@ class Reason(Enum):
     UNLIKE_IN_GEOMETRY = "this run's geometry is unlike that of every finished run"
     TOO_FEW_ROWS = "too little of the run has been seen"
     TOO_FEW_LIKE_IT = "fewer than two finished runs have values as far as this run's end"
+    EVENT_AHEAD = "the finished runs all changed suddenly at a time that is still to come"
     FIELDS_NEED_A_MODEL = "a field can be forecast only by a model of the study's own runs"
     NOT_BEGUN = (
         "a quantity has not changed at all, and no finished run shows whether it will. If it never "
         "does, take it out of study.yaml"
     )
-    SWING_GROWS = "a swing is still growing, so the run does not yet show the stated behaviour"
+    SWING_GROWS = "a swing is still growing"
     MEAN_DRIFTS = "a mean is still drifting, so the run does not yet show the stated behaviour"
 
     # From the guards.

@@ -12,8 +12,9 @@ from steer.forecasting.prior import questions
 from steer.forecasting.prior.context import KnownRun, stacked
 from steer.forecasting.prior.prediction import MULTIPLES, Prediction, Rest
 from steer.series import Array, Series, after_start, flat
-from steer.stopping.behaviour import contradiction
+from steer.stopping.behaviour import contradiction, swing_grows
 from steer.stopping.decision import Reason
+from steer.stopping.events import last_scheduled
 from steer.stopping.forecast import CheckpointForecast
 from steer.stopping.grid import FIRST_CHECKPOINT, Grid
 from steer.stopping.problem import Problem, RunSoFar
@@ -27,6 +28,7 @@ from surrogates.prior.curves import BEHAVIOURS, FEWEST_SEEN, ROUNDING, Curves, Q
 _USUAL_SHARE = 0.02  # of a quantity's range: its unit, if its tolerance is a time
 _FINEST_UNIT = 1e-12  # of a quantity's size
 _NEAR_ENOUGH = 1.6  # times, between a unit and the tolerance that the forecast then gives
+_ENOUGH_RUNS = 10  # finished ones, to show how runs differ after an event
 _TINY = 1e-300
 
 
@@ -178,20 +180,28 @@ class PriorForecaster:
         return tuple((needed * (at_the_tolerance / at_the_tolerance.max())).tolist())
 
     def _objection(self, question: Question, rows: int) -> Reason | None:
-        """With no finished runs to tell what follows, the rows must bear out the user's word."""
+        """Why the prior's chances do not hold for this run, if they do not."""
         if min(rows, question.seen) < FEWEST_ROWS:
             return Reason.TOO_FEW_ROWS
-        if len(self._own) >= FEWEST_RUNS:
+        if len(self._own) >= _ENOUGH_RUNS:
             return None
-        if self._experience.behaviour == "transient":
-            return Reason.TOO_FEW_LIKE_IT
+        quantities, unit = self._problem.quantities, question.unit[0]
         run = question.run.in_units(question.run.values[..., -1], question.unit)[0]
-        stated, scatter = self._experience.behaviour, run.above + run.below
-        reasons = (
-            contradiction(stated, run.values[number], scatter[number], question.nodes)
-            for number in range(len(self._problem.quantities))
-        )
-        return next(filter(None, reasons), None)
+        curves = [(run.values[n], run.above[n] + run.below[n]) for n in range(len(quantities))]
+        if len(self._own) < FEWEST_RUNS:  # then the rows must bear out the user's word
+            stated = self._experience.behaviour
+            if stated == "transient":
+                return Reason.TOO_FEW_LIKE_IT
+            reasons = (contradiction(stated, *curve, question.nodes) for curve in curves)
+            return next(filter(None, reasons), None)
+        own = question.known.values[0][:, ~question.borrowed[0]] / unit[:, None, None]
+        if question.seen <= last_scheduled(own[: len(quantities)]):
+            return Reason.EVENT_AHEAD
+        for quantity, curve in zip(quantities, curves, strict=True):
+            # A growing swing may turn chaotic, and then has another mean.
+            if quantity.measure.prior_error == "average" and swing_grows(*curve, question.nodes):
+                return Reason.SWING_GROWS
+        return None
 
 
 @lru_cache(maxsize=16)

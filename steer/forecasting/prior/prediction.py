@@ -16,6 +16,9 @@ from surrogates.prior.features import describe
 MULTIPLES = np.geomspace(0.01, 100, 81)  # of a tolerance, at which the chance of a miss is taken
 _WIDEST = 2.0  # units: the network's chances are not trusted for a wider tolerance
 _NARROWEST = 1e-6  # units: nor is a new unit taken from a narrower one
+# A tolerance above this share of the known runs' range allows stops so early that they rest on
+# little, and are wrong more often. So only a part of it is used, and at least this much.
+_LOOSE, _LEAST_PART = 0.03, 0.6
 _AGREES = 0.1  # tolerances, between an answer that was forecast apart and that of the curve
 _RAMP = 0.1  # of the rest, over which a curve is moved to its forecast average
 
@@ -39,6 +42,7 @@ class Prediction:
 
     quantities: Sequence[Quantity]
     units: Array  # curve
+    ranges: Array  # curve: over the known runs; infinite if there are none
     curves: Array  # curve, later node
     output: network.Output
 
@@ -57,7 +61,9 @@ class Prediction:
                 own = weights[0, number]
                 changes[number] += ramp * (averages[number] - changes[number] @ own) / (ramp @ own)
         units, last = question.unit[0], question.run.values[0, :, -1:]
-        return cls(quantities, units, last + units[:, None] * changes, output)
+        known = question.known.values[0]
+        ranges = np.ptp(known, axis=(1, 2)) if known.size else np.full(len(units), np.inf)
+        return cls(quantities, units, ranges, last + units[:, None] * changes, output)
 
     def rests(self, rows: Series, later: Array, risk: float) -> list[Rest]:
         """`rows` are those that were asked about, and `later` the times of the nodes after them."""
@@ -81,8 +87,10 @@ class Prediction:
 
         # Under `% of value`, the error must be within that share of the true answer too.
         tolerance = quantity.tolerance / (1 + quantity.of_value)
-        if not measure.is_time:
+        if tolerance and not measure.is_time:
             tolerance = min(tolerance, _WIDEST * unit)
+            looseness = tolerance / max(_LOOSE * self.ranges[number], tolerance * _LEAST_PART**2)
+            tolerance /= np.sqrt(max(looseness, 1))
         leeway = measure.leeway(*whole, len(rows), (MULTIPLES * tolerance - apart).clip(0))
         chances = self.output.chance_beyond(np.clip(leeway / unit, 1e-9, 1e9))
         chances = np.where(np.isinf(leeway), 0, chances[0, curve, network.ERRORS.index(error)])
