@@ -21,6 +21,8 @@ _RISEN = 1.03  # from one block to the next
 _SUDDEN = 2.0  # times the largest earlier swing
 _SLOWED = 0.8  # of its pace in the first block, by the last
 _NEGLIGIBLE_DRIFT = 0.1  # tolerances, over a whole run
+_SHRUNK = 0.5  # of its movement, from one block of a converging run to the next
+_LITTLE, _AT_REST = 0.3, 0.003  # tolerances
 _ROUNDING = 1e-6  # tolerances
 
 
@@ -45,6 +47,19 @@ def contradiction(stated: Behaviour, values: Array, scatter: Array, whole: int) 
     shares = (*_LOOKED_AT, _LATELY) if stated == "steady" else _LOOKED_AT
     found = (_in_the_last(share, stated, values, scatter, whole) for share in shares)
     return next(filter(None, found), None)
+
+
+def has_settled(values: Array, scatter: Array, rest: Array) -> bool:
+    """Whether a steady run has plainly converged: it moves ever less, and by now very little.
+
+    `rest` is its forecast. The prior always leaves a small chance of a surprise, which would keep
+    such a run going; but the user has ruled that out.
+    """
+    length = int(_LOOKED_AT[0] * len(values)) // 3
+    blocks = len(values) - length * np.arange(3, 0, -1)[:, None] + np.arange(length)
+    moves = np.ptp(values[blocks], axis=1) + scatter[blocks].max(1)
+    shrinks = (moves[1:] <= _SHRUNK * moves[:-1] + _AT_REST).all()
+    return bool(shrinks and max(moves[1:].sum(), np.abs(rest - values[-1]).max()) < _LITTLE)
 
 
 def swing_grows(values: Array, scatter: Array, whole: int) -> bool:

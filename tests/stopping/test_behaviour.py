@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from steer.stopping.behaviour import contradiction
+from steer.stopping.behaviour import contradiction, has_settled
 from steer.stopping.decision import Reason
 from surrogates.prior.curves import Curves
 
@@ -66,6 +66,14 @@ def test_swing_that_grows_out_of_a_steady_runs_start_up_is_found():
 
 def test_quantity_that_has_never_changed_may_be_about_to():
     assert set(reasons(0 * TIMES + 300, stated="steady")) == {Reason.NOT_BEGUN}
+
+
+@pytest.mark.parametrize(
+    ("values", "settled"),
+    [(25 * np.exp(-30 * NODES), True), (25 * np.exp(-8 * NODES), False), (0.5 * NODES, False)],
+)
+def test_steady_run_has_settled_once_it_moves_little_and_ever_less(values, settled):
+    assert has_settled(values[:80], np.zeros(80), rest=values[79:80]) == settled
 
 
 def test_a_few_values_show_no_behaviour():

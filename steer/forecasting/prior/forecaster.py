@@ -1,5 +1,6 @@
 """The prior's forecast of one run, in the terms of its study: measures, tolerances and risk."""
 
+import dataclasses
 from collections.abc import Sequence
 from functools import cache, lru_cache
 
@@ -12,7 +13,7 @@ from steer.forecasting.prior import questions
 from steer.forecasting.prior.context import KnownRun, stacked
 from steer.forecasting.prior.prediction import MULTIPLES, Prediction, Rest
 from steer.series import Array, Series, after_start, flat
-from steer.stopping.behaviour import contradiction, swing_grows
+from steer.stopping.behaviour import contradiction, has_settled, swing_grows
 from steer.stopping.decision import Reason
 from steer.stopping.events import last_scheduled
 from steer.stopping.forecast import CheckpointForecast
@@ -29,6 +30,7 @@ _USUAL_SHARE = 0.02  # of a quantity's range: its unit, if its tolerance is a ti
 _FINEST_UNIT = 1e-12  # of a quantity's size
 _NEAR_ENOUGH = 1.6  # times, between a unit and the tolerance that the forecast then gives
 _ENOUGH_RUNS = 10  # finished ones, to show how runs differ after an event
+_FEWEST_TO_SETTLE = 15  # nodes
 _TINY = 1e-300
 
 
@@ -79,6 +81,9 @@ class PriorForecaster:
             if (np.abs(np.log(better / units)) < np.log(_NEAR_ENOUGH)).all():
                 break
             units = better
+        is_on_trust = self._experience.behaviour == "steady" and len(self._own) < FEWEST_RUNS
+        if is_on_trust and question.seen >= _FEWEST_TO_SETTLE:
+            rests = [_sure_if_settled(rest, curves[n]) for n, rest in enumerate(rests)]
         by_name = {rest.quantity.name: rest for rest in rests}
         return CheckpointForecast(
             checkpoint,
@@ -202,6 +207,17 @@ class PriorForecaster:
             if quantity.measure.prior_error == "average" and swing_grows(*curve, question.nodes):
                 return Reason.SWING_GROWS
         return None
+
+
+def _sure_if_settled(rest: Rest, so_far: Curves) -> Rest:
+    """Only for an answer that the last values give."""
+    measure, tolerance = rest.quantity.measure, rest.quantity.tolerance
+    if measure.is_time or measure.prior_error == "answer" or not tolerance:
+        return rest
+    curves = so_far.values, so_far.above + so_far.below, rest.values
+    if not has_settled(*(curve / tolerance for curve in curves)):
+        return rest
+    return dataclasses.replace(rest, chances=np.where(MULTIPLES < 0.5, rest.chances, 0.0))
 
 
 @lru_cache(maxsize=16)
