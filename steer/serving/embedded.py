@@ -9,7 +9,6 @@ import subprocess
 import sys
 import tempfile
 import threading
-import time
 from collections import deque
 from pathlib import Path
 from typing import IO
@@ -65,10 +64,6 @@ class EmbeddedServer:
             return f"{ended}, after it said: {said}" if said else ended
         return said or f"it exited with code {code}"
 
-    def wait_until_ready(self) -> None:
-        while self.alive() and not (self._folder / "ready").exists():
-            time.sleep(0.05)
-
     def close(self) -> None:
         self._process.kill()
         self._process.wait()
@@ -83,7 +78,7 @@ def _read_lines(pipe: IO[bytes], lines: deque[bytes]) -> None:
         lines.extend(line for line in pipe if line.strip())
 
 
-def _serve(study: str, model: str, bind: str, folder: str) -> None:
+def _serve(study: str, model: str, bind: str) -> None:
     from steer.serving.listener import Listener
 
     with contextlib.closing(Listener([Path(study)], bind)) as listener:
@@ -93,13 +88,12 @@ def _serve(study: str, model: str, bind: str, folder: str) -> None:
         server = ForecastServer(listener, devices.named("cpu"))  # a GPU may be the solver's
         with contextlib.suppress(SteerError):  # the client hears of it when it asks
             server.model(study, model)
-        Path(folder, "ready").touch()
         server.serve(lambda: not select.select([sys.stdin], [], [], 0)[0])
 
 
 if __name__ == "__main__":
     try:
-        _serve(*sys.argv[1:])
+        _serve(*sys.argv[1:4])
     except Exception as error:  # its parent passes the last line on
         sys.exit(" ".join([f"{type(error).__name__}:", *str(error).split()]))
     finally:
