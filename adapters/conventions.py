@@ -10,6 +10,7 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 
 from adapters.launch import Program
+from adapters.launch.cores import CoreOptions
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,7 @@ class Conventions:
     shell_functions: tuple[str, ...] = ()  # other functions whose inner commands are left out
     observers: tuple[str, ...] = ()  # programs that change nothing in the results
     core_flags: tuple[str, ...] = ()  # arguments that only say how many cores are used
+    core_options: tuple[CoreOptions, ...] = ()  # by which the cores of a run are counted
     idle_options: tuple[str, ...] = ()  # options that are idle, together with their values
     variable_options: tuple[str, ...] = ()  # options that are followed by a name and a value
     idle_words: tuple[IdleWords, ...] = ()  # for whatever a pattern cannot say

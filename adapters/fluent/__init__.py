@@ -9,6 +9,7 @@ from adapters.fluent import files, stop
 from adapters.fluent.data import DataFiles
 from adapters.fluent.exports import Exports
 from adapters.fluent.journal import (
+    PROGRAM,
     FluentJournal,
     averages,
     end,
@@ -29,6 +30,7 @@ from adapters.fluent.text_formats import (
 from adapters.formats import FilePlace
 from adapters.interest import Interest, interest_by_name
 from adapters.launch import Call, Launch, in_turn
+from adapters.launch.cores import CoreOptions
 from adapters.launch.logs import common_verdict, log_endings
 from adapters.launch.programs import python_script_importing
 from adapters.script_copies import ScriptedAdapter, only_script
@@ -51,6 +53,7 @@ class Fluent(ScriptedAdapter):
     whole_formats = (Exports, DataFiles)
     conventions = Conventions(
         core_flags=(r"-t\d+",),
+        core_options=(CoreOptions(PROGRAM.pattern, ranks="-t"),),
         cores_in_scripts=(r"(?<=\s-t)\d+\b",),
         idle_options=("-*cnf",),  # the list of hosts
         mesh_suffixes=("cas",),

@@ -14,6 +14,7 @@ from adapters.lammps.inputs import files_read
 from adapters.lammps.log import LogParser, log_state
 from adapters.lammps.script import PROGRAM, Script, essence, lammps_calls, read_script
 from adapters.launch import Call, Launch, Program, calls
+from adapters.launch.cores import CoreOptions
 from adapters.launch.programs import program_in, python_script_importing
 from adapters.script_copies import ScriptedAdapter, only_script
 from adapters.stops import Stop
@@ -44,6 +45,7 @@ class Lammps(ScriptedAdapter):
     text_formats = (LogParser, AveragesParser)
     timer_columns = ("CPU", "Elapsed", "Elaplong")
     conventions = Conventions(
+        core_options=(CoreOptions(PROGRAM.pattern, threads="-(pk|package) omp|-k(okkos)? on t"),),
         idle_options=("-*screen",),
         variable_options=("-var", "-v"),
         idle_words=(_thread_words,),

@@ -27,6 +27,8 @@ class Call:
     expanded: bool = False  # it runs a shell script or function, whose calls follow it
     functions: tuple[str, ...] = ()  # the shell functions that it is inside
     branches: tuple[tuple[int, int], ...] = ()  # each `if` or `case` around it, and which branch
+    within: tuple[tuple[str, ...], ...] = ()  # the words before each shell line or script around it
+    omp_threads: str = ""  # the OMP_NUM_THREADS that the command itself gives it
 
     def after(self, *flags: str) -> str | None:
         """The word that follows the last of these flags."""

@@ -31,6 +31,9 @@ CONTAINERS = re.compile(r"apptainer|singularity|.*\.sif")
 INTERPRETERS = re.compile(r"python[\d.]*|julia|Rscript|octave|perl")
 REPEATING = ("xargs", "parallel", "find")  # these may start it many times
 
+# Solvers that have no adapter
+GROMACS = re.compile(r"mdrun(_\w+)?")  # also as the word after gmx
+
 # Programs that are no solver
 EDITORS = re.compile(r"cat|sed|[gm]?awk")  # filters that can also make a solver's input
 FILTERS = re.compile(

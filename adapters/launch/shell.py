@@ -155,6 +155,7 @@ class _Context:
     looped: bool = False
     functions: tuple[str, ...] = ()
     branches: tuple[tuple[int, int], ...] = ()
+    within: tuple[tuple[str, ...], ...] = ()
 
 
 class _Reader:
@@ -179,6 +180,8 @@ class _Reader:
             looped=context.looped,
             functions=context.functions,
             branches=context.branches,
+            within=context.within,
+            omp_threads=shell.variables.values.get("OMP_NUM_THREADS", ""),
         )
         inner = replace(context, depth=context.depth + 1)
         at_a_limit = context.depth >= _DEEPEST or self._commands_left < 0
@@ -191,10 +194,13 @@ class _Reader:
         elif words[0] == "eval":
             self._run(parse(" ".join(words[1:])), shell, inner)
         elif (line := shell_line(words)) is not None:
+            inner = replace(inner, within=(*context.within, tuple(words[:line])))
             self._run(parse(words[line]), shell.child(words[line + 1 :] or words[:1]), inner)
         elif script := _script_among(words, folder):
             self.found.append(replace(call, expanded=True))
-            self._script(*script, words[0] in SOURCING, shell, inner)
+            text, from_script_on = script
+            inner = replace(inner, within=(*context.within, tuple(words[: -len(from_script_on)])))
+            self._script(text, from_script_on, words[0] in SOURCING, shell, inner)
         else:
             self.found.append(call)
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from adapters.conventions import ControlFile, Conventions, DecomposedMesh, Sections, option_length
 from adapters.launch import Program
+from adapters.launch.cores import CoreOptions
 from adapters.launch.programs import is_file
 from adapters.openfoam.dictionary import (
     INCLUDE,
@@ -168,6 +169,7 @@ CONVENTIONS = Conventions(
         r"getNumberOfProcessors|paraFoam|patchSummary",
     ),
     core_flags=("-parallel",),
+    core_options=(CoreOptions("runParallel", ranks="-np?"),),
     idle_options=("-decomposeParDict",),
     idle_words=(_case_words,),
     cores_in_scripts=(r"\s-parallel\b",),

@@ -10,6 +10,7 @@ from adapters.adapter import Adapter, Average, LogState
 from adapters.conventions import Conventions, option_length
 from adapters.interest import Interest, Interests, interest_by_name
 from adapters.launch import Call, Launch, Program, calls
+from adapters.launch.cores import CoreOptions
 from adapters.launch.logs import common_verdict, log_endings
 from adapters.launch.programs import program_in, python_script_importing
 from adapters.stops import Stop, only_if_launched
@@ -41,7 +42,11 @@ class Su2(Adapter):
 
     name = "su2"
     text_formats = (HistoryParser,)
-    conventions = Conventions(idle_words=(_core_words,), mesh_suffixes=("su2",))
+    conventions = Conventions(
+        core_options=(CoreOptions(_ANY_PROGRAM.pattern, "-n|--partitions", "-t|--threads"),),
+        idle_words=(_core_words,),
+        mesh_suffixes=("su2",),
+    )
 
     def recognises(self, launch: Launch) -> bool:
         return bool(_su2_calls(launch))

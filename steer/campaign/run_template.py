@@ -16,7 +16,7 @@ from adapters.launch import calls
 from steer.campaign import versions
 from steer.campaign.rendering import Renderer, Values, explaining_errors, int_if_whole
 from steer.errors import SteerError
-from steer.running.case import digests, fingerprinting
+from steer.running.case import commands, digests
 from steer.running.case.input_files import files_under
 from steer.series import Point
 from steer.study.record import Record
@@ -69,7 +69,7 @@ class RunTemplate:
         """Give what solver.cores says or, without that, what the command's launcher asks for."""
         if "cores" not in self._solver.model_fields_set:
             command = self.command({"cores": 1} | values)
-            return fingerprinting.ranks(Launch(self._folder, command)) or 1
+            return commands.cores_asked_for(Launch(self._folder, command)).cores or 1
         with explaining_errors(self._place("cores"), values):
             count = self._renderer.evaluate(str(self._solver.cores), values)
             return max(math.ceil(float(count)), 1)
@@ -151,8 +151,8 @@ class RunTemplate:
                     _write_text(target, filled[path])
                 else:
                     target.symlink_to(source)
-            commands = self.mesh(values), self.command(values)
-            yield [Launch(folder, words) for words in commands if words]
+            lines = self.mesh(values), self.command(values)
+            yield [Launch(folder, words) for words in lines if words]
 
     def _place(self, key: str) -> str:
         return f"{self._study / 'study.yaml'}, solver.{key}"

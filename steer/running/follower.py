@@ -19,7 +19,7 @@ from adapters import (
     stop_from_setting,
 )
 from steer.running import result
-from steer.running.case import fingerprinting
+from steer.running.case import commands
 from steer.running.ending import Ending
 from steer.running.request import CaseTiming, RunRequest, StopMethod
 from steer.stopping.decision import Decision, Reason
@@ -58,7 +58,7 @@ class Follower:
         stated_cores = spec.solver.cores if isinstance(spec.solver.cores, int) else 1
         return replace(
             request,
-            cores=request.cores or fingerprinting.ranks(launch) or stated_cores,
+            cores=request.cores or commands.cores_asked_for(launch).cores or stated_cores,
             last_block=self._last_block,
             stop=StopMethod(stop.how, stop.signal is not None, stop.refusal),
             timing=self._timing(spec.end(request.point)),

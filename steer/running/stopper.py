@@ -1,9 +1,6 @@
 """Asks the solver to stop, and no other program that the command runs."""
 
 import logging
-import re
-import socket
-import subprocess
 import time
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -12,12 +9,14 @@ from pathlib import Path
 import psutil
 
 from adapters import Stop
-from steer.running.process import tree
+from steer.errors import SteerError
+from steer.running.process import job_steps, tree
 from steer.running.process.solver import SolverProcess
 from steer.stopping.problem import Stages
 
 _LOOK_SECONDS = 1.0  # a look reads all of /proc, so only a young run gets one before every poll
 _YOUNG_SECONDS = 5.0
+_RETRY_SECONDS = 10.0  # between two attempts to send a signal through Slurm
 
 log = logging.getLogger("steer")
 
@@ -79,6 +78,8 @@ class Stopper:
         self._latest: list[psutil.Process] = []
         self._candidates: list[psutil.Process] = []
         self._signalled: set[psutil.Process] = set()
+        self._next_try = 0.0
+        self._failures: set[str] = set()  # that have been logged
         self._began = self._looked = time.monotonic()
 
     def look(self) -> None:
@@ -139,18 +140,21 @@ class Stopper:
         """Each gets the signal once. A driver that dies of it leaves its solver on top."""
         if self._stop.signal is not None:
             targets = set(tree.topmost(self._candidates)) - self._signalled
-            steps = {target for target in targets if tree.is_srun(target)}
-            tree.send(targets - steps, self._stop.signal)
-            for step in steps:
-                _signal_step(step, self._stop.signal)
-            self._signalled |= targets
+            sruns = set(filter(tree.is_srun, targets))
+            tree.send(targets - sruns, self._stop.signal)
+            self._signalled |= targets - sruns
+            if sruns and time.monotonic() > self._next_try:
+                self._signal_steps(sruns, self._stop.signal)
 
-
-def _signal_step(srun: psutil.Process, number: int) -> None:
-    """Through Slurm, since srun itself answers TERM by killing its tasks."""
-    listing = subprocess.run(["scontrol", "-o", "show", "step"], capture_output=True, text=True)
-    host = re.escape(socket.gethostname().partition(".")[0])
-    its = rf"StepId=(\S+).* SrunHost:Pid={host}(?:\.\S+)?:{srun.pid}\b"
-    steps = re.findall(its, listing.stdout)
-    if steps:
-        subprocess.run(["scancel", f"--signal={int(number)}", *steps])
+    def _signal_steps(self, sruns: set[psutil.Process], number: int) -> None:
+        """Through Slurm, since srun itself answers TERM by killing its tasks."""
+        self._next_try = time.monotonic() + _RETRY_SECONDS
+        for srun in sruns:
+            try:
+                job_steps.send(srun, number)
+            except SteerError as error:
+                if str(error) not in self._failures and tree.alive(srun):
+                    self._failures.add(str(error))
+                    log.warning("the stop has not reached the solver, so it runs on: %s", error)
+            else:
+                self._signalled.add(srun)

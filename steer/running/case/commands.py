@@ -12,11 +12,11 @@ from pathlib import Path
 from adapters import all_conventions
 from adapters.conventions import any_of, option_length
 from adapters.launch import Call, Launch, Program, calls, in_turn, names
+from adapters.launch.cores import CoreRequest, core_request
 from adapters.launch.programs import is_file, is_shell_script, without_output
 from steer.running.secrecy import SECRET_NAME
 
 _PLOTTERS = ("gnuplot",)
-_RANK_OPTIONS = ("-n", "-np", "--np", "--ntasks")
 _LAUNCHER_OPTIONS = re.compile(  # those that take a value which is no number
     r"-x|-H|-f|-+(host(file)?|machinefile|bind-to|map-by|rank-by|wdir)"
 )
@@ -47,14 +47,9 @@ def in_order(launch: Launch) -> tuple[str, ...]:
     return in_turn(named) or ()
 
 
-def ranks(launch: Launch) -> int | None:
-    """The number of ranks that the command's MPI launcher asks for."""
-    counts = (
-        call.after(*_RANK_OPTIONS) or ""
-        for call in calls(launch)
-        if any(names.LAUNCHERS.fullmatch(Path(word).name) for word in call.words)
-    )
-    return max((int(count) for count in counts if count.isdigit()), default=None)
+def cores_asked_for(launch: Launch) -> CoreRequest:
+    """The ranks and threads that the command's launcher or solver is told to use."""
+    return core_request(launch, all_conventions().core_options)
 
 
 def settings(program: Program) -> list[str]:

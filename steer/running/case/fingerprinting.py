@@ -12,14 +12,11 @@ from adapters.launch import Program
 from adapters.launch.programs import is_file
 from steer.errors import SteerError
 from steer.running.case import commands, digests, input_files, texts
-from steer.running.case.commands import ranks
 from steer.running.case.input_files import InputFiles
 from steer.series import Point
 from steer.study.cases import former, inputs
 from steer.study.cases.inputs import COMMAND, Input, Kind
 from steer.study.spec import Spec
-
-__all__ = ["Fingerprinter", "Inputs", "ranks"]
 
 TEXT_BYTES = 200_000  # a larger file is compared whole, and not number by number
 MOST_VALUES = 500  # of one input

@@ -59,11 +59,16 @@ def workers(processes: Processes) -> list[psutil.Process]:
 
 
 def solvers(processes: list[psutil.Process]) -> list[psutil.Process]:
-    """Those that may be the solver. Where nothing else runs, a shell script is the solver."""
+    """Those that may be the solver. Where nothing else runs, a shell script is the solver.
+
+    Ranks that Slurm starts, or that run on other hosts, are out of sight. Their launcher stands in.
+    """
     from adapters.launch import names
 
+    launchers = topmost(process for process in processes if _runs(process, names.LAUNCHERS))
     return (
-        workers(processes)
+        [*workers(processes), *filter(is_srun, launchers)]
+        or launchers
         or [process for process in processes if not _runs(process, names.FILTERS)]
         or processes
     )

@@ -13,7 +13,7 @@ import psutil
 from adapters import Adapter, Launch, find_adapter, registry
 from adapters.launch import names
 from adapters.reading.files import matching
-from steer.running.case.commands import ranks
+from steer.running.case.commands import cores_asked_for
 from steer.running.process import reaper, tree
 from steer.study.spec import Spec
 
@@ -50,7 +50,8 @@ def find(spec: Spec, folder: Path) -> RunningSolver:
         named = [process for process in others if _is_solver_of(candidate, folder, process)]
         solvers = _without_launchers(named)
         if _are_one_solver(solvers):
-            asked_for = (ranks(Launch(folder, tuple(tree.command_line(each)))) for each in named)
+            launches = (Launch(folder, tuple(tree.command_line(each))) for each in named)
+            asked_for = (cores_asked_for(each).cores for each in launches)
             cores = max([*filter(None, asked_for), len(solvers)])
             return _seen(candidate, launch, solvers, cores)
     files = {
