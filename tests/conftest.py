@@ -37,6 +37,7 @@ SLOWEST_FILES = (
     "test_campaign.py",
     "test_first_runs.py",
     "test_world_model.py",
+    "test_pace.py",
 )
 
 

@@ -17,8 +17,6 @@ from adapters.reading.text import CLOCK_TICK, Stamp, TextStream
 from adapters.rows import AdapterError, Frames, LeftOut, Rows
 from adapters.tables.settings import UNSTATED, TableSettings
 
-_FILES_A_POLL = 50  # a folder with more is searched only every few polls
-
 
 class Watch:
     """Gives the rows of a live run as its solver writes them.
@@ -58,10 +56,10 @@ class Watch:
         self._finished = False
         self._unread_stdout: list[bytes] = []
         self._files: dict[Path, OutputFile] = {}
-        self._growing: list[OutputFile] = []  # those read at every poll
+        self._growing: list[OutputFile] = []  # those that are read without a search
+        self._has_frames = False  # some of the rows come from files that are read whole
         self._errors: dict[Path, AdapterError] = {}
         self._unreported: list[AdapterError] = []
-        self._polls_to_search = 0
         self._any_written = False
         self._earlier: set[tuple[int, int]] = set()  # size and time: a rename keeps both
         self._note_existing()
@@ -81,9 +79,27 @@ class Watch:
         if self._stdout and self._stdout_is_open:
             self._unread_stdout.append(data)
 
-    def poll(self) -> list[Rows]:
-        """The rows that have become complete since the last call."""
-        self._read(final=False)
+    @property
+    def files_found(self) -> int:
+        return len(self._files)
+
+    @property
+    def files_followed(self) -> int:
+        """How many files a poll reads if it does not search."""
+        return len(self._growing)
+
+    @property
+    def awaits_files(self) -> bool:
+        """Whether the next rows may well need a file that only a search can find."""
+        has_text = bool(self._growing) or self._join.uses(Path(STDOUT))
+        return self._has_frames or not has_text
+
+    def poll(self, search: bool = True) -> list[Rows]:
+        """The rows that have become complete since the last call.
+
+        Without `search`, only the text that is known to give the rows is read.
+        """
+        self._read(search, final=False)
         if self._unreported:
             raise self._unreported.pop(0)
         rows = self._join.rows()
@@ -91,7 +107,7 @@ class Watch:
 
     def finish(self) -> list[Rows]:
         """The last rows, once the solver has ended. Errors are left to `why_no_rows`."""
-        self._read(final=True)
+        self._read(search=True, final=True)
         self._finished = True
         with contextlib.suppress(AdapterError):
             rows = self._join.rows(final=True)
@@ -166,19 +182,18 @@ class Watch:
             file.skip_existing()
         self._files[path] = file
 
-    def _read(self, final: bool) -> None:
+    def _read(self, search: bool, final: bool) -> None:
         self._read_stdout(final)
-        self._polls_to_search -= 1
-        searching = final or self._polls_to_search < 0
-        files = self._search(final) if searching else self._growing
+        files = self._search(final) if search else self._growing
         for file in files:
             if file.path in self._errors:
                 continue
             if not self._join.can_skip(file.place.source) or self._may_have_others(file):
                 self._read_file(file, final)
-        if searching:
-            self._polls_to_search = len(self._files) // _FILES_A_POLL
-            self._growing = [f for f in files if f.grows and self._join.uses(f.place.source)]
+        if search:
+            used = [file for file in files if self._join.uses(file.place.source)]
+            self._growing = [file for file in used if file.grows]
+            self._has_frames = len(self._growing) < len(used)
 
     def _may_have_others(self, file: OutputFile) -> bool:
         """Whether a file that the rows do not need is cheap enough to read all the same."""

@@ -96,7 +96,7 @@ class Manager:
         self._server = OwnServer(study, executor.remote)
         self._skipper = Skipper(study, spec, self.study_cache, self._server_of)
         self._skipped: list[tuple[CampaignJob, Record]] = []  # whose cores are yet to be freed
-        self._training_seconds = self.study_cache.models.training_seconds()
+        self._training_seconds = self.study_cache.training_seconds
         self._has_ended_runs = False
 
     def run(self, after_turn: Callable[[], None]) -> None:
@@ -184,10 +184,10 @@ class Manager:
     def _refresh_study(self) -> None:
         try:
             self.study_cache.refresh()
-            training_seconds = self.study_cache.models.training_seconds()
         except OSError as error:  # it must not cost the runs in flight
             self._launch_no_more(_in_words(error))
             return
+        training_seconds = self.study_cache.training_seconds
         if training_seconds > self._training_seconds:
             self._step(CoreTimeSpent(training_seconds - self._training_seconds))
             self._training_seconds = training_seconds

@@ -64,6 +64,7 @@ class StudyCache:
         if rested < max(_REST * self._took, 0 if self._changed else _LOOK_SECONDS):
             return
         self._follow_others()
+        self.training_seconds = self.models.training_seconds()
         records = sorted(self.records.values(), key=lambda record: (record.launched, record.run))
         by_case = cases.by_case(records)
         launched = ([r for r in runs if r.status != "skipped"] for runs in by_case.values())

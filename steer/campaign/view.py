@@ -78,7 +78,7 @@ class CampaignView:
             f"{done}{of_total} runs done, "
             f"{len(manager.running)} running on {busy} of {manager.scheduler.cores} cores"
         )
-        totals = Totals.of(study_cache.records.values(), study_cache.models.training_seconds())
+        totals = Totals.of(study_cache.records.values(), study_cache.training_seconds)
         stopping = study_cache.readiness.sentence
         if study_cache.training:
             stopping = "A model is being trained."

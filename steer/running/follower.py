@@ -21,6 +21,7 @@ from adapters import (
 from steer.running import result
 from steer.running.case import commands
 from steer.running.ending import Ending
+from steer.running.pace import Pace
 from steer.running.request import CaseTiming, RunRequest, StopMethod
 from steer.stopping.decision import Decision, Reason
 from steer.study import sources
@@ -30,7 +31,9 @@ from steer.study.spec import Spec
 if TYPE_CHECKING:
     from steer.running.runner import Runner
 
-POLL_SECONDS = 0.05
+POLL_SECONDS = (
+    0.05  # of a turn, in which steer heeds signals and forecasts, and looks if that is due
+)
 NO_ROWS_SECONDS = 30.0
 NO_COLUMN_SECONDS = 2.0
 SLOW_STOP_SECONDS = 20.0
@@ -50,6 +53,8 @@ class Follower:
         self._patterns = spec.solver.watch or adapter.watch(launch)
         self._warned: dict[str, str] = {}  # each topic's message
         self._any_rows = False
+        self._pace = Pace(time.monotonic())
+        self._stop_was_allowed = False  # in the last turn
         self.result = result.unrecorded("running", "")  # as in steer-result.json
 
     def _with_findings(self, request: RunRequest) -> RunRequest:
@@ -67,12 +72,33 @@ class Follower:
     def _timing(self, end: float) -> CaseTiming:
         return CaseTiming.of(self._adapter, self._launch, self._spec.time.column, end)
 
-    def _poll(self) -> list[Rows]:
+    def _turn(self, runner: Runner) -> bool:
+        """Takes any look that is due. True if the solver may be stopped, by its newest rows."""
+        now, watch = time.monotonic(), self._watch
+        search = self._pace.search_is_due(now, watch.files_found, watch.awaits_files)
+        is_due = search or self._pace.read_is_due(now, watch.files_followed)
+        got_rows = is_due and self._look(runner, search)
+        was_allowed, self._stop_was_allowed = self._stop_was_allowed, runner.listen()
+        has_news = got_rows or search or not was_allowed  # else it would fail as it did before
+        if not (self._stop_was_allowed and has_news):
+            return False
+        self._look(runner, search=True)
+        return runner.may_stop()
+
+    def _look(self, runner: Runner, search: bool) -> bool:
+        """A subclass adds its look at the solver's processes. True if there were new rows."""
+        return self._take_rows(runner, search)
+
+    def _take_rows(self, runner: Runner, search: bool) -> bool:
         try:
-            return self._watch.poll()
+            found = self._watch.poll(search)
         except AdapterError as error:
             self._warn(f"{error}. The solver runs on")
-            return []
+            found = []
+        self._pace.note_look(time.monotonic(), search, sum(len(rows.times) for rows in found))
+        for rows in found:
+            self._add(runner, rows)
+        return bool(found)
 
     def _add(self, runner: Runner, rows: Rows) -> None:
         if not self._any_rows:  # by now the command has written any files that it writes
@@ -90,14 +116,14 @@ class Follower:
         """The forecast is on the disk before `ask` tells the solver of the stop."""
         stopped = runner.prepare_stop()
         clock = self._publish(result.of(stopped)) if stopped else None
-        for rows in self._poll():  # so that all later rows are known to follow the request
-            self._add(runner, rows)
+        self._take_rows(runner, search=True)  # so that later rows are known to follow the request
         if clock is None:
             runner.go_on(Decision(Reason.NOT_RECORDED))
         elif runner.still_may_stop:
             try:
                 ask()
                 runner.asked(clock)
+                self._pace.start_anew(time.monotonic())
                 return
             except AdapterError as error:
                 runner.go_on(Decision(Reason.COULD_NOT_ASK, {"error": error}))

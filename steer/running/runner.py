@@ -166,13 +166,18 @@ class Runner:
             if passed_a_checkpoint and self._request.wait:
                 self._decider.listen(wait=True)
 
+    def listen(self) -> bool:
+        """Takes any forecast that has come. True if one allows a stop that is yet to be asked."""
+        if self._stop_was_asked or not self._decider:
+            return False
+        self._decider.listen()
+        return not self.record.bound_to_finish and self._decider.allowed_stop is not None
+
     def may_stop(self) -> bool:
         """Whether a forecast allows it, and still stands after what has happened since."""
-        if self._stop_was_asked or not self._decider:
+        if not self.listen():
             return self._stop_was_asked
-        self._decider.listen()
-        if self.record.bound_to_finish or not self._decider.allowed_stop:
-            return False
+        assert self._decider
         self._decider.confirm(self._so_far())
         if self._decider.allowed_stop and not self._recorder.working:
             self.go_on(Decision(Reason.NOT_RECORDED))

@@ -7,7 +7,7 @@ import os
 import shutil
 import time
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -80,9 +80,9 @@ class Wrapper(Follower):
             announce(stop)
         stop.prepare()
         self._launched = self._publish(self.result) or time.time()
-        began, runner = time.monotonic(), None
+        self._began, runner = time.monotonic(), None
         try:
-            process = SolverProcess(reaper, self._spawn_request(terminal, output))
+            self._process = process = SolverProcess(reaper, self._spawn_request(terminal, output))
         except SteerError as error:
             self._tidy()
             self._publish(result.unrecorded("failed", str(error)))
@@ -90,15 +90,15 @@ class Wrapper(Follower):
         finally:
             for reader in readers:
                 reader.hand_over()
-        solver_name = partial(self._adapter.solver_name, self._launch)
-        self._stopper = Stopper(stop, process, solver_name, self._programs)
+        name_of = lru_cache(partial(self._adapter.solver_name, self._launch))  # it may read files
+        self._stopper = Stopper(stop, process, lambda words: name_of(tuple(words)), self._programs)
         try:
             from steer.running.runner import Runner  # only now: the solver need not wait for it
 
             registry = hooks.registry if hooks else None
-            runner = Runner(self._study, self._spec, self._request, began, registry)
+            runner = Runner(self._study, self._spec, self._request, self._began, registry)
             self._publish(result.of(runner.record))
-            self._follow(runner, process, began)
+            self._follow(runner, process)
         except Exception as error:  # whatever it is, it must not cost the user the run
             log.warning("steer has stopped watching, and the solver runs on: %r", error)
         while self._running(process, None):
@@ -148,6 +148,9 @@ class Wrapper(Follower):
             return False
         if self._hooks and not self._halted:
             self._halted = self._hooks.halt(runner.progress() if runner else None)
+            timed_out = self._halted and self._halted.error
+            if timed_out and runner and self._look(runner, search=True):
+                self._halted = None  # there were rows since the last look
             if self._halted:
                 process.end_all()
         return True
@@ -157,24 +160,32 @@ class Wrapper(Follower):
             return False
         return obeyed(process.exit_code or 0, self._stop.signal, self._stop.exit_codes)
 
-    def _follow(self, runner: Runner, process: SolverProcess, began: float) -> None:
+    def _follow(self, runner: Runner, process: SolverProcess) -> None:
         stopper = self._stopper
         while self._running(process, runner):
-            stopper.look()
-            runner.note_stages(stopper.stages, stopper.repeats)
-            for rows in self._poll():
-                self._add(runner, rows)
-                process.note_output()
-                stopper.note_rows()
-            if not self._any_rows:
-                self._explain_silence(time.monotonic() - began)
-            if stopper.asked_at is not None:
-                stopper.follow_up()
-                self._explain_slow_stop(stopper.asked_at)
-                continue
-            may_stop = runner.may_stop() and not (process.interruption or self._halted)
+            if process.a_solver_has_ended():
+                # Its last rows come first, so that the next program is not taken for their writer.
+                self._look(runner, search=True, at_processes=False)
+                self._pace.start_anew(time.monotonic())
+            may_stop = self._turn(runner) and not (process.interruption or self._halted)
             if may_stop and stopper.has_solver():
                 self._ask(runner, stopper.ask)
+
+    def _look(self, runner: Runner, search: bool, at_processes: bool = True) -> bool:
+        stopper = self._stopper
+        if search and at_processes:
+            stopper.look()
+            runner.note_stages(stopper.stages, stopper.repeats)
+        got_rows = self._take_rows(runner, search)
+        if got_rows:
+            self._process.note_output()
+            stopper.note_rows()
+        if not self._any_rows:
+            self._explain_silence(time.monotonic() - self._began)
+        if stopper.asked_at is not None:
+            stopper.follow_up()
+            self._explain_slow_stop(stopper.asked_at)
+        return got_rows
 
     def _ending(self, runner: Runner, process: SolverProcess, output: Output | None) -> Ending:
         hooks, code, share = self._hooks, process.exit_code or 0, runner.progress()

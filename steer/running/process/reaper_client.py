@@ -3,11 +3,15 @@
 import os
 import subprocess
 import sys
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 from steer.running.process import reaper
 from steer.running.process.json_lines import JsonLines
 from steer.running.process.reaper import ReaperEvent, ReaperRequest, SpawnRequest
+
+if TYPE_CHECKING:
+    from steer.running.process.tree import Descendants
 
 
 class Reaper:
@@ -33,6 +37,12 @@ class Reaper:
         for end in their_ends:
             os.close(end)
         self._pipes = JsonLines(incoming, outgoing)
+
+    @cached_property
+    def descendants(self) -> "Descendants":
+        from steer.running.process.tree import Descendants
+
+        return Descendants(self.process.pid)
 
     def send(self, request: ReaperRequest, spawn: SpawnRequest | None = None) -> None:
         self._pipes.send((request, spawn))

@@ -20,6 +20,7 @@ _PASS_ON_SECONDS = 0.15  # by then the reaper has reported a signal that went to
 _SAME_SIGNAL_SECONDS = 1.0  # steer's signal and the reaper's are one if they came this close
 _IDLE_SECONDS = 3.0  # after which a program that the command left running is not waited for
 _IDLE_FILTER_SECONDS = 0.5  # the same, if it left only shells and filters such as tee
+_MOST_FOLLOWED = 4  # processes; the ranks of one solver end together
 _WAIT_SECONDS = 1.0  # at a time, for an event that must come
 _OWN_PROGRAM = "\0".join([sys.executable, "-P", "-m", "steer."])  # how their command lines begin
 
@@ -36,6 +37,8 @@ class SolverProcess:
         self._pid: int | None = None  # of the command, once it has started
         self._all_ended = False
         self._awaited: set[psutil.Process] = set()
+        self._listed: list[psutil.Process] = []  # the command's, when they were last listed
+        self._solvers: list[tree.Followed] = []  # the latest of those that may be the solver
         self._cpu_seconds = 0.0  # of what the command left running
         self._last_active = time.monotonic()
         self._signals_to_pass_on: dict[int, float] = {}  # when steer got each
@@ -46,8 +49,7 @@ class SolverProcess:
             if signal.getsignal(number) != signal.SIG_IGN
         }
         self._reaper = client
-        self._reaper_process = psutil.Process(client.process.pid)
-        self._reaper_created = self._reaper_process.create_time()
+        self._reaper_created = psutil.Process(client.process.pid).create_time()
         reaper.inherit_orphans(True)  # in case the reaper is killed
         client.send(ReaperRequest.START, request)
         while self._pid is None and self.exit_code is None:
@@ -55,7 +57,16 @@ class SolverProcess:
 
     def processes(self) -> list[psutil.Process]:
         """List the command's living processes, at any depth."""
-        return tree.descendants(self._reaper_process)
+        processes = self._reaper.descendants.living()
+        if processes != self._listed:
+            self._listed = processes
+            self._solvers = list(map(tree.Followed, tree.solvers(processes)[-_MOST_FOLLOWED:]))
+        return processes
+
+    def a_solver_has_ended(self) -> bool:
+        """Say, once, that a process which may have been the solver has ended since `processes`."""
+        before, self._solvers = self._solvers, [one for one in self._solvers if one.alive()]
+        return len(self._solvers) < len(before)
 
     def wait_for(self, processes: Sequence[psutil.Process]) -> None:
         """Count the command as running for as long as these live: they may be saving."""
@@ -74,7 +85,7 @@ class SolverProcess:
         self._pass_on_signals()
         if self._all_ended:
             return False
-        if self.exit_code is None:
+        if self.exit_code is None or time.monotonic() - self._last_active < _IDLE_FILTER_SECONDS:
             return True
         left = tree.workers(self.processes())
         cpu_seconds = tree.cpu_seconds(left)

@@ -5,8 +5,11 @@ is imported only by the functions that need its names of programs.
 """
 
 import contextlib
+import os
 import re
+import weakref
 from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -14,6 +17,8 @@ import psutil
 
 T = TypeVar("T")
 Processes = Iterable[psutil.Process]
+
+_STATUS_BYTES = 256  # of /proc/PID/stat, which hold the name, the state and the parent
 
 
 def _unless_gone(question: Callable[[], T], gone: T) -> T:
@@ -33,6 +38,70 @@ def alive(process: psutil.Process) -> bool:
 def descendants(root: psutil.Process) -> list[psutil.Process]:
     children: list[psutil.Process] = _unless_gone(lambda: root.children(recursive=True), [])
     return list(filter(alive, children))
+
+
+class Descendants:
+    """The living processes below a subreaper, for one who asks again and again.
+
+    A process is below it from its start to its end, or never. So each is asked for its parent only
+    once, whereas `descendants` reads a file for every process of the machine each time.
+    """
+
+    def __init__(self, root: int) -> None:
+        self._root = root
+        # By pid and by the inode of its folder, which tells it from a later process with that pid.
+        self._known: dict[tuple[int, int], psutil.Process | None] = {}  # None if it is not below
+
+    def living(self) -> list[psutil.Process]:
+        with os.scandir("/proc") as entries:
+            present = [(int(one.name), one.inode()) for one in entries if one.name.isdigit()]
+        known = {key: self._known[key] for key in present if key in self._known}
+        parents = {key: _parent_of(key[0]) for key in present if key not in known}
+        is_below = {pid: process is not None for (pid, _), process in known.items()}
+        is_below |= {0: False, self._root: True}
+        # A process whose parent ended meanwhile is left for the next time, when it has a new one.
+        while placed := [key for key, parent in parents.items() if parent in is_below]:
+            for key in placed:
+                pid, below = key[0], is_below[parents.pop(key)]
+                known[key] = _unless_gone(partial(psutil.Process, pid), None) if below else None
+                is_below.setdefault(pid, below)
+        self._known = known
+        return [process for process in known.values() if process and alive(process)]
+
+
+def _parent_of(pid: int) -> int:
+    """Zero if it has none, or cannot be asked."""
+    with contextlib.suppress(OSError, IndexError):
+        descriptor = os.open(f"/proc/{pid}/stat", os.O_RDONLY)
+        try:
+            return int(_status_fields(os.read(descriptor, _STATUS_BYTES))[1])
+        finally:
+            os.close(descriptor)
+    return 0
+
+
+def _status_fields(line: bytes) -> list[bytes]:
+    """The state, the parent and the rest of /proc/PID/stat, after the program's name."""
+    return line.rpartition(b")")[2].split(maxsplit=2)
+
+
+class Followed:
+    """One process, whose status file is kept open so that asking after it costs one read."""
+
+    def __init__(self, process: psutil.Process) -> None:
+        self._descriptor: int | None = None
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            descriptor = os.open(f"/proc/{process.pid}/stat", os.O_RDONLY)
+            weakref.finalize(self, os.close, descriptor)
+            self._descriptor = descriptor if process.is_running() else None  # or its pid is reused
+
+    def alive(self) -> bool:
+        if self._descriptor is None:
+            return False
+        try:
+            return _status_fields(os.pread(self._descriptor, _STATUS_BYTES, 0))[0] != b"Z"
+        except ProcessLookupError:
+            return False
 
 
 def command_line(process: psutil.Process) -> list[str]:

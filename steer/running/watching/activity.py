@@ -4,6 +4,7 @@ import contextlib
 import math
 import time
 from dataclasses import dataclass
+from functools import lru_cache, partial
 from pathlib import Path
 
 from adapters import LogState
@@ -30,10 +31,14 @@ _SILENT_PAUSES_AT_THE_END = 3
 class Log:
     """The log of the run that is watched."""
 
-    name: str
+    path: Path
     modified: float  # seconds since 1970
     tail: str
     state: LogState
+
+    @property
+    def name(self) -> str:
+        return self.path.name
 
 
 class Activity:
@@ -43,7 +48,14 @@ class Activity:
         """`timeout` is the silence, in seconds, after which the user takes a solver for dead."""
         self.log: Log | None = None
         self._solver, self._timeout = solver, timeout
-        self._stages = StagesSeen(lambda words: solver.adapter.solver_name(solver.launch, words))
+        self._name_of = lru_cache(partial(solver.adapter.solver_name, solver.launch))  # reads files
+        self._stages = StagesSeen(lambda words: self._name_of(tuple(words)))
+        self._own_logs = [
+            solver.launch.folder / name for name in solver.adapter.watch(solver.launch)
+        ]
+        self._processes = list(map(tree.Followed, solver.processes))
+        self._script = tree.Followed(solver.script) if solver.script else None
+        self._stage: tree.Followed | None = None  # a process of the script's present solver
         self._written: float | None = None  # the latest write, by the file system's clock
         self._heard = time.monotonic()  # when that was
         self._pauses = 0  # between two writes
@@ -71,14 +83,17 @@ class Activity:
         """Seconds since the solver last wrote a row or a line of its log."""
         return time.monotonic() - self._heard
 
-    def look(self, rows_written: float | None) -> None:
-        """`rows_written` is when the files of the rows were last written."""
-        solver = self._solver
-        processes = tree.descendants(solver.script) if solver.script else solver.processes
-        self._stages.note({process: tree.command_line(process) for process in processes})
+    def look(self, rows_written: float | None, search: bool = True) -> None:
+        """`rows_written` is when the files of the rows were last written.
+
+        Without `search`, no other log or process is looked for than those that are known.
+        """
+        if search:
+            self.look_at_processes()
         if rows_written is None:
             return
-        self.log = self._latest_log(since=rows_written - _CLOSING_SECONDS)
+        logs = self._possible_logs() if search else [self.log.path] if self.log else []
+        self.log = self._latest_log(logs, since=rows_written - _CLOSING_SECONDS)
         written = max(rows_written, self.log.modified if self.log else -math.inf)
         if self._written is None:
             self._heard -= max(time.time() - written, 0.0)
@@ -120,30 +135,51 @@ class Activity:
             )
         return Ending(lost="the solver ended, and steer cannot see why")
 
+    def a_stage_has_ended(self) -> bool:
+        """Says, once, that the solver has ended which a script was running at the last search."""
+        has_ended = self._stage is not None and not self._stage.alive()
+        if has_ended:
+            self._stage = None
+        return has_ended
+
+    def look_at_processes(self) -> None:
+        solver = self._solver
+        processes = tree.descendants(solver.script) if solver.script else solver.processes
+        lines = {process: tree.command_line(process) for process in processes}
+        self._stages.note(lines)
+        if solver.script:
+            named = (one for one in lines if self._name_of(tuple(lines[one])))
+            self._stage = next(map(tree.Followed, named), None)
+
     def _is_alive(self) -> bool:
         solver = self._solver
-        if any(map(tree.alive, solver.processes)):
+        if any(process.alive() for process in self._processes):
             return True
-        if solver.script is None or not solver.stages or not tree.alive(solver.script):
+        if self._script is None or not solver.stages or not self._script.alive():
             return False
         last_has_run = self.stages.count(solver.stages[-1]) >= solver.stages.count(
             solver.stages[-1]
         )
         return bool(self._stages.running) or not last_has_run
 
-    def _latest_log(self, since: float) -> Log | None:
+    def _possible_logs(self) -> list[Path]:
         solver = self._solver
-        folder = solver.launch.folder
-        own = [folder / pattern for pattern in solver.adapter.watch(solver.launch)]
-        modified = modification_times(filter(None, [*usual_logs(folder), *own, solver.output]))
+        logs = [*usual_logs(solver.launch.folder), *self._own_logs, solver.output]
+        return list(dict.fromkeys(filter(None, logs)))
+
+    def _latest_log(self, logs: list[Path], since: float) -> Log | None:
+        solver, modified = self._solver, modification_times(logs)
         since = max(since, solver.started or -math.inf)
         for path in sorted(modified, key=modified.__getitem__, reverse=True):
             if modified[path] < since:
                 break
+            known = self.log and (self.log.path, self.log.modified) == (path, modified[path])
+            if known and self.silence > _CLOSING_SECONDS:  # a coarse clock may hide a quick change
+                return self.log
             tail = read_tail(path, _TAIL_BYTES)
             state = solver.adapter.log_state(_head(path), tail) if tail else None
             if state:
-                return Log(path.name, modified[path], tail, state)
+                return Log(path, modified[path], tail, state)
         return None
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from steer.errors import SteerError
 from steer.running import result
 from steer.running.ending import BY_A_SHELL
+from steer.running.follower import POLL_SECONDS
 from steer.running.process import tree
 from steer.running.process.solver import INTERRUPTS
 from steer.running.request import RunRequest
@@ -22,7 +23,8 @@ from steer.study.spec import Spec
 from steer.study.store import Store
 
 _LEASE = ".steer-watch"
-_RETRY_SECONDS = 0.5  # between two searches for a solver and its first rows
+# Between two searches for a solver and its first rows, steer waits a share of its time so far.
+_RETRY_SHARE, _RETRY_SECONDS, _LONGEST_RETRY_SECONDS = 0.25, 0.5, 20.0
 _NO_SOLVER_SECONDS = 60.0  # after which a folder with neither is given up
 
 log = logging.getLogger("steer")
@@ -103,8 +105,8 @@ def _with_first_rows(
     spec: Spec, solver: RunningSolver, may_stop: bool, signals: Sequence[signal.Signals]
 ) -> Watcher | None:
     """None if steer is interrupted first. A solver that is about to start is waited for."""
-    folder, said = solver.launch.folder, ""
-    deadline = time.monotonic() + (spec.solver.timeout or _NO_SOLVER_SECONDS)
+    folder, said, first_try = solver.launch.folder, "", time.monotonic()
+    deadline = first_try + (spec.solver.timeout or _NO_SOLVER_SECONDS)
     while not signals:
         began, is_alive = time.monotonic(), any(map(tree.alive, solver.processes))
         watcher = Watcher(spec, solver, may_stop, signals)
@@ -127,8 +129,19 @@ def _with_first_rows(
         if why != said:
             log.info("waiting for the first rows: %s", why)
         solver, said = found, why
-        time.sleep(_RETRY_SECONDS + time.monotonic() - began)  # a large log is read less often
+        now = time.monotonic()
+        seconds = min(max(_RETRY_SHARE * (now - first_try), _RETRY_SECONDS), _LONGEST_RETRY_SECONDS)
+        _wait(seconds + now - began, solver, signals)  # a large log is read less often
     return None
+
+
+def _wait(seconds: float, solver: RunningSolver, signals: Sequence[signal.Signals]) -> None:
+    """Less long if the solver ends or steer is interrupted."""
+    until, processes = time.monotonic() + seconds, list(map(tree.Followed, solver.processes))
+    while time.monotonic() < until and not signals:
+        time.sleep(POLL_SECONDS)
+        if processes and not any(process.alive() for process in processes):
+            return
 
 
 def _publish(folder: Path, fields: result.Fields) -> None:

@@ -28,7 +28,7 @@ from steer.study.record import Record
 from steer.study.spec import Spec
 from steer.study.store import Store
 
-_LOOK_SECONDS = 0.5  # between two looks at the solver's log and processes
+_LOOK_SECONDS = 0.5  # at least, between two looks at the solver's log
 _LAST_LINES_SECONDS = 0.2  # for a launcher or `tee` to write the last lines of the log
 _NO_REPEATS = Stages((), ())
 
@@ -45,6 +45,7 @@ class Watcher(Follower):
         self._solver, self._may_stop, self._signals = solver, may_stop, signals
         self._activity = Activity(solver, spec.solver.timeout)
         self._asked_at: float | None = None
+        self._looked = time.monotonic()  # at the solver's log
         self._began_again = False  # another run has taken the files over
         self._first: Rows | None = None  # the rows that were there
         self._block = 0  # of the latest rows
@@ -91,6 +92,7 @@ class Watcher(Follower):
         runner = self._runner(study, request, earlier, has_ended)
         self._publish(result.of(runner.record))
         self._add(runner, self._first)
+        self._pace.note_look(time.monotonic(), searched=True, rows=len(rows))
         ended = False
         try:
             with WatchView(spec, runner) as view:
@@ -184,25 +186,34 @@ class Watcher(Follower):
 
     def _follow(self, runner: Runner, view: WatchView) -> bool:
         """True once the solver has ended, and false if the watching ends before it."""
-        activity, looked = self._activity, time.monotonic()
+        activity = self._activity
         while not self._is_told_to_leave():
-            if time.monotonic() - looked > _LOOK_SECONDS:
-                activity.look(self._watch.last_written())
-                looked = time.monotonic()
+            if activity.a_stage_has_ended():
+                self._pace.start_anew(time.monotonic())
             if activity.has_ended(runner.at_end):
-                return True
-            runner.note_stages(activity.stages, _NO_REPEATS)
-            for rows in self._poll():
-                self._add(runner, rows)
+                activity.look(self._watch.last_written())  # it may have written since the last look
+                if activity.has_ended(runner.at_end):
+                    return True
+            may_stop = self._turn(runner)
             if self._began_again:
                 return False
             if self._asked_at is not None:
                 self._explain_slow_stop(self._asked_at)
-            elif runner.may_stop() and activity.is_known_to_run and not self._signals:
+            elif may_stop and activity.is_known_to_run and not self._signals:
                 self._ask(runner, self._request_stop)
             view.update()
             time.sleep(POLL_SECONDS)
         return False
+
+    def _look(self, runner: Runner, search: bool) -> bool:
+        if self._solver.processes:  # they tell whether it still runs, so its log need not
+            if search:
+                self._activity.look_at_processes()
+                runner.note_stages(self._activity.stages, _NO_REPEATS)
+        elif search or time.monotonic() - self._looked > _LOOK_SECONDS:
+            self._activity.look(self._watch.last_written(), search)
+            self._looked = time.monotonic()
+        return self._take_rows(runner, search)
 
     def _is_told_to_leave(self) -> bool:
         if self._asked_at is not None and list(self._signals) == [signal.SIGINT]:

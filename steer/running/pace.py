@@ -1,0 +1,68 @@
+"""When to look at a solver's files and processes: about as often as it writes.
+
+A shared file system feels every look, whether or not it finds anything. There are two kinds. A read
+asks only after the files that give the rows. A search also lists the folders and the processes.
+"""
+
+import math
+
+# A look may wait for this share of the run's time so far, which costs a stop next to nothing.
+_SHARE_OF_THE_RUN = 0.01
+_LONGEST_FOR_A_FAST_SOLVER = 0.5  # seconds
+
+# Otherwise a look waits for a share of the solver's pause between two rows, or of its silence.
+_READ_SHARE = 0.1
+_LONGEST_READ = 2.0  # seconds, or one for each file that is read
+_EAGER_SEARCH_SHARE = 0.25  # while rows may well come from a new file
+_LONGEST_EAGER_SEARCH = 5.0  # seconds, or two for each file
+_SEARCH_PAUSES = 2  # between two searches, once the rows come from known files
+_SHORTEST_SEARCH, _LONGEST_SEARCH = 2.0, 60.0  # seconds
+_FILES_A_SECOND = 1000  # that searches go through, at most
+
+
+class Pace:
+    """Says which look is due. All times are in seconds, by one clock."""
+
+    def __init__(self, now: float) -> None:
+        self._began = now
+        self.start_anew(now)
+
+    def start_anew(self, now: float) -> None:
+        """Something has changed, so the solver's pace so far says nothing of what comes."""
+        self._heard = now  # when the latest rows came
+        self._pause: float | None = None  # between two rows; None until there is a row
+        self._read = self._searched = -math.inf
+
+    def note_look(self, now: float, searched: bool, rows: int) -> None:
+        self._read = now
+        if searched:
+            self._searched = now
+        if not rows:
+            return
+        if self._pause is None:  # the wait for the first row was the solver's start-up
+            self._pause, self._searched = 0.0, -math.inf  # its process is sure to be there now
+        else:
+            self._pause = (now - self._heard) / rows
+        self._heard = now
+
+    def read_is_due(self, now: float, files: int) -> bool:
+        """`files` are those that a read asks after."""
+        wait = min(_READ_SHARE * self._quiet(self._read), max(_LONGEST_READ, files))
+        return now - self._read >= max(wait, self._shortest(now))
+
+    def search_is_due(self, now: float, files: int, awaits_files: bool) -> bool:
+        """`files` are all that the last search found."""
+        quiet = self._quiet(self._searched)
+        if awaits_files or self._pause is None:
+            wait = min(_EAGER_SEARCH_SHARE * quiet, max(_LONGEST_EAGER_SEARCH, 2 * files))
+        else:
+            wait = max(_SEARCH_PAUSES * quiet, _SHORTEST_SEARCH)
+        wait = max(min(wait, _LONGEST_SEARCH), self._shortest(now), files / _FILES_A_SECOND)
+        return now - self._searched >= wait
+
+    def _quiet(self, looked: float) -> float:
+        """The solver's pause, or its silence at that look if that was longer."""
+        return max(self._pause or 0.0, looked - self._heard)
+
+    def _shortest(self, now: float) -> float:
+        return min(_SHARE_OF_THE_RUN * (now - self._began), _LONGEST_FOR_A_FAST_SOLVER)
