@@ -13,7 +13,7 @@ from scipy.stats import qmc
 from studies import IMAGES, dataset_of, plain_process, trained, training_runs
 
 from adapters import solvers
-from steer.forecasting.blend.training import fit_folds
+from steer.forecasting.blend.training import fitted, prepared
 from steer.forecasting.dataset import TrainingRun
 from steer.forecasting.model import Model
 from steer.series import Array, flat, interpolate
@@ -81,9 +81,10 @@ def by_transitions(data: Data, quantities: dict[str, dict[str, object]]) -> Arra
     problem = dataset_of(runs[: data.known], quantities).problem
     gridded = [run.gridded(problem) for run in runs]
     known, unseen = gridded[: data.known], gridded[data.known :]
-    (fold,) = fit_folds(problem, ["transition"], [known], Budget(), CPU)
-    from_the_first_row = fold.forecast(unseen, np.ones(len(unseen), int))
-    return np.concatenate([means[:, 0] for means in from_the_first_row.means], -1)
+    learns = np.ones((1, len(known)), bool)
+    fold = fitted(*prepared(problem, ["transition"], known, learns), learns, Budget(), CPU)
+    from_the_first_row, _ = fold.forecast(unseen, [1] * len(unseen))
+    return np.array([np.hstack([curve[0] for curve in one.mixed]) for one in from_the_first_row])
 
 
 def by_plain_process(data: Data) -> Array:

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from prior_training.examples import Batch, Setting, after
-from surrogates import muon
+from surrogates.optimisers import muon_step
 from surrogates.prior import network
 from surrogates.prior.curves import BEHAVIOURS, FEWEST_SEEN
 from surrogates.prior.features import LARGEST, describe
@@ -98,7 +98,7 @@ def trained(found: Examples, steps: int, report: Callable[[str], None]) -> dict[
         losses.sum().backward()  # type: ignore[no-untyped-call]
         torch.nn.utils.clip_grad_norm_([*inner, *others], 2.0)
         for weight, momentum in zip(inner, momenta, strict=True):
-            muon.step(weight, momentum, 0.02 * pace, decay=5e-4 * pace)
+            muon_step(weight, momentum, 0.02 * pace, decay=5e-4 * pace)
             weight.grad = None
         adam.param_groups[0]["lr"] = 2e-3 * pace
         adam.step()

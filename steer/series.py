@@ -1,5 +1,6 @@
 """The rows of one run."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -98,7 +99,7 @@ def after_start(times: Array) -> slice:
 
 def flat(values: Array) -> Array:
     """As row, element: a number is a field of one element."""
-    return values.reshape(len(values), int(np.prod(values.shape[1:])))
+    return values.reshape(len(values), math.prod(values.shape[1:]))
 
 
 def interpolate(at: Array, times: Array, values: Array) -> Array:

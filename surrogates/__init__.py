@@ -11,9 +11,9 @@ if TYPE_CHECKING:
 
 # By their names in study.yaml. To add one, subclass surrogates.base.Surrogate and list it here.
 SURROGATES = {
-    "seq2seq": "surrogates.seq2seq:Seq2Seq",
+    "seq2seq": "surrogates.seq2seq.network:Seq2Seq",
     "transition": "surrogates.transition:Transition",
-    "gaussian": "surrogates.imputing_gp:ImputingGP",
+    "gaussian": "surrogates.gaussian.imputing:ImputingGP",
 }
 
 

@@ -3,21 +3,25 @@
 A surrogate sees runs that are sampled at the same times. A run's point is its parameters, and each
 of its curves has one or more channels: one for a number, and one for each mode of a field. The
 prefix of a run is the part that is known so far.
+
+A surrogate is several models of one shape, one for each fold, and each learns from its own share
+of the runs. They are kept in the same tensors, since five small models then cost little more than
+one. So nearly every tensor here has the fold as its first axis.
 """
 
 import math
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
-from typing import Any, ClassVar
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
 Array = NDArray[np.float64]
-Lengths = NDArray[np.int64]  # run: how many of its times are known
 
 _NO_CHANGE = 1e-13  # a smaller change of a value of order one is round-off
 _FINEST_SHARE = 0.02  # of a channel's changes are below its finest step
@@ -27,6 +31,7 @@ _FINEST_SHARE = 0.02  # of a channel's changes are below its finest step
 class SurrogateSizes:
     """The sizes that a surrogate is built for."""
 
+    folds: int
     parameters: int
     times: int
     groups: tuple[int, ...]  # for each curve, how many channels it has; its strongest come first
@@ -48,13 +53,50 @@ class SurrogateSizes:
         channels = range(self.channels)
         return [channel for group in self.slices for channel in channels[group][:most]]
 
+    def neighbours(self, most: int, count: int) -> list[list[int]]:
+        """For each curve, up to `count` of the leading channels: its own, and those next to them.
 
-@dataclass(frozen=True)
-class Continuation:
-    """A surrogate's forecast of whole runs. The prefix is as it was given, with no spread."""
+        If every curve looked at all the others, the cost would grow with their number squared.
+        """
+        leading = self.leading(most)
+        last_start = max(len(leading) - count, 0)
+        centred = (leading.index(group.start) - (count - most) // 2 for group in self.slices)
+        return [leading[start:][:count] for start in np.clip(list(centred), 0, last_start)]
 
-    mean: Array  # run, time, channel
-    spread: Array  # run, time, channel: the size of error that the surrogate itself expects
+
+class Runs(NamedTuple):
+    """Some runs, or their prefixes of one length. All is in double precision, and of order one."""
+
+    points: Tensor  # run, parameter
+    values: Tensor  # fold, run, channel, time; NaN after the last row of a stopped run
+
+    @property
+    def length(self) -> int:
+        return self.values.shape[-1]
+
+    @property
+    def is_whole(self) -> Tensor:
+        """For each run, whether it is known to its end."""
+        return self.values[0, :, 0, -1].isfinite()
+
+    def picked(self, runs: Tensor | list[int]) -> "Runs":
+        return Runs(self.points[runs], self.values[:, runs])
+
+    def prefix(self, length: int) -> "Runs":
+        return Runs(self.points, self.values[..., :length])
+
+    def of_folds(self, folds: slice) -> "Runs":
+        return Runs(self.points, self.values[folds])
+
+    def to(self, device: torch.device) -> "Runs":
+        return Runs(self.points.to(device), self.values.to(device))
+
+
+class Continuation(NamedTuple):
+    """A surrogate's forecast of the times after some prefixes, as fold, run, channel, time."""
+
+    mean: Tensor  # in double precision
+    spread: Tensor  # in single precision: the size of error that the surrogate itself expects
 
 
 @dataclass(frozen=True)
@@ -63,10 +105,11 @@ class Budget:
 
     seconds: float = math.inf
     report: Callable[[float], None] = lambda share: None
+    effort: float = 1.0  # the share of its usual steps; one that goes on from another needs fewer
 
-    def steps(self, count: int) -> Iterator[float]:
+    def steps(self, usual: int) -> Iterator[float]:
         """The share done before each step. Short of time, the same schedule takes fewer steps."""
-        start = time.monotonic()
+        start, count = time.monotonic(), math.ceil(self.effort * usual)
         for step in range(count):
             share = max(step / count, (time.monotonic() - start) / self.seconds)
             if share >= 1:
@@ -74,91 +117,89 @@ class Budget:
             self.report(share)
             yield share
 
+    def part(self, start: float, stop: float) -> "Budget":
+        """For the work from the share `start` of the whole to the share `stop`."""
+        return replace(
+            self,
+            seconds=(stop - start) * self.seconds,
+            report=lambda share: self.report(start + (stop - start) * share),
+        )
+
 
 class Surrogate(torch.nn.Module, ABC):
-    """A model that forecasts the rest of a run from its parameters and its prefix.
+    """For each fold, a model that forecasts the rest of a run from its parameters and its prefix.
 
-    A subclass must implement `fit` and `predict`, and be built from a layout alone. It must keep
-    all that it learns in torch's parameters and buffers, since only those are saved. It may
-    override `absorb` and `cost`. tests/surrogates/test_contract.py checks every listed surrogate.
-
-    Points and values are scaled to be of order one.
+    A subclass must implement `fit` and `forecast`, and be built from a layout alone. It must keep
+    all that it learns in torch's parameters and persistent buffers, each with the fold as its first
+    axis, since only those are saved. tests/surrogates/test_contract.py checks every listed one.
     """
 
-    cost: ClassVar[float] = 4.0  # of a fit, beside the others'; a time limit is shared out by it
-    stored_as: ClassVar[Mapping[str, str]] = {}  # attributes that have another name in saved models
+    cost: ClassVar[float] = 1.0  # of a fit, beside the others'; a time limit is shared out by it
+    # A network fits all its folds in one call, on a GPU if there is one. Anything else is fitted
+    # on the CPU, with several folds side by side.
+    is_network: ClassVar[bool] = True
 
     def __init__(self, layout: SurrogateSizes) -> None:
         super().__init__()
         self.layout = layout
 
     @abstractmethod
-    def fit(self, points: Array, values: Array, budget: Budget, seed: int) -> None:
-        """Learn from `points` (run, parameter) and `values` (run, time, channel).
+    def fit(self, runs: Runs, learns: Tensor, budget: Budget, seed: int) -> None:
+        """Go on learning, from the present weights. They are changed in place.
 
-        The values of a stopped run are NaN after its last row. Loop over `budget.steps` to keep to
-        the time limit, and take all random numbers from `seed`.
+        `learns` (fold, run) says which runs each fold may look at. Loop over `budget.steps` to keep
+        to the time limit, and take all random numbers from `seed`.
         """
+
+    def absorb(self, runs: Runs) -> None:
+        """After a fit, take the runs to forecast from. Networks have no use for them."""
 
     @abstractmethod
-    def predict(self, points: Array, prefix: Array, lengths: Lengths) -> tuple[Array, Array]:
-        """The mean and the spread, both shaped like `prefix`: run, time, channel.
+    def forecast(self, prefixes: Sequence[Runs]) -> list[Continuation]:
+        """The rest of each. A length may be 0. A run's result must not depend on the other runs."""
 
-        `prefix` is zero after each run's first `lengths` times, and a length may be 0. Only the
-        later times of the result are used. A run's result must not depend on the other runs.
-        """
+    def start_from(self, earlier: "Surrogate") -> None:
+        """Take the weights of one of its own kind and shape, for `fit` to go on from."""
+        for own, other in zip(self.parameters(), earlier.parameters(), strict=True):
+            own.data.copy_(other.data)
 
-    def absorb(self, points: Array, values: Array, seed: int) -> None:
-        """Forecast from these runs from now on, if that needs no new fit. Networks ignore them."""
-
-    @torch.inference_mode()
-    def forecast(self, points: Array, values: Array, lengths: Lengths) -> Continuation:
-        """Continue each run from its first `lengths` times. Later values are never looked at."""
-        known = (np.arange(self.layout.times) < lengths[:, None])[..., None]  # run, time, 1
-        prefix = np.where(known, values, 0)
-        mean, spread = self.predict(points, prefix, lengths)
-        return Continuation(np.where(known, prefix, mean), np.where(known, 0, spread))
+    def of_folds(self, folds: slice) -> Self:
+        """Some of its folds. They share its weights, so fitting them fits it."""
+        part = type(self)(replace(self.layout, folds=len(range(self.layout.folds)[folds])))
+        part.to(self.device)
+        part._take({name: tensor[folds] for name, tensor in self.state_dict().items()})
+        return part
 
     def arrays(self) -> dict[str, NDArray[Any]]:
         """All that was learned, to be saved."""
-        return {
-            self._stored_name(name): tensor.cpu().contiguous().numpy()
-            for name, tensor in self.state_dict().items()
-        }
+        return {name: one.cpu().contiguous().numpy() for name, one in self.state_dict().items()}
 
     def restore(self, arrays: Mapping[str, NDArray[Any]]) -> None:
-        """Undo `arrays`, on the CPU. The data decide some sizes, so tensors are replaced whole."""
-        for name, tensor in self.state_dict(keep_vars=True).items():
-            tensor.data = torch.tensor(arrays[self._stored_name(name)])
+        """Undo `arrays`."""
+        self._take({name: torch.tensor(one, device=self.device) for name, one in arrays.items()})
 
-    def _stored_name(self, name: str) -> str:
-        attribute, dot, rest = name.partition(".")
-        return self.stored_as.get(attribute, attribute) + dot + rest
+    def _take(self, tensors: Mapping[str, Tensor]) -> None:
+        """The data decide some sizes, so tensors are replaced whole."""
+        for name, own in self.state_dict(keep_vars=True).items():
+            own.data = tensors[name]
 
     @property
     def device(self) -> torch.device:
         return next(self.parameters()).device
 
-    def move_to(self, device: torch.device) -> None:
-        """Move to the device that is to do the work."""
-        self.to(device)
 
-    def tensor(self, values: NDArray[Any]) -> torch.Tensor:
-        """The values in single precision, on this surrogate's device."""
-        return torch.tensor(values, dtype=torch.float32, device=self.device)
+def finest_step(values: Tensor) -> Tensor:
+    """From run, channel, time: for each channel, a change so small that nearly all are larger.
 
-
-def is_whole(values: Array) -> NDArray[np.bool_]:
-    """For each run of `values` (run, time, channel), whether it is known to its end."""
-    return np.isfinite(values[:, -1, 0])
-
-
-def finest_step(values: Array) -> Array:
-    """For each channel, a change so small that nearly every step is larger.
-
-    asinh(change / this) is logarithmic over all that the data resolve, so the slow creep before
-    an ignition shows as clearly as the ignition.
+    `stretched(change / this)` is logarithmic over all that the data resolve, so the slow creep
+    before an ignition shows as clearly as the ignition.
     """
-    changes = np.abs(np.diff(values, axis=1)).reshape(-1, values.shape[2]).T  # channel, change
+    changes = values.diff().abs().transpose(0, 1).flatten(1).cpu().numpy()  # channel, change
     moving = [channel[channel > _NO_CHANGE] for channel in changes]
-    return np.array([np.quantile(some, _FINEST_SHARE) if some.size else 1.0 for some in moving])
+    finest = [np.quantile(some, _FINEST_SHARE) if some.size else 1.0 for some in moving]
+    return values.new_tensor(finest)
+
+
+def stretched(values: Tensor) -> Tensor:
+    """Linear near zero, and logarithmic far from it."""
+    return values.abs().log1p_().copysign_(values)

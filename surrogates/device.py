@@ -1,25 +1,80 @@
 """Where the networks run, and in which precision."""
 
-from contextlib import AbstractContextManager, nullcontext
+import logging
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import cache
 
 import torch
+from threadpoolctl import ThreadpoolController
 
 CPU = torch.device("cpu")
+_MOST_IN_USE = 0.5  # of a GPU's memory
+
+log = logging.getLogger("steer")
 
 
 def pick(name: str) -> torch.device:
-    """`auto` is CUDA where there is one. Raises ValueError for a device that is not there."""
+    """`auto` is the first GPU that works and is mostly free, or else the CPU.
+
+    Raises ValueError for a device that is named, and is not there or does not work.
+    """
     if name == "cpu":
         return CPU
-    gpus = torch.cuda.device_count() if torch.cuda.is_available() else 0
+    count = torch.cuda.device_count() if torch.cuda.is_available() else 0
+    gpus = [torch.device("cuda", number) for number in range(count)]
     if name == "auto":
-        return torch.device("cuda") if gpus else CPU
-    names = ["auto", "cpu"]
-    if gpus:
-        names += ["cuda", *(f"cuda:{number}" for number in range(gpus))]
-    if name not in names:
-        raise ValueError(f"there is no device {name!r} here; choose from {', '.join(names)}")
-    return torch.device(name)
+        for gpu in gpus:
+            objection = _fault(gpu) or _in_use(gpu)
+            if not objection:
+                return gpu
+            log.warning("the GPU %s is not used: %s", gpu, objection)
+        return CPU
+    named = {"cuda": gpus[0]} | {str(gpu): gpu for gpu in gpus} if gpus else {}
+    if name not in named:
+        names = ", ".join(["auto", "cpu", *named])
+        raise ValueError(f"there is no device {name!r} here; choose from {names}")
+    if fault := _fault(named[name]):
+        raise ValueError(f"{name} cannot be used: {fault}")
+    return named[name]
+
+
+def _fault(gpu: torch.device) -> str:
+    """torch lists a GPU also if it was built without kernels for it, or another process owns it."""
+    try:
+        image = torch.ones(1, 1, 4, 4, device=gpu)
+        (torch.nn.functional.conv2d(image, image) @ image[..., :1, :]).sum().item()
+    except RuntimeError as error:
+        return f"torch fails on it ({str(error).splitlines()[0]})"
+    return ""
+
+
+def _in_use(gpu: torch.device) -> str:
+    """A solver that has most of its memory may need the rest."""
+    free, total = torch.cuda.mem_get_info(gpu)
+    others = 1 - (free + torch.cuda.memory_reserved(gpu)) / total
+    return f"other programs hold {others:.0%} of its memory" if others > _MOST_IN_USE else ""
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """For torch and numpy alike. The cores are the solvers'.
+
+    Beside those, more threads gain nothing: each spins until the last has been given a core.
+    """
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        with _thread_pools().limit(limits=1, user_api="blas"):
+            yield
+    finally:
+        torch.set_num_threads(before)
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    """Looking for them takes milliseconds."""
+    return ThreadpoolController()
 
 
 def half_precision(device: torch.device) -> AbstractContextManager[object]:

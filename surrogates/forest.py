@@ -1,66 +1,82 @@
-"""Extremely randomised trees, kept as plain arrays so that loading one unpickles nothing."""
+"""Extremely randomised trees, kept as plain tensors so that loading one unpickles nothing."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+import torch
+from torch import Tensor
 
 from surrogates.base import Array
 
 _FEATURE_SHARE = 0.4  # that each split chooses from
-_LEVELS_AT_ONCE = 5  # between looks at which walks have reached a leaf
+_FIRST_LEVELS, _LEVELS_AT_ONCE = 12, 4  # between looks at which walks have reached a leaf
 
 
-@dataclass(frozen=True)
-class Forest:
-    """A fitted forest, with the nodes of all its trees in one list. A leaf is its own child."""
+class Forests(NamedTuple):
+    """Fitted forests of one size, with the nodes of all their trees in one list.
 
-    roots: NDArray[np.int32]  # tree
-    children: NDArray[np.int32]  # node, side
-    feature: NDArray[np.int32]  # node
-    threshold: Array  # node
-    value: NDArray[np.float32]  # node, output
+    A node's children lie side by side. A leaf is its own first child, and no value goes right.
+    """
+
+    roots: Tensor  # forest, tree
+    first_child: Tensor  # node
+    feature: Tensor  # node
+    threshold: Tensor  # node
+    value: Tensor  # node, output
 
     @classmethod
-    def fit(cls, inputs: Array, outputs: Array, trees: int, leaf: int) -> "Forest":
-        """Grow it on row, feature and row, output, with `leaf` rows or more in each leaf."""
+    def fit(cls, inputs: Array, outputs: Array, trees: int, leaf: int, seed: int) -> "Forests":
+        """One forest, from row, feature and row, output, with `leaf` rows or more in each leaf."""
         from sklearn.ensemble import ExtraTreesRegressor  # slow to import; serving needs none
 
         fitted = ExtraTreesRegressor(
-            trees, min_samples_leaf=leaf, max_features=_FEATURE_SHARE, random_state=0
-        ).fit(inputs, outputs)
-        grown = [estimator.tree_ for estimator in fitted.estimators_]
-        sizes = [tree.node_count for tree in grown]
-        roots = np.cumsum([0, *sizes[:-1]])
-        children = np.concatenate(
-            [np.c_[tree.children_left, tree.children_right] for tree in grown]
-        )
-        own = np.arange(len(children))[:, None]
-        children = np.where(children < 0, own, children + np.repeat(roots, sizes)[:, None])
-        return cls(
-            roots.astype(np.int32),
-            children.astype(np.int32),
-            np.concatenate([tree.feature for tree in grown]).clip(0).astype(np.int32),
-            np.concatenate([tree.threshold for tree in grown]),
-            np.concatenate([tree.value[..., 0] for tree in grown]).astype(np.float32),
-        )
+            trees, min_samples_leaf=leaf, max_features=_FEATURE_SHARE, random_state=seed
+        ).fit(np.asfortranarray(inputs, np.float32), outputs)
+        each = []
+        for tree in (estimator.tree_ for estimator in fitted.estimators_):
+            splits = np.flatnonzero(tree.children_left >= 0)
+            order = np.r_[0, np.c_[tree.children_left, tree.children_right][splits].ravel()]
+            place, is_leaf = order.argsort(), tree.children_left[order] < 0
+            first_child = place[np.where(is_leaf, order, tree.children_left[order])]
+            each.append(
+                cls(
+                    torch.zeros(1, 1, dtype=torch.int32),
+                    torch.tensor(first_child, dtype=torch.int32),
+                    torch.tensor(tree.feature[order].clip(0), dtype=torch.int32),
+                    torch.tensor(np.where(is_leaf, np.inf, tree.threshold[order])).float(),
+                    torch.tensor(tree.value[order, :, 0]).float(),
+                )
+            )
+        joined = cls.joined(each)
+        return joined._replace(roots=joined.roots.T)
 
-    def predict(self, inputs: Array) -> tuple[Array, Array]:
-        """From row, feature to the trees' mean and deviation, each row, output."""
-        flat_inputs = inputs.astype(
-            np.float32
-        ).ravel()  # the precision that the trees were grown in
-        leaves = np.tile(self.roots, len(inputs))  # one walk for each row and tree
-        walks, nodes = np.arange(len(leaves)), leaves.copy()  # of those that are still going
-        row_starts = walks // len(self.roots) * inputs.shape[1]
+    @classmethod
+    def joined(cls, parts: Sequence["Forests"]) -> "Forests":
+        starts = np.cumsum([0, *(len(part.feature) for part in parts[:-1])]).tolist()
+        moved = (
+            part._replace(roots=part.roots + start, first_child=part.first_child + start)
+            for part, start in zip(parts, starts, strict=True)
+        )
+        return cls(*map(torch.cat, zip(*moved, strict=True)))
+
+    def predict(self, inputs: Tensor) -> Tensor:
+        """From forest, row, feature to each tree's outputs: forest, tree, row, output."""
+        forests, rows, features = inputs.shape
+        shape, flat_inputs = (*self.roots.shape, rows), inputs.float().flatten()
+        # There is one walk for each forest, tree and row.
+        nodes = self.roots[..., None].expand(shape).flatten()
+        starts = torch.arange(0, inputs.numel(), features, dtype=nodes.dtype, device=nodes.device)
+        starts = starts.view(forests, 1, rows).expand(shape).flatten()
+        leaves, walks = torch.empty_like(nodes), torch.arange(len(nodes), device=nodes.device)
+        levels = _FIRST_LEVELS
         while len(nodes):
-            for _ in range(_LEVELS_AT_ONCE):
-                before = nodes
-                compared = flat_inputs.take(row_starts + self.feature.take(nodes))
-                goes_right = compared > self.threshold.take(nodes)
-                nodes = self.children.take(2 * nodes + goes_right)
-            leaves[walks] = nodes
-            moved = nodes != before
-            walks, nodes, row_starts = walks[moved], nodes[moved], row_starts[moved]
-        values = self.value[leaves.reshape(len(inputs), -1).T].astype(np.float64)
-        return values.mean(0), values.std(0)
+            for _ in range(levels):
+                compared = flat_inputs.index_select(0, self.feature.index_select(0, nodes) + starts)
+                goes_right = compared > self.threshold.index_select(0, nodes)
+                nodes = self.first_child.index_select(0, nodes).add_(goes_right)
+            leaves.index_copy_(0, walks, nodes)
+            going = (self.first_child.index_select(0, nodes) != nodes).nonzero()[:, 0]
+            walks, nodes, starts = (part.index_select(0, going) for part in (walks, nodes, starts))
+            levels = _LEVELS_AT_ONCE
+        return self.value.index_select(0, leaves).view(*shape, -1)

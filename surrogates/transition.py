@@ -4,13 +4,17 @@ Its shape and first weights come from a decision tree, after Humbird, Peterson a
 neural network initialization with decision trees" (DJINN).
 """
 
+import itertools
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from surrogates.base import Array, Budget, Lengths, Surrogate, SurrogateSizes
+from surrogates.base import Array, Budget, Continuation, Runs, Surrogate, SurrogateSizes
+from surrogates.optimisers import Adam
+from surrogates.stacked import Linear
 
 DEPTH = 5  # of the tree; the network has a hidden layer for each level of splits below the root
 STEPS = 3000
@@ -21,61 +25,86 @@ _BOUND = 10.0  # states are of order one; an unstable iteration must not overflo
 
 
 class Transition(Surrogate):
-    """A network that gives each row of a run from the row before it and the parameters."""
+    """A network that gives each row of a run from the row before it and the parameters.
 
-    opening: Tensor  # parameter and 1, channel: the first state, by least squares
-    step_error: Tensor  # channel: the mean error of one step
+    Its layers have room for a full tree. The units that a fold's tree has no split for stay zero.
+    """
+
+    opening: Tensor  # fold, parameter and 1, channel: the first state, by least squares
+    step_error: Tensor  # fold, channel: the mean error of one step
 
     def __init__(self, layout: SurrogateSizes) -> None:
         super().__init__(layout)
-        self.weights = nn.ParameterList(torch.empty(0) for _ in range(DEPTH))
-        self.biases = nn.ParameterList(torch.empty(0) for _ in range(DEPTH))
-        self.register_buffer("opening", torch.empty(0))
-        self.register_buffer("step_error", torch.empty(0))
+        folds, channels = layout.folds, layout.channels
+        widths = [layout.parameters + channels + 2**level - 2 for level in range(1, DEPTH + 1)]
+        pairs = itertools.pairwise([*widths, channels])
+        self.layers = nn.ModuleList(Linear(folds, *pair, gain=0) for pair in pairs)
+        self.register_buffer("opening", torch.zeros(folds, layout.parameters + 1, channels))
+        self.register_buffer("step_error", torch.zeros(folds, channels))
 
-    def fit(self, points: Array, values: Array, budget: Budget, seed: int) -> None:
+    def fit(self, runs: Runs, learns: Tensor, budget: Budget, seed: int) -> None:
         random = np.random.default_rng(seed)
-        self.opening = self.tensor(np.linalg.lstsq(_with_ones(points), values[:, 0])[0])
-        run, time = np.nonzero(np.isfinite(values[:, 1:, 0]))
-        before = self.tensor(np.c_[points[run], values[run, time]])  # pair, input
-        after = self.tensor(values[run, time + 1])  # pair, channel
-        some = torch.tensor(random.permutation(len(run))[:_TREE_PAIRS])
-        self._initialise(before[some].cpu(), after[some].cpu(), random)
-        optimiser = torch.optim.Adam(self.parameters(), RATE, fused=True)
-        for done in budget.steps(STEPS):
-            pairs = torch.tensor(random.integers(len(run), size=BATCH))
-            optimiser.zero_grad()
-            loss = (self(before[pairs]) - after[pairs]).square().mean()
-            loss.backward()
-            optimiser.param_groups[0]["lr"] = RATE * (1 - done) ** 2
-            optimiser.step()
-        self.step_error = (self(before[some]) - after[some]).detach().abs().mean(0)
+        points, rows = runs.points.float(), runs.values.float().mT  # fold, run, time, channel
+        has_next = rows[0, :, 1:, 0].isfinite()
+        steps = [
+            (has_next & members[:, None]).nonzero() for members in learns
+        ]  # step, run and time
+        fold = torch.arange(len(learns), device=self.device)[:, None]
 
-    def predict(self, points: Array, prefix: Array, lengths: Lengths) -> tuple[Array, Array]:
-        fixed, states = self.tensor(points), self.tensor(prefix)
-        ahead = np.arange(self.layout.times) - lengths[:, None] + 1  # run, time: steps to take
-        unknown = self.tensor(ahead[..., None]) > 0
-        first = self.tensor(_with_ones(points)) @ self.opening
-        states[:, 0] = torch.where(unknown[:, 0], first, states[:, 0])
-        for time in range(max(lengths.min(), 1), self.layout.times):
-            stepped = self(torch.cat([fixed, states[:, time - 1]], 1)).clamp(-_BOUND, _BOUND)
-            states[:, time] = torch.where(unknown[:, time], stepped, states[:, time])
-        growth = np.sqrt(ahead.clip(0))[..., None]  # as if the steps' errors were independent
-        return states.cpu().double().numpy(), growth * self.step_error.cpu().numpy()
+        def drawn(count: int) -> tuple[Tensor, Tensor]:
+            """Rows with their points, and the rows after them."""
+            some = [own[torch.tensor(random.integers(len(own), size=count))] for own in steps]
+            run, time = torch.stack(some).unbind(-1)
+            return torch.cat([points[run], rows[fold, run, time]], -1), rows[fold, run, time + 1]
+
+        before, after = drawn(_TREE_PAIRS)
+        for number, members in enumerate(learns & rows[0, :, 0, 0].isfinite()):
+            first_rows = _with_ones(points[members]).cpu(), rows[number, members, 0].cpu()
+            self.opening[number] = torch.linalg.lstsq(*first_rows, driver="gelsd").solution
+            if not next(self.parameters())[number].any():
+                self._initialise(number, before[number].cpu(), after[number].cpu(), random)
+        optimiser = Adam(self.parameters())
+        for done in budget.steps(STEPS):
+            given, wanted = drawn(BATCH)
+            self.zero_grad()
+            (self(given) - wanted).square().mean((1, 2)).sum().backward()
+            optimiser.step(RATE * (1 - done) ** 2)
+        self.step_error.copy_((self(before) - after).detach().abs().mean(1))
+
+    def forecast(self, prefixes: Sequence[Runs]) -> list[Continuation]:
+        return [self._continued(prefix) for prefix in prefixes]
+
+    def _continued(self, prefix: Runs) -> Continuation:
+        points, left = prefix.points.float(), self.layout.times - prefix.length
+        if prefix.length:
+            rows = [prefix.values[..., -1].float()]
+        else:
+            rows = [_with_ones(points) @ self.opening]
+        for _ in range(self.layout.times - max(prefix.length, 1)):
+            state = torch.cat([points.expand(self.layout.folds, -1, -1), rows[-1]], -1)
+            rows.append(self(state).clamp(-_BOUND, _BOUND))
+        mean = torch.stack(rows[-left:], -1)
+        # As if the steps' errors were independent.
+        growth = torch.arange(1, left + 1, device=self.device).sqrt()
+        spread = self.step_error[:, None, :, None] * growth
+        return Continuation(mean.double(), spread.expand_as(mean))
 
     def forward(self, state: Tensor) -> Tensor:
         state = state + 1  # inputs pass through ReLU units unchanged only while positive
-        for layer, (weight, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
-            state = nn.functional.linear(state.relu() if layer else state, weight, bias)
+        for number, layer in enumerate(self.layers):
+            state = layer(state.relu() if number else state)
         return state
 
-    def _initialise(self, before: Tensor, after: Tensor, random: np.random.Generator) -> None:
+    def _initialise(
+        self, fold: int, before: Tensor, after: Tensor, random: np.random.Generator
+    ) -> None:
         from sklearn.tree import DecisionTreeRegressor  # slow to import, and serving needs none
 
         tree = DecisionTreeRegressor(max_depth=DEPTH, random_state=int(random.integers(2**31)))
         matrices = _from_tree(tree.fit(before, after).tree_, after.shape[1], random)
-        for weight, bias, matrix in zip(self.weights, self.biases, matrices, strict=True):
-            weight.data, bias.data = self.tensor(matrix), self.tensor(np.zeros(len(matrix)))
+        for layer, matrix in zip(self.layers, matrices, strict=True):
+            outputs, inputs = matrix.shape
+            layer.get_parameter("weight").data[fold, :inputs, :outputs] = torch.tensor(matrix.T)
 
 
 def _from_tree(tree: Any, outputs: int, random: np.random.Generator) -> list[Array]:
@@ -107,5 +136,5 @@ def _xavier(shape: tuple[int, ...], size: Any, random: np.random.Generator) -> A
     return np.asarray(random.normal(0, np.sqrt(3 / sum(shape)), size))
 
 
-def _with_ones(points: Array) -> Array:
-    return np.column_stack([points, np.ones(len(points))])
+def _with_ones(points: Tensor) -> Tensor:
+    return nn.functional.pad(points, (0, 1), value=1)

@@ -71,6 +71,25 @@ def needs():
     return check
 
 
+def _device(name):
+    import torch
+
+    if name == "cuda" and not torch.cuda.is_available():
+        pytest.skip("needs a GPU")
+    return torch.device(name)
+
+
+@pytest.fixture(scope="session", params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def device(request):
+    """A test that takes this runs on the CPU, and again on a GPU where there is one."""
+    return _device(request.param)
+
+
+@pytest.fixture(scope="session", params=[pytest.param("cuda", marks=pytest.mark.gpu)])
+def gpu(request):
+    return _device(request.param)
+
+
 @pytest.fixture(scope="session")
 def _toy_study(tmp_path_factory, worker_id):
     """The first worker that needs it trains it for all."""

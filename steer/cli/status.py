@@ -68,6 +68,9 @@ def summarise(
     training = models.lease.held()
     if training:
         print("A model is being trained.")
+    failure = models.failure()
+    if failure:
+        print(f"The last training failed: {failure}. `steer train {study}` tries again.")
     fields = "run status reason role parameters simulated_until core_seconds saved"
     fields += " model rule launched ended cores log_tail"
     runs = [
@@ -84,6 +87,7 @@ def summarise(
         "rule": readiness.rule_name,
         "risk_note": readiness.risk_note,
         "training": training,
+        "training_error": failure or None,
         "audits": len(audits),
         "wrong_audits": wrong,
     }

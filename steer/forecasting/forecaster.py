@@ -42,6 +42,11 @@ class Forecaster(ABC):
     kind: ClassVar[str]  # its name in model.py's FORECASTERS
     problem: Problem
 
+    @classmethod
+    def needs_a_gpu(cls, settings: dict[str, Any]) -> bool:
+        """Whether one with these `settings` takes seconds for a forecast on a CPU."""
+        return False
+
     @abstractmethod
     def forecast(self, runs: Sequence[GriddedRun]) -> list[RawForecast]:
         """Each from its latest checkpoint."""
@@ -76,6 +81,7 @@ class TrainingJob:
     seconds: float = math.inf
     device: torch.device = CPU
     report: Callable[[float], None] = lambda share: None  # hears the share that is done
+    earlier: Forecaster | None = None  # of fewer of the same runs; the training may go on from it
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """A model: a forecaster, with all that its calibration gave. Importing this imports torch."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -18,9 +18,13 @@ from steer.stopping.decision import Reason
 from steer.stopping.domain import Domain
 from steer.stopping.forecast import CheckpointForecast
 from steer.stopping.problem import Problem, RunSoFar
-from surrogates.device import CPU
+from surrogates.device import CPU, one_thread, pick
 
 FORECASTERS: dict[str, type[Forecaster]] = {Blend.kind: Blend, WorldModel.kind: WorldModel}
+
+
+def needs_a_gpu(metadata: ModelMetadata) -> bool:
+    return FORECASTERS[metadata.forecaster].needs_a_gpu(metadata.settings)
 
 
 @dataclass(frozen=True)
@@ -47,14 +51,17 @@ class Model:
 
     def forecast(self, runs: Sequence[RunSoFar]) -> list[CheckpointForecast]:
         """Each at the latest checkpoint that its rows have passed. They are forecast together."""
-        found: list[CheckpointForecast] = []
-        size, lengths = batch_size(self.problem), self.problem.grid.lengths
-        for first in range(0, len(runs), size):
-            batch = [GriddedRun.of(self.problem, run) for run in runs[first : first + size]]
-            checkpoints = np.array([run.checkpoint for run in batch])
-            outside = self.domain.outside(self.forecaster.positions(batch), checkpoints, lengths)
-            found += map(self._calibrated, batch, self.forecaster.forecast(batch), outside)
-        return found
+        size = batch_size(self.problem)
+        batches = (runs[first : first + size] for first in range(0, len(runs), size))
+        with one_thread():
+            return [forecast for batch in batches for forecast in self._together(batch)]
+
+    def _together(self, runs: Sequence[RunSoFar]) -> Iterator[CheckpointForecast]:
+        batch = [GriddedRun.of(self.problem, run) for run in runs]
+        checkpoints = np.array([run.checkpoint for run in batch])
+        positions = self.forecaster.positions(batch)
+        outside = self.domain.outside(positions, checkpoints, self.problem.grid.lengths)
+        return map(self._calibrated, batch, self.forecaster.forecast(batch), outside)
 
     def _calibrated(
         self, run: GriddedRun, raw: RawForecast, out_of_domain: Reason | None
@@ -99,8 +106,12 @@ class Model:
         return {f"{group}/{key}": array for group, part in groups for key, array in part.items()}
 
     @classmethod
-    def restore(cls, metadata: ModelMetadata, arrays: Arrays, device: torch.device = CPU) -> Self:
+    def restore(
+        cls, metadata: ModelMetadata, arrays: Arrays, device: torch.device | None = None
+    ) -> Self:
+        """With no device named it looks for a GPU only if it needs one, since solvers may too."""
         kind = FORECASTERS[metadata.forecaster]
+        device = device or (pick("auto") if needs_a_gpu(metadata) else CPU)
         return cls(
             metadata,
             kind.restore(metadata.problem, metadata.settings, arrays, device),

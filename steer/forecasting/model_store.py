@@ -10,6 +10,7 @@ import uuid
 import zlib
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +29,7 @@ from steer.study.owner import Lease
 from steer.study.spec import Spec
 from steer.study.writing import replacing
 
-MODEL_VERSION = 4  # raise it when stored arrays change their meaning: studies then retrain
+MODEL_VERSION = 5  # raise it when stored arrays change their meaning: studies then retrain
 KEPT = 3  # models, besides each case's newest, and those that live runs started with
 TABLE = "table"  # the group of arrays that holds the calibration table
 _METADATA, _ARRAYS = "card.json", "arrays.safetensors"
@@ -100,7 +101,7 @@ class ModelStore:
     def __init__(self, study: Path) -> None:
         self.folder = study / "models"
         self.lease = Lease(self.folder / ".training")
-        self._spent = self.folder / "core-seconds"
+        self._spent, self._failure = self.folder / "core-seconds", self.folder / "failure"
 
     def current(self, spec: Spec, case: int) -> ModelRef | None:
         """A model for another case, tolerance, end or quantity is never current."""
@@ -113,6 +114,9 @@ class ModelStore:
             return (self.folder / name / _METADATA).stat().st_mtime_ns
         except OSError:
             raise self._damaged(name) from None
+
+    def metadata(self, name: str) -> ModelMetadata:
+        return self._metadata_file(name).metadata
 
     def load(self, name: str) -> tuple[ModelMetadata, Arrays]:
         file = self._metadata_file(name)
@@ -158,6 +162,20 @@ class ModelStore:
         with replacing(self._spent) as path:
             path.write_text(f"{self.training_seconds() + seconds:.3f}\n")
 
+    def failure(self) -> str:
+        """Why the last training gave no model, if it did not."""
+        with contextlib.suppress(FileNotFoundError):
+            return "" if self.lease.held() else self._failure.read_text(errors="replace").strip()
+        return ""
+
+    def note_failure(self, cause: str) -> None:
+        """For the holder of the lease. With no cause, there was none."""
+        if cause:
+            with replacing(self._failure) as path:
+                path.write_text(f"{cause}\n")
+        else:
+            self._failure.unlink(missing_ok=True)
+
     def _models_for(self, digest: str) -> Iterator[ModelRef]:
         """Those that can be read, the newest first."""
         for name in self._names():
@@ -173,14 +191,19 @@ class ModelStore:
 
     def _metadata_file(self, name: str) -> _MetadataFile:
         try:
-            text = (self.folder / name / _METADATA).read_bytes()
-            return msgspec.json.decode(text, type=_MetadataFile)
+            return _decoded((self.folder / name / _METADATA).read_bytes())
         except (OSError, msgspec.DecodeError):
             raise self._damaged(name) from None
 
     def _damaged(self, name: str) -> SteerError:
         study = self.folder.parent
         return SteerError(f"{self.folder / name} is damaged; `steer train {study}` makes a new one")
+
+
+@lru_cache(2 * KEPT)
+def _decoded(text: bytes) -> _MetadataFile:
+    """A program that forecasts asks for the current model every time."""
+    return msgspec.json.decode(text, type=_MetadataFile)
 
 
 def under(group: str, arrays: Arrays) -> dict[str, NDArray[Any]]:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from steer.forecasting import dataset as datasets
 from steer.forecasting import devices, model_selection
-from steer.forecasting.blend.training import assign_folds
+from steer.forecasting.blend.dividing import assign_folds
 from steer.forecasting.dataset import TrainingRun
 from steer.forecasting.forecaster import TrainingJob
 from steer.forecasting.gridded import batch_size

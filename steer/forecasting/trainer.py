@@ -1,12 +1,14 @@
 """Trains a study and publishes the model. As a program, it does so for as long as that is due."""
 
+import contextlib
 import logging
 import math
 import os
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from steer.errors import SteerError
 from steer.forecasting import dataset as datasets
@@ -18,6 +20,10 @@ from steer.study import spec_file
 from steer.study.spec import Spec
 from steer.study.store import Store
 
+if TYPE_CHECKING:
+    from steer.forecasting.forecaster import Forecaster
+
+_KILLED = "it was killed, as happens when memory runs out or its job ends"
 _WAIT_SECONDS = 0.2  # between tries for the lease
 _NICENESS = 10  # at 19, a training beside busy cores takes seventy times as long
 
@@ -58,16 +64,42 @@ def _train(
     from steer.forecasting.forecaster import TrainingJob
 
     seconds = 60 * (minutes or spec.training.minutes or math.inf)
-    job = TrainingJob(
-        spec.surrogate, spec.world, models.folder, seconds, devices.named(device), report
-    )
-    try:
+    chosen, earlier = devices.named(device), _earlier(models, spec, history)
+    job = TrainingJob(spec.surrogate, spec.world, models.folder, seconds, chosen, report, earlier)
+    with _noted(models, began):
         model = model_selection.train(dataset, job)
         model = model_selection.beside_the_prior(model, dataset, job, history)
+        in_use = {record.model for record in Store(study).records() if record.status == "running"}
+        return models.publish(model.metadata, model.arrays(), in_use)
+
+
+@contextlib.contextmanager
+def _noted(models: ModelStore, began: float) -> Iterator[None]:
+    """Keeps a training's core time, and why it failed, for `steer status`."""
+    models.note_failure(_KILLED)  # a process that is killed can say nothing afterwards
+    cause = ""
+    try:
+        yield
+    except Exception as error:
+        kind = "" if isinstance(error, SteerError) else f"{type(error).__name__}: "
+        cause = kind + str(error).strip().partition("\n")[0]
+        raise
     finally:
+        models.note_failure(cause)
         models.note_training(time.process_time() - began)
-    in_use = {record.model for record in Store(study).records() if record.status == "running"}
-    return models.publish(model.metadata, model.arrays(), in_use)
+
+
+def _earlier(models: ModelStore, spec: Spec, history: History) -> "Forecaster | None":
+    """The current model's forecaster, if runs have come since. With none, training starts anew."""
+    from steer.forecasting.model import Model
+    from surrogates.device import CPU
+
+    current = models.current(spec, history.case)
+    if current and history.underlies(current):
+        with contextlib.suppress(SteerError):  # one that is damaged
+            if len(history.usable) > len(current.metadata.provenance.launches):
+                return Model.restore(*models.load(current.name), CPU).forecaster
+    return None
 
 
 def _while_due(study: Path, case: int) -> None:

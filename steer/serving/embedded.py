@@ -13,8 +13,6 @@ from collections import deque
 from pathlib import Path
 from typing import IO
 
-from steer.errors import SteerError
-
 _LONGEST_CAUSE = 300  # characters
 
 
@@ -82,12 +80,10 @@ def _serve(study: str, model: str, bind: str) -> None:
     from steer.serving.listener import Listener
 
     with contextlib.closing(Listener([Path(study)], bind)) as listener:
-        from steer.forecasting import devices  # only this process imports torch
-        from steer.serving.server import ForecastServer
+        from steer.serving.server import ForecastServer  # only this process imports torch
 
-        server = ForecastServer(listener, devices.named("cpu"))  # a GPU may be the solver's
-        with contextlib.suppress(SteerError):  # the client hears of it when it asks
-            server.model(study, model)
+        server = ForecastServer(listener)
+        server.prepare(study, model)
         server.serve(lambda: not select.select([sys.stdin], [], [], 0)[0])
 
 

@@ -1,5 +1,6 @@
 """Keeps each live run's rows, and answers all waiting questions on a model together."""
 
+import contextlib
 import ctypes
 import gc
 import logging
@@ -13,10 +14,9 @@ from typing import Any
 import msgspec
 import torch
 import zmq
-from threadpoolctl import threadpool_limits
 
 from steer.errors import SteerError
-from steer.forecasting.model import Model
+from steer.forecasting.model import Model, needs_a_gpu
 from steer.forecasting.model_store import ModelStore
 from steer.packing import unpack
 from steer.series import Growing
@@ -27,7 +27,7 @@ from steer.stopping.problem import RunSoFar
 
 FORGET_SECONDS = 900.0  # then a silent run is asked for its rows again, and an idle model reloaded
 _TURN_SECONDS = 0.1
-_CPU_BATCH, _GPU_BATCH = 64, 1024  # on a CPU, larger batches fall out of the cache and are slower
+_BATCH = 256  # questions, whose replies are sent together
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 log = logging.getLogger("steer")
@@ -75,9 +75,8 @@ class _Loaded:
 class ForecastServer:
     """Answers runs' questions with forecasts. Each run decides on its forecasts itself."""
 
-    def __init__(self, listener: Listener, device: torch.device) -> None:
-        torch.set_num_threads(1)  # the cores are the solvers'
-        threadpool_limits(1)
+    def __init__(self, listener: Listener, device: torch.device | None = None) -> None:
+        """With no device, each model gets the one that it needs."""
         # Else glibc unmaps each batch's arrays, and page faults are a third of the work.
         ctypes.CDLL(None).mallopt(_M_TRIM_THRESHOLD, 256 << 20)
         ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, 32 << 20)
@@ -91,7 +90,16 @@ class ForecastServer:
         while wanted():
             self._turn()
 
-    def model(self, study: str, name: str) -> _Loaded:
+    def prepare(self, study: str, name: str) -> None:
+        """Load a model before it is asked for.
+
+        One that needs a GPU waits for its first question: the solver has taken its own by then.
+        """
+        with contextlib.suppress(SteerError):  # the client hears of it when it asks
+            if not needs_a_gpu(ModelStore(Path(study)).metadata(name)):
+                self._model(study, name)
+
+    def _model(self, study: str, name: str) -> _Loaded:
         models = ModelStore(Path(study))
         stamp, loaded = models.stamp(name), self._models.get((study, name))
         if loaded is None or loaded.stamp != stamp:
@@ -143,14 +151,14 @@ class ForecastServer:
 
     def _answer(self, names: tuple[str, str], asks: dict[bytes, Ask]) -> None:
         try:
-            loaded = self.model(*names)
+            loaded = self._model(*names)
         except Exception as error:  # one study's fault must not end the service for the others
             for sender, ask in asks.items():
                 self._listener.send(sender, _refusal(ask, error))
             return
         model = names, loaded.stamp, id(loaded)
         senders = list(asks)
-        size = _CPU_BATCH if self._device.type == "cpu" else _GPU_BATCH
+        size = _BATCH
         for first in range(0, len(senders), size):
             some = senders[first : first + size]
             batch = [(asks[one], self._peers[one].run(asks[one], model)) for one in some]

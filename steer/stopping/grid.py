@@ -40,10 +40,10 @@ class Grid:
         return cls(start, tuple(np.linspace(0, 1, int(count)).tolist()))
 
     def times(self, end: float) -> Array:
-        return np.asarray((1 - self._shares) * self.start + self._shares * end)
+        return np.asarray((1 - self.share_array) * self.start + self.share_array * end)
 
     @cached_property
-    def _shares(self) -> Array:
+    def share_array(self) -> Array:
         return np.array(self.shares)
 
     @cached_property

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from surrogates import muon
 from surrogates.device import half_precision
+from surrogates.optimisers import muon_step
 from surrogates.world.model import arrays_of, copied, restore
 from surrogates.world.presets import RECIPES, Recipe
 from surrogates.world.tasks import BatchOutput, Task
@@ -126,7 +126,7 @@ class Optimiser:
         self.adam.step()
         rate = rate_share * self.recipe.muon_rate
         for weight, momentum in self.momenta.items():
-            muon.step(weight, momentum, rate, rate * self.recipe.weight_decay)
+            muon_step(weight, momentum, rate, rate * self.recipe.weight_decay)
 
     def arrays(self) -> Arrays:
         moments = {

@@ -22,7 +22,7 @@ UNIT = {"a": [0, 1], "b": [0, 1]}
 def quick_tuning(request, monkeypatch):
     """The risk must hold however well a surrogate is tuned. The default is tested as it is."""
     if "default_surrogate" not in request.node.name:
-        monkeypatch.setattr("surrogates.gaussian.STEPS", 30)
+        monkeypatch.setattr("surrogates.gaussian.tuning.STEPS", 30)
 
 
 def ignition(a, b):

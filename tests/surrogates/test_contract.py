@@ -1,7 +1,6 @@
 """What every surrogate must do. Each one in `surrogates.SURROGATES` is checked here."""
 
 import itertools
-from dataclasses import dataclass
 from types import SimpleNamespace
 
 import numpy as np
@@ -10,64 +9,73 @@ import torch
 
 import surrogates
 from surrogates import base
-from surrogates.base import Budget, SurrogateSizes
+from surrogates.base import Budget, Runs, SurrogateSizes
+from surrogates.device import CPU
 
 LAYOUT = SurrogateSizes(
-    parameters=2, times=25, groups=(1, 2), negligible=(1e-3, 1e-3), windows=(0, 0)
+    folds=2, parameters=2, times=25, groups=(1, 2), negligible=(1e-3, 1e-3), windows=(0, 0)
 )
-LENGTHS = np.array([9, 0, 24, 9, 2])
+LENGTHS = 9, 0, 24, 2
+LEARNS = torch.arange(30) % 5 != torch.arange(2)[:, None]  # fold, run
+BRIEF = Budget(effort=0.02)
 # The error allowed, as a share of the mean run's. `transition` adds up its steps' errors.
 USUAL_ERROR, OWN_ERROR = 0.2, {"transition": 0.5}
 
 
-@dataclass(frozen=True)
-class Shortened(Budget):
-    """The same schedule in a share of its steps. Unlike a time limit, this can be repeated."""
-
-    share: float = 1.0
-
-    def steps(self, count):
-        return super().steps(max(round(self.share * count), 2))
-
-
 def runs(count, seed):
-    """Points and values of a simple family. One channel never changes."""
+    """A simple family. One channel never changes, and the second fold has its own scale."""
     points = np.random.default_rng(seed).uniform(-1, 1, (count, 2))
     a, b, t = points[:, :1], points[:, 1:], np.linspace(0, 1, LAYOUT.times)
-    return points, np.stack([a * (1 - np.exp(-3 * t)), b * t, 0 * a * t], -1)
+    values = np.stack([a * (1 - np.exp(-3 * t)), b * t, 0 * a * t], 1)
+    return Runs(torch.tensor(points), torch.tensor(np.stack([values, -0.7 * values])))
 
 
 def history():
-    points, values = runs(24, 0)
-    values[:4, 10:] = np.nan  # runs that were stopped
-    return points, values
+    known = runs(30, 0)
+    known.values[:, :5, :, 10:] = np.nan  # runs that were stopped
+    return known
 
 
-def fit(name, budget, data=None):
+def fit(name, budget, known=None, device=CPU, learns=LEARNS, earlier=None):
     torch.manual_seed(0)
-    surrogate = surrogates.named(name)(LAYOUT)
-    surrogate.fit(*(data or history()), budget, seed=0)
+    surrogate, known = surrogates.named(name)(LAYOUT), known or history()
+    if earlier:
+        surrogate.start_from(earlier)
+    where = device if surrogate.is_network else CPU
+    surrogate.to(where).fit(known.to(where), learns.to(where), budget, seed=0)
+    surrogate.to(device).absorb(known.to(device))
     return surrogate
 
 
-def reloaded(surrogate):
+def reloaded(surrogate, device=None):
     restored = type(surrogate)(LAYOUT)
     restored.restore(surrogate.arrays())
-    return restored
+    return restored.to(device or surrogate.device)
+
+
+@torch.no_grad()
+def forecast(surrogate, new=None, lengths=LENGTHS):
+    new = (new or runs(5, 2)).to(surrogate.device)
+    found = surrogate.forecast([new.prefix(length) for length in lengths])
+    return [base.Continuation(one.mean.cpu(), one.spread.cpu()) for one in found]
 
 
 def assert_same(one, other):
-    assert np.isfinite(one.mean).all() and np.isfinite(one.spread).all()
-    np.testing.assert_array_equal(one.mean, other.mean)
-    np.testing.assert_array_equal(one.spread, other.spread)
+    torch.testing.assert_close(one, other, rtol=0, atol=0)
+
+
+def assert_nearly_same(one, other):
+    for a, b in zip(one, other, strict=True):
+        torch.testing.assert_close(a.mean, b.mean, rtol=0, atol=2e-5)
+        torch.testing.assert_close(a.spread**2, b.spread**2, rtol=1e-3, atol=1e-8)
 
 
 def assert_accurate(name, surrogate, known):
-    points, values = runs(20, 1)
-    forecast = surrogate.forecast(points, values, np.full(20, known))
-    truth, mean = values[:, known:], forecast.mean[:, known:]
-    allowed = OWN_ERROR.get(name, USUAL_ERROR) * np.abs(truth - truth.mean(0)).mean()
-    assert np.abs(mean - truth).mean() < allowed
+    new = runs(20, 1)
+    truths, means = new.values[..., known:], forecast(surrogate, new, [known])[0].mean
+    for truth, mean in zip(truths, means, strict=True):
+        allowed = OWN_ERROR.get(name, USUAL_ERROR) * (truth - truth.mean(0)).abs().mean()
+        assert (mean - truth).abs().mean() < allowed
 
 
 @pytest.fixture(scope="module", params=surrogates.SURROGATES)
@@ -76,8 +84,8 @@ def name(request):
 
 
 @pytest.fixture(scope="module")
-def fitted(name):
-    return fit(name, Shortened(share=0.7))
+def fitted(name, device):
+    return fit(name, Budget(effort=0.7), device=device)
 
 
 @pytest.mark.parametrize("known", [0, 1, 7, 24])
@@ -85,81 +93,90 @@ def test_new_runs_are_forecast_far_better_than_by_the_mean_run(name, fitted, kno
     assert_accurate(name, fitted, known)
 
 
-def test_forecast_keeps_the_prefix_and_has_a_spread_only_after_it(fitted):
-    points, values = runs(5, 2)
-    forecast = fitted.forecast(points, values, LENGTHS)
-    known = np.arange(LAYOUT.times) < LENGTHS[:, None]
-    assert forecast.mean.shape == forecast.spread.shape == values.shape
-    np.testing.assert_array_equal(forecast.mean[known], values[known])
-    assert (forecast.spread >= 0).all() and not forecast.spread[known].any()
-    assert (forecast.spread[:, -1, :2] > 0).all()
+def test_forecast_has_a_mean_and_a_spread_for_each_later_time(fitted):
+    for length, (mean, spread) in zip(LENGTHS, forecast(fitted), strict=True):
+        assert mean.shape == spread.shape == (2, 5, 3, LAYOUT.times - length)
+        assert (mean.dtype, spread.dtype) == (torch.float64, torch.float32)
+        assert (spread >= 0).all() and (spread[:, :, :2, -1] > 0).all()
 
 
 def test_forecast_depends_on_the_prefix_as_well_as_the_parameters(fitted):
     points, values = runs(5, 2)
-    lengths = np.full(5, 20)
-    usual, raised = (fitted.forecast(points, values + rise, lengths) for rise in (0, 0.1))
-    assert np.abs(raised.mean - usual.mean)[:, 20:].mean() > 0.01
-
-
-@pytest.mark.parametrize("later", [np.nan, 1e6])
-def test_forecast_never_reads_past_the_prefix(fitted, later):
-    points, values = runs(5, 2)
-    spoilt = values.copy()
-    spoilt[np.arange(LAYOUT.times) >= LENGTHS[:, None]] = later
-    assert_same(fitted.forecast(points, spoilt, LENGTHS), fitted.forecast(points, values, LENGTHS))
+    (usual,), (raised,) = (forecast(fitted, Runs(points, values + up), [20]) for up in (0, 0.1))
+    assert (raised.mean - usual.mean).abs().mean() > 0.01
 
 
 def test_forecast_is_the_same_alone_as_in_a_batch(fitted):
-    points, values = runs(5, 2)
-    together = fitted.forecast(points, values, LENGTHS)
-    for run in range(len(points)):
-        alone = fitted.forecast(points[[run]], values[[run]], LENGTHS[[run]])
-        np.testing.assert_allclose(alone.mean[0], together.mean[run], atol=1e-5)
-        np.testing.assert_allclose(alone.spread[0] ** 2, together.spread[run] ** 2, 1e-4, 1e-8)
+    for length, together in zip(LENGTHS, forecast(fitted), strict=True):
+        alone = forecast(fitted, runs(5, 2).picked([3]), [length])
+        assert_nearly_same(alone, [base.Continuation(*(part[:, 3:4] for part in together))])
 
 
-def test_saved_arrays_restore_the_forecast_exactly(fitted):
-    points, values = runs(5, 2)
+def test_one_fold_forecasts_by_itself_as_it_does_among_the_others(fitted):
+    second = slice(1, 2)
+    alone = forecast(fitted.of_folds(second), runs(5, 2).of_folds(second))
+    among = [base.Continuation(*(part[second] for part in one)) for one in forecast(fitted)]
+    assert_nearly_same(alone, among)
+
+
+def test_fold_learns_nothing_of_the_runs_that_it_is_kept_from(name):
+    spoilt = history()
+    spoilt.values[:, ~LEARNS[0]] *= 3
+    spoilt.points[~LEARNS[0]] += 1
+    first, second = slice(0, 1), slice(1, 2)
+    usual, other = fit(name, BRIEF), fit(name, BRIEF, spoilt)
+    found = []
+    for fold, surrogate in itertools.product((first, second), (usual, other)):
+        alone = surrogate.of_folds(fold)
+        alone.absorb(history().of_folds(fold).picked(LEARNS[0]))
+        found.append(forecast(alone, runs(5, 2).of_folds(fold)))
+    assert_same(found[0], found[1])
+    assert not torch.equal(found[2][0].mean, found[3][0].mean)
+
+
+def test_saved_arrays_restore_the_forecast_exactly_and_nearly_so_on_the_cpu(fitted):
     restored = reloaded(fitted)
     assert all(array.dtype != object for array in fitted.arrays().values())  # no pickle
     np.testing.assert_equal(restored.arrays(), fitted.arrays())
-    assert_same(
-        restored.forecast(points, values, LENGTHS), fitted.forecast(points, values, LENGTHS)
-    )
+    assert_same(forecast(restored), forecast(fitted))
+    assert_nearly_same(forecast(reloaded(fitted, CPU)), forecast(fitted))
 
 
 def test_absorbed_runs_are_saved_too_and_leave_the_forecast_accurate(name, fitted):
-    surrogate, (points, values) = reloaded(fitted), runs(5, 2)
-    surrogate.forecast(points, values, LENGTHS)  # anything that this caches must not outlive it
-    more_points, more_values = runs(30, 3)
-    more_values[:3, 12:] = np.nan
-    surrogate.absorb(more_points, more_values, seed=0)
-    again = reloaded(surrogate).forecast(points, values, LENGTHS)
-    assert_same(surrogate.forecast(points, values, LENGTHS), again)
+    surrogate, more = reloaded(fitted), runs(30, 3)
+    forecast(surrogate)  # anything that this caches must not outlive it
+    more.values[:, :3, :, 12:] = np.nan
+    surrogate.absorb(more.to(surrogate.device))
+    assert_same(forecast(surrogate), forecast(reloaded(surrogate)))
     assert_accurate(name, surrogate, 7)
 
 
-def test_history_of_mostly_stopped_runs_gives_finite_forecasts(name):
-    points, values = runs(12, 0)
+def test_short_fit_that_goes_on_from_an_earlier_one_is_accurate(name, fitted):
+    before = {key: array.copy() for key, array in fitted.arrays().items()}
+    assert_accurate(name, fit(name, Budget(effort=0.25), earlier=fitted), 7)
+    np.testing.assert_equal(fitted.arrays(), before)
+
+
+def test_history_of_mostly_stopped_runs_gives_finite_forecasts(name, device):
+    known = runs(12, 0)
     for run, rows in enumerate([1, 2, 5, 5, 10, 17, 24, 24]):
-        values[run, rows:] = np.nan
-    forecast = fit(name, Shortened(share=0), (points, values)).forecast(*runs(5, 2), LENGTHS)
-    assert np.isfinite(forecast.mean).all() and np.isfinite(forecast.spread).all()
+        known.values[:, run, :, rows:] = np.nan
+    for mean, spread in forecast(fit(name, BRIEF, known, device, LEARNS[:, :12])):
+        assert mean.isfinite().all() and spread.isfinite().all()
 
 
 def test_same_seed_gives_the_same_fit_and_the_data_are_left_alone(name):
-    data = history()
-    first, second = (fit(name, Shortened(share=0), data) for _ in range(2))
+    known = history()
+    first, second = (fit(name, BRIEF, known) for _ in range(2))
     np.testing.assert_equal(first.arrays(), second.arrays())
-    np.testing.assert_equal(data, history())
+    torch.testing.assert_close(known, history(), equal_nan=True)
 
 
 def test_fit_reports_its_progress_and_ends_at_its_time_limit(name, monkeypatch):
-    """The clock moves a second whenever it is read, so five seconds allow four steps."""
+    """The clock moves a second whenever it is read, so twenty seconds allow under twenty steps."""
     monkeypatch.setattr(base, "time", SimpleNamespace(monotonic=itertools.count().__next__))
     shares = []
-    surrogate = fit(name, Budget(5, shares.append))
-    assert 1 <= len(shares) <= 4 and shares == sorted(shares) and 0 <= shares[0] <= shares[-1] < 1
-    assert base.time.monotonic() <= 10
-    assert np.isfinite(surrogate.forecast(*runs(5, 2), LENGTHS).mean).all()
+    surrogate = fit(name, Budget(20, shares.append))
+    assert 1 <= len(shares) < 20 and shares == sorted(shares) and 0 <= shares[0] <= shares[-1] < 1
+    assert base.time.monotonic() <= 30
+    assert all(one.mean.isfinite().all() for one in forecast(surrogate))

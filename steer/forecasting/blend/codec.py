@@ -1,8 +1,14 @@
-"""A curve as a few channels of order one, and back."""
+"""A curve as a few channels of order one, and back. Each fold has its own."""
 
+import math
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
 
 import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
 
 from steer.series import Array
 
@@ -16,58 +22,118 @@ _LINEAR = 2.0  # ranges from the centre; beyond it a start-up spike is squashed
 
 @dataclass(frozen=True)
 class Codec:
-    """Scales a number by its range, and reduces a field to its principal components."""
+    """Scales a number by its range, and reduces a field to its principal components.
 
-    centre: Array  # element
-    modes: Array  # element, channel; orthonormal
-    scale: Array  # one number: the size of a unit step in a channel
+    Values are run, time, element. Codes are fold, run, channel, time.
+    """
+
+    centre: Tensor  # fold, element
+    modes: Tensor  # fold, channel, element; orthonormal, or zero where another fold needs more
+    scale: Tensor  # fold: the size of a unit step in a channel
 
     @classmethod
-    def fit(cls, values: Array, smallest: float, seed: int) -> "Codec":
-        """values: run, time, element. Differences below `smallest` do not matter."""
-        settled = values[:, values.shape[1] // 10 :]
-        width = max(np.nanmax(settled) - np.nanmin(settled), smallest) or 1.0
-        elements = values.shape[2]
+    def fit(cls, values: Array, learns: NDArray[np.bool_], smallest: float) -> Self:
+        """`learns` (fold, run) are each fold's runs. Differences below `smallest` do not matter."""
+        settled, elements = values[:, values.shape[1] // 10 :], values.shape[2]
+        lows, highs = (extreme.reduce(settled, (1, 2)) for extreme in (np.fmin, np.fmax))
+        widths = [max(np.nanmax(highs[own]) - np.nanmin(lows[own]), smallest) for own in learns]
+        scale = np.where(widths, widths, 1.0) * math.sqrt(elements)
         if elements == 1:
-            return cls(np.nanmean(settled, (0, 1)), np.ones((1, 1)), np.array([width]))
-        frames = values.reshape(-1, elements)
-        whole = np.random.default_rng(seed).permutation(np.flatnonzero(np.isfinite(frames[:, 0])))
-        frames = frames[whole[: max(_MOST_SAMPLES // elements, _MODES_WITH_FEW_TIMES)]]
-        centre = frames.mean(0)
-        affordable = _MANY_TIMES * _MODES_WITH_MANY_TIMES // values.shape[1]
-        most = int(np.clip(affordable, _MODES_WITH_MANY_TIMES, _MODES_WITH_FEW_TIMES))
-        modes = _modes(frames - centre, most, smallest / _NEGLIGIBLE, seed)
-        return cls(centre, modes, np.array([width * np.sqrt(elements)]))
+            parts = [(np.nanmean(settled[own], (0, 1)), np.ones((1, 1))) for own in learns]
+        else:
+            parts = [_modes(values, own, smallest, seed) for seed, own in enumerate(learns)]
+        centres, each = zip(*parts, strict=True)
+        modes = np.zeros((len(learns), max(map(len, each)), elements))
+        for padded, own in zip(modes, each, strict=True):
+            padded[: len(own)] = own
+        return cls(*map(torch.from_numpy, (np.array(centres), modes, scale)))
 
-    def encode(self, values: Array) -> Array:
-        code = _product(values - self.centre, self.modes / self.scale)
-        beyond = np.abs(code) > _LINEAR
-        spike = code[beyond]
-        code[beyond] = np.sign(spike) * (_LINEAR + np.log1p(np.abs(spike) - _LINEAR))
-        return code
+    @property
+    def channels(self) -> int:
+        return self.modes.shape[1]
 
-    def decode(self, code: Array) -> Array:
-        beyond = np.abs(code) > _LINEAR
-        if beyond.any():
-            code, spike = code.copy(), code[beyond]
-            excess = np.minimum(np.abs(spike) - _LINEAR, _LARGEST_EXCESS)
-            code[beyond] = np.sign(spike) * (_LINEAR + np.expm1(excess))
-        return self.centre + _product(code, self.modes.T * self.scale)
+    @property
+    def is_field(self) -> bool:
+        return self.modes.shape[2] > 1
 
-    def in_channels(self, amount: float) -> float:
-        """An error of `amount` in every element, as a distance between codes."""
-        return float(amount * np.sqrt(len(self.centre)) / self.scale[0])
+    def of_folds(self, folds: slice) -> "Codec":
+        return Codec(self.centre[folds], self.modes[folds], self.scale[folds])
+
+    def to(self, device: torch.device) -> "Codec":
+        return Codec(self.centre.to(device), self.modes.to(device), self.scale.to(device))
+
+    def encode(self, values: Tensor) -> Tensor:
+        if not self.is_field:
+            return (values.mT - self.centre[..., None, None]) / self._scales
+        # From the folds' common centre, so that all take one product and no digits are lost.
+        codes: Tensor = torch.tensordot(self.modes, values - self._middle, ([2], [2]))
+        return (codes.transpose(1, 2) - self._offsets) / self._scales
+
+    def decoded_mean(self, codes: Tensor) -> Tensor:
+        """The folds' mean, from fold, ..., channel, time to ..., time, element."""
+        weighted = codes * (self.scale / len(codes)).view(-1, *[1] * (codes.ndim - 1))
+        if not self.is_field:
+            return weighted.sum(0).mT + self._middle
+        decoded: Tensor = torch.tensordot(weighted, self.modes, ([0, codes.ndim - 2], [0, 1]))
+        return decoded.add_(self._middle)
+
+    def lost(self, row: Tensor) -> Tensor:
+        """From run, element to fold, run: the most that its code leaves out, in channels."""
+        change = row - self.centre[:, None]
+        largest = (change - change @ self.modes.mT @ self.modes).abs().amax(-1)
+        return largest * self.in_channels(1.0)[:, None]
+
+    def in_channels(self, amount: float) -> Tensor:
+        """For each fold, an error of `amount` in every element as a distance between codes."""
+        return amount * math.sqrt(self.centre.shape[1]) / self.scale
+
+    @cached_property
+    def _middle(self) -> Tensor:
+        return self.centre.mean(0)
+
+    @cached_property
+    def _offsets(self) -> Tensor:
+        return (self.modes @ (self.centre - self._middle)[..., None])[:, None]
+
+    @cached_property
+    def _scales(self) -> Tensor:
+        return self.scale.view(-1, 1, 1, 1)
 
 
-def _product(values: Array, matrix: Array) -> Array:
-    """A number's matrix has one entry, and matmul is slow for that."""
-    return values * matrix.item() if matrix.size == 1 else values @ matrix
+def squashed(codes: Tensor) -> Tensor:
+    """With start-up spikes made small."""
+    if _is_linear(codes):
+        return codes
+    inside = codes.clamp(-_LINEAR, _LINEAR)
+    return inside + (codes - inside).abs_().log1p_().copysign_(codes)
 
 
-def _modes(frames: Array, most: int, enough: float, seed: int) -> Array:
-    """The fewest principal components that leave an RMS error below `enough`."""
+def unsquashed(codes: Tensor) -> Tensor:
+    if _is_linear(codes):
+        return codes
+    inside = codes.clamp(-_LINEAR, _LINEAR)
+    return inside + (codes - inside).abs_().clamp_max_(_LARGEST_EXCESS).expm1_().copysign_(codes)
+
+
+def _is_linear(codes: Tensor) -> bool:
+    return not codes.numel() or all(abs(float(one)) <= _LINEAR for one in codes.aminmax())
+
+
+def _modes(
+    values: Array, members: NDArray[np.bool_], smallest: float, seed: int
+) -> tuple[Array, Array]:
+    """The centre of these runs, and the fewest principal components that leave next to nothing."""
     from sklearn.utils.extmath import randomized_svd  # slow to import; serving needs none
 
+    _, times, elements = values.shape
+    usable = np.argwhere(np.isfinite(values[..., 0]) & members[:, None])
+    count = max(_MOST_SAMPLES // elements, _MODES_WITH_FEW_TIMES)
+    frames = values[*np.random.default_rng(seed).permutation(usable)[:count].T]
+    centre = frames.mean(0)
+    frames -= centre
+    affordable = _MANY_TIMES * _MODES_WITH_MANY_TIMES // times
+    most = int(np.clip(affordable, _MODES_WITH_MANY_TIMES, _MODES_WITH_FEW_TIMES))
     _, sizes, modes = randomized_svd(frames, min(most, *frames.shape), random_state=seed)
     left = np.square(frames).sum() - np.cumsum(sizes**2)
-    return np.ascontiguousarray(modes[: 1 + np.count_nonzero(left > enough**2 * frames.size)].T)
+    enough = (smallest / _NEGLIGIBLE) ** 2 * frames.size
+    return centre, modes[: 1 + np.count_nonzero(left > enough)]

@@ -1,96 +1,98 @@
 """What tells how far off a forecast will be, before the truth is known.
 
-All arrays are in a codec's channels.
+All is in a codec's channels, for runs at one checkpoint. Tensors begin with the axes fold, run.
 """
 
-from collections.abc import Sequence
+from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-from scipy.ndimage import maximum_filter1d
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
 
-from steer.series import Array
-from surrogates.base import Lengths
+from surrogates.base import SurrogateSizes
 
 _TINY = 1e-12
 _LEAST_SPREAD = 0.3  # of the largest, at any time
-_SPREAD_TIMES = 5  # an error may come this much earlier or later than it is expected
 _NEGLIGIBLE = -7  # the log of a size in tolerances
 _LAST_STEP = -3  # its place among a curve's features
 
 
-def _size(values: Array) -> Array:
-    """Over the channels."""
-    if values.shape[-1] == 1:
-        return np.abs(values[..., 0])
-    return np.asarray(np.sqrt(np.einsum("...c,...c->...", values, values)))
+class Evidence(NamedTuple):
+    """The runs so far, and what the surrogates make of them."""
+
+    prefix: Tensor  # channel, time
+    mean: Tensor  # surrogate, channel, later time
+    spread: Tensor  # the same
+    earlier: Tensor  # like the mean, but from an earlier checkpoint, and so with more times
+    parameters_only: Tensor  # channel, time: a forecast that had no row
+    lost: Tensor  # curve: what the codec cannot hold of the last row
 
 
-def _largest(values: Array, where: NDArray[np.bool_] | bool = True) -> Array:
-    """Over the channels, and the times that count."""
-    return np.asarray(_size(values).max(-1, initial=0, where=where))
+def of_curves(evidence: Evidence, layout: SurrogateSizes) -> tuple[Tensor, Tensor]:
+    """The features (curve, feature), and where in time errors are likely (curve, time).
 
-
-def spread_shape(mean: Array, spread: Array) -> Array:
-    """Where in time errors are likely, at most 1. From run, surrogate, time, channel."""
-    size = _size(spread).mean(1) + _size(mean.std(1)) + _TINY
-    size = maximum_filter1d(size, _SPREAD_TIMES, axis=1)
-    return np.asarray(_LEAST_SPREAD + (1 - _LEAST_SPREAD) * size / size.max(1, keepdims=True))
-
-
-def of_curve(
-    lengths: Lengths,
-    mean: Array,
-    spread: Array,
-    earlier: Array,
-    parameters_only: Array,
-    lost: Array,
-) -> Array:
-    """As run, feature; each the log of a size.
-
-    mean, spread and the earlier forecast: run, surrogate, time, channel; the first `lengths` times
-    of the mean are the run's own. parameters_only: run, time, channel; a forecast that had no row.
-    lost: run, element; what the codec cannot hold of the last row.
+    Each feature is the log of a size. The likely errors are at most 1.
     """
-    times = mean.shape[2]
-    since = np.arange(times) - lengths[:, None]  # run, time; 0 is the first to be forecast
-    ahead, left = since >= 0, (times - lengths)[:, None]
-    recent = ~ahead & (since >= -(times // 10) - 2)
-    last_quarter = since >= left - np.maximum(left // 4, 1)
-    late_mean = (last_quarter / last_quarter.sum(1, keepdims=True))[:, None]  # as a matrix
-    middle, own_spread, revision = mean.mean(1), _size(spread), earlier - mean
-    last_row, step = (since == -1)[:, None] @ middle, np.diff(middle, axis=1)
-    sizes = [
-        _largest(mean.std(1), ahead),  # the surrogates disagree
-        _size((late_mean[:, None] @ mean).std(1)),
-        own_spread.max(-1),  # each expects an error itself
-        own_spread.sum(-1) / left,
-        _largest(mean - last_row[:, None], ahead[:, None]),  # much is still to change
-        _largest(step, ahead[:, :-1]),  # and abruptly
-        _largest(revision, ~ahead[:, None]),  # the earlier forecast missed
-        _largest(revision, ahead[:, None]),  # it was revised
-        _size(late_mean @ (parameters_only - middle)),  # this run is unusual
-        _largest(middle - last_row, recent),  # the run is moving
-        _largest(step, since[:, 1:] == -1),
-        _largest(np.diff(step, axis=1), recent[:, :-2] & recent[:, 2:]),  # or noisy
-        np.abs(lost).max(1),
+    prefix, mean, spread, earlier, parameters_only, lost = evidence
+    left, since = mean.shape[-1], earlier.shape[-1] - mean.shape[-1]
+
+    def sizes(values: Tensor) -> Tensor:
+        """From ..., channel, time to ..., curve, time."""
+        if layout.channels == len(layout.groups):
+            return values.abs()
+        curves = values.square().split_with_sizes(layout.groups, -2)
+        return torch.stack([curve.sum(-2) for curve in curves], -2).sqrt_()
+
+    def largest(values: Tensor) -> Tensor:
+        """Over time, as one feature or one for each surrogate."""
+        found = sizes(values if values.shape[-1] else pad(values, (0, 1))).amax(-1)
+        return found if found.ndim == mean.ndim - 1 else found[:, :, None]
+
+    def scatter(apart: Tensor) -> Tensor:
+        """From the surrogates' distances to their mean."""
+        return sizes(apart.float()).mean(2)
+
+    recent = prefix[..., -(layout.times // 10 + 2) :]
+    last_row = recent[..., -1:].sum(-1, keepdim=True)  # 0 if there is none
+    late = max(left // 4, 1)
+    middle, late_means = mean.mean(2), mean[..., -late:].mean(-1, keepdim=True)
+    late_middle, own_spread = late_means.mean(2), sizes(spread)
+    disagreement = scatter(mean - middle[:, :, None])
+    found = [
+        disagreement.amax(-1)[:, :, None],  # the surrogates disagree
+        scatter(late_means - late_middle[:, :, None]).mT,
+        own_spread.amax(-1),  # each expects an error itself
+        own_spread.mean(-1),
+        largest(mean - last_row[:, :, None]),  # much is still to change
+        largest(middle.diff()),  # and abruptly
+        # The earlier forecast missed the rows since, and it was revised.
+        largest(earlier[..., :since] - prefix[:, :, None, :, prefix.shape[-1] - since :]),
+        largest(earlier[..., since:] - mean),
+        largest(parameters_only[..., -late:].mean(-1, keepdim=True) - late_middle),  # it is unusual
+        largest(recent - last_row),  # the run is moving
+        largest(recent[..., -2:].diff()),
+        largest(recent.diff(2)),  # or noisy
+        lost[:, :, None],
     ]
-    return np.log(np.column_stack(sizes) + _TINY)
+    features = torch.cat(found, 2).mT.float().add_(_TINY).log_()
+    return features, _spread_shape(own_spread.mean(2) + disagreement)
 
 
-def combined(
-    own: Sequence[Array], tolerances: Sequence[Array], common: Sequence[Array]
-) -> list[Array]:
-    """For each curve: its own features, the worst of all curves', and the common ones.
+def _spread_shape(size: Tensor) -> Tensor:
+    """An error may come two times earlier or later than it is expected."""
+    padded = pad(size, (2, 2))
+    pairs = torch.maximum(padded[..., 1:], padded[..., :-1])
+    size = torch.maximum(pairs[..., :-3], pairs[..., 3:]).maximum(size).add_(_TINY)
+    return size.mul_((1 - _LEAST_SPREAD) / size.amax(-1, keepdim=True)).add_(_LEAST_SPREAD)
 
-    What is hard to foresee in one curve soon shows in the others. Each curve has a tolerance for
-    each run.
+
+def combined(own: Tensor, tolerances: Tensor, context: Tensor) -> Tensor:
+    """For each curve: its own features, the worst of all curves', and its context.
+
+    What is hard to foresee in one curve soon shows in the others. Each has the axes fold, run,
+    curve, and all but the tolerances one more for the feature.
     """
-    relative = [c - np.log(t)[:, None] for c, t in zip(own, tolerances, strict=True)]
     # Trees split at random within a feature's range, which must not be spent on what is negligible.
-    relative = [np.maximum(features, _NEGLIGIBLE) for features in relative]
-    worst = np.max(relative, axis=0)
-    return [
-        np.column_stack([in_tolerances, worst, features[:, _LAST_STEP], *common])
-        for features, in_tolerances in zip(own, relative, strict=True)
-    ]
+    relative = (own - tolerances.log().float()[..., None]).clamp_min_(_NEGLIGIBLE)
+    worst = relative.amax(2, keepdim=True).expand_as(relative)
+    return torch.cat([relative, worst, own[..., _LAST_STEP, None], context.float()], -1)

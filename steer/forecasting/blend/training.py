@@ -1,97 +1,117 @@
-"""Fits the blend's folds side by side, and tries each on the runs that it never saw."""
+"""Fits the blend's folds, and tries each on the runs that it never saw."""
 
-import math
 import os
+import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
+from typing import TypeVar
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from threadpoolctl import threadpool_limits
 
+from steer.forecasting.blend.candidates import candidate_count
 from steer.forecasting.blend.codec import Codec
+from steer.forecasting.blend.dividing import FOLDS, assign_folds, extended_folds
 from steer.forecasting.blend.error_model import Choice, ErrorModel, OutOfFold, chosen
-from steer.forecasting.blend.fold import Fold, candidate_count, resolutions
+from steer.forecasting.blend.folds import Folds, resolutions
 from steer.forecasting.blend.forecaster import Blend
 from steer.forecasting.dataset import Dataset
 from steer.forecasting.forecaster import HeldOut, Misses, TrainingJob
 from steer.forecasting.gridded import GriddedRun, batch_size, stacked
-from steer.series import Array
 from steer.stopping.problem import Problem
-from surrogates.base import Budget
+from surrogates.base import Budget, Runs
+from surrogates.device import one_thread
 
-FOLDS = 5
 AUTO = "seq2seq", "gaussian"  # the surrogates of `surrogate: auto`
 _FITTING, _TRYING = 0.75, 0.15  # shares of the time
+_LEAST_EFFORT = 0.25  # of a training that goes on from the last; the share of new runs is added
+_HURRIED = 0.5  # of the time for fitting: in more than this, a surrogate may have run out of its
+
+Flags = NDArray[np.bool_]
+Result = TypeVar("Result")
 
 
 def train(dataset: Dataset, job: TrainingJob) -> tuple[Blend, HeldOut]:
-    problem, fold_of = dataset.problem, assign_folds(dataset)
+    problem, runs = dataset.problem, dataset.runs
     names = AUTO if job.surrogate == "auto" else (job.surrogate,)
-    with threadpool_limits(1):
-        gridded = [run.gridded(problem) for run in dataset.runs]
-        sound = [number for number, run in enumerate(dataset.runs) if not run.broke]
-        lists = [[gridded[n] for n in sound if fold_of[n] != f] for f in range(fold_of.max() + 1)]
+    earlier, fold_of = _to_go_on_from(dataset, names, job)
+    with one_thread():
+        gridded = [run.gridded(problem) for run in runs]
+        sound = [number for number, run in enumerate(runs) if not run.broke]
+        learns = fold_of[sound] != np.arange(fold_of.max() + 1)[:, None]  # fold, sound run
+        folds, examples = prepared(problem, names, [gridded[n] for n in sound], learns)
         budget = Budget(_FITTING * job.seconds, lambda share: job.report(_FITTING * share))
-        folds = fit_folds(problem, names, lists, budget, job.device)
+        if earlier:
+            for name, surrogate in folds.surrogates.items():
+                surrogate.start_from(earlier.folds.surrogates[name])
+            effort = _LEAST_EFFORT + 1 - len(earlier.fold_of) / len(runs)
+            budget = replace(budget, effort=1.0 if earlier.was_hurried else min(effort, 1.0))
+        began = time.monotonic()
+        folds = fitted(folds, examples, learns, budget, job.device)
+        was_hurried = time.monotonic() - began > _HURRIED * budget.seconds
 
-        judged = [number for number, run in enumerate(dataset.runs) if run.whole or run.broke]
-        runs, tried = [dataset.runs[n] for n in judged], [gridded[n] for n in judged]
+        judged = [number for number, run in enumerate(runs) if run.whole or run.broke]
+        held_out, tried = [runs[n] for n in judged], [gridded[n] for n in judged]
         out_of_fold = _out_of_fold(
-            folds,
+            partial(_alone, folds, examples, learns),
             tried,
             fold_of[judged],
-            np.array([run.broke for run in runs]),
+            np.array([run.broke for run in held_out]),
             lambda share: job.report(_FITTING + _TRYING * share),
         )
         error_models, choice = _error_models(out_of_fold, fold_of[judged])
 
-        everything = stacked([gridded[n] for n in sound], len(problem.grid.shares))
-        for seed, fold in enumerate(folds):  # only now that no run is held out any more
-            fold.absorb(*everything, seed)
-        blend = Blend(problem, names, folds, error_models)
+        folds.absorb(examples)  # only now that no run is held out any more
+        by_name = {run.name: fold for run, fold in zip(runs, fold_of.tolist(), strict=True)}
+        error_model = ErrorModel.joined(error_models).to(job.device)
+        blend = Blend(problem, folds, error_model, by_name, was_hurried)
         misses = out_of_fold.misses.map(lambda values: chosen(values, choice.candidate))
         misses = replace(misses, band=misses.band / choice.spread)
-        return blend, HeldOut(runs, blend.positions(tried), choice.expected_error, misses)
+        return blend, HeldOut(held_out, blend.positions(tried), choice.expected_error, misses)
 
 
-def assign_folds(dataset: Dataset) -> NDArray[np.int64]:
-    """Repeats of one point share a fold: a model that saw one has as good as seen the others."""
-    runs, coordinates = dataset.runs, dataset.problem.coordinates
-    points = np.array([np.append(coordinates(run.point), 0) for run in runs])  # never empty
-    group = np.unique(points, axis=0, return_inverse=True)[1].ravel()
-    whole = np.array([run.whole for run in runs])
-    if len(set(group[whole])) < FOLDS:  # a study of one point, whose runs differ by their seed
-        group = np.arange(len(runs))
-    order = np.random.default_rng(0).permutation(group.max() + 1)
-    whole_first = order[np.argsort(~np.isin(order, group[whole]), kind="stable")]
-    return np.asarray(np.argsort(whole_first)[group] % min(FOLDS, int(whole.sum())))
+def _to_go_on_from(
+    dataset: Dataset, names: Sequence[str], job: TrainingJob
+) -> tuple[Blend | None, NDArray[np.int64]]:
+    """The last model, if its weights suit this training, and each run's fold.
+
+    A field's modes change with its runs, so weights that were learnt on the old ones are no help.
+    """
+    earlier, problem = job.earlier, dataset.problem
+    if isinstance(earlier, Blend) and tuple(earlier.folds.surrogates) == tuple(names):
+        sizes = [(len(one.grid.shares), one.coordinate_count) for one in (earlier.problem, problem)]
+        fold_of = extended_folds(dataset, earlier.fold_of)
+        if fold_of is not None and sizes[0] == sizes[1] and not any(problem.shapes.values()):
+            return earlier, fold_of
+    return None, assign_folds(dataset)
 
 
-def fit_folds(
-    problem: Problem,
-    names: Sequence[str],
-    lists: Sequence[Sequence[GriddedRun]],
-    budget: Budget,
-    device: torch.device,
-) -> list[Fold]:
-    """One fold of the named surrogates for each list of runs to learn from."""
-    folds, data = [], []
-    for seed, runs in enumerate(lists):
-        points, curves = stacked(runs, len(problem.grid.shares))
-        sizes = zip(curves, resolutions(problem), strict=True)
-        with torch.random.fork_rng(devices=[]):
-            torch.manual_seed(seed)
-            fold = Fold(problem, names, [Codec.fit(curve, size, seed) for curve, size in sizes])
-        fold.move_to(device)
-        folds.append(fold)
-        data.append((points, fold.encode(curves)))
-    fits = [(seed, f.surrogates[n]) for n in range(len(names)) for seed, f in enumerate(folds)]
-    shares = np.array([surrogate.cost for _, surrogate in fits])
+def prepared(
+    problem: Problem, names: Sequence[str], runs: Sequence[GriddedRun], learns: Flags
+) -> tuple[Folds, Runs]:
+    """Folds with their codecs, and the runs in those. `learns` (fold, run) are each fold's."""
+    points, curves = stacked(runs, len(problem.grid.shares))
+    sizes = zip(curves, resolutions(problem), strict=True)
+    folds = Folds.untrained(problem, names, [Codec.fit(one, learns, size) for one, size in sizes])
+    return folds, folds.encode(points, curves)
+
+
+def fitted(
+    folds: Folds, examples: Runs, learns: Flags, budget: Budget, device: torch.device
+) -> Folds:
+    """With their surrogates fitted, and on the device."""
+    fits, count = [], folds.layout.folds
+    for surrogate in folds.surrogates.values():
+        if surrogate.is_network:
+            fits.append((surrogate.to(device), slice(0, count)))
+        else:
+            ones = [slice(fold, fold + 1) for fold in range(count)]
+            fits += [(surrogate.of_folds(one), one) for one in ones]
+    shares = np.array([surrogate.cost * surrogate.layout.folds for surrogate, _ in fits])
     shares /= shares.sum()
-    rounds = math.ceil(len(folds) / _workers())
     done = np.zeros(len(fits))
 
     def fit(number: int) -> None:
@@ -99,82 +119,96 @@ def fit_folds(
             done[number] = share
             budget.report(float(done @ shares))
 
-        seed, surrogate = fits[number]
-        seconds = budget.seconds / rounds * shares[number] * len(folds)
-        surrogate.fit(*data[seed], Budget(seconds, report), seed)
+        surrogate, which = fits[number]
+        seconds = budget.seconds * min(shares[number] * _workers(), 1)
+        runs, members = examples.of_folds(which), torch.tensor(learns[which])
+        own = Budget(seconds, report, budget.effort)
+        surrogate.fit(runs.to(surrogate.device), members.to(surrogate.device), own, which.start)
 
     _side_by_side(fit, len(fits))
-    return folds
+    return folds.to(device)
+
+
+def _alone(folds: Folds, examples: Runs, learns: Flags, fold: int) -> Folds:
+    """One fold, which knows only the runs that it learnt from."""
+    alone = folds.only(fold)
+    own = np.flatnonzero(learns[fold]).tolist()
+    alone.absorb(examples.of_folds(slice(fold, fold + 1)).picked(own))
+    return alone
 
 
 def _out_of_fold(
-    folds: Sequence[Fold],
+    alone: Callable[[int], Folds],
     runs: Sequence[GriddedRun],
     fold_of: NDArray[np.int64],
-    broke: NDArray[np.bool_],
+    broke: Flags,
     report: Callable[[float], None],
 ) -> OutOfFold:
-    problem = folds[0].problem
-    checkpoints, quantities = len(problem.grid.lengths), len(problem.quantities)
-    reached = np.arange(checkpoints) < np.array([len(run.seen) for run in runs])[:, None]
-    misses = Misses.unknown(problem, len(runs), candidate_count(len(folds[0].surrogates)))
-    features: dict[int, Array] = {}  # by run: checkpoint, quantity, feature
-    batches, size = [], batch_size(problem)
-    for number, fold in enumerate(folds):
-        members = np.flatnonzero(fold_of == number).tolist()
-        batches += [(fold, members[first : first + size]) for first in range(0, len(members), size)]
+    order, features, misses = [], [], []
+    for number in range(fold_of.max() + 1):
+        fold, members = alone(number), np.flatnonzero(fold_of == number).tolist()
+        size = batch_size(fold.problem)
+        for first in range(0, len(members), size):
+            some = members[first : first + size]
+            own_features, own_misses = _tried(fold, [runs[n] for n in some], broke[some])
+            features.append(own_features)
+            misses.append(vars(own_misses).values())
+            order += some
+            report(len(order) / len(runs))
+    back = np.argsort(order)
+    reached = np.arange(features[0].shape[1]) < np.array([len(run.seen) for run in runs])[:, None]
+    all_misses = Misses(*(np.concatenate(parts)[back] for parts in zip(*misses, strict=True)))
+    return OutOfFold(reached, np.concatenate(features)[back], all_misses)
 
-    def judge(job: int) -> None:
-        fold, members = batches[job]
-        batch, found = [replace(runs[member], cache={}) for member in members], []
-        for checkpoint in range(checkpoints):
-            forecast = fold.forecast(batch, np.full(len(batch), checkpoint))
-            found.append(np.stack(forecast.features[:quantities], 1))
-            for index, (member, run) in enumerate(zip(members, batch, strict=True)):
-                if broke[member] or not reached[member, checkpoint]:
-                    continue
-                for number, quantity in enumerate(problem.quantities):
-                    candidates, apart = forecast.candidates(problem, number, index, run, checkpoint)
-                    spread = forecast.spreads[number][index]
-                    missed = Misses.of(quantity, run, checkpoint, candidates, spread, apart)
-                    misses.put((member, checkpoint, number), missed)
-        features.update(zip(members, np.stack(found, 1), strict=True))
-        report(len(features) / len(runs))
 
-    _side_by_side(judge, len(batches))
-    return OutOfFold(reached, np.array([features[run] for run in range(len(runs))]), misses)
+def _tried(
+    fold: Folds, runs: Sequence[GriddedRun], broke: Flags
+) -> tuple[NDArray[np.float32], Misses]:
+    """The error features and the misses of these runs, at every checkpoint that they reached."""
+    problem, runs = fold.problem, [replace(run, cache={}) for run in runs]
+    misses = Misses.unknown(problem, len(runs), candidate_count(len(fold.surrogates)))
+    features = np.zeros(0, np.float32)
+    for checkpoint in range(max(len(run.seen) for run in runs)):
+        there = [number for number, run in enumerate(runs) if checkpoint < len(run.seen)]
+        each, own = fold.forecast([runs[number] for number in there], [checkpoint] * len(there))
+        if not checkpoint:
+            features = np.zeros((*misses.error.shape[:3], own.shape[-1]), np.float32)
+        features[there, checkpoint] = own[0].cpu().numpy()
+        for number, candidates in zip(there, each, strict=True):
+            for index, quantity in enumerate([] if broke[number] else problem.quantities):
+                (forecasts, apart), spread = candidates.of(index), candidates.spreads[index]
+                missed = Misses.of(quantity, runs[number], checkpoint, forecasts, spread, apart)
+                misses.put((number, checkpoint, index), missed)
+    return features, misses
 
 
 def _error_models(known: OutOfFold, fold_of: NDArray[np.int64]) -> tuple[list[ErrorModel], Choice]:
-    """Error models for new runs, and for each known run the choice of ones that never saw it."""
-    shape = known.features.shape[:3]  # run, checkpoint, quantity
-    folds, quantities = int(fold_of.max()) + 1, shape[2]
-    choice = Choice(np.zeros(shape, int), np.zeros(shape), np.zeros(shape))
-    for_new_runs: dict[int, ErrorModel] = {}
+    """Each fold's error model, which never saw that fold's runs, and its choices for those."""
+    folds, quantities = int(fold_of.max()) + 1, known.features.shape[2]
 
-    def fit(job: int) -> None:
+    def fit(job: int) -> ErrorModel:
         fold, quantity = divmod(job, quantities)
-        held_out = fold_of == fold  # none, in the jobs after the last fold's
-        model = ErrorModel.fit(known, ~held_out, quantity)
-        if not held_out.any():
-            for_new_runs[quantity] = model
-            return
-        part = model.choose(known.features[None, held_out][..., quantity, :])
-        for name, values in vars(part).items():
-            getattr(choice, name)[held_out, :, quantity] = values
+        return ErrorModel.fit(known, fold_of != fold, quantity, seed=job)
 
-    _side_by_side(fit, (folds + 1) * quantities)
-    return [for_new_runs[quantity] for quantity in range(quantities)], choice
+    parts = _side_by_side(fit, folds * quantities)
+    models = [ErrorModel.joined(parts[fold * quantities :][:quantities]) for fold in range(folds)]
+    shape = known.features.shape[:3]  # run, checkpoint, quantity
+    choice = Choice(np.zeros(shape, int), np.zeros(shape), np.zeros(shape))
+    for run, fold in enumerate(fold_of):
+        own = models[fold].choose(torch.from_numpy(known.features[None, run]))
+        for whole, part in zip(choice, own, strict=True):
+            whole[run] = part
+    return models, choice
 
 
 def _workers() -> int:
-    return min(len(os.sched_getaffinity(0)), FOLDS)
+    return min(len(os.sched_getaffinity(0)), FOLDS + 1)
 
 
-def _side_by_side(work: Callable[[int], None], jobs: int) -> None:
+def _side_by_side(work: Callable[[int], Result], jobs: int) -> list[Result]:
     """Threads will do: nearly all the time is spent in torch, numpy and scikit-learn."""
     pool = ThreadPoolExecutor(_workers(), initializer=torch.set_num_threads, initargs=(1,))
     try:
-        list(pool.map(work, range(jobs)))
+        return list(pool.map(work, range(jobs)))
     finally:
         pool.shutdown(cancel_futures=True)

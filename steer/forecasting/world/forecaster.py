@@ -55,6 +55,10 @@ class WorldModel(Forecaster):
     factors: Factors
     usual_mask: Array  # of all runs, if they have one geometry
 
+    @classmethod
+    def needs_a_gpu(cls, settings: dict[str, Any]) -> bool:
+        return bool(settings["size"] != "cpu")
+
     def forecast(self, runs: Sequence[GriddedRun]) -> list[RawForecast]:
         return [self.forecast_at(run, run.checkpoint) for run in runs]
 
