@@ -41,7 +41,7 @@ def timed(size: str, side: int, device: torch.device) -> None:
     geometry = world.padding.geometry(np.zeros((side, side), bool))
     recent = torch.randn(RECENT, *world.padding.coarse, CHANNELS)
     one = Conditions.of(torch.zeros(COORDINATES), geometry, recent, RECENT)
-    conditions = Conditions.joined([one], device)
+    conditions = one.to(device)
     first = torch.tensor([RECENT], device=device)
     mask = torch.zeros(1, side, side, 1, device=device)
     context = world.refiner.context

@@ -106,8 +106,10 @@ def interpolate(at: Array, times: Array, values: Array) -> Array:
     """Linear along the last axis but one, which is time; constant beyond its ends."""
     place = np.interp(at, times, np.arange(len(times)))
     before = place.astype(int)
-    after = np.minimum(before + 1, len(times) - 1)
     low = values[..., before, :]
+    if (place == before).all():
+        return low
+    after = np.minimum(before + 1, len(times) - 1)
     result: Array = low + (place - before)[:, None] * (values[..., after, :] - low)
     return result
 

@@ -67,12 +67,7 @@ class BatchSource:
             self._window(run, random, count, stretch) for run in self._random_runs(random, count)
         ]
         conditions, first, frames = zip(*samples, strict=True)
-        device = self._world.device
-        return CoarseBatch(
-            Conditions.joined(conditions, device),
-            torch.tensor(first, device=device),
-            torch.stack(frames).to(device),
-        )
+        return CoarseBatch(Conditions.joined(conditions), torch.tensor(first), torch.stack(frames))
 
     def fine_batch(self, random: np.random.Generator, count: int) -> FineBatch:
         """`count` fine frames from each of a batch of runs, with the coarse ones around them."""
@@ -84,8 +79,7 @@ class BatchSource:
             coarse = self._read(run.coarse, around[0], around[-1] + 1)[around - around[0]]
             fine = self._read(run.fine, first, first + count)
             samples.append((coarse, self._read(run.mask, 0, 1)[0], fine))
-        parts = zip(*samples, strict=True)
-        return FineBatch(*(torch.stack(part).to(self._world.device) for part in parts))
+        return FineBatch(*map(torch.stack, zip(*samples, strict=True)))
 
     def _random_runs(self, random: np.random.Generator, count: int) -> list[_StoredRun]:
         """A batch of runs. Each is picked in proportion to its windows of `count` frames."""

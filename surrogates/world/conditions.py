@@ -40,8 +40,11 @@ class Conditions(NamedTuple):
         return cls(point[None], geometry[None], past[None], torch.tensor([float(given)]))
 
     @classmethod
-    def joined(cls, parts: Sequence["Conditions"], device: torch.device) -> "Conditions":
-        return cls(*(torch.cat(tensors).to(device) for tensors in zip(*parts, strict=True)))
+    def joined(cls, parts: Sequence["Conditions"]) -> "Conditions":
+        return cls(*map(torch.cat, zip(*parts, strict=True)))
+
+    def to(self, device: torch.device) -> "Conditions":
+        return Conditions(*(tensor.to(device) for tensor in self))
 
     @property
     def mask(self) -> Tensor:

@@ -155,6 +155,7 @@ def _crps(held_out: GeneratorTask) -> float:
     random, total = np.random.default_rng(0), 0.0
     with half_precision(held_out.world.device):
         for _ in range(_VALIDATION_BATCHES):
-            batch, members = held_out.generate(held_out.average, random)
+            drawn = (tensor.to(held_out.world.device) for tensor in held_out.drawn(random))
+            batch, members = held_out.generate(held_out.average, *drawn)
             total += float(ensemble_loss(members, batch.frames, CRPS_REWARD).mean())
     return total

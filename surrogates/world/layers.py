@@ -34,7 +34,8 @@ def shrunk(x: Tensor, factor: int) -> Tensor:
 def enlarged(x: Tensor, factor: int, mode: str = "bilinear") -> Tensor:
     if factor == 1:
         return x
-    return _images(F.interpolate(_planes(x), scale_factor=factor, mode=mode), x)
+    with full_precision(x.device):  # x keeps its own precision; on a GPU it would get float32
+        return _images(F.interpolate(_planes(x), scale_factor=factor, mode=mode), x)
 
 
 def folded(x: Tensor, factor: int) -> Tensor:

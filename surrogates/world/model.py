@@ -1,8 +1,9 @@
 """The trained world model: the rest of a run, as an ensemble."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -19,6 +20,16 @@ from surrogates.world.scene import Mirror, Padding, Scene
 
 # Cells in one pass: few enough for a CPU's cache, or enough to fill a GPU.
 _CPU_CELLS, _GPU_CELLS = 2**16, 2**22
+_THINNED_CELLS = 2**14  # of a frame, in all members together
+
+
+class Ensemble(NamedTuple):
+    """The members of a forecast, summed up. Arrays end with the axes time, y, x, channel."""
+
+    mean: Array
+    deviation: Array  # the members' mean distance from that
+    thinned: Array  # each member, in one cell of every `stride` along y and x
+    stride: int
 
 
 @dataclass(frozen=True)
@@ -39,8 +50,8 @@ class Design:
 class WorldNetwork(nn.Module):
     """The world model's two networks, with the scales of the frames that they take and give."""
 
-    centre: Tensor  # channel
-    scale: Tensor  # channel
+    centre: Tensor  # channel; on the CPU
+    scale: Tensor  # channel; on the CPU
     still: Tensor  # channel: whether it is zero in solids, like a velocity
 
     def __init__(self, design: Design, device: torch.device) -> None:
@@ -54,10 +65,9 @@ class WorldNetwork(nn.Module):
                 size, padding.coarse, channels, design.coordinates, design.times, sees_prefix
             ).to(device)
             self.refiner = Refiner(size, padding.factor, channels, sees_prefix).to(device)
-        # These stay on the CPU, as not every device has float64.
         self.register_buffer("centre", torch.zeros(channels, dtype=torch.float64))
         self.register_buffer("scale", torch.ones(channels, dtype=torch.float64))
-        self.register_buffer("still", torch.zeros(channels, dtype=torch.bool))
+        self.register_buffer("still", torch.zeros(channels, dtype=torch.bool, device=device))
 
     def arrays(self) -> dict[str, NDArray[Any]]:
         return arrays_of(self)
@@ -88,7 +98,7 @@ class WorldNetwork(nn.Module):
             still = ~np.any(nonzero_in_solids, 0)
         centre = np.where(still, 0, np.mean(starts, 0))
         scale = np.sqrt(np.mean(variances + np.square(means - centre), 0))
-        self.centre, self.still = torch.tensor(centre), torch.tensor(still)
+        self.centre, self.still = torch.tensor(centre), torch.tensor(still, device=self.device)
         self.scale = torch.tensor(np.where(scale > 0, scale, 1.0))
 
     def scaled(self, scene: Scene, last: int | None = None) -> Tensor:
@@ -96,30 +106,42 @@ class WorldNetwork(nn.Module):
         frames = scene.frames if last is None else scene.frames[max(len(scene.frames) - last, 0) :]
         return self.padding.padded(self._normalised(frames, scene))
 
-    def members(self, scene: Scene, count: int, paired: bool = False) -> Array:
+    def members(self, scene: Scene, count: int) -> Array:
         """As member, time, y, x, channel: ways that the run may go on, on the coarse grid.
 
-        The same scene always gets the same members. Paired ones have opposite noise, so that few
-        give a good mean. With a mirror, half are made from the run's mirror image.
+        The same scene always gets the same members.
+        """
+        return np.asarray(self._members(scene, count, paired=False).cpu().numpy())
+
+    def ensemble(self, scene: Scene) -> Ensemble:
+        """What a forecast needs of the members. All else of them stays on the device."""
+        members = self._members(scene, self.design.size.members, paired=True)
+        mean = members.mean(0)
+        stride = math.ceil(math.sqrt(members[:, 0, ..., 0].numel() / _THINNED_CELLS))
+        deviation, thinned = (members - mean).abs_().mean(0), members[:, :, ::stride, ::stride]
+        return Ensemble(mean.cpu().numpy(), deviation.cpu().numpy(), thinned.cpu().numpy(), stride)
+
+    def _members(self, scene: Scene, count: int, paired: bool) -> Tensor:
+        """Paired ones have opposite noise, so that few give a good mean.
+
+        With a mirror, half are made from the run's mirror image.
         """
         mirror, random = self.design.mirror, np.random.default_rng(0)
         flipped = count // 4 * 2 if mirror else 0  # about half, in whole pairs
-        parts = [self._members(scene, count - flipped, paired, random)]
+        parts = [self._drawn(scene, count - flipped, paired, random)]
         if mirror and flipped:
-            images = self._members(mirror.scene(scene), flipped, paired, random)
-            parts.append(mirror.signs * np.flip(images, mirror.axis + 2))
-        return np.concatenate(parts)
+            images = self._drawn(mirror.scene(scene), flipped, paired, random)
+            parts.append(images.new_tensor(mirror.signs) * images.flip(mirror.axis + 2))
+        return torch.cat(parts)
 
     @torch.inference_mode()
-    def _members(
-        self, scene: Scene, count: int, paired: bool, random: np.random.Generator
-    ) -> Array:
+    def _drawn(self, scene: Scene, count: int, paired: bool, random: np.random.Generator) -> Tensor:
         padding, given = self.padding, len(scene.frames)
         left = self.design.times - given
         point = torch.tensor(scene.point, dtype=torch.float32)
         recent = self._recent(scene, RECENT)
-        one = Conditions.of(point, padding.geometry(scene.mask), recent, given)
-        conditions = Conditions.joined([one], self.device)
+        geometry = padding.geometry(scene.mask)
+        conditions = Conditions.of(point, geometry, recent, given).to(self.device)
         noise = random.standard_normal((1, count, *self.generator.noise_shape(left)), np.float32)
         if paired:
             noise[:, 1::2] = -noise[:, :-1:2]
@@ -127,10 +149,10 @@ class WorldNetwork(nn.Module):
         at_once = max(self._frames_at_once() // left, 1)
         with half_precision(self.device):
             parts = [
-                self.generator(conditions, first, left, part.to(self.device))[0].cpu()
+                self.generator(conditions, first, left, part.to(self.device))[0]
                 for part in torch.split(torch.from_numpy(noise), at_once, 1)
             ]
-        frames = self.zeroed_in_solids(torch.cat(parts), one.mask)
+        frames = self.zeroed_in_solids(torch.cat(parts), conditions.mask)
         return self._unscaled(padding.cropped(frames, padding.factor), scene)
 
     def coarsened(self, frames: Array) -> Array:
@@ -159,18 +181,18 @@ class WorldNetwork(nn.Module):
         known = torch.cat([self._recent(scene, context), rest])
         around = torch.arange(len(known) - len(rest) - context, len(known) + context)
         frames = known[around.clamp(0, len(known) - 1)].to(self.device)  # the ends are repeated
-        mask = padding.padded(scene.mask[None, ..., None])
+        mask = padding.padded(scene.mask[None, ..., None]).to(self.device)
         at_once, parts = self._frames_at_once(), []
         with half_precision(self.device):
             for start in range(0, len(rest), at_once):
                 part = frames[None, start : start + at_once + 2 * context]
-                parts.append(self.refiner(part, mask.to(self.device))[0].cpu())
+                parts.append(self.refiner(part, mask)[0])
         fine = self.zeroed_in_solids(torch.cat(parts), mask)
-        return self._unscaled(padding.cropped(fine), scene)
+        return np.asarray(self._unscaled(padding.cropped(fine), scene).cpu().numpy())
 
     def zeroed_in_solids(self, frames: Tensor, mask: Tensor) -> Tensor:
         """The frames, with channels like velocity set to zero in wholly solid cells."""
-        return frames * ~((mask == 1) & self.still.to(mask.device))
+        return frames * ~((mask == 1) & self.still)
 
     def _frames_at_once(self) -> int:
         cells = _CPU_CELLS if self.device.type == "cpu" else _GPU_CELLS
@@ -179,9 +201,9 @@ class WorldNetwork(nn.Module):
     def _normalised(self, frames: Array, scene: Scene) -> Array:
         return np.asarray((frames - scene.ambient - self.centre.numpy()) / self.scale.numpy())
 
-    def _unscaled(self, frames: Tensor, scene: Scene) -> Array:
-        origin = self.centre + torch.tensor(scene.ambient)
-        return torch.addcmul(origin, frames.double(), self.scale).numpy()
+    def _unscaled(self, frames: Tensor, scene: Scene) -> Tensor:
+        origin = (self.centre + torch.tensor(scene.ambient)).to(self.device)
+        return torch.addcmul(origin, frames.double(), self.scale.to(self.device))
 
 
 def arrays_of(module: nn.Module) -> dict[str, NDArray[Any]]:

@@ -1,8 +1,10 @@
 """One step of training: the optimisers, the discriminator's loss and the moving average."""
 
 import copy
+import itertools
 import math
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +14,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from surrogates.device import half_precision
-from surrogates.optimisers import muon_step
+from surrogates.optimisers import Adam, muon_step
+from surrogates.replayed import Replayed
 from surrogates.world.model import arrays_of, copied, restore
 from surrogates.world.presets import RECIPES, Recipe
 from surrogates.world.tasks import BatchOutput, Task
@@ -40,39 +43,50 @@ class TaskTrainer:
                 network = task.new_discriminator().to(device)
             rate = task.discriminator_rate * R1_EVERY / (R1_EVERY + 1)
             self.discriminator = Optimiser(network, RECIPES["paper"], rate)
+        self._steps = {  # by whether the discriminator's gradient is penalised
+            penalised: Replayed(partial(self._step, penalised), device)
+            for penalised in (False, True)
+        }
 
     def step(self, number: int, done: float, random: np.random.Generator) -> None:
         """Train on one batch. `done` is the share of the phase that is over."""
+        recipe, rate_share = self.task.recipe, 1.0
+        if recipe.annealed:
+            warmed_up = min((number + 1) / _WARM_UP, 1)
+            rate_share = warmed_up * (1 + math.cos(math.pi * done)) / 2
+        decay = recipe.average_decay ** max(recipe.average_ramp / (number + 1), 1)
+        step = self._steps[self.discriminator is not None and number % R1_EVERY == 0]
+        step(torch.tensor(rate_share), torch.tensor(1 - decay), *self.task.drawn(random))
+
+    def _step(
+        self, penalised: bool, rate_share: Tensor, share_of_average: Tensor, *batch: Tensor
+    ) -> None:
         recipe, discriminator = self.task.recipe, self.discriminator
         with half_precision(self.device):
-            output = self.task.run_batch(self.generator.network, random)
+            output = self.task.run_batch(self.generator.network, *batch)
             loss = recipe.fidelity * output.loss
             if discriminator:
                 logits = discriminator.network(output.fake, *output.shown)
                 loss = loss + recipe.adversarial * F.softplus(-logits).mean()
-        rate_share = 1.0
-        if recipe.annealed:
-            warmed_up = min((number + 1) / _WARM_UP, 1)
-            rate_share = warmed_up * (1 + math.cos(math.pi * done)) / 2
         self.generator.descend(loss, rate_share)
         if discriminator:
-            discriminator.descend(self._discriminator_loss(discriminator.network, output, number))
-        self._update_average(number)
+            discriminator.descend(
+                self._discriminator_loss(discriminator.network, output, penalised)
+            )
+        with torch.no_grad():
+            means = self.task.average.parameters()
+            for mean, weight in zip(means, self.generator.weights, strict=True):
+                mean.lerp_(weight, share_of_average)
 
-    @torch.no_grad()
-    def _update_average(self, number: int) -> None:
-        recipe, means = self.task.recipe, self.task.average.parameters()
-        decay = recipe.average_decay ** max(recipe.average_ramp / (number + 1), 1)
-        for mean, weight in zip(means, self.generator.weights, strict=True):
-            mean.lerp_(weight, 1 - decay)
-
-    def _discriminator_loss(self, network: nn.Module, output: BatchOutput, number: int) -> Tensor:
-        """The non-saturating logistic loss, with the R1 penalty every so often."""
+    def _discriminator_loss(
+        self, network: nn.Module, output: BatchOutput, penalised: bool
+    ) -> Tensor:
+        """The non-saturating logistic loss, with the R1 penalty if it is `penalised`."""
         with half_precision(self.device):
             real = network(output.real.detach(), *output.shown)
             fake = network(output.fake.detach(), *output.shown)
         loss = F.softplus(-real).mean() + F.softplus(fake).mean()
-        if number % R1_EVERY:
+        if not penalised:
             return loss
         frames = output.real.detach().requires_grad_()
         logits = network(frames, *output.shown)
@@ -107,45 +121,36 @@ class Optimiser:
             else:
                 share = _equalised_share(name, weight) if recipe.equalised else 1.0
                 groups.setdefault(rate * share, []).append(weight)
-        self.rates = list(groups)
-        self.adam = torch.optim.AdamW(
-            [{"params": weights} for weights in groups.values()],
-            betas=recipe.betas,
-            weight_decay=recipe.weight_decay,
-            fused=True,
-        )
+        self.adams = {
+            rate: Adam(weights, recipe.betas, recipe.weight_decay)
+            for rate, weights in groups.items()
+        }
 
-    def descend(self, loss: Tensor, rate_share: float = 1.0) -> None:
+    def descend(self, loss: Tensor, rate_share: Tensor | float = 1.0) -> None:
         """Take one step down the loss. `rate_share` multiplies the learning rates."""
-        for group, rate in zip(self.adam.param_groups, self.rates, strict=True):
-            group["lr"] = rate_share * rate
         self.network.zero_grad()
         torch.autograd.backward(loss, inputs=self.weights)
         if self.recipe.annealed:
             nn.utils.clip_grad_norm_(self.weights, 1.0, foreach=True)
-        self.adam.step()
+        for usual, adam in self.adams.items():
+            adam.step(rate_share * usual)
         rate = rate_share * self.recipe.muon_rate
+        decay = rate * self.recipe.weight_decay
         for weight, momentum in self.momenta.items():
-            muon_step(weight, momentum, rate, rate * self.recipe.weight_decay)
+            muon_step(weight, momentum, rate, decay)
 
     def arrays(self) -> Arrays:
-        moments = {
-            f"moments/{number}/{name}": copied(tensor)
-            for number, weight in enumerate(self.weights)
-            for name, tensor in self._moments(weight).items()
-        }
+        moments = {f"moments/{n}": copied(tensor) for n, tensor in enumerate(self._moments())}
         return moments | nested({"weights": arrays_of(self.network)})
 
     def restore(self, arrays: Arrays) -> None:
         restore(self.network, part("weights", arrays))
-        for number, weight in enumerate(self.weights):
-            for name, array in part(f"moments/{number}", arrays).items():
-                # Adam's fused kernel takes the moments to be laid out in memory as the weight is.
-                blank = weight.new_empty(()) if name == "step" else torch.empty_like(weight)
-                self._moments(weight).setdefault(name, blank).copy_(torch.tensor(array))
+        for number, tensor in enumerate(self._moments()):
+            tensor.copy_(torch.tensor(arrays[f"moments/{number}"]))
 
-    def _moments(self, weight: Tensor) -> dict[str, Tensor]:
-        return {"muon": self.momenta[weight]} if weight in self.momenta else self.adam.state[weight]
+    def _moments(self) -> list[Tensor]:
+        of_adams = ((*one.means, *one.squares, *one.counts) for one in self.adams.values())
+        return [*self.momenta.values(), *itertools.chain(*of_adams)]
 
 
 def _equalised_share(name: str, weight: Tensor) -> float:

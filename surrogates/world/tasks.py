@@ -5,11 +5,10 @@ from typing import NamedTuple, Protocol
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from surrogates.device import full_precision
 from surrogates.world.batches import BatchSource, CoarseBatch
-from surrogates.world.conditions import TIME_FEATURES, time_features
+from surrogates.world.conditions import TIME_FEATURES, Conditions, time_features
 from surrogates.world.discriminators import ClipDiscriminator, FrameDiscriminator
 from surrogates.world.layers import enlarged, shrunk
 from surrogates.world.model import WorldNetwork
@@ -46,8 +45,11 @@ class Task(Protocol):
     def new_discriminator(self) -> nn.Module:
         """An untrained discriminator for this stage's frames."""
 
-    def run_batch(self, network: nn.Module, random: np.random.Generator) -> BatchOutput:
-        """Give the network a random batch."""
+    def drawn(self, random: np.random.Generator) -> list[Tensor]:
+        """A random batch, on the CPU. Its tensors have the same shapes every time."""
+
+    def run_batch(self, network: nn.Module, *batch: Tensor) -> BatchOutput:
+        """Give the network such a batch, once that is on its device. See `Replayed`."""
 
 
 def ensemble_loss(members: Tensor, truth: Tensor, reward: float = SPREAD_REWARD) -> Tensor:
@@ -65,6 +67,11 @@ def _balanced(losses: Tensor) -> Tensor:
     """The channels' mean loss, weighted so that 1% off any one of them counts about the same."""
     sizes = losses.detach()
     return (losses * sizes.mean() / (0.9 * sizes + 0.1 * sizes.mean() + 1e-12)).mean()
+
+
+def _with_a_solid_loss(world: WorldNetwork, values: Tensor) -> Tensor:
+    """Those channels of the values."""
+    return torch.stack([values[..., channel] for channel in world.design.solid_loss], -1)
 
 
 class GeneratorTask:
@@ -87,8 +94,15 @@ class GeneratorTask:
             design.size, self.world.padding.coarse, self.frames, channels, vector
         )
 
-    def run_batch(self, network: nn.Module, random: np.random.Generator) -> BatchOutput:
-        batch, members = self.generate(network, random)
+    def drawn(self, random: np.random.Generator) -> list[Tensor]:
+        batch = self.batches.coarse_batch(random, self.frames, self.recipe.stretch)
+        shape = self.world.generator.noise_shape(self.frames)
+        count = 2 if self.recipe.fidelity else 1
+        noise = torch.from_numpy(random.standard_normal((len(batch.first), count, *shape), "f4"))
+        return [*batch.conditions, batch.first, batch.frames, noise]
+
+    def run_batch(self, network: nn.Module, *drawn: Tensor) -> BatchOutput:
+        batch, members = self.generate(network, *drawn)
         conditions, loss = batch.conditions, members.new_zeros(())
         if self.recipe.fidelity:
             values = _by_channel(ensemble_loss(members, batch.frames))
@@ -102,26 +116,21 @@ class GeneratorTask:
             vector = torch.cat([vector, time[:, 0]], -1)
         return BatchOutput(loss, batch.frames, members[:, 0], (images, vector))
 
-    def generate(
-        self, network: nn.Module, random: np.random.Generator
-    ) -> tuple[CoarseBatch, Tensor]:
-        """A random batch, and the network's frames as sample, member, time, y, x, channel."""
-        batch = self.batches.coarse_batch(random, self.frames, self.recipe.stretch)
-        shape = self.world.generator.noise_shape(self.frames)
-        count = 2 if self.recipe.fidelity else 1
-        noise = torch.from_numpy(random.standard_normal((len(batch.first), count, *shape), "f4"))
-        members = network(batch.conditions, batch.first, self.frames, noise.to(self.world.device))
+    def generate(self, network: nn.Module, *drawn: Tensor) -> tuple[CoarseBatch, Tensor]:
+        """The batch, and the network's frames as sample, member, time, y, x, channel."""
+        *conditions, first, frames, noise = drawn
+        batch = CoarseBatch(Conditions(*conditions), first, frames)
+        members = network(batch.conditions, first, self.frames, noise)
         return batch, self.world.zeroed_in_solids(members, batch.conditions.mask[:, None, None])
 
     def _loss_in_solids(self, members: Tensor, batch: CoarseBatch) -> Tensor | float:
         """The same loss on each solid's mean, which its few cells would hardly weigh on."""
-        channels = list(self.world.design.solid_loss)
-        if not channels:
+        if not self.world.design.solid_loss:
             return 0.0
-        solids = batch.conditions.geometry[..., 2].long()
-        cells = F.one_hot(solids, MOST_SOLIDS + 1)[..., 1:].float()  # sample, y, x, solid
+        numbers = torch.arange(1, MOST_SOLIDS + 1, device=members.device)
+        cells = (batch.conditions.geometry[..., 2:] == numbers).float()  # sample, y, x, solid
         sizes = cells.sum((1, 2), keepdim=True)
-        errors = (members - batch.frames[:, None])[..., channels]
+        errors = _with_a_solid_loss(self.world, members - batch.frames[:, None])
         with full_precision(members.device):
             means = torch.einsum("smtyxc,syxk->smtck", errors, cells / sizes.clamp(min=1))
         losses = ensemble_loss(means, means.new_zeros(())).mean((1, 2))
@@ -144,19 +153,21 @@ class RefinerTask:
         fine = tuple(padding.factor * side for side in padding.coarse)
         return FrameDiscriminator(design.size, fine, channels)
 
-    def run_batch(self, network: nn.Module, random: np.random.Generator) -> BatchOutput:
+    def drawn(self, random: np.random.Generator) -> list[Tensor]:
         coarse, mask, real = self.batches.fine_batch(random, self.frames)
-        coarse = coarse + self._edge_noise(coarse, mask, random)
+        sees = torch.from_numpy(random.random((len(real), 1, 1, 1, 1)) > _COARSE_HIDDEN)
+        return [coarse + self._edge_noise(coarse, mask, random), mask, real, sees]
+
+    def run_batch(self, network: nn.Module, *drawn: Tensor) -> BatchOutput:
+        coarse, mask, real, sees = drawn
         fake = self.world.zeroed_in_solids(network(coarse, mask), mask[:, None])
         shown: tuple[Tensor, ...] = ()
         if self.recipe.adversarial:
-            sees = torch.from_numpy(random.random((len(real), 1, 1, 1, 1)) > _COARSE_HIDDEN)
-            shown = enlarged(coarse, self.world.padding.factor) * sees.to(real.device), mask
+            shown = enlarged(coarse, self.world.padding.factor) * sees, mask
         errors = (fake - real).abs()
         loss = errors.mean()
-        channels = list(self.world.design.solid_loss)
-        if channels:
-            in_solids = (errors[..., channels] * mask[:, None]).mean((1, -1)).sum()
+        if self.world.design.solid_loss:
+            in_solids = (_with_a_solid_loss(self.world, errors) * mask[:, None]).mean((1, -1)).sum()
             loss = loss + SOLID_WEIGHT * in_solids / mask.sum().clamp(min=1)
         return BatchOutput(loss, real, fake, shown)
 
@@ -169,4 +180,4 @@ class RefinerTask:
         common = random.standard_normal((*coarse.shape[:2], 1, 1, coarse.shape[-1]), "f4")
         noise = torch.from_numpy(common + random.standard_normal(coarse.shape, "f4"))
         size = _EDGE_NOISE * self.recipe.fidelity * ((share > 0) & (share < 1))
-        return size * noise.to(coarse.device) * coarse
+        return size * noise * coarse

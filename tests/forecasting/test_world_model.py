@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import msgspec
 import numpy as np
+import psutil
 import pytest
 from scipy.stats import qmc
 
@@ -64,7 +65,7 @@ def new():
 @pytest.fixture(scope="module")
 def study(runs, tmp_path_factory):
     opened = Study.open(stored(tmp_path_factory.mktemp("world"), STUDY, runs))
-    opened.train()
+    opened.train(device="cpu")
     return opened
 
 
@@ -118,6 +119,32 @@ def test_live_run_is_stopped_through_the_server_within_its_tolerance(study, new,
     for quantity in copy.model().metadata.problem.quantities:
         off = np.abs(run.forecast.mean[quantity.name] - new.rows.values[quantity.name][row:])[1:]
         assert off.mean() < quantity.tolerance
+
+
+def test_model_that_a_gpu_trained_is_served_there_and_also_works_without(runs, new, tmp_path, gpu):
+    study = Study.open(stored(tmp_path, STUDY, runs))
+    name = study.train().name
+    on_gpu, on_cpu = loaded(study), Model.restore(*ModelStore(tmp_path).load(name), CPU)
+    assert (
+        on_gpu.metadata.settings["size"] == "gpu"
+        and on_gpu.forecaster.network.device.type == "cuda"
+    )
+    asked = [RunSoFar(NEW, new.rows[:GIVEN], 3600, new.mask)]
+    truth = new.rows.values["T"][GIVEN - 1 :]
+    first, second = (one.forecast(asked)[0].rest.values["T"] for one in (on_gpu, on_cpu))
+    held = np.abs(truth[1:] - truth[0]).mean()
+    assert (
+        np.abs(first - truth[1:]).mean() < 0.8 * held and np.abs(first - second).mean() < held / 20
+    )
+
+    with study.attach(NEW) as run:
+        for row, time in enumerate(new.rows.times):
+            if run.report(time, **{name: values[row] for name, values in new.rows.values.items()}):
+                break
+        (server,) = (
+            c for c in psutil.Process().children() if "steer.serving.embedded" in c.cmdline()
+        )
+        assert any(one.path == "/dev/nvidiactl" for one in server.memory_maps())
 
 
 def test_geometry_unlike_the_calibration_runs_is_not_stopped(study, new):

@@ -80,9 +80,8 @@ class ErrorModel(NamedTuple):
         deviation = trees.sub_(mean[:, None]).square_().mean(1).sqrt_()
         errors = mean.add_(deviation, alpha=0.5)  # wary where the trees disagree
         both = torch.stack([errors, self.spreads.predict(by_forest).mean(1)])
-        errors_found, spreads = (
-            both.view(2, folds, -1, *both.shape[2:]).mean(1).double().cpu().numpy()
-        )
+        over_folds = both.view(2, folds, -1, *both.shape[2:]).mean(1)
+        errors_found, spreads = over_folds.double().cpu().numpy()
         best = errors_found.argmin(-1)  # quantity, run
         typical = np.exp(chosen(errors_found, best)) - _NEARLY_ALL * _SMALLEST
         return Choice(best.T, _WARINESS * typical.T, np.exp(chosen(spreads, best)).T)

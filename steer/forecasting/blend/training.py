@@ -1,12 +1,9 @@
 """Fits the blend's folds, and tries each on the runs that it never saw."""
 
-import os
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
-from typing import TypeVar
 
 import numpy as np
 import torch
@@ -21,6 +18,7 @@ from steer.forecasting.blend.forecaster import Blend
 from steer.forecasting.dataset import Dataset
 from steer.forecasting.forecaster import HeldOut, Misses, TrainingJob
 from steer.forecasting.gridded import GriddedRun, batch_size, stacked
+from steer.forecasting.threads import cores, side_by_side
 from steer.stopping.problem import Problem
 from surrogates.base import Budget, Runs
 from surrogates.device import one_thread
@@ -31,7 +29,6 @@ _LEAST_EFFORT = 0.25  # of a training that goes on from the last; the share of n
 _HURRIED = 0.5  # of the time for fitting: in more than this, a surrogate may have run out of its
 
 Flags = NDArray[np.bool_]
-Result = TypeVar("Result")
 
 
 def train(dataset: Dataset, job: TrainingJob) -> tuple[Blend, HeldOut]:
@@ -120,12 +117,12 @@ def fitted(
             budget.report(float(done @ shares))
 
         surrogate, which = fits[number]
-        seconds = budget.seconds * min(shares[number] * _workers(), 1)
+        seconds = budget.seconds * min(shares[number] * cores(len(fits)), 1)
         runs, members = examples.of_folds(which), torch.tensor(learns[which])
         own = Budget(seconds, report, budget.effort)
         surrogate.fit(runs.to(surrogate.device), members.to(surrogate.device), own, which.start)
 
-    _side_by_side(fit, len(fits))
+    side_by_side(fit, len(fits), cores(len(fits)))
     return folds.to(device)
 
 
@@ -190,7 +187,7 @@ def _error_models(known: OutOfFold, fold_of: NDArray[np.int64]) -> tuple[list[Er
         fold, quantity = divmod(job, quantities)
         return ErrorModel.fit(known, fold_of != fold, quantity, seed=job)
 
-    parts = _side_by_side(fit, folds * quantities)
+    parts = side_by_side(fit, folds * quantities, cores(FOLDS))
     models = [ErrorModel.joined(parts[fold * quantities :][:quantities]) for fold in range(folds)]
     shape = known.features.shape[:3]  # run, checkpoint, quantity
     choice = Choice(np.zeros(shape, int), np.zeros(shape), np.zeros(shape))
@@ -199,16 +196,3 @@ def _error_models(known: OutOfFold, fold_of: NDArray[np.int64]) -> tuple[list[Er
         for whole, part in zip(choice, own, strict=True):
             whole[run] = part
     return models, choice
-
-
-def _workers() -> int:
-    return min(len(os.sched_getaffinity(0)), FOLDS + 1)
-
-
-def _side_by_side(work: Callable[[int], Result], jobs: int) -> list[Result]:
-    """Threads will do: nearly all the time is spent in torch, numpy and scikit-learn."""
-    pool = ThreadPoolExecutor(_workers(), initializer=torch.set_num_threads, initargs=(1,))
-    try:
-        return list(pool.map(work, range(jobs)))
-    finally:
-        pool.shutdown(cancel_futures=True)

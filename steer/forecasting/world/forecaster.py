@@ -67,11 +67,10 @@ class WorldModel(Forecaster):
         network, length = self.network, self.problem.grid.lengths[checkpoint]
         scene = self.scene(run)
         scene = replace(scene, frames=scene.frames[:length])
-        members = network.members(scene, network.design.size.members, paired=True)
-        mean = members.mean(0)
-        whole = np.concatenate([network.coarsened(scene.frames), mean])
+        mean, deviation, members, stride = network.ensemble(scene)
+        whole = np.concatenate([network.coarsened(scene.frames), mean])[:, ::stride, ::stride]
         errors = self.factors.error[checkpoint] * self._disagreement(run.times, whole, members)
-        spread = self.factors.spread[checkpoint] * self._spread(np.abs(members - mean).mean(0))
+        spread = self.factors.spread[checkpoint] * self._spread(deviation)
         rest = Series(run.times[length:], self._named(network.refined(scene, mean)))
         return RawForecast(rest, tuple(errors.tolist()), self._named(spread))
 

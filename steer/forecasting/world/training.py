@@ -19,6 +19,7 @@ from steer.forecasting.forecaster import HeldOut, Misses, TrainingJob
 from steer.forecasting.gridded import GriddedRun
 from steer.forecasting.history import WORLD_TRAINING_RUNS
 from steer.forecasting.model_store import Arrays
+from steer.forecasting.threads import cores, side_by_side
 from steer.forecasting.world.forecaster import Factors, WorldModel
 from steer.forecasting.world.setup import WorldSetup
 from steer.forecasting.world.split import Split, split
@@ -34,6 +35,7 @@ SNAPSHOT = "world-checkpoint.safetensors"
 _LEAST_FITTING = 0.3  # share of the time, however long the held-out runs will take
 _USUAL_FITTING = 0.9  # share of the progress, where there is no time limit
 _INFLATION_RUNS, _INFLATION_MEMBERS = 10, 7
+_MOST_THREADS = 8
 _INFLATION_STRIDE = 7  # one value in so many is enough
 
 log = logging.getLogger("steer")
@@ -114,6 +116,11 @@ def _gridded(model: WorldModel, run: TrainingRun) -> GriddedRun:
     return replace(gridded, mask=np.zeros(model.setup.shape)) if run.mask is None else gridded
 
 
+def _threads(model: WorldModel) -> int:
+    """That try the held-out runs. Beside a GPU, nearly all of that time goes into judging."""
+    return 1 if model.network.device.type == "cpu" else cores(_MOST_THREADS)
+
+
 def _seconds_to_try(model: WorldModel, runs: Sequence[TrainingRun]) -> float:
     """From the middle checkpoint of one run. The first try warms up."""
     checkpoints, began = len(model.problem.grid.lengths), time.monotonic()
@@ -123,7 +130,10 @@ def _seconds_to_try(model: WorldModel, runs: Sequence[TrainingRun]) -> float:
         began = time.monotonic()
         _judged(model, run, checkpoints // 2)
     each = time.monotonic() - began
-    return len(runs) * (each * (checkpoints + 3) + 3 * reading)  # with the inflation and the replay
+    rounds = len(runs) / math.sqrt(
+        _threads(model)
+    )  # the threads wait for the GPU and for each other
+    return rounds * each * (checkpoints + 3) + 3 * len(runs) * reading  # with inflation and replay
 
 
 def _judged(model: WorldModel, run: GriddedRun, checkpoint: int) -> tuple[Array, list[Misses]]:
@@ -138,21 +148,23 @@ def _judged(model: WorldModel, run: GriddedRun, checkpoint: int) -> tuple[Array,
 def _tried(
     model: WorldModel, runs: Sequence[TrainingRun], report: Callable[[float], None]
 ) -> tuple[WorldModel, HeldOut]:
-    """The model with the factors that these runs give. They are read one at a time."""
+    """The model with the factors that these runs give. They are read as they are needed."""
     misses = Misses.unknown(model.problem, len(runs))
     disagreement = np.full(misses.error.shape, np.inf)
-    positions: list[Positions] = []
-    inflations: list[Array] = []
-    for number, run in enumerate(runs):
-        gridded = _gridded(model, run)
+    for_inflation = np.flatnonzero([run.whole for run in runs])[:_INFLATION_RUNS]
+
+    def try_one(number: int) -> tuple[Positions, Array | None]:
+        gridded = _gridded(model, runs[number])
         for checkpoint in range(len(gridded.seen)):
             disagreement[number, checkpoint], missed = _judged(model, gridded, checkpoint)
-            for quantity, one in enumerate([] if run.broke else missed):
+            for quantity, one in enumerate([] if runs[number].broke else missed):
                 misses.put((number, checkpoint, quantity), one)
-        positions.append(model.positions([gridded]))
-        if run.whole and len(inflations) < _INFLATION_RUNS:
-            inflations.append(_inflations(model.network, model.scene(gridded)))
-        report((number + 1) / len(runs))
+        scene, is_wanted = model.scene(gridded), number in for_inflation
+        return model.positions([gridded]), _inflations(model.network, scene) if is_wanted else None
+
+    tried = side_by_side(try_one, len(runs), _threads(model), report)
+    positions = [position for position, _ in tried]
+    inflations = [own for _, own in tried if own is not None]
     misses = misses.map(lambda values: np.where(np.isnan(values), np.inf, values))
     errors, whole = misses.in_tolerances, np.array([run.whole for run in runs])
 

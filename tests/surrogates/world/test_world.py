@@ -1,3 +1,4 @@
+import contextlib
 import tempfile
 import tracemalloc
 from dataclasses import replace
@@ -6,8 +7,9 @@ import numpy as np
 import pytest
 import torch
 
+from surrogates import replayed
 from surrogates.base import Budget
-from surrogates.world import fitting
+from surrogates.world import fitting, optimiser
 from surrogates.world.batches import BatchSource
 from surrogates.world.conditions import Conditions, filter_bank
 from surrogates.world.model import Design, WorldNetwork
@@ -85,7 +87,8 @@ def test_large_sizes_keep_every_tensor_on_their_device(size, recipe):
         batches = BatchSource(world, [scene(0, shape=shape)], file)
         for kind in (GeneratorTask, RefinerTask):
             task = kind(world, batches, RECIPES[recipe])
-            output = task.run_batch(task.average, np.random.default_rng(0))
+            drawn = task.drawn(np.random.default_rng(0))
+            output = task.run_batch(task.average, *(tensor.to(meta) for tensor in drawn))
             assert output.fake.shape == output.real.shape and output.loss.device == meta
             if recipe == "paper":
                 with meta:
@@ -93,9 +96,52 @@ def test_large_sizes_keep_every_tensor_on_their_device(size, recipe):
                 assert discriminator(output.fake, *output.shown).shape == (1,)
 
 
+@pytest.fixture
+def single_precision(monkeypatch):
+    """So that two devices differ by their kernels, and not by their rounding."""
+    monkeypatch.setattr(torch, "autocast", lambda *arguments, **options: contextlib.nullcontext())
+    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
+
+
+@pytest.mark.parametrize("kind", [GeneratorTask, RefinerTask])
+def test_gpu_gives_the_cpus_gradients_at_its_own_size(kind, gpu, single_precision):
+    """PyTorch's issue 188344 made those of the mapping network 13% wrong."""
+    found, shape = [], (128, 128)
+    for device in (CPU, gpu):
+        world = built(size=replace(SIZES["gpu"], batch=1), device=device, shape=shape)
+        with tempfile.TemporaryFile() as file:
+            task = kind(
+                world, BatchSource(world, [scene(0, shape=shape)], file), world.design.recipe
+            )
+            drawn = task.drawn(np.random.default_rng(0))
+        head = task.average.head.weight  # it starts at zero, which would hide all other gradients
+        head.data.copy_(torch.randn(head.shape, generator=torch.Generator().manual_seed(0)))
+        task.run_batch(task.average, *(tensor.to(device) for tensor in drawn)).loss.backward()
+        found.append({name: w.grad.cpu() for name, w in task.average.named_parameters()})
+    for name, expected in found[0].items():
+        assert (found[1][name] - expected).norm() < 0.01 * expected.norm(), name
+
+
+@pytest.mark.parametrize(("recipe", "sharpen"), [("ensemble", True), ("paper", False)])
+def test_replayed_steps_train_as_ordinary_ones_do(
+    recipe, sharpen, tmp_path, gpu, single_precision, monkeypatch
+):
+    monkeypatch.setattr(torch.backends.cudnn, "deterministic", True)
+    monkeypatch.setattr(optimiser, "R1_EVERY", 2)
+    monkeypatch.setattr(fitting, "_STEPS_PER_SHARPENING_STEP", 1)
+    size, found = replace(TINY, steps=(12, 12)), []
+    for warm_up in (0, 3, 100):  # untrained, replayed, and never replayed
+        monkeypatch.setattr(replayed, "_WARM_UP", warm_up)
+        world = built(recipe, size, gpu, sharpen=sharpen, solid_loss=(0,))
+        world = fitted(world, tmp_path) if warm_up else world
+        found.append(torch.cat([weight.flatten() for weight in world.parameters()]))
+    untrained, by_replay, as_usual = found
+    assert (by_replay - as_usual).norm() < 0.05 * (as_usual - untrained).norm()
+
+
 @pytest.mark.parametrize("given", [0, 1, TIMES - 1])
-def test_forecast_has_the_images_own_grid_and_precision_and_rests_in_solids(given, tmp_path):
-    world, run = fitted(built(), tmp_path), scene(5, given)
+def test_forecast_has_the_images_grid_and_precision_and_rests_in_solids(given, tmp_path, device):
+    world, run = fitted(built(device=device), tmp_path), scene(5, given)
     frames = world.refined(run, world.members(run, 3).mean(0))
     assert frames.shape == (TIMES - given, *SHAPE, 3)
     assert not frames[:, run.mask, 1].any() and frames[:, run.mask, 0].all()
@@ -103,9 +149,9 @@ def test_forecast_has_the_images_own_grid_and_precision_and_rests_in_solids(give
     assert len(np.unique(frames[..., 2])) > 50  # float32 has one value in every 0.008 there
 
 
-def test_mirror_image_of_a_run_is_forecast_as_the_mirror_image():
+def test_mirror_image_of_a_run_is_forecast_as_the_mirror_image(device):
     mirror = Mirror(1, np.array([1.0, -1, 1]), np.array([-1.0, 1]), np.array([0.2, 0]))
-    world, run = built(size=SIZES["cpu"], mirror=mirror), scene(0, 4)
+    world, run = built(size=SIZES["cpu"], device=device, mirror=mirror), scene(0, 4)
     image = mirror.scene(run)
     np.testing.assert_allclose(mirror.scene(image).point, run.point)
     np.testing.assert_array_equal(image.frames[:, :, 0, 1], -run.frames[:, :, -1, 1])
