@@ -1,80 +1,192 @@
-"""What `steer run` costs a solver, and how quickly the commands answer. Needs LAMMPS.
+"""What `steer run` costs beside LAMMPS, in processor time. Needs LAMMPS and two cores.
 
-usage: python benchmarks/wrapping.py
+usage: python benchmarks/wrapping.py [prior | server] [PAIRS]    a run's cost; by default the prior's
+       python benchmarks/wrapping.py commands                    how quickly the commands answer
+
+The two runs of a pair go at the same time and trade cores every 0.1 s, so that both meet the same
+changes in the machine's speed. No run meets its tolerance, so every checkpoint is forecast.
 """
 
+import contextlib
 import os
-import select
 import shutil
 import subprocess
 import sys
 import tempfile
 import time
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import psutil
+from scipy import stats
 from serving import server
 from studies import imported
 
 from steer import Study
+from steer.running.process import reaper, tree
 from steer.series import Series
 
 STEER = str(Path(sys.executable).with_name("steer"))
-STEPS = 300_000
-STUDY = f"""\
+LAMMPS = "lmp -in in.quench -var rho 0.75 -var Tq 1.5 -var seed 1".split()  # noqa: SIM905
+STEPS, FEW_STEPS = 300_000, 30_000  # of the runs that are compared, and of the short ones
+ROW_STEPS = 100  # as in the script
+SHORT_PAIRS = 3
+FINISHED_RUNS = {"prior": 10, "server": 24}
+TRADE_SECONDS = 0.1
+PACKAGES = [Path(__file__).parents[1] / name for name in ("steer", "adapters", "surrogates")]
+STUDY = """\
 parameters: {{Tq: [1, 2]}}
-time: {{end: {STEPS}}}
-quantities: {{Temp: {{measure: average}}}}
+time: {{end: {steps}}}
+quantities: {{Temp: {{measure: average, tolerance: 1e-6}}}}
 training: {{automatic: false}}
 """
-QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 
 
-def timed(words: list[object], folder: Path) -> tuple[float, float]:
-    """Its seconds, and the most megabytes that its first process held."""
-    began, most = time.perf_counter(), 0
-    process = subprocess.Popen(words, cwd=folder, **QUIET)
-    ended = os.pidfd_open(process.pid)
-    while not select.select([ended], [], [], 0.5)[0]:
-        most = max(most, psutil.Process(process.pid).memory_info().rss)
-    assert process.wait() == 0
-    return time.perf_counter() - began, most / 2**20
+@dataclass(frozen=True)
+class Pair:
+    """A bare and a wrapped run, in seconds of processor time."""
+
+    bare: float
+    wrapped: float  # of the solver, steer and its reaper
+    own: float  # of steer and its reaper
+    served: float  # of the shared server meanwhile
+    wall: float  # seconds by the clock, of the wrapped run
+    megabytes: float  # that the wrapper held
 
 
-def main(root: Path) -> None:
-    script = (Path(__file__).parents[1] / "examples/lammps/in.quench").read_text()
-    (root / "in.quench").write_text(script.replace("run 40000", f"run {STEPS}"))
-    # The history only has to give the server a model to answer with.
-    times, noise = np.arange(0, STEPS + 1, 100.0), np.random.default_rng(0)
-    history = (
+def study_of(folder: Path, steps: int, runs: int) -> Path:
+    """With finished runs, and with the folders of a bare and a wrapped run."""
+    times, noise = np.arange(0.0, steps + 1, ROW_STEPS), np.random.default_rng(0)
+    finished = (
         ({"Tq": heat}, Series(times, {"Temp": noise.normal(heat, 0.05, len(times))}))
-        for heat in np.linspace(1, 2, 24).tolist()
+        for heat in np.linspace(1, 2, runs).tolist()
     )
-    study = imported(root / "study", STUDY, history)
-    Study.open(study).train(minutes=0.1)
-    lammps = "lmp -in in.quench -var rho 0.75 -var Tq 1.5 -var seed 1 -screen none".split()  # noqa: SIM905
-    with server(study, "cpu") as (_, address):
-        wrapper = [STEER, "run", study, "--set", "Tq=1.5", "--shadow", "--server", address, "--"]
-        commands = lammps, [*wrapper, *lammps], [*wrapper, *lammps], lammps
-        (first, _), (one, memory), (other, _), (last, _) = (timed(c, root) for c in commands)
-        print(f"LAMMPS: {first:.1f} and {last:.1f} s bare, {one:.1f} and {other:.1f} s wrapped")
-        print(f"ratio {(one + other) / (first + last):.3f}; the wrapper holds {memory:.0f} MB")
-        starts = []
-        for _ in range(5):
-            began = time.time()
-            said = subprocess.check_output(
-                [*wrapper, "date", "+%s.%N"], cwd=root, stderr=subprocess.DEVNULL
+    imported(folder, STUDY.format(steps=steps), finished)
+    script = (Path(__file__).parents[1] / "examples/lammps/in.quench").read_text()
+    for name in "bare", "wrapped":
+        (folder / name).mkdir()
+        (folder / name / "in.quench").write_text(script.replace("run 40000", f"run {steps}"))
+    return folder
+
+
+def start(words: list[object], folder: Path) -> psutil.Popen:
+    with (folder / "screen").open("w") as screen:
+        return psutil.Popen(words, cwd=folder, stdout=screen, stderr=screen)
+
+
+def collect(pid: int) -> float:
+    """The processor time of an ended process and of all that it waited for."""
+    _, status, usage = os.wait4(pid, 0)
+    assert status == 0
+    return usage.ru_utime + usage.ru_stime
+
+
+def own_seconds(process: psutil.Process | None) -> float:
+    return sum(process.cpu_times()[:2]) if process else 0.0
+
+
+def pair(study: Path, options: list[str], shared: psutil.Process | None) -> Pair:
+    cores, others = sorted(os.sched_getaffinity(0))[:2], set(psutil.Process().children())
+    began, served = time.monotonic(), own_seconds(shared)
+    bare = start(LAMMPS, study / "bare")
+    wrapped = start(
+        [STEER, "run", study, "--set=Tq=1.5", *options, "--", *LAMMPS], study / "wrapped"
+    )
+    solver, reaping, most_bytes = None, 0.0, 0
+    while tree.alive(wrapped):
+        cores.reverse()
+        with contextlib.suppress(psutil.NoSuchProcess):
+            solver = solver or next(
+                (p for p in tree.descendants(wrapped) if p.name() == "lmp"), None
             )
-            starts.append(float(said) - began)
+            if solver:
+                bare.cpu_affinity(cores[:1])
+                solver.cpu_affinity(cores[1:])
+                reaping = max(reaping, own_seconds(solver.parent()))
+                most_bytes = max(most_bytes, wrapped.memory_info().rss)
+        time.sleep(TRADE_SECONDS)
+    wall, own = time.monotonic() - began, own_seconds(wrapped) + reaping
+    wrapped_seconds, bare_seconds = collect(wrapped.pid), collect(bare.pid)
+    # MPI's daemon outlives LAMMPS. The reaper counts the wrapped run's, and this the bare run's.
+    bare_seconds += sum(collect(left.pid) for left in set(psutil.Process().children()) - others)
+    said = (study / "wrapped/screen").read_text()
+    assert "too uncertain" in said and "no forecast" not in said, said[-2000:]
+    served = own_seconds(shared) - served
+    return Pair(bare_seconds, wrapped_seconds, own, served, wall, most_bytes / 2**20)
+
+
+def pairs(folder: Path, kind: str, steps: int, count: int) -> list[Pair]:
+    study = study_of(folder, steps, FINISHED_RUNS[kind])
+    if kind == "prior":
+        return [pair(study, [], None) for _ in range(count)]
+    Study.open(study).train(minutes=0.1)
+    with server(study, "cpu") as (process, address):
+        ask_once = [STEER, "run", study, "--set=Tq=1.5", "--server", address, "--shadow", "--"]
+        rows = f"(echo Step,Temp; seq -f %.0f,1.5 0 {ROW_STEPS} {steps // 4}) > load.csv"
+        assert start([*ask_once, "sh", "-c", rows], study).wait() == 0  # it loads the model
+        shutil.rmtree(max(study.glob("runs/run-*")))
+        return [pair(study, ["--server", address], process) for _ in range(count)]
+
+
+def with_interval(values: list[float]) -> str:
+    half = stats.t.ppf(0.975, len(values) - 1) * stats.sem(values)
+    return f"{np.mean(values):.3f} ± {half:.3f}"
+
+
+def mean_of(found: list[Pair]) -> Pair:
+    return Pair(*np.mean([list(vars(one).values()) for one in found], axis=0))
+
+
+def cost(root: Path, kind: str, count: int) -> None:
+    reaper.inherit_orphans(True)
+    short = mean_of(pairs(root / "short", kind, FEW_STEPS, SHORT_PAIRS))
+    found = pairs(root / "long", kind, STEPS, count)
+    long = mean_of(found)
+    print(f"{count} pairs of {long.bare:.1f} s and {STEPS // ROW_STEPS} rows; ± is a 95% interval")
+    print("wrapped over bare:", with_interval([one.wrapped / one.bare for one in found]))
+    shares = [one.wrapped / (one.wrapped - one.own) for one in found]
+    print("wrapped over its own solver:", with_interval(shares))
+    if kind == "server":
+        with_server = [(one.wrapped + one.served) / one.bare for one in found]
+        print(f"over bare with the server's {long.served:.2f} s:", with_interval(with_server))
+    slope = (long.own - short.own) / (long.wall - short.wall)
+    print(f"steer's own: {long.own - slope * long.wall:.2f} s, and {1e3 * slope:.1f} ms a second")
+    print(f"the wrapper holds {long.megabytes:.0f} MB")
+
+
+def timed(words: list[object], folder: Path) -> float:
+    began = time.perf_counter()
+    subprocess.run(words, cwd=folder, check=True, capture_output=True)
+    return time.perf_counter() - began
+
+
+def commands(root: Path) -> None:
+    study = study_of(root, STEPS, FINISHED_RUNS["prior"])
+    folder, wrapper = study / "wrapped", [STEER, "run", study, "--set=Tq=1.5", "--"]
+    timed([*wrapper, *LAMMPS], folder)
+    run = max(study.glob("runs/run-*"))
+    starts = []
+    for _ in range(5):
+        began = time.time()
+        said = subprocess.run([*wrapper, "date", "+%s.%N"], cwd=folder, capture_output=True).stdout
+        starts.append(float(said) - began)
     print(f"the solver starts after {np.median(starts):.2f} s")
-    print(f"steer --help: {np.median([timed([STEER, '--help'], root)[0] for _ in range(5)]):.2f} s")
+    print(f"steer --help: {np.median([timed([STEER, '--help'], root) for _ in range(5)]):.2f} s")
     for number in range(10_000 - len(list(study.glob("runs/*")))):
-        shutil.copytree(study / "runs/run-0025", study / f"runs/copy-{number}")
-    first, later = (timed([STEER, "status", study, "--json"], root)[0] for _ in range(2))
+        shutil.copytree(run, study / f"runs/copy-{number}")
+    first, later = (timed([STEER, "status", study, "--json"], root) for _ in range(2))
     print(f"steer status on 10,000 runs: {first:.2f} s, and then {later:.2f} s")
 
 
-if __name__ == "__main__":
+def main(what: str = "prior", count: str = "8") -> None:
+    subprocess.run([sys.executable, "-m", "compileall", "-q", *PACKAGES], check=True)  # as pip does
     with tempfile.TemporaryDirectory() as folder:
-        main(Path(folder).resolve())
+        if what == "commands":
+            commands(Path(folder).resolve())
+        else:
+            cost(Path(folder).resolve(), what, int(count))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
