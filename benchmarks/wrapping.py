@@ -1,6 +1,6 @@
 """What `steer run` costs beside LAMMPS, in processor time. Needs LAMMPS and two cores.
 
-usage: python benchmarks/wrapping.py [prior | server] [PAIRS]    a run's cost; by default the prior's
+usage: python benchmarks/wrapping.py [prior | server] [PAIRS]    a run's cost; prior by default
        python benchmarks/wrapping.py commands                    how quickly the commands answer
 
 The two runs of a pair go at the same time and trade cores every 0.1 s, so that both meet the same

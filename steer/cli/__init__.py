@@ -1,6 +1,8 @@
 """The `steer` command. Each module parses, calls and prints, and imports what it calls late."""
 
+import atexit
 import contextlib
+import gc
 import io
 import logging
 import os
@@ -28,6 +30,8 @@ from steer.cli import (
     train,
     watch,
 )
+
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 app = typer.Typer(
     help="Stop a simulation once the rest of it can be forecast within your tolerance.",
@@ -69,6 +73,10 @@ class _Stderr(logging.Handler):
 
 
 def main() -> None:
+    # Searching the imported modules for garbage, as they load and at the end, takes a quarter of
+    # a short command's time.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):  # batch jobs often have an ASCII locale
         sys.stdout.reconfigure(errors="backslashreplace")
     handler = _Stderr()

@@ -25,8 +25,10 @@ def command(
 ) -> None:
     """Run a solver here, and stop it once the rest is predictable."""
     from steer.running.process.reaper_client import Reaper
+    from steer.running.threads import load_numpy_with_one_thread
 
     with contextlib.closing(Reaper()) as reaper:  # it starts while the rest is imported
+        load_numpy_with_one_thread()
         from steer.errors import SteerError
         from steer.running import result
         from steer.running.request import RunRequest

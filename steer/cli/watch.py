@@ -23,6 +23,9 @@ def command(
     json: Json = False,
 ) -> None:
     """Follow a solver that is already running, and forecast the rest of its run."""
+    from steer.running.threads import load_numpy_with_one_thread
+
+    load_numpy_with_one_thread()
     from steer.errors import SteerError
     from steer.running.request import RunRequest
     from steer.running.watching.command import watch

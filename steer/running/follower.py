@@ -98,6 +98,7 @@ class Follower:
         self._pace.note_look(time.monotonic(), search, sum(len(rows.times) for rows in found))
         for rows in found:
             self._add(runner, rows)
+            self._pace.note_progress(float(rows.times[-1]), runner.next_checkpoint())
         return bool(found)
 
     def _add(self, runner: Runner, rows: Rows) -> None:

@@ -6,9 +6,10 @@ asks only after the files that give the rows. A search also lists the folders an
 
 import math
 
-# A look may wait for this share of the run's time so far, which costs a stop next to nothing.
-_SHARE_OF_THE_RUN = 0.01
-_LONGEST_FOR_A_FAST_SOLVER = 0.5  # seconds
+# However fast the solver is, a look waits for a share of the run's time so far, up to some seconds.
+# Only rows that pass a checkpoint can lead to a stop, so it waits less once those are expected.
+_BEFORE_A_CHECKPOINT = 0.05, 1.0
+_AT_A_CHECKPOINT = 0.01, 0.25
 
 # Otherwise a look waits for a share of the solver's pause between two rows, or of its silence.
 _READ_SHARE = 0.1
@@ -32,6 +33,8 @@ class Pace:
         self._heard = now  # when the latest rows came
         self._pause: float | None = None  # between two rows; None until there is a row
         self._read = self._searched = -math.inf
+        self._reached: tuple[float, float] | None = None  # the latest rows' clock and solver's time
+        self._expected = now  # when the rows should pass the next checkpoint
 
     def note_look(self, now: float, searched: bool, rows: int) -> None:
         self._read = now
@@ -44,6 +47,14 @@ class Pace:
         else:
             self._pause = (now - self._heard) / rows
         self._heard = now
+
+    def note_progress(self, reached: float, checkpoint: float) -> None:
+        """The latest look's last row and the next checkpoint, both in the solver's own time."""
+        before, self._reached = self._reached, (self._heard, reached)
+        self._expected = self._heard
+        if before and self._heard > before[0] and reached > before[1]:
+            speed = (reached - before[1]) / (self._heard - before[0])
+            self._expected += (checkpoint - reached) / speed
 
     def read_is_due(self, now: float, files: int) -> bool:
         """`files` are those that a read asks after."""
@@ -65,4 +76,5 @@ class Pace:
         return max(self._pause or 0.0, looked - self._heard)
 
     def _shortest(self, now: float) -> float:
-        return min(_SHARE_OF_THE_RUN * (now - self._began), _LONGEST_FOR_A_FAST_SOLVER)
+        share, seconds = _BEFORE_A_CHECKPOINT if now < self._expected else _AT_A_CHECKPOINT
+        return min(share * (now - self._began), seconds)

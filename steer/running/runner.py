@@ -93,6 +93,14 @@ class Runner:
             return 0.0
         return float((times[-1] - times[0]) / (self.record.end - times[0]))
 
+    def next_checkpoint(self) -> float:
+        """The time at which the rows can next lead to a stop; infinite if there is none."""
+        if not self._admitted or self.record.bound_to_finish or self._stop_was_asked:
+            return math.inf
+        times = self._admitted.problem.grid.checkpoint_times(self.record.end)
+        reached = self.rows.times[-1] if len(self.rows) else -math.inf
+        return float(times.min(initial=math.inf, where=times > reached))
+
     def forecast(self) -> Forecast | None:
         """The rest of the run, as it looked at the latest checkpoint that has been forecast."""
         rows, decider = self.rows.numbers(), self._decider

@@ -56,9 +56,13 @@ class Grid:
 
     def rows_seen(self, times: Array, end: float) -> NDArray[np.int64]:
         """For each checkpoint that rows at `times` have reached, how many of them it took."""
-        due = self.times(end)[np.array(self.lengths[1:]) - 1] - _ROUNDING * (end - self.start)
-        seen = np.searchsorted(times, due) + 1
+        seen = np.searchsorted(times, self.checkpoint_times(end)) + 1
         return np.concatenate([[0], seen[seen <= len(times)]])
+
+    def checkpoint_times(self, end: float) -> Array:
+        """The time that a row must reach, for each checkpoint that sees rows."""
+        times: Array = self.times(end)[np.array(self.lengths[1:]) - 1]
+        return times - _ROUNDING * (end - self.start)
 
     def checkpoint_rows(self, times: Array, end: float) -> list[int]:
         """After how many of these rows a stop is considered. A row may pass several checkpoints."""

@@ -22,8 +22,11 @@ from tests.running.lab import put
 from tests.support import ROOT, STEER, edit, eventually, shell
 
 
-def looks(row_times, seconds, awaits_files=False):
-    """The time of each look at one file, and whether it was a search."""
+def looks(row_times, seconds, awaits_files=False, checkpoints=()):
+    """The time of each look at one file, and whether it was a search.
+
+    The solver's own time, in which the checkpoints are, is the number of its row.
+    """
     pace, found, unread = Pace(0.0), [], list(row_times)
     for turn in range(round(seconds / POLL_SECONDS)):
         now = turn * POLL_SECONDS
@@ -31,6 +34,11 @@ def looks(row_times, seconds, awaits_files=False):
         if search or pace.read_is_due(now, 1):
             later = [time for time in unread if time > now]
             pace.note_look(now, search, len(unread) - len(later))
+            if len(later) < len(unread):
+                row = len(row_times) - len(later) - 1
+                pace.note_progress(
+                    row, min((at for at in checkpoints if at > row), default=math.inf)
+                )
             found.append((now, search))
             unread = later
     return found
@@ -60,7 +68,15 @@ def test_solver_that_turns_fast_is_followed_closely_at_once():
     fast = [300 + row / 100 for row in range(2000)]
     found = looks([*range(0, 300, 60), *fast], 325)
 
-    assert max(delay(found, row_time) for row_time in fast[500::50]) <= 0.5 + 2 * POLL_SECONDS
+    assert max(delay(found, row_time) for row_time in fast[500::50]) <= 1 + 2 * POLL_SECONDS
+
+
+def test_fast_solver_is_read_seldom_but_just_after_each_checkpoint():
+    row_times, checkpoints = [row / 50 for row in range(10_000)], range(257, 10_000, 257)
+    found = looks(row_times, 200, checkpoints=checkpoints)
+
+    assert len(found) < 2 * 200
+    assert max(delay(found, row_times[row]) for row in checkpoints) <= 0.25 + POLL_SECONDS
 
 
 def test_frames_are_searched_for_several_times_between_two():
