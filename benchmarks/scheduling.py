@@ -15,6 +15,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 
+from steer.campaign.resources import Needs
 from steer.campaign.scheduler import CampaignJob, CampaignLimits, JobEnded, JobsOffered, Scheduler
 from steer.study.record import Record
 from steer.study.store import Store
@@ -119,7 +120,7 @@ def event_seconds(workers: int = 10_000, runs: int = 100_000) -> float:
     now = 0.0
     ends = []  # a heap of the time and the job
     scheduler = Scheduler([f"node{slot // 100}" for slot in range(workers)], CampaignLimits())
-    jobs = [CampaignJob(number, {}, 1, draw.choice([1, 1, 2, 8])) for number in range(runs)]
+    jobs = [CampaignJob(number, {}, 1, Needs(draw.choice([1, 1, 2, 8]))) for number in range(runs)]
     began = time.process_time()
     launches = scheduler.step(JobsOffered(jobs))
     for _ in range(runs):

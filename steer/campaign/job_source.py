@@ -3,7 +3,6 @@
 import itertools
 import logging
 import math
-from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from pathlib import Path
@@ -12,8 +11,10 @@ from msgspec.structs import replace
 
 from steer.campaign import goals, versions
 from steer.campaign import plan as plans
+from steer.campaign.executors import Executor
 from steer.campaign.exploration import Exploration
 from steer.campaign.plan import Plan, PointRequest
+from steer.campaign.resources import Needs, least
 from steer.campaign.run_template import RunTemplate
 from steer.campaign.samplers import make_sampler
 from steer.campaign.samplers.space import PointKey, Space, point_key
@@ -50,7 +51,7 @@ class JobSource:
         plan: Plan,
         template: RunTemplate,
         study_cache: StudyCache,
-        hosts: Sequence[str],
+        executor: Executor,
     ) -> None:
         self._study = study
         self._spec = spec
@@ -58,7 +59,8 @@ class JobSource:
         self._template = template
         self._study_cache = study_cache
         self._store = Store(study)
-        self._most_cores = max(Counter(hosts).values())  # on one host
+        self._executor = executor
+        self._needs_that_fit: set[Needs] = set()  # of all jobs so far
         self._job_numbers = itertools.count()
         self._ready: list[CampaignJob] = []
         self._exploration: Exploration | None = None  # while it has points left
@@ -102,7 +104,9 @@ class JobSource:
         spent = sum(run.core_seconds for run in ours) + study_cache.models.training_seconds()
         runs_left = (plan.runs or math.inf) - self.done_before
         limits = CampaignLimits(runs_left, (plan.budget or math.inf) - spent)
-        self.scheduler = Scheduler(hosts, limits, [r.core_seconds for r in ours if r.has_result])
+        costs = [run.core_seconds for run in ours if run.has_result]
+        smallest = least(self._needs_that_fit or [Needs()])
+        self.scheduler = Scheduler(executor.hosts, limits, costs, executor.equipment, smallest)
 
     @property
     def exhausted(self) -> bool:
@@ -258,13 +262,13 @@ class JobSource:
         has_text = name or not all(isinstance(value, float) for value in point.values())
         if has_text:
             self._template.command(values)  # it refuses a text that a shell could take for code
-        cores = self._template.cores(values)
-        if cores > self._most_cores:
-            raise SteerError(
-                f"solver.cores: the run at {dict(point)} needs {cores} cores, and the "
-                f"campaign has {self._most_cores} on one host; give it more"
-            )
-        return CampaignJob(next(self._job_numbers), point, seed, cores, name)
+        needs = self._executor.completed(self._template.needs(values))
+        if needs not in self._needs_that_fit:
+            shortfall = self._executor.shortfall(needs)
+            if shortfall:
+                raise SteerError(f"the run at {dict(point)} {shortfall}")
+            self._needs_that_fit.add(needs)
+        return CampaignJob(next(self._job_numbers), point, seed, needs, name)
 
 
 def _unfinished(spec: Spec, ours: Sequence[Record], done: Sequence[Record]) -> list[PointRequest]:

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from steer.campaign.executors import Executor
 from steer.campaign.job_source import JobSource
+from steer.campaign.machine import gpus_hidden
 from steer.campaign.messages import (
     CurrentGoal,
     FromWorker,
@@ -78,10 +79,11 @@ class Manager:
 
     def __init__(self, study: Path, spec: Spec, plan: Plan, executor: Executor) -> None:
         setup = WorkerSetup(str(study), spec_file.read(study))
-        self.study_cache = StudyCache(study, spec)
         template = RunTemplate(study, spec)
         executor.start(setup, template)
-        self.job_source = JobSource(study, spec, plan, template, self.study_cache, executor.hosts)
+        with gpus_hidden(executor.runs_have_gpus):
+            self.study_cache = StudyCache(study, spec)
+        self.job_source = JobSource(study, spec, plan, template, self.study_cache, executor)
         self.scheduler = self.job_source.scheduler
         self.running: dict[int, RunningJob] = {}  # by first slot
         self.ended: list[Record] = []
@@ -106,8 +108,9 @@ class Manager:
             numbers.remove(signal.SIGHUP)
         former_handlers = {number: signal.signal(number, self._on_signal) for number in numbers}
         try:
-            while self._turn():
-                after_turn()
+            with gpus_hidden(self._executor.runs_have_gpus):
+                while self._turn():
+                    after_turn()
         finally:
             self._end_all_runs(_OWN_ERROR)
             while self.running:
@@ -211,7 +214,7 @@ class Manager:
             self._launch(scheduled)
 
     def _launch(self, scheduled: ScheduledJob) -> None:
-        job, slots = scheduled.job, scheduled.slots
+        job, slots = scheduled.job, scheduled.place.slots
         try:
             run = self._store.claim(variants(job.name) if job.name else self._run_names)
         except OSError as error:
@@ -225,7 +228,8 @@ class Manager:
             self._enter(skipped.record)
             self._skipped.append((job, skipped.record))
             return
-        self._executor.launch(RunOrder(run, dict(job.point), allocation))
+        order = RunOrder(run, dict(job.point), allocation, job.needs, scheduled.place.gpus)
+        self._executor.launch(order)
         self.running[slots[0]] = RunningJob(job, run, launched, coin)
 
     def _receive(self) -> None:

@@ -2,13 +2,15 @@
 
 A worker gets WorkerSetup first, and Quit last. For each run it gets RunOrder, says RunStarted,
 gets RunAdmitted, says RunProgress now and then, and says RunEnded. It gets CurrentGoal before
-RunAdmitted, and again whenever a better design is found.
+RunAdmitted, and again whenever a better design is found. It answers AskEquipment, before any run,
+with HostEquipment.
 """
 
 from typing import Protocol
 
 import msgspec
 
+from steer.campaign.resources import Equipment, Needs
 from steer.running.admission import Admission
 from steer.running.request import StopMethod
 from steer.stopping.goal import Goal
@@ -35,8 +37,20 @@ class RunOrder(CampaignMessage, frozen=True):
     run: str
     point: dict[str, float | str]
     allocation: Allocation
+    needs: Needs
+    gpus: tuple[str, ...] = ()  # the only ones that it is to see, unless Slurm sees to that
     cpus: tuple[int, ...] = ()  # to run on; none for any
-    calls_srun: bool = False  # its command starts Slurm job steps of its own
+    nodes: int = 0  # the fewest that can hold it, if its own srun is to take its cores from Slurm
+
+
+class AskEquipment(CampaignMessage, frozen=True):
+    """This asks a worker which GPUs and how much memory it has."""
+
+
+class HostEquipment(CampaignMessage, frozen=True):
+    """This tells the manager what a worker's host has."""
+
+    equipment: Equipment
 
 
 class RunAdmitted(CampaignMessage, frozen=True):
@@ -83,8 +97,8 @@ class WorkerExited(CampaignMessage, frozen=True):
     """This tells the manager that a worker has quit or died, and that its solver has ended."""
 
 
-ToWorker = WorkerSetup | RunOrder | RunAdmitted | CurrentGoal | Quit
-FromWorker = RunStarted | RunProgress | RunEnded | WorkerExited
+ToWorker = WorkerSetup | AskEquipment | RunOrder | RunAdmitted | CurrentGoal | Quit
+FromWorker = HostEquipment | RunStarted | RunProgress | RunEnded | WorkerExited
 
 encode = msgspec.json.encode
 decode_to_worker = msgspec.json.Decoder(ToWorker).decode

@@ -13,14 +13,16 @@ from pathlib import Path
 import adapters
 from adapters import Launch
 from adapters.launch import calls
+from adapters.launch.cores import command_lines
 from steer.campaign import versions
 from steer.campaign.rendering import Renderer, Values, explaining_errors, int_if_whole
+from steer.campaign.resources import Needs
 from steer.errors import SteerError
 from steer.running.case import commands, digests
 from steer.running.case.input_files import files_under
 from steer.series import Point
 from steer.study.record import Record
-from steer.study.spec import Spec
+from steer.study.spec import Spec, memory_size
 from steer.study.store import Store
 
 _COPY = ".template"  # in the study: a live campaign's copy of solver.template
@@ -32,7 +34,7 @@ _BEFORE_SCRIPT = r"(sh\s+(-\S+\s+)*|source\s+|(^|\s)\.\s+)"  # as in sh FILE, so
 
 
 class RunTemplate:
-    """The run template gives each point its input files, its commands and its number of cores.
+    """The run template gives each point its input files, its commands and its needs.
 
     With `from_copy`, the files come from the copy that `save_copy` has made for the workers.
     """
@@ -63,16 +65,37 @@ class RunTemplate:
             with explaining_errors(self._place(f"derived.{name}"), values):
                 values[name] = int_if_whole(self._renderer.evaluate(expression, values))
                 str(values[name])  # an undefined name raises only once it is used
-        return {"cores": self.cores(values)} | values
+        needs = self.needs(values)
+        stated = {"gpus": needs.gpus, "memory": needs.memory}
+        stated = {name: amount for name, amount in stated.items() if self.states(name)}
+        return {"cores": needs.cores, **stated} | values
 
-    def cores(self, values: Values) -> int:
-        """Give what solver.cores says or, without that, what the command's launcher asks for."""
-        if "cores" not in self._solver.model_fields_set:
-            command = self.command({"cores": 1} | values)
-            return commands.cores_asked_for(Launch(self._folder, command)).cores or 1
-        with explaining_errors(self._place("cores"), values):
-            count = self._renderer.evaluate(str(self._solver.cores), values)
-            return max(math.ceil(float(count)), 1)
+    def needs(self, values: Values) -> Needs:
+        """Give what solver.cores, solver.gpus and solver.memory say.
+
+        Without solver.cores, a run has the cores that its command asks for.
+        """
+        gpus = self._count("gpus", values, least=0) if self.states("gpus") else None
+        memory = self._memory(self._solver.memory, values) if self._solver.memory else 0
+        if self.states("cores"):
+            return Needs(self._count("cores", values, least=1), gpus, memory)
+        command = self.command({"cores": 1, "gpus": gpus, "memory": memory} | values)
+        asked_for = commands.cores_asked_for(Launch(self._folder, command))
+        return Needs(asked_for.cores or 1, gpus, memory)
+
+    def states(self, key: str) -> bool:
+        """Say whether study.yaml has this key in its solver section."""
+        return key in self._solver.model_fields_set and getattr(self._solver, key) is not None
+
+    @property
+    def gives_gpus(self) -> bool:
+        """Whether solver.gpus may give a run any."""
+        return bool(self._solver.gpus)
+
+    @property
+    def needs_equipment(self) -> bool:
+        """Whether the hosts' GPUs or memory must be known."""
+        return self.gives_gpus or self.states("memory")
 
     def command(self, values: Values) -> tuple[str, ...]:
         """Give the words that run solver.command."""
@@ -97,9 +120,9 @@ class RunTemplate:
             copied = (path for path in paths if path not in filled)
             digests.note_copies((self._folder / path, folder / path) for path in copied)
 
-    def calls(self, program: str) -> bool:
-        """Say whether solver.command, or a script that it calls, names this program."""
-        return program in programs((*_BASH, self._command), self._folder)
+    def srun_arguments(self) -> list[Sequence[str]]:
+        """Give the arguments of each srun in solver.command, before it is filled in."""
+        return srun_arguments(Launch(self._folder, (*_BASH, self._command)))
 
     def save_copy(self) -> None:
         """Copy the files for the workers, so that an edit cannot reach a live campaign."""
@@ -153,6 +176,16 @@ class RunTemplate:
                     target.symlink_to(source)
             lines = self.mesh(values), self.command(values)
             yield [Launch(folder, words) for words in lines if words]
+
+    def _count(self, key: str, values: Values, least: int) -> int:
+        with explaining_errors(self._place(key), values):
+            count = self._renderer.evaluate(str(getattr(self._solver, key)), values)
+            return max(math.ceil(float(count)), least)
+
+    def _memory(self, size: str, values: Values) -> int:
+        filled = self._renderer.render(size, values, self._place("memory"), for_shell=False)
+        with explaining_errors(self._place("memory"), values):
+            return memory_size(filled)
 
     def _place(self, key: str) -> str:
         return f"{self._study / 'study.yaml'}, solver.{key}"
@@ -240,10 +273,15 @@ class _TemplateFiles:
                 shutil.copy(source, target)
 
 
-def programs(command: Sequence[str], folder: Path) -> set[str]:
-    """Give the last part of each word of a command, and of the scripts that it calls."""
-    found = calls(Launch(folder, tuple(command)))
-    return {Path(word).name for call in found for word in call.words}
+def srun_arguments(launch: Launch) -> list[Sequence[str]]:
+    """Give the words after each srun in a command, and in the scripts that it calls."""
+    lines = dict.fromkeys(words for call in calls(launch) for words in command_lines(call))
+    return [
+        words[place + 1 :]
+        for words in lines
+        for place, word in enumerate(words)
+        if "srun" in (Path(part).name for part in os.path.expandvars(word).split()[:1])
+    ]
 
 
 def _read_text(path: Path) -> str | None:

@@ -1,20 +1,22 @@
 """Which run goes on which cores, and when. Events in, launches out: no clock, process or file."""
 
 import math
-from collections import defaultdict, deque
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
+from steer.campaign.resources import Equipment, FreePlaces, Needs, Place
 from steer.series import Point
 
 FIRST_FAILURES = 5  # with no sign that the solver can run at all, the campaign halts
 LATER_FAILURES = 20  # in a row and before their first rows, as when a licence server has gone
 LOOK_AHEAD = 32  # jobs, for one that fits the cores that the first cannot use
 _FURTHER_SHARE = 0.05  # a run that gets this much further than the failures did lifts a halt
-_CORES_PER_QUEUED_JOB = 16  # with a longer queue than this gives, no more jobs are wanted
-_CORES_PER_SPARE_JOB = 8  # jobs are wanted ahead, for the cores that will be freed next
+_PLACES_PER_QUEUED_JOB = 16  # with a longer queue than this gives, no more jobs are wanted
+_PLACES_PER_SPARE_JOB = 8  # jobs are wanted ahead, for the places that will be freed next
 _SHARE_TO_FIT = 0.5  # a run is launched if this much of its expected cost fits the budget
+_ONE_CORE = Needs()
 
 
 @dataclass(frozen=True)
@@ -24,7 +26,7 @@ class CampaignJob:
     number: int
     point: Point
     seed: int
-    cores: int = 1
+    needs: Needs = _ONE_CORE
     name: str | None = None  # that the user gave its run
 
 
@@ -69,10 +71,10 @@ Event = JobsOffered | JobAdvanced | JobEnded | CoreTimeSpent | Drain
 
 @dataclass(frozen=True)
 class ScheduledJob:
-    """This is a job with the slots that it is to run on."""
+    """This is a job with the place that it is to run in."""
 
     job: CampaignJob
-    slots: tuple[int, ...]
+    place: Place
 
 
 @dataclass(frozen=True)
@@ -83,61 +85,29 @@ class CampaignLimits:
     core_seconds: float = math.inf
 
 
-class Slots:
-    """This keeps track of the free slots. A slot is one core, and a run's are all on one host."""
-
-    def __init__(self, hosts: Sequence[str]) -> None:
-        self.free = len(hosts)
-        self._hosts = hosts
-        self._free_on: dict[str, list[int]] = defaultdict(list)
-        for slot in reversed(range(len(hosts))):
-            self._free_on[hosts[slot]].append(slot)
-        # The hosts that have each number of free slots. The inner dicts are ordered sets.
-        self._hosts_with: dict[int, dict[str, None]] = defaultdict(dict)
-        for host, slots in self._free_on.items():
-            self._hosts_with[len(slots)][host] = None
-
-    def take(self, count: int) -> tuple[int, ...]:
-        """Take slots on the fullest host that has so many, or none at all if no host has."""
-        room = min((free for free in self._hosts_with if free >= count), default=0)
-        if not room:
-            return ()
-        host = next(reversed(self._hosts_with[room]))
-        taken = tuple(self._free_on[host].pop() for _ in range(count))
-        self._recount(host, free_before=room)
-        return taken
-
-    def give_back(self, slots: Sequence[int]) -> None:
-        host = self._hosts[slots[0]]
-        free_before = len(self._free_on[host])
-        self._free_on[host] += reversed(slots)
-        self._recount(host, free_before)
-
-    def _recount(self, host: str, free_before: int) -> None:
-        del self._hosts_with[free_before][host]
-        if not self._hosts_with[free_before]:
-            del self._hosts_with[free_before]
-        free_now = len(self._free_on[host])
-        self._hosts_with[free_now][host] = None
-        self.free += free_now - free_before
-
-
 class Scheduler:
-    """The scheduler queues jobs, and gives them cores for as long as the limits allow.
+    """The scheduler queues jobs, and gives them places for as long as the limits allow.
 
     `hosts` has the host of each core, and `earlier_costs` the core seconds of each earlier run that
-    gave a result.
+    gave a result. No job is expected to need less than `smallest`.
     """
 
     def __init__(
-        self, hosts: Sequence[str], limits: CampaignLimits, earlier_costs: Sequence[float] = ()
+        self,
+        hosts: Sequence[str],
+        limits: CampaignLimits,
+        earlier_costs: Sequence[float] = (),
+        equipment: Mapping[str, Equipment] | None = None,
+        smallest: Needs = _ONE_CORE,
     ) -> None:
         self.cores = len(hosts)
         self.queue: deque[CampaignJob] = deque()
         self.running: dict[int, ScheduledJob] = {}  # by the job's number
         self.draining = False
         self.failures = 0  # since the last sign that the solver works
-        self._slots = Slots(hosts)
+        self._free = FreePlaces(hosts, equipment or {})
+        self._smallest = smallest
+        self._places = self._free.runs_that_fit(smallest)  # the most runs at once
         self._runs_left = limits.runs
         self._seconds_left = limits.core_seconds
         self._results = len(earlier_costs)
@@ -147,16 +117,17 @@ class Scheduler:
         self._times_overtaken = 0  # the first job of the queue
 
     def wanted(self, ahead: bool = True) -> int:
-        """How many more jobs to offer: for the free cores, and for those that are freed next.
+        """How many more jobs to offer: for the free places, and for those that are freed next.
 
-        If they are not to be chosen `ahead`, it is one at a time, and only once a core is free.
+        If they are not to be chosen `ahead`, it is one at a time, and only once a place is free.
         """
-        if not ahead:
-            return int(self._slots.free > 0 and self._affordable_runs() > 0 and not self.queue)
-        if len(self.queue) > self.cores // _CORES_PER_QUEUED_JOB:
+        if len(self.queue) > (self._places // _PLACES_PER_QUEUED_JOB if ahead else 0):
             return 0
-        spare = self.cores // _CORES_PER_SPARE_JOB + 1
-        return min(self._slots.free + spare, self._affordable_runs()) - len(self.queue)
+        free = self._free.runs_that_fit(self._smallest)
+        if not ahead:
+            return int(free > 0 and self._affordable_runs() > 0)
+        spare = self._places // _PLACES_PER_SPARE_JOB + 1
+        return min(free + spare, self._affordable_runs()) - len(self.queue)
 
     @property
     def halted(self) -> bool:
@@ -188,7 +159,7 @@ class Scheduler:
             case JobEnded():
                 self._end(event)
         to_launch = []
-        while self._slots.free and self._affordable_runs():
+        while self._free.cores and self._affordable_runs():
             scheduled = self._schedule_next()
             if scheduled is None:
                 break
@@ -198,7 +169,8 @@ class Scheduler:
         return to_launch
 
     def _end(self, event: JobEnded) -> None:
-        self._slots.give_back(self.running.pop(event.job).slots)
+        ended = self.running.pop(event.job)
+        self._free.give_back(ended.place, ended.job.needs)
         self._seconds_left -= event.core_seconds
         if event.gave_result is None:
             self._runs_left += 1
@@ -225,12 +197,16 @@ class Scheduler:
         return max(math.floor(min(within_budget, self._runs_left, self.cores)), 0)
 
     def _schedule_next(self) -> ScheduledJob | None:
-        """Smaller jobs may overtake one that waits for cores, as many times as there are cores."""
+        """Smaller jobs may overtake one that waits for room, as many times as there are cores."""
         reach = LOOK_AHEAD if self._times_overtaken < self.cores else 1
-        for place, job in enumerate(islice(self.queue, reach)):
-            slots = self._slots.take(job.cores) if job.cores <= self._slots.free else ()
-            if slots:
-                del self.queue[place]
-                self._times_overtaken = self._times_overtaken + 1 if place else 0
-                return ScheduledJob(job, slots)
+        too_large: set[Needs] = set()
+        for position, job in enumerate(islice(self.queue, reach)):
+            if job.needs.cores > self._free.cores or job.needs in too_large:
+                continue
+            place = self._free.take(job.needs)
+            if place:
+                del self.queue[position]
+                self._times_overtaken = self._times_overtaken + 1 if position else 0
+                return ScheduledJob(job, place)
+            too_large.add(job.needs)
         return None

@@ -17,6 +17,7 @@ from pathlib import Path
 from steer.campaign import plan as plans
 from steer.campaign import versions
 from steer.campaign.executors import Executor, executor_here
+from steer.campaign.machine import gpus_hidden
 from steer.campaign.messages import (
     Quit,
     RunAdmitted,
@@ -27,6 +28,7 @@ from steer.campaign.messages import (
     WorkerSetup,
 )
 from steer.campaign.own_server import OwnServer
+from steer.campaign.resources import FreeEquipment, Needs, Place
 from steer.campaign.run_template import RunTemplate
 from steer.errors import NoAnswerError, SteerError
 from steer.running.registry import LocalRegistry
@@ -74,19 +76,21 @@ class SingleRuns:
         self._study = study
         self._spec = spec
         self._setup = WorkerSetup(str(study), spec_text, in_campaign=False)
-        self._lock = threading.Lock()  # for all that follows
+        self._lock = threading.Condition()  # for all that follows, and for the GPUs' variable
         self._store = Store(study)
         self._registry = LocalRegistry(study, spec)
         self._server: OwnServer | None = None
         self._seeds_in_use: set[int] = set()  # of the runs in flight
         self._busy_cores: Counter[str] = Counter()  # by host
+        self._free: FreeEquipment | None = None  # from the first run on
 
     def run(self, request: RunRequest) -> FinishedRun:
         """Run one point, and return once its solver has ended, whatever happens."""
         template = RunTemplate(self._study, self._spec)
-        executor = executor_here(allow_copies=False)(None)
-        executor.start(self._setup, template)
-        with self._ordered(request, template, executor.hosts) as order:
+        with self._lock:
+            executor = executor_here(allow_copies=False)(None)
+            executor.start(self._setup, template)
+        with self._ordered(request, template, executor) as order:
             try:
                 executor.launch(order)
                 ended = self._follow(executor, request)
@@ -95,34 +99,55 @@ class SingleRuns:
                 raise
             finally:
                 executor.close()
-        with self._lock:
+        with self._lock, gpus_hidden(executor.runs_have_gpus):
             return self._finished(self._record(order, ended))
 
     @contextlib.contextmanager
     def _ordered(
-        self, request: RunRequest, template: RunTemplate, hosts: Sequence[str]
+        self, request: RunRequest, template: RunTemplate, executor: Executor
     ) -> Iterator[RunOrder]:
         """Give the run its name, seed and host, after refusing whatever can be refused."""
+        with contextlib.ExitStack() as held:
+            with self._lock:
+                self._store.check_writable()
+                records = self._store.records()
+                seed = self._new_seed(request.point, records)
+                values = template.values(request.point, "run", seed)
+                template.check(values)
+                version = self._version_name(template, records, request.same_case)
+                needs = executor.completed(template.needs(values))
+                counted = replace(needs, cores=1) if executor.may_overload_cores else needs
+                shortfall = executor.shortfall(counted)
+                if shortfall:
+                    raise SteerError(f"the run at {dict(request.point)} {shortfall}")
+                self._seeds_in_use.add(seed)
+                held.callback(self._release_seed, seed)
+                place = held.enter_context(self._place_for(needs, executor))
+                allocation = Allocation(version, place.slots, seed)
+                run = self._store.claim()
+            yield RunOrder(run, dict(request.point), allocation, needs, place.gpus)
+
+    @contextlib.contextmanager
+    def _place_for(self, needs: Needs, executor: Executor) -> Iterator[Place]:
+        """Wait for the run's GPUs and memory, and hold them on the host with most free cores."""
+        cores_of = executor.cores_of_host
+        large_enough = [host for host in cores_of if cores_of[host] >= needs.cores] or cores_of
         with self._lock:
-            self._store.check_writable()
-            records = self._store.records()
-            seed = self._new_seed(request.point, records)
-            values = template.values(request.point, "run", seed)
-            template.check(values)
-            version = self._version_name(template, records, request.same_case)
-            cores, cores_of = template.cores(values), Counter(hosts)
-            host = max(cores_of, key=lambda host: cores_of[host] - self._busy_cores[host])
-            slots = tuple(range(hosts.index(host), hosts.index(host) + cores))
-            allocation = Allocation(version, slots, seed)
-            order = RunOrder(self._store.claim(), dict(request.point), allocation)
-            self._seeds_in_use.add(seed)
-            self._busy_cores[host] += cores
+            free = self._free = self._free or FreeEquipment(executor.equipment)
+            hosts = self._lock.wait_for(
+                lambda: [host for host in large_enough if free.runs_that_fit(host, needs)]
+            )
+            host = max(hosts, key=lambda host: cores_of[host] - self._busy_cores[host])
+            gpus = free.take(host, needs)
+            self._busy_cores[host] += needs.cores
+        first = executor.hosts.index(host)
         try:
-            yield order
+            yield Place(tuple(range(first, first + needs.cores)), gpus)
         finally:
             with self._lock:
-                self._seeds_in_use.remove(seed)
-                self._busy_cores[host] -= cores
+                self._busy_cores[host] -= needs.cores
+                free.give_back(host, needs, gpus)
+                self._lock.notify_all()
 
     def _new_seed(self, point: Point, records: Sequence[Record]) -> int:
         """Give the seed that a sweep would: a repeat gets another, and a new attempt the same."""
@@ -133,6 +158,10 @@ class SingleRuns:
         }
         seeds = (plans.PointRequest(point, repeat=repeat).seed for repeat in itertools.count())
         return next(seed for seed in seeds if seed not in used)
+
+    def _release_seed(self, seed: int) -> None:
+        with self._lock:
+            self._seeds_in_use.remove(seed)
 
     def _version_name(
         self, template: RunTemplate, records: Sequence[Record], same_case: bool
@@ -149,19 +178,19 @@ class SingleRuns:
                 match message:
                     case RunStarted(fingerprint, stop):
                         started = replace(request, fingerprint=fingerprint, stop=stop)
-                        executor.send(slot, self._admit(started, executor.remote))
+                        executor.send(slot, self._admit(started, executor))
                     case RunEnded():
                         return message
                     case WorkerExited():
                         return None
 
-    def _admit(self, request: RunRequest, remote: bool) -> RunAdmitted:
-        with self._lock:
+    def _admit(self, request: RunRequest, executor: Executor) -> RunAdmitted:
+        with self._lock, gpus_hidden(executor.runs_have_gpus):
             admission = self._registry.admission(request)
             if request.server or not admission.model:
                 return RunAdmitted(admission, request.server)
             if self._server is None:
-                self._server = OwnServer(self._study, remote)
+                self._server = OwnServer(self._study, executor.remote)
                 weakref.finalize(self, self._server.close)
             return RunAdmitted(admission, self._server.address(admission.model))
 

@@ -60,7 +60,7 @@ class CampaignView:
         for running in list(self._manager.running.values())[:_MOST_ROWS]:
             table.add_row(
                 Text(running.run),
-                str(running.job.cores),
+                str(running.job.needs.cores),
                 running.role,
                 ProgressBar(1, running.share, width=_BAR_WIDTH),
                 duration_text(time.time() - running.launched),
@@ -73,7 +73,7 @@ class CampaignView:
         study_cache, job_source = manager.study_cache, manager.job_source
         done = job_source.done_before + len(manager.finished_runs)
         of_total = f" of {job_source.total:.0f}" if math.isfinite(job_source.total) else ""
-        busy = sum(running.job.cores for running in manager.running.values())
+        busy = sum(running.job.needs.cores for running in manager.running.values())
         counts = (
             f"{done}{of_total} runs done, "
             f"{len(manager.running)} running on {busy} of {manager.scheduler.cores} cores"

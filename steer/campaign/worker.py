@@ -1,7 +1,7 @@
 """A worker does one run after another for the manager, through the same wrapper as `steer run`."""
 
 import contextlib
-import os
+import math
 import signal
 import time
 from collections.abc import Sequence
@@ -10,13 +10,14 @@ from pathlib import Path
 import psutil
 from msgspec.structs import replace
 
-from adapters import AdapterError
-from adapters.launch import names
-from steer.campaign import recording
-from steer.campaign.executors import mpi, slurm
+from adapters import AdapterError, Launch
+from steer.campaign import machine, recording
+from steer.campaign.environment import solver_environment
 from steer.campaign.keep import apply_keep
 from steer.campaign.messages import (
+    AskEquipment,
     CurrentGoal,
+    HostEquipment,
     ManagerConnection,
     Quit,
     RunAdmitted,
@@ -27,14 +28,14 @@ from steer.campaign.messages import (
     ToWorker,
     WorkerSetup,
 )
-from steer.campaign.run_template import RunTemplate, programs
+from steer.campaign.run_template import RunTemplate
 from steer.errors import SteerError
 from steer.running import log_tail
 from steer.running.admission import Admission
 from steer.running.ending import Ending
 from steer.running.follower import POLL_SECONDS
 from steer.running.hooks import CampaignHooks
-from steer.running.process import tree
+from steer.running.process import job_steps, tree
 from steer.running.process.reaper_client import Reaper
 from steer.running.process.solver import INTERRUPTS, SolverProcess
 from steer.running.request import RunRequest
@@ -48,14 +49,7 @@ from steer.study.store import Store
 
 _PROGRESS_SECONDS = 1.0  # between two looks at a run's progress
 _WAIT_SECONDS = 1.0  # at a time, for the manager's next message
-
-# Without these, every mpirun pins its ranks to the same first cores, or refuses to start.
-_SHARE_THE_MACHINE = {
-    "OMPI_MCA_hwloc_base_binding_policy": "none",
-    "OMPI_MCA_rmaps_base_oversubscribe": "1",
-    "PRTE_MCA_hwloc_default_binding_policy": "none",
-    "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
-}
+_QUEUED_SECONDS = 0.5  # a job step that started this long after its srun has waited
 
 
 class Worker:
@@ -87,6 +81,8 @@ class Worker:
                     self._study = Path(message.study)
                     self._spec = spec_file.parse(message.spec, self._study)
                     self._in_campaign = message.in_campaign
+                elif isinstance(message, AskEquipment):
+                    self._manager.send(HostEquipment(machine.equipment()))
                 elif isinstance(message, RunOrder):
                     self._manager.send(self._run_and_record(message))
         finally:
@@ -148,12 +144,10 @@ class Worker:
         values = self._template.values(order.point, order.run, allocation.seed)
         self._template.prepare(work, values)
         command = self._template.command(values)
-        environment = _solver_environment(order, command, work)
-        hooks = CampaignHooks(self, environment, folder / "log", order.cpus, self._why_to_end)
         began = time.time()
         mesh = self._template.mesh(values)
         if mesh:
-            self._mesh(mesh, work, hooks)
+            self._mesh(mesh, work, self._hooks(mesh, work))
         if spec.solver.keep is not None:
             self._prepared = list(work.rglob("*"))
         self._progress = "share", 0.0
@@ -166,11 +160,17 @@ class Worker:
             campaign=self._recorded_allocation,
             prepared=time.time() - began,
         )
+        hooks = self._hooks(command, work)
         with contextlib.chdir(work):
             run, _ = Wrapper(self._study, spec, request, hooks).run(self._reaper)
         if run is None and self._interruption:
             raise SteerError(self._interruption)
         return run
+
+    def _hooks(self, command: tuple[str, ...], work: Path) -> CampaignHooks:
+        order = self._order
+        environment = solver_environment(order, Launch(work, command), work.with_name("hosts"))
+        return CampaignHooks(self, environment, work.with_name("log"), order.cpus, self._why_to_end)
 
     @property
     def _recorded_allocation(self) -> Allocation:
@@ -211,6 +211,8 @@ class Worker:
             self._last_progress = now
         timeout = self._spec.solver.timeout
         if timeout and now - self._last_progress > timeout:
+            self._last_progress = max(self._last_progress, now - _seconds_since_queued())
+        if timeout and now - self._last_progress > timeout:
             error = f"gave no new row for {timeout:g} s (solver.timeout), and was ended"
             return Ending(error=error)
         return None
@@ -249,14 +251,14 @@ def _progress(share: float | None) -> tuple[str, float]:
     return "share", share
 
 
-def _solver_environment(order: RunOrder, command: Sequence[str], work: Path) -> dict[str, str]:
-    """Give the worker's environment without its launcher's traces, and with defaults for cores."""
-    cores = len(order.allocation.slots)
-    environment = mpi.without_launcher_variables(os.environ)
-    if order.calls_srun:
-        environment = slurm.for_own_steps(environment, cores)
-    else:
-        environment = slurm.without_slurm_variables(environment)
-    starts_ranks = any(map(names.LAUNCHERS.fullmatch, programs(command, work)))
-    threads = 1 if starts_ranks else cores
-    return _SHARE_THE_MACHINE | {"OMP_NUM_THREADS": str(threads)} | environment
+def _seconds_since_queued() -> float:
+    """How long ago an srun of the command last waited in Slurm's queue, which is no stall."""
+    since = math.inf
+    for srun in tree.topmost(filter(tree.is_srun, tree.descendants(psutil.Process()))):
+        with contextlib.suppress(SteerError, psutil.Error):
+            step = job_steps.step_of(srun)
+            if step is None:
+                return 0.0
+            if step.started >= srun.create_time() + _QUEUED_SECONDS:
+                since = min(since, max(time.time() - step.started, 0.0))
+    return since

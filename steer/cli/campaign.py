@@ -14,6 +14,7 @@ from steer.errors import SteerError
 
 if TYPE_CHECKING:
     from steer.campaign.manager import Manager
+    from steer.campaign.plan import Plan
     from steer.study.io.results import Results
     from steer.study.spec import Spec
 
@@ -75,10 +76,9 @@ def command(
         return
 
     from steer.campaign import run_campaign
-    from steer.campaign.executors.slurm import batch_script
+    from steer.campaign.executors.slurm_job import batch_script
     from steer.campaign.goals import read_goal
     from steer.campaign.plan import Plan, read_points
-    from steer.campaign.run_template import RunTemplate
     from steer.serving.protocol import checked_address
     from steer.study import spec_file
 
@@ -100,7 +100,6 @@ def command(
             skip=spec.stopping.skip,
         )
         if slurm:
-            RunTemplate(study, spec)  # its mistakes are refused now, and not after the queue
             if not cores:
                 raise SteerError("--slurm needs --cores, to ask Slurm for")
             options = _as_options(
@@ -117,11 +116,24 @@ def command(
                 retry_failed=retry_failed,
             )
             seconds = _seconds("--slurm", slurm)
-            print(batch_script(study.absolute(), options, cores, seconds), end="")
+            job = _job_for(study, spec, plan, cores)
+            print(batch_script(study.absolute(), options, job, seconds), end="")
             return
         manager = run_campaign(study, spec, plan, executor)
         _conclude(study, spec, manager, json)
     raise typer.Exit(manager.exit_code)
+
+
+def _job_for(study: Path, spec: "Spec", plan: "Plan", cores: int) -> list[str]:
+    """Give sbatch's options for the plan's runs. Mistakes are refused now, not after the queue."""
+    from steer.campaign.executors.slurm_job import job_options
+    from steer.campaign.run_template import RunTemplate
+    from steer.campaign.samplers.space import Space
+
+    template = RunTemplate(study, spec)
+    points = [one.point for one in plan.sweep] if plan.sweep else Space(spec).extremes()
+    needs = {template.needs(template.values(point, "run", 1)) for point in points}
+    return job_options(cores, list(needs), calls_srun=bool(template.srun_arguments()))
 
 
 def _conclude(study: Path, spec: "Spec", manager: "Manager", json: bool) -> None:

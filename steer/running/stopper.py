@@ -78,6 +78,7 @@ class Stopper:
         self._latest: list[psutil.Process] = []
         self._candidates: list[psutil.Process] = []
         self._signalled: set[psutil.Process] = set()
+        self._latest_rows = 0.0  # when they came, in seconds since 1970
         self._next_try = 0.0
         self._failures: set[str] = set()  # that have been logged
         self._began = self._looked = time.monotonic()
@@ -118,6 +119,7 @@ class Stopper:
         One that started later may be post-processing what a solver that has just ended left.
         """
         self._candidates = self._latest
+        self._latest_rows = time.time()
 
     def has_solver(self) -> bool:
         """False while there is nobody to ask."""
@@ -151,7 +153,7 @@ class Stopper:
         self._next_try = time.monotonic() + _RETRY_SECONDS
         for srun in sruns:
             try:
-                job_steps.send(srun, number)
+                job_steps.send(srun, number, self._latest_rows)
             except SteerError as error:
                 if str(error) not in self._failures and tree.alive(srun):
                     self._failures.add(str(error))

@@ -16,6 +16,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    ValidationInfo,
     field_validator,
     model_validator,
 )
@@ -83,6 +84,19 @@ def duration(value: Any) -> float:
     if _LENGTH_OF_TIME.sub("", text) or not 0 < seconds < math.inf:
         raise ValueError(f"{value} is not a length of time; write one like 200h, 90m or 1d12h")
     return seconds
+
+
+_MEBIBYTES = {"m": 1, "g": 1 << 10, "t": 1 << 20}
+_MEMORY_SIZE = re.compile(r"((?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)\s*([mgt])(?:i?b)?")
+
+
+def memory_size(value: Any) -> int:
+    """The MiB in a size such as 8G or 500 MB, rounded up. As in Slurm, 1G is 1024M."""
+    size = _MEMORY_SIZE.fullmatch(str(value).strip().lower())
+    amount = float(size[1]) * _MEBIBYTES[size[2]] if size else 0
+    if not 0 < amount < math.inf:
+        raise ValueError(f"{value} is not an amount of memory; write one like 8G or 500M")
+    return math.ceil(amount)
 
 
 def _one_of(names: Collection[str]) -> AfterValidator:
@@ -426,20 +440,32 @@ class SolverSpec(Section):
     command: str | None = None
     template: str | None = None
     cores: Annotated[int, Field(gt=0)] | str = 1  # or an expression of the parameters
+    gpus: Annotated[int, Field(ge=0)] | str | None = None  # likewise
+    memory: str | None = None  # such as 8G, or {{ cells / 1e6 }}G
     derived: dict[str, str] = {}  # expressions, for templates
     mesh: str | None = None
     timeout: Duration | None = None  # without a new row
     keep: tuple[str, ...] | None = None
 
-    @field_validator("cores", mode="before")
+    @field_validator("cores", "gpus", mode="before")
     @classmethod
-    def _count_or_expression(cls, given: Any) -> Any:
+    def _count_or_expression(cls, given: Any, field: ValidationInfo) -> Any:
         count = number(given)
         if count is None:
             return given
-        if count < 1 or count % 1:
-            raise ValueError(f"{given} is no number of cores; write one like 4, or an expression")
+        things, least, usual = ("cores", 1, 4) if field.field_name == "cores" else ("GPUs", 0, 1)
+        if count < least or count % 1:
+            raise ValueError(
+                f"{given} is no number of {things}; write one like {usual}, or an expression"
+            )
         return int(count)
+
+    @field_validator("memory")
+    @classmethod
+    def _size_or_template(cls, given: str | None) -> str | None:
+        if given is not None and "{{" not in given:
+            memory_size(given)
+        return given
 
     @field_validator("watch", "inputs", "keep", mode="before")
     @classmethod

@@ -1,5 +1,6 @@
 """Starting campaigns, and looking at their runs."""
 
+import itertools
 import json
 import os
 import subprocess
@@ -38,6 +39,17 @@ def waiting(study):
     live = [record for record in Store(study).records() if record.status == "running"]
     began = [record for record in live if (study / "runs" / record.run / "work/began").exists()]
     return [record for record in began if record.parameters["a"] > 2]
+
+
+def seen_by(study, record, name):
+    """The text of a file that a run's command has written."""
+    return (study / "runs" / record.run / "work" / name).read_text().strip()
+
+
+def overlapping(records):
+    """The pairs of these ended runs that were in flight together."""
+    pairs = itertools.combinations(records, 2)
+    return [(a, b) for a, b in pairs if a.launched < b.ended and b.launched < a.ended]
 
 
 def start(*words, **environment):

@@ -5,8 +5,13 @@ from __future__ import annotations
 import os
 import pkgutil
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Mapping
+from functools import cached_property
 from typing import TYPE_CHECKING, ClassVar
+
+from steer.campaign import resources
+from steer.campaign.resources import Equipment, Needs
 
 if TYPE_CHECKING:
     from steer.campaign.messages import FromWorker, RunOrder, ToWorker, WorkerSetup
@@ -33,11 +38,15 @@ class Executor(ABC):
     # Whether its workers are copies of the whole command, which a launcher has started already.
     # Only `steer campaign` can be started so.
     workers_are_copies: ClassVar[bool] = False
+    # Whether `study.run` can start a run that has more cores than its host.
+    may_overload_cores: ClassVar[bool] = True
 
     def __init__(self, cores: int | None) -> None:
         """`cores` is the number that the user asked for, if any."""
         self.cores = cores
         self.hosts: list[str] = []  # of each slot, once it has started
+        self.equipment: dict[str, Equipment] = {}  # by host, if the runs have needs of it
+        self.runs_have_gpus = False  # so that steer's own trainer and server must keep off them
         self.remote = False  # whether some of them are not the manager's host
 
     @staticmethod
@@ -52,7 +61,20 @@ class Executor(ABC):
 
     @abstractmethod
     def start(self, setup: WorkerSetup, template: RunTemplate) -> None:
-        """Set `hosts` and `remote`, and keep `setup` as every worker's first message."""
+        """Set the attributes that describe the hosts, and keep `setup` for every worker."""
+
+    def completed(self, needs: Needs) -> Needs:
+        """Give what a run is to have, where study.yaml leaves that open."""
+        return needs
+
+    def shortfall(self, needs: Needs) -> str:
+        """Say why such a run could never start. It is empty if it could."""
+        return resources.shortfall(needs, self.cores_of_host, self.equipment)
+
+    @cached_property
+    def cores_of_host(self) -> Counter[str]:
+        """The number of slots on each host. Ask only after `start`."""
+        return Counter(self.hosts)
 
     @abstractmethod
     def launch(self, order: RunOrder) -> None:

@@ -9,7 +9,7 @@ from collections import deque
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from steer.campaign import messages
+from steer.campaign import machine, messages
 from steer.campaign.executors import CLOSE_WAIT_SECONDS, END_OF_CAMPAIGN, Executor
 from steer.campaign.messages import (
     FromWorker,
@@ -37,6 +37,7 @@ class LocalExecutor(Executor):
         super().__init__(cores)
         self._workers: dict[int, _WorkerProcess] = {}  # by slot
         self._selector = selectors.DefaultSelector()
+        self._environment = dict(os.environ)  # of the workers; the manager's may lose its GPUs
 
     @staticmethod
     def applies(environment: Mapping[str, str]) -> bool:
@@ -44,7 +45,11 @@ class LocalExecutor(Executor):
 
     def start(self, setup: WorkerSetup, template: RunTemplate) -> None:
         self._setup = setup
-        self.hosts = [socket.gethostname()] * (self.cores or len(os.sched_getaffinity(0)))
+        here = socket.gethostname()
+        self.hosts = [here] * (self.cores or len(os.sched_getaffinity(0)))
+        self.runs_have_gpus = template.gives_gpus
+        if template.needs_equipment:
+            self.equipment = {here: machine.equipment()}
 
     def launch(self, order: RunOrder) -> None:
         slot = order.allocation.slots[0]
@@ -58,7 +63,9 @@ class LocalExecutor(Executor):
         # A campaign's manager gets Ctrl-C, and tells its workers to quit. Under `study.run` the
         # worker must get it too, since Python gives it to none but the main thread.
         apart = self._setup.in_campaign
-        process = subprocess.Popen(command, stdin=pipe, stdout=pipe, start_new_session=apart)
+        process = subprocess.Popen(
+            command, stdin=pipe, stdout=pipe, start_new_session=apart, env=self._environment
+        )
         assert process.stdin and process.stdout
         pipes = JsonLines(
             process.stdout.fileno(),

@@ -15,13 +15,16 @@ import msgspec
 from steer.campaign import messages
 from steer.campaign.executors import CLOSE_WAIT_SECONDS, END_OF_CAMPAIGN, Executor
 from steer.campaign.messages import (
+    AskEquipment,
     FromWorker,
+    HostEquipment,
     Quit,
     RunOrder,
     ToWorker,
     WorkerExited,
     WorkerSetup,
 )
+from steer.campaign.resources import Equipment
 from steer.campaign.run_template import RunTemplate
 from steer.errors import SteerError
 
@@ -165,6 +168,9 @@ class MpiExecutor(Executor):
         self._setup = setup
         self.hosts = [worker.host for worker in self._workers]
         self.remote = set(self.hosts) != {socket.gethostname()}
+        self.runs_have_gpus = template.gives_gpus
+        if template.needs_equipment:
+            self._ask_for_equipment()
 
     def launch(self, order: RunOrder) -> None:
         slots = order.allocation.slots
@@ -193,6 +199,20 @@ class MpiExecutor(Executor):
             self.send(slot, Quit(END_OF_CAMPAIGN))
         while self._living:
             self.receive(CLOSE_WAIT_SECONDS)
+
+    def _ask_for_equipment(self) -> None:
+        """A host has the GPUs that any of its ranks sees, as each may have been given its own."""
+        for slot in self._living:
+            self.send(slot, AskEquipment())
+        unanswered = set(self._living)
+        while unanswered:
+            for slot, message in self.receive(CLOSE_WAIT_SECONDS):
+                unanswered.discard(slot)
+                if isinstance(message, HostEquipment):
+                    its, host = message.equipment, self.hosts[slot]
+                    known = self.equipment.get(host, Equipment())
+                    gpus = tuple(dict.fromkeys(known.gpus + its.gpus))
+                    self.equipment[host] = Equipment(gpus, max(known.memory, its.memory))
 
     def _first_message(self, rank: int) -> _WorkerRank:
         _, data = next(self._communicator.receive(math.inf, rank))

@@ -1,3 +1,4 @@
+import contextlib
 import os
 import subprocess
 import sys
@@ -19,17 +20,32 @@ def mpich(tmp_path_factory):
     return prefix / "bin/mpiexec", {"MPI4PY_LIBMPI": str(prefix / "lib/libmpi.so.12")}
 
 
-@pytest.fixture(scope="session")
-def slurm(shared, needs):
-    """The words that run a command on a real one-node Slurm of four cores."""
-    needs("slurmctld", "slurmd", "munged", "ip")
-    script = "bash", str(shared / "reference/slurm-up.sh")
+@contextlib.contextmanager
+def _cluster(script, *namespaces):
+    """Runs a script of this folder in namespaces of its own. Gives its folder and process's id."""
     if os.geteuid():
-        pytest.skip("a Slurm of one's own needs root")
+        pytest.skip("a cluster of one's own needs root")
     with tempfile.TemporaryDirectory(dir="/tmp") as folder:
         Path(folder).chmod(0o755)  # munge insists
-        lab = "env", f"SLURM_LAB={folder}", *script
-        # On a busy machine, the script can take a daemon that is still starting for a dead one.
-        assert any(subprocess.run([*lab, "start"]).returncode == 0 for _ in range(5))
-        yield *lab, "run"
-        subprocess.run([*lab, "stop"], check=True)
+        words = "unshare", *namespaces, "bash", Path(__file__).with_name(script), folder
+        with subprocess.Popen(words, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+            assert process.stdout.readline() == b"up\n"
+            yield Path(folder), str(process.pid)
+        assert process.returncode == 0
+
+
+@pytest.fixture(scope="session")
+def slurm(needs):
+    """The words that run a command on the real Slurm that slurm.sh describes."""
+    needs("slurmctld", "slurmd", "munged", "ip")
+    with _cluster("slurm.sh", "--net") as (folder, pid):
+        loopback = "OMPI_MCA_oob_tcp_if_include=lo"  # else Open MPI finds no interface there
+        yield "nsenter", "--net", "-t", pid, "env", f"SLURM_CONF={folder}/slurm.conf", loopback
+
+
+@pytest.fixture
+def two_hosts(needs):
+    """A program like ssh, which runs a shell line on the host alpha or beta of two_hosts.sh."""
+    needs("ip")
+    with _cluster("two_hosts.sh", "--net", "--uts", "--mount") as (folder, _):
+        yield folder / "on"

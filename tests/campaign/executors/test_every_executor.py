@@ -11,7 +11,17 @@ import pytest
 from steer.campaign.executors import EXECUTORS
 from steer.running.process import tree
 from steer.study.store import Store
-from tests.campaign.support import GATED, completed, output_of, runs_after, start, sweep, waiting
+from tests.campaign.support import (
+    GATED,
+    completed,
+    output_of,
+    overlapping,
+    runs_after,
+    seen_by,
+    start,
+    sweep,
+    waiting,
+)
 from tests.support import STEER, eventually
 
 CORES = 2
@@ -19,7 +29,7 @@ with_mpich_too = pytest.mark.parametrize("launch", [*EXECUTORS, "mpich"], indire
 
 
 def launcher_of(name, request, needs):
-    """The words and the environment that give a command two cores under this executor."""
+    """The words and the environment that give a command two cores and GPUs under this executor."""
     match name:
         case "local":
             return (), {}
@@ -30,7 +40,8 @@ def launcher_of(name, request, needs):
             mpiexec, environment = request.getfixturevalue("mpich")
             return (mpiexec, "-n", CORES + 1), environment
         case "slurm":
-            return (*request.getfixturevalue("slurm"), "salloc", "--quiet", "-n", CORES), {}
+            job = "-n", CORES, "--gres=gpu:2", "--mem=1000"
+            return (*request.getfixturevalue("slurm"), "salloc", "--quiet", *job), {}
     pytest.fail(f"add the launcher of the executor {name!r} here")
 
 
@@ -41,7 +52,7 @@ def launch(request, needs):
     started = []
 
     def launch(*words):
-        started.append(start(*launcher, *words, **environment))
+        started.append(start(*launcher, *words, CUDA_VISIBLE_DEVICES="0,1", **environment))
         return started[-1]
 
     launch.executor = request.param
@@ -105,6 +116,22 @@ def test_each_point_runs_once_on_cores_of_its_own_and_may_start_its_own_ranks(
     for earlier, later in itertools.combinations(runs, 2):
         shared_a_core = set(earlier.campaign.slots) & set(later.campaign.slots)
         assert earlier.ended <= later.launched or not shared_a_core
+
+
+def test_each_run_sees_only_its_own_gpus_and_waits_for_them(launch, shell_study):
+    command = "echo ${CUDA_VISIBLE_DEVICES-all} > gpus; " + GATED
+    study = shell_study(command, "gpus: a - 2", points="a\n2\n3\n3\n4\n")
+    (study / "go").touch()
+
+    output_of(launch(*campaign(study)))
+
+    runs = Store(study).records()
+    gpus = {run.run: seen_by(study, run, "gpus").replace(",", " ").split() for run in runs}
+    assert completed(study) == [2, 3, 3, 4]
+    for run in runs:
+        assert len(gpus[run.run]) == run.parameters["a"] - 2 and set(gpus[run.run]) <= {"0", "1"}
+    for one, other in overlapping(runs):
+        assert set(gpus[one.run]).isdisjoint(gpus[other.run])
 
 
 @with_mpich_too
