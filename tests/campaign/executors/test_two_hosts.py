@@ -37,10 +37,11 @@ def test_runs_finish_while_the_link_is_cut_and_the_campaign_goes_on(
     toy, two_hosts, on, mpich, needs
 ):
     needs("mpiexec")
-    # The first two runs after the study's 32 wait for the file cut, and then hurry to their ends.
+    # The middle two of six runs, after the study's 32, are simulated while the link is cut.
     command = (
         f"{mpich[0]} -launcher fork -verbose -n 1 true | grep 'proxy: ' > ranks; "
-        "{% if run < 'run-0035' %} until test -e ../../../cut; do sleep .05; done; touch GO; "
+        "{% if run in ('run-0035', 'run-0036') %}"
+        "until test -e ../../../cut; do sleep .05; done; export TOY_PACE=0.02; "
         "{% endif %}" + shlex.join(TOY) + " {{ power }} {{ rate }}; touch done"
     )
     edit(toy / "study.yaml", "watch: out.csv", f"watch: out.csv, command: {json.dumps(command)}")
@@ -54,17 +55,18 @@ def test_runs_finish_while_the_link_is_cut_and_the_campaign_goes_on(
 
     environment = {"TOY_PACE": "0.5", "PBS_NODEFILE": str(toy.parent / "nodes")}
     campaign = on("alpha", *mpiexec, *STEER, *sweep(toy), **environment)
-    eventually(lambda: len(runs()) == 2 or campaign.poll() is not None)
+    eventually(lambda: len(runs()) == 4 or campaign.poll() is not None)
     assert campaign.poll() is None, campaign.stdout.read()
     output_of(on("beta", "ip", "link", "set", "wire", "down"))
     (toy / "cut").touch()
 
-    eventually(lambda: len(list(toy.glob("runs/*/work/done"))) == 2)
+    eventually(lambda: len(list(toy.glob("runs/*/work/done"))) == 4)
     output_of(on("beta", "ip", "link", "set", "wire", "up"))
 
     output_of(campaign)
-    assert [run.simulated_until for run in runs()[:2]] == [10, 10]
-    assert [(run.status, run.rule) for run in runs()[2:]] == [("stopped", "calibrated")] * 4
+    stopped = [("stopped", "calibrated")] * 2
+    endings = [(run.status, run.rule) for run in runs()]
+    assert endings == [*stopped, *[("completed", "calibrated")] * 2, *stopped]
     for run in runs():
         truth = toy_solver.temperature(run.parameters["power"], run.parameters["rate"], 10)
         assert run.final["T"].value == pytest.approx(truth, abs=0.5)
