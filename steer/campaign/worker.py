@@ -48,6 +48,7 @@ from steer.study.record import Allocation, Record, Run
 from steer.study.store import Store
 
 _PROGRESS_SECONDS = 1.0  # between two looks at a run's progress
+_ROOM_SECONDS = 1.0  # at least, between two trials of the disk, which take milliseconds
 _WAIT_SECONDS = 1.0  # at a time, for the manager's next message
 _QUEUED_SECONDS = 0.5  # a job step that started this long after its srun has waited
 
@@ -66,6 +67,7 @@ class Worker:
         self._template: RunTemplate | None = None
         self._progress: tuple[str, float] = "share", 0.0  # the run's, at the last look
         self._last_look = 0.0
+        self._room_checked = 0.0
         self._last_progress = 0.0  # when it last changed
         for number in INTERRUPTS:
             is_ignored = signal.getsignal(number) == signal.SIG_IGN  # as under nohup
@@ -141,6 +143,9 @@ class Worker:
         allocation = order.allocation
         if self._template is None:
             self._template = RunTemplate(self._study, spec, from_copy=self._in_campaign)
+        if time.monotonic() - self._room_checked > _ROOM_SECONDS:
+            Store(self._study).check_writable()
+            self._room_checked = time.monotonic()
         values = self._template.values(order.point, order.run, allocation.seed)
         self._template.prepare(work, values)
         command = self._template.command(values)

@@ -140,11 +140,11 @@ class Follower:
         if "no rows" not in self._warned and (soon or seconds > NO_ROWS_SECONDS):
             self._warn(f"no rows yet: {self._watch.why_no_rows()}", "no rows")
 
-    def _publish(self, fields: result.Fields) -> float | None:
+    def _publish(self, fields: result.Fields, durable: bool = True) -> float | None:
         """Writes steer-result.json, and gives the file system's time unless that failed."""
         self.result = fields
         try:
-            return result.write(self._launch.folder, fields)
+            return result.write(self._launch.folder, fields, durable)
         except OSError as error:
             self._warn(f"cannot write {result.NAME}: {error.strerror}", "no result")
             return None

@@ -31,17 +31,17 @@ def unrecorded(status: "Status", reason: str) -> Fields:
     return unknown | known
 
 
-def write(folder: Path, fields: Fields) -> float:
+def write(folder: Path, fields: Fields, durable: bool = True) -> float:
     """Gives the time of writing by the file system's clock. Raises OSError.
 
     Where there is no room, the old file is removed: it must not pass for this run's answer.
     """
     path = folder / NAME
     try:
-        _replace(path, fields)
+        _replace(path, fields, durable)
     except OSError:
         path.unlink(missing_ok=True)
-        _replace(path, fields)
+        _replace(path, fields, durable)
     return path.stat().st_mtime
 
 
@@ -54,6 +54,6 @@ def interrupted(folder: Path) -> None:
             write(folder, fields | {"status": "interrupted", "reason": reason})
 
 
-def _replace(path: Path, fields: Fields) -> None:
-    with replacing(path) as draft:
+def _replace(path: Path, fields: Fields, durable: bool) -> None:
+    with replacing(path, durable) as draft:
         draft.write_bytes(msgspec.json.format(msgspec.json.encode(fields)) + b"\n")

@@ -56,7 +56,8 @@ class Wrapper(Follower):
         _check_program(request.command[0])
         adapter = adapters.find_adapter(spec.solver.adapter, launch)
         adapter.tidy(launch)
-        Store(study).check_writable()
+        if not hooks:  # a campaign's worker does it
+            Store(study).check_writable()
         stop = overriding_stop(spec, launch, adapter.stages(launch)) or adapter.plan_stop(launch)
         stop.undo()
         if request.resume:  # it goes to the end, under the user's own command
@@ -79,7 +80,8 @@ class Wrapper(Follower):
         if not self._request.resume:
             announce(stop)
         stop.prepare()
-        self._launched = self._publish(self.result) or time.time()
+        # In a campaign's new folder, no earlier run's answer could come back after a loss of power.
+        self._launched = self._publish(self.result, durable=not hooks) or time.time()
         self._began, runner = time.monotonic(), None
         try:
             self._process = process = SolverProcess(reaper, self._spawn_request(terminal, output))
@@ -97,8 +99,9 @@ class Wrapper(Follower):
 
             registry = hooks.registry if hooks else None
             runner = Runner(self._study, self._spec, self._request, self._began, registry)
-            self._publish(result.of(runner.record))
-            self._follow(runner, process)
+            if process.running(POLL_SECONDS):
+                self._publish(result.of(runner.record))
+                self._follow(runner, process)
         except Exception as error:  # whatever it is, it must not cost the user the run
             log.warning("steer has stopped watching, and the solver runs on: %r", error)
         while self._running(process, None):

@@ -78,7 +78,7 @@ class JournalWriter:
             raise
 
     def close(self) -> None:
-        self._stop_heartbeat.set()
+        self._stop_heartbeat()
         self._file.close()
 
 

@@ -8,6 +8,8 @@ import socket
 import threading
 import time
 import uuid
+from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 
 import msgspec
@@ -27,9 +29,9 @@ class Owner(msgspec.Struct, frozen=True):
     born: float  # seconds after boot: tells the process from a later one with its pid
     namespace: int | None = None  # of its pid; a container has its own. None if it is not known
 
-    @classmethod
-    def this_process(cls) -> "Owner":
-        return cls(socket.gethostname(), os.getpid(), _born(psutil.Process()), _pid_namespace())
+    @staticmethod
+    def this_process() -> "Owner":
+        return _owner_with(os.getpid())
 
     def alive(self, heartbeat_path: Path) -> bool:
         """Ask the process if it can be seen from here, or else go by its heartbeat."""
@@ -71,17 +73,37 @@ def _born(process: psutil.Process) -> float:
     return process.create_time() - psutil.boot_time()
 
 
-def heartbeat(path: Path) -> threading.Event:
-    """Touch `path` now and then, until the event is set."""
-    done = threading.Event()
+@cache
+def _owner_with(pid: int) -> Owner:
+    """This process, which has another pid after a fork."""
+    return Owner(socket.gethostname(), pid, _born(psutil.Process(pid)), _pid_namespace())
+
+
+def heartbeat(path: Path) -> Callable[[], None]:
+    """Touch `path` now and then, until the function that this gives is called."""
+    paths, key = _touched_by(os.getpid()), object()
+    paths[key] = path
+
+    def stop() -> None:
+        paths.pop(key, None)
+
+    return stop
+
+
+@cache
+def _touched_by(pid: int) -> dict[object, Path]:
+    """The paths that this process's one thread for heartbeats touches. A fork starts its own."""
+    paths: dict[object, Path] = {}
 
     def beat() -> None:
-        while not done.wait(BEAT_SECONDS):
-            with contextlib.suppress(OSError):
-                os.utime(path)
+        while True:
+            time.sleep(BEAT_SECONDS)
+            for path in paths.copy().values():
+                with contextlib.suppress(OSError):
+                    os.utime(path)
 
     threading.Thread(target=beat, daemon=True).start()
-    return done
+    return paths
 
 
 class Lease:
@@ -118,7 +140,7 @@ class Lease:
         return True
 
     def release(self) -> None:
-        self._stop_heartbeat.set()
+        self._stop_heartbeat()
         gone = self._beside(uuid.uuid4().hex)
         with contextlib.suppress(OSError):  # on a full disk, it lapses when this process ends
             if self._owner() == Owner.this_process() and _rename(self._path, gone):

@@ -1,5 +1,6 @@
 """run.h5: one ended run, laid out so that xarray opens it."""
 
+import io
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -13,10 +14,9 @@ from steer.errors import SteerError
 from steer.series import Array, Series
 from steer.stopping.forecast import Forecast
 from steer.study.record import FORMAT_VERSION, Record, Run
-from steer.study.writing import allocate, replacing
+from steer.study.writing import replacing
 
 _FORECAST_CURVES = ("mean", "lower", "upper")
-_DATASET_BYTES = 8192  # besides its numbers
 _RESERVED_NAMES = ("time", "mask", "forecast", ".")
 _OTHERS = "others"  # the group of the other columns
 _OTHERS_ASIDE = "%others"  # that group, where a quantity has its name; `_key` never gives this
@@ -30,28 +30,15 @@ _READING.set_file_locking(False, False)
 
 
 def write(path: Path, run: Run) -> None:
+    """The file is made in memory first, since HDF5 cannot close one on a full disk."""
+    image = io.BytesIO()
+    _write(image, run)
     with replacing(path) as temporary:
-        # HDF5 cannot close a file on a full disk, and h5py prints a traceback for each try.
-        with temporary.open("wb") as file:
-            allocate(file, _size(run))
-        _write(temporary, run)
+        temporary.write_bytes(image.getbuffer())
 
 
-def _size(run: Run) -> int:
-    """Somewhat more bytes than its file will take."""
-    series = [run.rows]
-    if run.forecast:
-        series += [Series(run.forecast.times, run.forecast.mean)] * len(_FORECAST_CURVES)
-    if run.others is not None:
-        series.append(Series(run.rows.times, {"values": run.others}))
-    datasets = sum(1 + len(one.values) for one in series)
-    return sum(len(one) * one.row_bytes for one in series) + _DATASET_BYTES * (datasets + 1)
-
-
-def _write(path: Path, run: Run) -> None:
-    # One writer, and readers only after the rename: HDF5's lock adds nothing, and some cluster
-    # file systems refuse it.
-    with h5py.File(path, "w", locking=False) as file:
+def _write(image: io.BytesIO, run: Run) -> None:
+    with h5py.File(image, "w") as file:
         file.attrs["format_version"] = FORMAT_VERSION
         file.attrs["record"] = msgspec.json.encode(run.record).decode()
         write_series(file, run.rows.times, run.rows.values)

@@ -9,13 +9,17 @@ from typing import IO
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Give a name to write to; what is written there then takes the place of `path`."""
+def replacing(path: Path, durable: bool = True) -> Iterator[Path]:
+    """Give a name to write to; what is written there then takes the place of `path`.
+
+    Unless it is `durable`, a loss of power may leave the file empty.
+    """
     temporary = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}")
     try:
         yield temporary
-        with temporary.open("rb") as file:
-            os.fsync(file.fileno())
+        if durable:
+            with temporary.open("rb", buffering=0) as file:
+                os.fsync(file.fileno())
         temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)

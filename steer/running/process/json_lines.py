@@ -44,10 +44,10 @@ class JsonLines:
         self._prefix = prefix
         self._partial_line = b""
 
-    def send(self, message: Any) -> None:
-        """Send one message. If the other end has closed, it is `receive` that says so."""
+    def send(self, *messages: Any) -> None:
+        """Send them in one piece. If the other end has closed, it is `receive` that says so."""
         with contextlib.suppress(BrokenPipeError):
-            write_all(self.outgoing, self._encode(message) + b"\n")
+            write_all(self.outgoing, b"".join(self._encode(one) + b"\n" for one in messages))
 
     def ready(self, seconds: float) -> bool:
         """Wait at most this long for something to receive, and say whether there is."""

@@ -143,17 +143,19 @@ def _open_output(path: str | None, files: contextlib.ExitStack) -> int | None:
 
 def _reap(solver: subprocess.Popen[bytes] | None, steer: JsonLines) -> None:
     """Collect every child that has ended, and tell steer of the command's own and of the last."""
+    events: list[tuple[ReaperEvent, int | None]] = []
     while True:
         try:
             pid, status = os.waitpid(-1, os.WNOHANG)
         except ChildProcessError:
-            steer.send((ReaperEvent.EMPTY, None))
-            return
+            events.append((ReaperEvent.EMPTY, None))
+            break
         if not pid:
-            return
+            break
         if solver and pid == solver.pid:
             solver.returncode = os.waitstatus_to_exitcode(status)
-            steer.send((ReaperEvent.EXITED, solver.returncode))
+            events.append((ReaperEvent.EXITED, solver.returncode))
+    steer.send(*events)
 
 
 def _signal_pipe() -> int:

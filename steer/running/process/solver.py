@@ -49,7 +49,6 @@ class SolverProcess:
             if signal.getsignal(number) != signal.SIG_IGN
         }
         self._reaper = client
-        self._reaper_created = psutil.Process(client.process.pid).create_time()
         reaper.inherit_orphans(True)  # in case the reaper is killed
         client.send(ReaperRequest.START, request)
         while self._pid is None and self.exit_code is None:
@@ -164,11 +163,13 @@ class SolverProcess:
     def _end_orphans(self) -> None:
         """End the processes that a killed reaper has left to steer, as the reaper would have."""
         log.warning("the process through which steer follows the solver was killed, so both end")
+        reaper_created = psutil.Process(self._reaper.process.pid).create_time()
         self._reaper.process.wait()  # only now are its children steer's
         inherited: set[psutil.Process] = set()
 
         def living() -> list[psutil.Process]:
-            inherited.update(filter(self._was_inherited, psutil.Process().children()))
+            children = psutil.Process().children()
+            inherited.update(child for child in children if _was_inherited(child, reaper_created))
             orphans = list(filter(tree.alive, inherited))
             return orphans + [below for orphan in orphans for below in tree.descendants(orphan)]
 
@@ -181,14 +182,15 @@ class SolverProcess:
         self.interruption = self.interruption or signal.SIGKILL
         self._all_ended = True
 
-    def _was_inherited(self, child: psutil.Process) -> bool:
-        """Whether a child of steer's came from the reaper, and is not the server or the trainer."""
-        try:
-            if "\0".join(child.cmdline()).startswith(_OWN_PROGRAM):
-                return False
-            return tree.alive(child) and child.create_time() >= self._reaper_created
-        except psutil.Error:
+
+def _was_inherited(child: psutil.Process, reaper_created: float) -> bool:
+    """Whether a child of steer's came from the reaper, and is not the server or the trainer."""
+    try:
+        if "\0".join(child.cmdline()).startswith(_OWN_PROGRAM):
             return False
+        return tree.alive(child) and child.create_time() >= reaper_created
+    except psutil.Error:
+        return False
 
 
 def _in_our_group(process: psutil.Process) -> bool:
