@@ -1,6 +1,8 @@
 """What a campaign itself costs, beside libEnsemble with as many workers.
 
-usage: python benchmarks/scheduling.py
+usage: python benchmarks/scheduling.py [rate]
+
+With `rate`, only trivial runs are timed, beside bare subprocesses, and libEnsemble is not needed.
 """
 
 import heapq
@@ -10,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +25,7 @@ from steer.study.store import Store
 
 STEER = sys.executable, "-P", "-m", "steer"
 TRIVIAL_RUNS = 300
+ROUNDS = 5  # of those, of which the median counts
 STOPPED_RUNS = 12
 HISTORY_RUNS = 24  # to train on, before those
 POLL_SECONDS = 0.001
@@ -57,7 +61,36 @@ def records(study: Path, *options: object) -> list[Record]:
 def trivial_rate(folder: Path) -> float:
     """Runs a second, when the solver takes no time."""
     runs = records(study_of(folder, f"{HEADER}; {ROWS}"), "--runs", TRIVIAL_RUNS)
+    assert all(run.status == "completed" and run.simulated_until == run.end for run in runs)
     return len(runs) / (max(run.ended for run in runs) - runs[0].launched)
+
+
+def bare_rate(folder: Path, at_once: int) -> float:
+    """The same, when each command only gets a folder and a subprocess."""
+
+    def run(number: int) -> None:
+        work = folder / str(number)
+        work.mkdir(parents=True)
+        line = f"{HEADER}; {ROWS}".replace("{{ a }}", str(number / TRIVIAL_RUNS))
+        subprocess.run(["bash", "-c", line], cwd=work, check=True)
+
+    began = time.perf_counter()
+    with ThreadPoolExecutor(at_once) as threads:
+        list(threads.map(run, range(TRIVIAL_RUNS)))
+    return TRIVIAL_RUNS / (time.perf_counter() - began)
+
+
+def print_rates(root: Path) -> None:
+    rounds = [
+        (
+            trivial_rate(root / f"a{n}"),
+            bare_rate(root / f"one{n}", 1),
+            bare_rate(root / f"two{n}", 2),
+        )
+        for n in range(ROUNDS)
+    ]
+    ours, one, two = np.median(rounds, axis=0)
+    print(f"trivial runs a second: {ours:.0f}; bare, {one:.0f} in turn and {two:.0f} two at once")
 
 
 def wait_for_stop(log: Path) -> bool:
@@ -138,13 +171,18 @@ def peer(folder: Path) -> list[float]:
     return list(map(float, subprocess.check_output(words, cwd=folder).split()[-2:]))
 
 
+def print_the_rest(root: Path) -> None:
+    rate, delay = peer(root)
+    print(f"libEnsemble's trivial runs a second: {rate:.1f}")
+    ours = stop_delay(root / "b")
+    print(f"decision to dead solver: {1e3 * ours:.0f} ms; libEnsemble {1e3 * delay:.0f} ms")
+    print(f"cores busy with 10 s runs: {busy_share(root / 'c'):.1%}")
+    print(f"an idle rank: {idle_rank(root / 'd'):.1%} of a core")
+    print(f"scheduling, 10,000 cores: {1e6 * event_seconds():.0f} µs an event")
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as name:
-        root = Path(name)
-        rate, delay = peer(root)
-        print(f"trivial runs a second: {trivial_rate(root / 'a'):.0f}; libEnsemble {rate:.1f}")
-        ours = stop_delay(root / "b")
-        print(f"decision to dead solver: {1e3 * ours:.0f} ms; libEnsemble {1e3 * delay:.0f} ms")
-        print(f"cores busy with 10 s runs: {busy_share(root / 'c'):.1%}")
-        print(f"an idle rank: {idle_rank(root / 'd'):.1%} of a core")
-        print(f"scheduling, 10,000 cores: {1e6 * event_seconds():.0f} µs an event")
+        print_rates(Path(name))
+        if sys.argv[1:] != ["rate"]:
+            print_the_rest(Path(name))

@@ -4,7 +4,8 @@ import contextlib
 import itertools
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import partial
@@ -26,6 +27,7 @@ from adapters.launch.syntax import (
 )
 
 _VARIABLE_USE = re.compile(r"\$(?:(\w+)|\{(\w+)(?:\[0\])?(?:(%%?|##?|:?[-=?])(.*))?\})", re.DOTALL)
+_KNOWN_CALLS: ContextVar[dict[Launch, list[Call]]] = ContextVar("known calls")
 _ALL_ARGUMENTS = ("$@", "$*", "${@}", "${*}")
 _BLANKS_OR_UNKNOWN = re.compile(r"(\s+)|\$\([^)]*\)+|\$\{[^}]*\}|\S")
 
@@ -108,6 +110,23 @@ def _trimmed(value: str, operator: str, pattern: str) -> str:
 
 def calls(launch: Launch) -> list[Call]:
     """Every simple command of the launch, in the order written. Nothing is run."""
+    known = _KNOWN_CALLS.get({})
+    if launch not in known:
+        known[launch] = _read_calls(launch)
+    return list(known[launch])
+
+
+@contextlib.contextmanager
+def scripts_unchanged() -> Iterator[None]:
+    """Within this, `calls` reads each launch and its scripts only once."""
+    token = _KNOWN_CALLS.set({})
+    try:
+        yield
+    finally:
+        _KNOWN_CALLS.reset(token)
+
+
+def _read_calls(launch: Launch) -> list[Call]:
     reader = _Reader(launch.folder)
     if launch.command:
         with contextlib.suppress(RecursionError):

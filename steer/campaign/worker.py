@@ -11,6 +11,7 @@ import psutil
 from msgspec.structs import replace
 
 from adapters import AdapterError, Launch
+from adapters.launch.shell import scripts_unchanged
 from steer.campaign import machine, recording
 from steer.campaign.environment import solver_environment
 from steer.campaign.keep import apply_keep
@@ -165,9 +166,10 @@ class Worker:
             campaign=self._recorded_allocation,
             prepared=time.time() - began,
         )
-        hooks = self._hooks(command, work)
         with contextlib.chdir(work):
-            run, _ = Wrapper(self._study, spec, request, hooks).run(self._reaper)
+            with scripts_unchanged():  # until the solver starts
+                wrapper = Wrapper(self._study, spec, request, self._hooks(command, work))
+            run, _ = wrapper.run(self._reaper)
         if run is None and self._interruption:
             raise SteerError(self._interruption)
         return run
