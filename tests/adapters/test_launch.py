@@ -8,6 +8,7 @@ import pytest
 
 from adapters import Adapter, Launch
 from adapters.launch import calls
+from adapters.launch.shell import scripts_unchanged
 
 
 def read(folder, line):
@@ -153,3 +154,15 @@ def test_broken_and_endless_scripts_are_read_without_an_error(tmp_path):
         assert all(call.words for call in read(tmp_path, "".join(letters)))
     for line in ("(" * 2000, "f() { f; f; f; f; }; f", "cd " + "x" * 5000 + "; solve"):
         read(tmp_path, line)
+
+
+def test_script_is_read_again_unless_it_is_known_to_be_unchanged(tmp_path):
+    script, launch = tmp_path / "job.sh", Launch(tmp_path, ("sh", "job.sh"))
+    script.write_text("first")
+
+    with scripts_unchanged():
+        before = calls(launch)
+        script.write_text("second")
+        assert calls(launch) == before
+
+    assert [found[-1].words for found in (before, calls(launch))] == [("first",), ("second",)]

@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import math
+import os
 import re
 import shutil
 import sys
@@ -15,11 +16,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from steer.running.ending import Ending
 from steer.running.follower import POLL_SECONDS
+from steer.running.hooks import CampaignHooks
 from steer.running.pace import Pace
+from steer.running.process.reaper_client import Reaper
+from steer.running.registry import LocalRegistry
+from steer.running.request import RunRequest
+from steer.running.wrapper import Wrapper
+from steer.study import spec_file
 from steer.study.store import Store
 from tests.running.lab import put
-from tests.support import ROOT, STEER, edit, eventually, shell
+from tests.support import ROOT, STEER, TOY_STUDY, edit, eventually, shell, stored
 
 
 def looks(row_times, seconds, awaits_files=False, checkpoints=()):
@@ -94,6 +102,29 @@ def test_new_program_is_looked_at_without_delay():
     pace.start_anew(601)
 
     assert pace.search_is_due(601, 1, awaits_files=False)
+
+
+def test_time_out_is_judged_on_the_newest_rows(tmp_path, work, monkeypatch):
+    study, out = stored(tmp_path / "study", TOY_STUDY, []), work / "out.csv"
+    spec, lines = spec_file.load(study), ["time,T\n0,1\n1,1\n", "2,1\n", "3,1\n"]
+
+    def time_out(share):
+        """It comes at every turn, at first just after a row that steer has yet to see."""
+        if share is None or not (work / "started").exists():
+            return None
+        with out.open("a") as file:
+            file.write(lines.pop(0) if lines else "")
+        return Ending(error="gave no new row")
+
+    hooks = CampaignHooks(LocalRegistry(study, spec), os.environ, tmp_path / "log", (), time_out)
+    command = "sh", "-c", "touch started; sleep 60"
+    request = RunRequest({"power": 75, "rate": 0.4}, command=command)
+    monkeypatch.chdir(work)
+    with contextlib.closing(Reaper(detached=True)) as reaper:
+        run, _ = Wrapper(study, spec, request, hooks).run(reaper)
+
+    assert run.rows.times.tolist() == [0, 1, 2, 3]
+    assert run.record.status == "failed" and "gave no new row" in run.record.reason
 
 
 # The calls that real commands make. A solver is frozen once it has written some rows, and the calls

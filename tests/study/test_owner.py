@@ -63,3 +63,35 @@ def test_status_from_a_container_leaves_a_live_run_and_a_lease_alone(tmp_path):
     lease.release()
     assert "1 running" in said and "A model is being trained" in said
     assert not (study / "runs/1/run.h5").exists()
+
+
+BEATING = """\
+import os, sys, time
+from pathlib import Path
+from steer.study import owner
+
+owner.BEAT_SECONDS = 0.01
+kept, ended, forked = (Path(name) for name in sys.argv[1:])
+owner.heartbeat(kept)
+owner.heartbeat(ended)()
+parent = owner.Owner.this_process()
+if not os.fork():
+    owner.heartbeat(forked)
+    while not forked.stat().st_mtime:
+        time.sleep(0.01)
+    os._exit(owner.Owner.this_process().pid == parent.pid)
+while not kept.stat().st_mtime:
+    time.sleep(0.01)
+sys.exit(os.wait()[1] != 0)
+"""
+
+
+def test_heartbeat_lasts_until_it_is_ended_and_a_fork_has_its_own(tmp_path):
+    paths = [tmp_path / name for name in ("kept", "ended", "forked")]
+    for path in paths:
+        path.touch()
+        os.utime(path, (0, 0))
+
+    subprocess.run([sys.executable, "-c", BEATING, *paths], check=True, timeout=60)
+
+    assert [bool(path.stat().st_mtime) for path in paths] == [True, False, True]
