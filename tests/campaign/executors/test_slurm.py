@@ -87,8 +87,8 @@ def test_each_run_is_a_step_a_cancel_interrupts_them_and_a_drain_lets_them_end(s
     write_script(study, "--cores", 4)
     job = submit(slurm, study)
     eventually(lambda: len(waiting(study)) == 3)
-    steps = output_of(start(*slurm, "squeue", "-hs", "-o", "%j"))
-    assert len(re.findall("run-", steps)) == 3
+    steps = output_of(start(*slurm, "scontrol", "--oneliner", "show", "step", job))
+    assert len(re.findall("Name=run-", steps)) == 3
 
     output_of(start(*slurm, "scancel", job))
     wait_for_the_job(slurm, study)
@@ -231,7 +231,8 @@ def test_study_run_in_an_allocation_is_a_job_step(shell_study, slurm):
     driver = start(*slurm, "salloc", "--quiet", "-n", 4, sys.executable, "-c", code)
     eventually(lambda: waiting(study))
 
-    steps = output_of(start(*slurm, "scontrol", "--oneliner", "show", "step"))
+    job = output_of(start(*slurm, "squeue", "--noheader", "--format=%i")).strip()
+    steps = output_of(start(*slurm, "scontrol", "--oneliner", "show", "step", job))
     (study / "go").touch()
 
     assert output_of(driver).split() == ["completed"]
