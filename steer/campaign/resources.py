@@ -54,16 +54,16 @@ def shortfall(needs: Needs, cores: Counter[str], equipment: Mapping[str, Equipme
     gpus = {host: len(equipment.get(host, Equipment()).gpus) for host in hosts}
     if (needs.gpus or 0) > max(gpus.values()):
         return (
-            f"needs {needs.gpus} GPU{'s' * (needs.gpus != 1)} (solver.gpus), and no host with the "
-            f"cores for it has more than {max(gpus.values())}. steer counts those of the Slurm "
-            "job, or else of CUDA_VISIBLE_DEVICES, or else of nvidia-smi"
+            f"needs {needs.gpus} GPU{'s' * (needs.gpus != 1)} (solver.gpus), and the campaign has "
+            f"{max(gpus.values()) or 'none'} on one host. steer counts those of the Slurm job, or "
+            "else of CUDA_VISIBLE_DEVICES, or else of nvidia-smi"
         )
     hosts = [host for host in hosts if gpus[host] >= (needs.gpus or 0)]
     memory = max(equipment.get(host, Equipment()).memory for host in hosts)
     if needs.memory > memory:
         return (
-            f"needs {memory_text(needs.memory)} of memory (solver.memory), and no host that could "
-            f"run it has more than {memory_text(memory)} for the campaign; give it more"
+            f"needs {memory_text(needs.memory)} of memory (solver.memory), and the campaign has "
+            f"{memory_text(memory)} on one host; give it more"
         )
     return ""
 

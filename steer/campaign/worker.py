@@ -51,6 +51,7 @@ from steer.study.store import Store
 _PROGRESS_SECONDS = 1.0  # between two looks at a run's progress
 _ROOM_SECONDS = 1.0  # at least, between two trials of the disk, which take milliseconds
 _WAIT_SECONDS = 1.0  # at a time, for the manager's next message
+_QUEUE_LOOKS = 10  # at Slurm's queue, in a time-out's length without progress
 _QUEUED_SECONDS = 0.5  # a job step that started this long after its srun has waited
 
 
@@ -69,6 +70,7 @@ class Worker:
         self._progress: tuple[str, float] = "share", 0.0  # the run's, at the last look
         self._last_look = 0.0
         self._room_checked = 0.0
+        self._last_queue_look = 0.0
         self._last_progress = 0.0  # when it last changed
         for number in INTERRUPTS:
             is_ignored = signal.getsignal(number) == signal.SIG_IGN  # as under nohup
@@ -217,9 +219,12 @@ class Worker:
             self._progress = progress
             self._last_progress = now
         timeout = self._spec.solver.timeout
-        if timeout and now - self._last_progress > timeout:
+        if not timeout:
+            return None
+        if now - max(self._last_progress, self._last_queue_look) > timeout / _QUEUE_LOOKS:
+            self._last_queue_look = now
             self._last_progress = max(self._last_progress, now - _seconds_since_queued())
-        if timeout and now - self._last_progress > timeout:
+        if now - self._last_progress > timeout:
             error = f"gave no new row for {timeout:g} s (solver.timeout), and was ended"
             return Ending(error=error)
         return None
