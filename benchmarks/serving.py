@@ -1,21 +1,27 @@
-"""One server under many live runs, and what batching gains.
+"""What a forecast costs: alone, beside busy solvers, in batches, and from a server under load.
 
-usage: python benchmarks/serving.py [RUNS [DEVICE]]     on a GPU: 10000 cuda
+usage: python benchmarks/serving.py [RUNS [DEVICE [SECONDS]]]
+
+RUNS are live at once, and are timed for SECONDS; a whole run takes 100. A DEVICE other than the CPU
+is measured beside it.
 """
 
 import contextlib
 import gc
+import os
 import resource
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import psutil
-import torch
 import zmq
 from studies import imported
 
@@ -23,7 +29,7 @@ from adapters import solvers
 from steer import Study
 from steer.forecasting import devices
 from steer.forecasting.model import Model
-from steer.forecasting.model_store import ModelStore
+from steer.forecasting.model_store import ModelRef, ModelStore
 from steer.series import Point, Series
 from steer.serving.client import AskingRun, Client
 from steer.serving.protocol import Answered
@@ -31,9 +37,11 @@ from steer.stopping.grid import FIRST_CHECKPOINT, Grid
 from steer.stopping.problem import RunSoFar
 
 STUDY = "parameters: {D: [1, 3]}\ntime: {end: 1e-3}\nquantities: {total: {}}\n"
+ONLY_A_MODEL = "stopping: {prior: false}\n"
 KNOWN, END = 64, 1e-3
 ROWS_A_SECOND = 10
-RAMP, WARM_UP, SECONDS = 12, 20, 30  # runs join over the first, and are timed after the second
+RAMP, WARM_UP = 12, 16  # seconds: runs join over the first, and are timed after the second
+CORES = len(os.sched_getaffinity(0))
 
 Curve = tuple[Point, Series]
 
@@ -48,10 +56,34 @@ def diffusion(count: int, seed: int) -> Iterator[Curve]:
         )
 
 
+def one_forecast(study: Path, curves: list[Curve]) -> str:
+    """`study.forecast` on runs that it has not seen, quiet and with a busy process on each core."""
+    opened = Study.open(study)
+
+    def milliseconds() -> float:
+        began = time.perf_counter()
+        for number in range(190):
+            point, rows = curves[number % len(curves)]
+            so_far = rows[: 25 * (number % 19 * 2 + 1) + 1]
+            opened.forecast(point, so_far.times, so_far.values)
+        return 1000 * (time.perf_counter() - began) / 190
+
+    milliseconds()  # it loads the model
+    quiet = milliseconds()
+    spinning = [subprocess.Popen([sys.executable, "-c", "while True: pass"]) for _ in range(CORES)]
+    try:
+        busy = milliseconds()
+    finally:
+        for solver in spinning:
+            solver.kill()
+            solver.wait()
+    return f"{quiet:.1f} ms, and {busy / quiet:.1f} times that beside busy cores"
+
+
 def batching(study: Path, name: str, curves: list[Curve], device: str) -> str:
     """Runs of all ages, each at three checkpoints in a row and then a fourth, which is timed."""
     model, rates = Model.restore(*ModelStore(study).load(name), devices.named(device)), []
-    for size, batches in ((1, 33), (256, 1)):
+    for size, batches in ((1, 33), (1024, 1)):
         caches = [{} for _ in range(size * batches)]
         for step in range(4):
             asked = [
@@ -80,17 +112,17 @@ class Load:
         subject = AskingRun(self.subject.study, self.subject.model, point, END)
         return Client(self.context, self.address, subject), rows
 
-    def latencies(self, runs: int) -> np.ndarray:
+    def latencies(self, runs: int, seconds: float, seed: int) -> np.ndarray:
         """From when a checkpoint's row was due until its forecast is here."""
         live = [self.client(number) for number in range(runs)]
-        seen = np.random.default_rng(0).integers(0, 1000, runs).tolist()
+        seen = np.random.default_rng(seed).integers(0, 1000, runs).tolist()
         had, waiting, found = [0] * runs, {}, []
         gc.freeze()
         began, tick = time.monotonic(), 0
-        while (due := began + tick / 10 / ROWS_A_SECOND) < began + WARM_UP + SECONDS or waiting:
+        while (due := began + tick / 10 / ROWS_A_SECOND) < began + WARM_UP + seconds or waiting:
             time.sleep(max(due - time.monotonic(), 0))
             joined = min(int(runs * (due - began) / RAMP), runs)
-            for n in range(tick % 10, joined * (due < began + WARM_UP + SECONDS), 10):
+            for n in range(tick % 10, joined * (due < began + WARM_UP + seconds), 10):
                 if (count := seen[n] + 1) > len(live[n][1]) and n not in waiting:
                     live[n][0].close()
                     live[n], had[n], count = self.client(n + tick), 0, 1
@@ -134,34 +166,50 @@ def server(study: Path, device: str) -> Iterator[tuple[psutil.Popen, str]]:
         process.wait()
 
 
-def main(runs: str = "1000", device: str = "cpu") -> None:
+def _latencies(load: tuple[str, AskingRun, Grid, list[Curve]], *arguments: Any) -> np.ndarray:
+    return Load(*load).latencies(*arguments)
+
+
+def under_load(study: Path, model: ModelRef, device: str, runs: int, seconds: float) -> None:
+    """The runs are played by one process for every two cores."""
+    players = min(max(CORES // 2, 1), 8)
+    with server(study, device) as (process, address):
+        subject, grid = AskingRun(study, model.name, {}, END), model.metadata.problem.grid
+        load, sizes = (address, subject, grid, list(diffusion(20, 1))), []
+        for count in (300, 2700):
+            Load(*load).finish(count)
+            sizes.append(f"{process.memory_info().rss / 2**20:.0f} MB")
+        print(f"{device}: {sizes[0]} after 300 finished runs, {sizes[1]} after 3,000")
+        before = sum(process.cpu_times()[:2])
+        with ProcessPoolExecutor(players, get_context("spawn")) as pool:
+            each = [
+                pool.submit(_latencies, load, runs // players, seconds, n) for n in range(players)
+            ]
+            waits = np.concatenate([one.result() for one in each])
+        cores = (sum(process.cpu_times()[:2]) - before) / (seconds + WARM_UP - RAMP / 2)
+        size = process.memory_info().rss / 2**20
+    middle, slow = 1e3 * np.quantile(waits, [0.5, 0.99])
+    print(
+        f"{device}: {runs} live runs, {len(waits) / seconds:.0f} decisions a second; median "
+        f"{middle:.0f} ms, 99% within {slow:.0f} ms; {cores:.2f} cores, {size:.0f} MB"
+    )
+
+
+def main(runs: str = "3000", device: str = "cpu", seconds: str = "100") -> None:
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     curves = list(diffusion(20, 1))
-    with tempfile.TemporaryDirectory() as folder:
-        study = imported(Path(folder).resolve(), STUDY, diffusion(KNOWN, 0))
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name).resolve()
+        study = imported(folder / "model", STUDY + ONLY_A_MODEL, diffusion(KNOWN, 0))
         for where in dict.fromkeys(["cpu", device]):
             model = Study.open(study).train(device=where)
-            torch.set_num_threads(1)
             print(f"{where}: trained in {model.metadata.seconds:.0f} s")
+            if where == device == "cpu":
+                print(f"one forecast by the model: {one_forecast(study, curves)}")
+                few = imported(folder / "prior", STUDY, diffusion(10, 0))
+                print(f"by the prior, with 10 finished runs: {one_forecast(few, curves)}")
             print(f"{where}: {batching(study, model.name, curves, where)}")
-            with server(study, where) as (process, address):
-                load = Load(
-                    address,
-                    AskingRun(study, model.name, {}, END),
-                    model.metadata.problem.grid,
-                    curves,
-                )
-                sizes = []
-                for count in (300, 2700):
-                    load.finish(count)
-                    sizes.append(f"{process.memory_info().rss / 2**20:.0f} MB")
-                print(f"{where}: {sizes[0]} after 300 finished runs, {sizes[1]} after 3,000")
-                waits = load.latencies(int(runs))
-            middle, slow = 1e3 * np.quantile(waits, [0.5, 0.99])
-            rate = len(waits) / SECONDS
-            print(
-                f"{where}: {rate:.0f} decisions a second; median {middle:.0f} ms, 99% {slow:.0f} ms"
-            )
+            under_load(study, model, where, int(runs), float(seconds))
 
 
 if __name__ == "__main__":

@@ -1,7 +1,6 @@
 """The world model on geometries that it never saw, beside simple baselines, and its speed.
 
-On a CPU:  python benchmarks/world.py FOLDER
-On a GPU:  python benchmarks/world.py FOLDER --runs 280 --minutes 30
+usage: python benchmarks/world.py FOLDER [--runs N] [--minutes M]
 
 FOLDER keeps the solved runs and the study. steer trains on a GPU if it finds one.
 """

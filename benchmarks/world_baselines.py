@@ -2,6 +2,8 @@
 
 import warnings
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -40,7 +42,11 @@ def baselines(points: Array, runs: Array) -> dict[str, Baseline]:
     def nearest(point: Array, prefix: Array) -> Array:
         return _offset(runs[np.linalg.norm(points - point, axis=1).argmin()], prefix)
 
-    emulators = [_pod(points, runs[..., channel]) for channel in range(runs.shape[-1])]
+    with (
+        warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
+        ThreadPoolExecutor() as pool,
+    ):
+        emulators = list(pool.map(partial(_pod, points), np.moveaxis(runs, -1, 0)))
 
     def pod(point: Array, prefix: Array) -> Array:
         return _offset(np.stack([emulator(point) for emulator in emulators], -1), prefix)
@@ -53,11 +59,10 @@ def _pod(points: Array, runs: Array) -> Callable[[Array], Array]:
     mean = runs.mean(0)
     weights, sizes, modes = np.linalg.svd((runs - mean).reshape(len(runs), -1), full_matrices=False)
     kernel = ConstantKernel() * RBF([0.3] * points.shape[1], (0.02, 50)) + WhiteKernel(0.05)
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        processes = [
-            GaussianProcessRegressor(kernel, normalize_y=True).fit(points, column)
-            for column in (weights * sizes).T[:MODES]
-        ]
+    processes = [
+        GaussianProcessRegressor(kernel, normalize_y=True).fit(points, column)
+        for column in (weights * sizes).T[:MODES]
+    ]
 
     def emulator(point: Array) -> Array:
         found = np.concatenate([process.predict(point[None]) for process in processes])

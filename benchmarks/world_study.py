@@ -1,10 +1,11 @@
 """A study of the convection runs, imported and trained as a user would."""
 
 import argparse
-import time
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
+import cores
 import h5py
 import numpy as np
 import torch
@@ -71,13 +72,15 @@ def trained(folder: Path, runs: int, minutes: float, device: torch.device, **wor
     (path / "study.yaml").write_text(yaml.safe_dump(spec, sort_keys=False))
     rows = (f"{name},{point['x_A']},{point['Q_A']}\n" for name, point in points.items())
     (path / "points.csv").write_text("run,x_A,Q_A\n" + "".join(rows))
-    files = [solved(folder, name, point) for name, point in points.items()]
+    with cores.pool() as pool:
+        files = list(pool.map(partial(solved, folder), points, points.values()))
     importing.import_runs(path, path / "points.csv", files, lambda share: None)
     study = Study.open(path)
     if not (published := ModelStore(path).current(study.spec, study.history().case)):
-        began = time.process_time()
         published = study.train(minutes)
-        print(f"{path.name}: trained and calibrated in {time.process_time() - began:.0f} s of CPU")
+        print(
+            f"{path.name}: trained and calibrated in {published.metadata.seconds:.0f} s on {device}"
+        )
     model = Model.restore(*ModelStore(path).load(published.name), device)
     world_model = model.forecaster
     assert isinstance(world_model, WorldModel)

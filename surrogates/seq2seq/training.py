@@ -67,7 +67,8 @@ class Training:
         members = [np.flatnonzero(flags) for flags in learns]
         most_runs = max(map(len, members))
         for done in budget.steps(min(_BASE_STEPS + _STEPS_PER_RUN * most_runs, _MOST_STEPS)):
-            step(*self._drawn(members, random), torch.tensor(RATE * _rate_share(done)))
+            rate = RATE * budget.effort * _rate_share(done)
+            step(*self._drawn(members, random), torch.tensor(rate))
 
     def _drawn(self, members: list[NDArray[np.int64]], random: np.random.Generator) -> list[Tensor]:
         """A batch: its runs and their blanks (fold, run), and its prefixes' patches.

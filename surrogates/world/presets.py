@@ -1,6 +1,6 @@
 """The networks' sizes, and the ways to train them. Any size goes with any recipe."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -32,6 +32,14 @@ class Size:
     batch: int
     steps: tuple[int, int]  # of each stage
     members: int  # of the ensemble behind a forecast
+    # Of stage 1, at most. With more, a large network learns its runs by heart: it forecasts new
+    # ones worse, and its members agree too well.
+    steps_per_run: int | None = None
+
+    def for_runs(self, count: int) -> "Size":
+        """With no more steps than suit so many training runs."""
+        first, second = self.steps
+        return replace(self, steps=(min(first, (self.steps_per_run or first) * count), second))
 
 
 def _log_spaced(count: int) -> tuple[int, ...]:
@@ -79,6 +87,7 @@ SIZES = {
         batch=16,
         steps=(40_000, 5_000),
         members=16,
+        steps_per_run=40,
     ),
     "paper": Size(
         side=64,

@@ -8,6 +8,7 @@ import msgspec
 import numpy as np
 import psutil
 import pytest
+import torch
 from scipy.stats import qmc
 
 from adapters.solvers import load
@@ -122,7 +123,7 @@ def test_live_run_is_stopped_through_the_server_within_its_tolerance(study, new,
 
 
 def test_model_that_a_gpu_trained_is_served_there_and_also_works_without(runs, new, tmp_path, gpu):
-    study = Study.open(stored(tmp_path, STUDY, runs))
+    study = Study.open(stored(tmp_path, STUDY.replace("world:\n", "world:\n  size: gpu\n"), runs))
     name = study.train().name
     on_gpu, on_cpu = loaded(study), Model.restore(*ModelStore(tmp_path).load(name), CPU)
     assert (
@@ -186,6 +187,17 @@ def test_geometry_that_no_bundled_solver_gives_has_to_be_named(runs, tmp_path):
     with pytest.raises(SteerError, match="mask="):
         study.forecast(NEW)
     assert "needs 11 more finished runs" in study.forecast(NEW, mask=moved[0].mask).reason
+
+
+def test_large_size_is_the_default_only_with_a_gpu_and_many_runs_and_its_steps_suit_them(study):
+    few, options = split_of(study)[0], study.spec.world.model_copy(update={"steps": None})
+    many, gpu = replace(few, runs=list(few.runs) * 7), torch.device("cuda")
+    setups = [
+        WorldSetup.of(runs, options, on) for runs, on in [(few, gpu), (many, CPU), (many, gpu)]
+    ]
+    assert [setup.settings.size for setup in setups] == ["cpu", "cpu", "gpu"]
+    assert [setup.design.size.for_runs(80).steps[0] for setup in setups] == [8000, 8000, 3200]
+    assert WorldSetup.of(many, study.spec.world, gpu).design.size.for_runs(1).steps[0] == 100
 
 
 def test_repeats_and_mirror_images_are_on_one_side_of_the_split(runs, tmp_path):

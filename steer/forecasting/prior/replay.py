@@ -1,5 +1,6 @@
 """What the prior would have done to a study's own finished runs, to compare a model with."""
 
+import random
 import time
 from functools import cache
 
@@ -16,8 +17,8 @@ from steer.stopping.rules import Experience
 from steer.stopping.rules.prior import PriorRule
 
 _MOST_JUDGED = 60  # runs, the latest
-_FIRST_JUDGED = 12  # after so many, it is given up if it is far behind
-_FAR_BEHIND = 0.12  # of a run
+_FIRST_JUDGED = 12  # after so many, it is given up if it is surely behind
+_SURELY = 2.5  # standard errors of its mean saving
 
 
 def saving(dataset: Dataset, experience: Experience, to_beat: float, seconds: float) -> float:
@@ -29,6 +30,7 @@ def saving(dataset: Dataset, experience: Experience, to_beat: float, seconds: fl
     problem, whole = dataset.problem, [run for run in dataset.runs if run.whole]
     judged = [run for run in dataset.runs if run.calibrates and not run.was_interrupted]
     judged = judged[-_MOST_JUDGED:]
+    random.Random(0).shuffle(judged)  # a sweep's first runs are no fair sample of it
     places = np.array([problem.coordinates(run.point) for run in whole])
     by_name = {run.name: run for run in whole}
 
@@ -52,7 +54,8 @@ def saving(dataset: Dataset, experience: Experience, to_beat: float, seconds: fl
         stop_at = run.until if audit.stop_at is None else audit.stop_at
         saved.append((run.until - stop_at) / (run.until - run.start))
         wrong += audit.wrong
-        is_far_behind = len(saved) >= _FIRST_JUDGED and np.mean(saved) < to_beat - _FAR_BEHIND
-        if is_far_behind or wrong > wrong_allowed(len(judged), dataset.risk):
+        at_best = np.mean(saved) + _SURELY * np.std(saved) / np.sqrt(len(saved))
+        is_behind = len(saved) >= _FIRST_JUDGED and at_best < to_beat
+        if is_behind or wrong > wrong_allowed(len(judged), dataset.risk):
             return 0.0
     return float(np.mean(saved))

@@ -20,6 +20,7 @@ from surrogates.world.presets import RECIPES, SIZES
 from surrogates.world.scene import Mirror, Scene
 
 CHECKPOINTS = 20  # each costs an ensemble for every calibration run
+RUNS_FOR_A_LARGE_MODEL = 100  # with fewer the small one is as good, and its forecasts need no GPU
 SIDES = range(4, 513)  # cells along either side of an image
 
 
@@ -86,8 +87,9 @@ class WorldSetup:
             given = options.mirror
             mirror = Reflection("yx".index(given.axis), given.negate, given.about)
         one_geometry = all(_same_solids(run.mask, runs[0].mask) for run in runs)
+        gains_from_size = device.type == "cuda" and len(runs) >= RUNS_FOR_A_LARGE_MODEL
         settings = WorldSettings(
-            size=options.size or ("cpu" if device.type == "cpu" else "gpu"),
+            size=options.size or ("gpu" if gains_from_size else "cpu"),
             recipe=options.recipe,
             steps=options.steps,
             sharpen=options.sharpen,
@@ -109,7 +111,7 @@ class WorldSetup:
         size = SIZES[settings.size]
         if settings.steps:
             second_stage = settings.steps * size.steps[1] // size.steps[0] + 1
-            size = replace(size, steps=(settings.steps, second_stage))
+            size = replace(size, steps=(settings.steps, second_stage), steps_per_run=None)
         return Design(
             size,
             RECIPES[settings.recipe],

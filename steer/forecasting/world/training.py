@@ -44,7 +44,9 @@ log = logging.getLogger("steer")
 def train(dataset: Dataset, job: TrainingJob) -> tuple[WorldModel, HeldOut]:
     began, setup = time.monotonic(), WorldSetup.of(dataset, job.world, job.device)
     problem, parts = setup.problem, split(dataset, setup)
-    network = WorldNetwork(replace(setup.design, sharpen=bool(parts.validation)), job.device)
+    size = setup.design.size.for_runs(len(parts.training))
+    design = replace(setup.design, size=size, sharpen=bool(parts.validation))
+    network = WorldNetwork(design, job.device)
     usual_mask = setup.scene(parts.held_out[0].gridded(problem)).mask.astype(float)
     model = WorldModel(problem, setup, network, Factors.ones(problem), usual_mask)
 
