@@ -105,9 +105,7 @@ class Budget:
 
     seconds: float = math.inf
     report: Callable[[float], None] = lambda share: None
-    # The share of its usual steps. A fit that goes on from another needs fewer. A network should
-    # also take smaller ones, by the same factor, or it forgets what it had learnt.
-    effort: float = 1.0
+    effort: float = 1.0  # the share of its usual steps; one that goes on from another needs fewer
 
     def steps(self, usual: int) -> Iterator[float]:
         """The share done before each step. Short of time, the same schedule takes fewer steps."""

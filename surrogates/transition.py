@@ -68,7 +68,7 @@ class Transition(Surrogate):
             given, wanted = drawn(BATCH)
             self.zero_grad()
             (self(given) - wanted).square().mean((1, 2)).sum().backward()
-            optimiser.step(RATE * budget.effort * (1 - done) ** 2)
+            optimiser.step(RATE * (1 - done) ** 2)
         self.step_error.copy_((self(before) - after).detach().abs().mean(1))
 
     def forecast(self, prefixes: Sequence[Runs]) -> list[Continuation]:

@@ -67,6 +67,7 @@ class Training:
         members = [np.flatnonzero(flags) for flags in learns]
         most_runs = max(map(len, members))
         for done in budget.steps(min(_BASE_STEPS + _STEPS_PER_RUN * most_runs, _MOST_STEPS)):
+            # Going on from an earlier fit at the whole rate, it would forget what it had learnt.
             rate = RATE * budget.effort * _rate_share(done)
             step(*self._drawn(members, random), torch.tensor(rate))
 
