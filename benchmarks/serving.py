@@ -81,13 +81,15 @@ def one_forecast(study: Path, curves: list[Curve]) -> str:
 
 
 def batching(study: Path, name: str, curves: list[Curve], device: str) -> str:
-    """Runs of all ages, each at three checkpoints in a row and then a fourth, which is timed."""
+    """Runs in order of age, each at three checkpoints and then at a fourth, which is timed."""
     model, rates = Model.restore(*ModelStore(study).load(name), devices.named(device)), []
     for size, batches in ((1, 33), (1024, 1)):
         caches = [{} for _ in range(size * batches)]
         for step in range(4):
             asked = [
-                RunSoFar(point, rows[: 25 * (n % 33 + step + 1) + 1], END, cache=cache)
+                RunSoFar(
+                    point, rows[: 25 * (33 * n // len(caches) + step + 1) + 1], END, cache=cache
+                )
                 for n, cache in enumerate(caches)
                 for point, rows in [curves[n % len(curves)]]
             ]

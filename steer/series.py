@@ -43,8 +43,8 @@ class Series:
 
     def numbers(self) -> "Series":
         """Without the rows that have a gap."""
-        finite = self.finite()
-        return self if finite.all() else self[finite]
+        has_none = all(np.isfinite(values).all() for values in self.values.values())
+        return self if has_none else self[self.finite()]
 
     def ending_at(self, end: float) -> "Series":
         """With a last row at `end`: interpolated if the rows go further, and else held."""

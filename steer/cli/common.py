@@ -12,7 +12,7 @@ import typer
 
 StudyFolder = Annotated[Path, typer.Argument(metavar="STUDY", help="The study's folder.")]
 Json = Annotated[bool, typer.Option("--json", help="End the output with one line of JSON.")]
-Device = Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N, for the networks.")]
+Device = Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N, for the models.")]
 ServerAddress = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Use this `steer serve`.")
 ]

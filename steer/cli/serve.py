@@ -39,8 +39,7 @@ def command(
             from steer.forecasting import devices
             from steer.serving.server import ForecastServer
 
-            chosen = devices.named(device)
-            server = ForecastServer(listener, chosen)
-            message = "serving on the %s; launch runs with --server %s"
-            logging.getLogger("steer").info(message, chosen, listener.address)
+            server = ForecastServer(listener, None if device == "auto" else devices.named(device))
+            message = "serving; launch runs with --server %s"
+            logging.getLogger("steer").info(message, listener.address)
             server.serve(lambda: not done.is_set())

@@ -157,11 +157,13 @@ class ForecastServer:
                 self._listener.send(sender, _refusal(ask, error))
             return
         model = names, loaded.stamp, id(loaded)
-        senders = list(asks)
-        size = _BATCH
-        for first in range(0, len(senders), size):
-            some = senders[first : first + size]
-            batch = [(asks[one], self._peers[one].run(asks[one], model)) for one in some]
+        runs = {sender: self._peers[sender].run(ask, model) for sender, ask in asks.items()}
+        # Each checkpoint in a batch has a cost of its own, so runs of one age go together.
+        start = loaded.model.problem.grid.start
+        senders = sorted(runs, key=lambda sender: _share_done(runs[sender], start))
+        for first in range(0, len(senders), _BATCH):
+            some = senders[first : first + _BATCH]
+            batch = [(asks[one], runs[one]) for one in some]
             for sender, reply in zip(some, _replies(loaded.model, batch), strict=True):
                 self._listener.send(sender, reply)
 
@@ -178,6 +180,11 @@ def _decoded(frames: Sequence[zmq.Frame]) -> protocol.Request:
         raise ValueError(f"a message is one frame of at most {protocol.MOST_BYTES >> 20} MiB")
     request: protocol.Request = unpack(frames[0].bytes, protocol.Request)
     return request
+
+
+def _share_done(run: RunSoFar, start: float) -> float:
+    has_begun = len(run.rows) and run.end > start
+    return float(run.rows.times[-1] - start) / (run.end - start) if has_begun else 0.0
 
 
 def _replies(model: Model, batch: Sequence[tuple[Ask, RunSoFar]]) -> list[Reply]:
