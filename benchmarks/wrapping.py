@@ -58,10 +58,12 @@ class Pair:
 def study_of(folder: Path, steps: int, runs: int) -> Path:
     """With finished runs, and with the folders of a bare and a wrapped run."""
     times, noise = np.arange(0.0, steps + 1, ROW_STEPS), np.random.default_rng(0)
-    finished = (
-        ({"Tq": heat}, Series(times, {"Temp": noise.normal(heat, 0.05, len(times))}))
-        for heat in np.linspace(1, 2, runs).tolist()
-    )
+
+    def like_lammps(heat: float) -> Series:
+        cooling = heat + (2 - heat) * np.exp(-times / 600)
+        return Series(times, {"Temp": cooling * noise.normal(1, 0.05, len(times))})
+
+    finished = (({"Tq": heat}, like_lammps(heat)) for heat in np.linspace(1, 2, runs).tolist())
     imported(folder, STUDY.format(steps=steps), finished)
     script = (Path(__file__).parents[1] / "examples/lammps/in.quench").read_text()
     for name in "bare", "wrapped":
@@ -111,7 +113,8 @@ def pair(study: Path, options: list[str], shared: psutil.Process | None) -> Pair
     # MPI's daemon outlives LAMMPS. The reaper counts the wrapped run's, and this the bare run's.
     bare_seconds += sum(collect(left.pid) for left in set(psutil.Process().children()) - others)
     said = (study / "wrapped/screen").read_text()
-    assert "too uncertain" in said and "no forecast" not in said, said[-2000:]
+    was_forecast = "too uncertain" in said or "looks unlike" in said
+    assert was_forecast and "no forecast" not in said, said[-500:]
     served = own_seconds(shared) - served
     return Pair(bare_seconds, wrapped_seconds, own, served, wall, most_bytes / 2**20)
 
@@ -179,7 +182,7 @@ def commands(root: Path) -> None:
     print(f"steer status on 10,000 runs: {first:.2f} s, and then {later:.2f} s")
 
 
-def main(what: str = "prior", count: str = "8") -> None:
+def main(what: str = "prior", count: str = "6") -> None:
     subprocess.run([sys.executable, "-m", "compileall", "-q", *PACKAGES], check=True)  # as pip does
     with tempfile.TemporaryDirectory() as folder:
         if what == "commands":

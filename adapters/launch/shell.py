@@ -119,7 +119,7 @@ def calls(launch: Launch) -> list[Call]:
 @contextlib.contextmanager
 def scripts_unchanged() -> Iterator[None]:
     """Within this, `calls` reads each launch and its scripts only once."""
-    token = _KNOWN_CALLS.set({})
+    token = _KNOWN_CALLS.set(_KNOWN_CALLS.get({}))
     try:
         yield
     finally:

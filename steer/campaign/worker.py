@@ -169,7 +169,7 @@ class Worker:
             prepared=time.time() - began,
         )
         with contextlib.chdir(work):
-            with scripts_unchanged():  # until the solver starts
+            with scripts_unchanged():
                 wrapper = Wrapper(self._study, spec, request, self._hooks(command, work))
             run, _ = wrapper.run(self._reaper)
         if run is None and self._interruption:

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 
 import adapters
 from adapters import STDOUT, Launch
+from adapters.launch.shell import scripts_unchanged
 from steer.errors import SteerError
 from steer.running import log_tail, result
 from steer.running.case import commands, fingerprinting
@@ -47,6 +48,7 @@ class Wrapper(Follower):
     All that can be refused is refused before the solver starts.
     """
 
+    @scripts_unchanged()  # until the solver starts
     def __init__(
         self, study: Path, spec: Spec, request: RunRequest, hooks: CampaignHooks | None = None
     ) -> None:
