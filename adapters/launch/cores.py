@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
 
@@ -33,8 +33,8 @@ class CoreRequest:
 
     ranks: int | None = None
     threads: int | None = None  # of each rank
-    total: int | None = None
-    starts_ranks: bool = False  # whether or not it says how many
+    total: int | None = None  # of cores, which may be more than ranks times threads
+    has_launcher: bool = False  # such as mpirun, whether or not that is told how many ranks
 
     @property
     def cores(self) -> int | None:
@@ -66,23 +66,34 @@ _WITHOUT_VALUE = re.compile(  # a launcher's options after which the program may
     r"|whole|kill-on-bad-exit|oversubscribe|allow-run-as-root|report-bindings|tag-output"
     r"|use-hwthread-cpus|prepend-rank|genvall)"
 )
+_WITH_A_NAME = re.compile(r"--((map|rank)-by|bind-to|launcher|bootstrap)")  # such as node or ssh
+_VARIABLE_OF_OPTIONS = re.compile(r"\$\{?\w*(OPT|FLAG|ARG|PARAM).*", re.IGNORECASE)
 _WITH_TWO_VALUES = re.compile(r"--?\w*mca|-g?env")
 _NEXT_PROGRAM = ":"  # as in mpirun -n 2 fluid : -n 1 solid
 
 # Those of solvers that have no adapter. The others are among their adapters' conventions.
 _SOLVER_OPTIONS = (
     CoreOptions(GROMACS.pattern, ranks="-ntmpi", threads="-ntomp", total="-nt"),
-    CoreOptions(r"starccm\+|comsol|mapdl|ansys\d+", ranks="-np"),
-    CoreOptions("cfx5solve", ranks="-part(itions?)?"),
+    CoreOptions(r"starccm\+|mapdl|ansys\d+", ranks="-np"),
+    CoreOptions("comsol", ranks="-nn", threads="-np"),
+    CoreOptions("cfx5solve", ranks="-part(ition)?"),
     CoreOptions(r"abaqus|abq\d+\w*", total="-?cpus"),
 )
 
 
 def core_request(launch: Launch, solver_options: Sequence[CoreOptions] = ()) -> CoreRequest:
-    """The request of the call that asks for the most cores."""
+    """The most cores that any call asks for, with the ranks and threads of the largest launcher.
+
+    The threads of a program before or after the launcher say nothing of its ranks' threads.
+    """
     options = (*solver_options, *_SOLVER_OPTIONS)
     requests = [_request_of(call, options) for call in calls(launch)]
-    return max(requests, key=lambda one: (one.cores or 1, one.starts_ranks), default=CoreRequest())
+    main = max(
+        requests,
+        key=lambda one: (one.has_launcher, one.cores or 1, one.ranks or 1),
+        default=CoreRequest(),
+    )
+    return replace(main, total=_largest(one.cores for one in requests))
 
 
 def command_lines(call: Call) -> tuple[tuple[str, ...], ...]:
@@ -101,30 +112,30 @@ def _request_of(call: Call, solver_options: Sequence[CoreOptions]) -> CoreReques
                 found.append(_of_launcher(name, arguments, call.folder))
             own = (options for options in solver_options if re.fullmatch(options.program, name))
             found += [_read(options, arguments) for options in own]
-
-    def largest(counts: Iterator[int | None]) -> int | None:
-        return max(filter(None, counts), default=None)
-
     return CoreRequest(
-        ranks=largest(one.ranks for one in found),
-        threads=largest(one.threads for one in found),
-        total=largest(one.total for one in found),
-        starts_ranks=any(one.starts_ranks for one in found),
+        ranks=_largest(one.ranks for one in found),
+        threads=_largest(one.threads for one in found),
+        total=_largest(one.total for one in found),
+        has_launcher=any(one.has_launcher for one in found),
     )
+
+
+def _largest(counts: Iterator[int | None]) -> int | None:
+    return max(filter(None, counts), default=None)
 
 
 def _of_launcher(name: str, arguments: Sequence[str], folder: Path) -> CoreRequest:
     options = next(one for one in _LAUNCHER_OPTIONS if re.fullmatch(one.program, name))
     parts = groupby(arguments, key=lambda word: word == _NEXT_PROGRAM)
-    programs = [_read(options, _before_program(list(words), folder)) for _, words in parts]
+    programs = [_read(options, before_program(list(words), folder)) for _, words in parts]
     return CoreRequest(
         ranks=sum(program.ranks or 0 for program in programs) or None,
         threads=max((program.threads or 0 for program in programs), default=0) or None,
-        starts_ranks=True,
+        has_launcher=True,
     )
 
 
-def _before_program(arguments: Sequence[str], folder: Path) -> Sequence[str]:
+def before_program(arguments: Sequence[str], folder: Path) -> Sequence[str]:
     """A launcher's own arguments, since its program may have a `-n` too."""
     values_to_come = 0
     for place, word in enumerate(arguments):
@@ -132,8 +143,11 @@ def _before_program(arguments: Sequence[str], folder: Path) -> Sequence[str]:
             is_whole = "=" in word or _WITHOUT_VALUE.fullmatch(word) or re.match(r"-\w\d", word)
             values_to_come = 2 if _WITH_TWO_VALUES.fullmatch(word) else 0 if is_whole else 1
             continue
-        may_be_program = values_to_come == 1 and arguments[place - 1].startswith("--")
-        is_name = arguments[place - 1] in NAMING_OPTIONS
+        if not values_to_come and _VARIABLE_OF_OPTIONS.fullmatch(word):
+            continue
+        option = arguments[place - 1]
+        may_be_program = values_to_come == 1 and option.startswith("--")
+        is_name = option in NAMING_OPTIONS or _WITH_A_NAME.fullmatch(option)
         if not values_to_come or (may_be_program and not is_name and find_program(word, folder)):
             return arguments[:place]
         values_to_come -= 1
@@ -151,4 +165,4 @@ def _read(options: CoreOptions, arguments: Sequence[str]) -> CoreRequest:
     groups = count(options.groups)
     in_groups = groups and groups * (count(options.ranks_per_group) or 1)
     ranks = count(options.ranks) or in_groups or count(options.ranks_per_group)
-    return CoreRequest(ranks, count(options.threads), count(options.total), bool(ranks))
+    return CoreRequest(ranks, count(options.threads), count(options.total))

@@ -17,6 +17,7 @@ from steer.campaign.run_template import srun_arguments
 from steer.running.case.commands import cores_asked_for
 
 _THREADS = "OMP_NUM_THREADS"
+_VISIBLE_GPUS_OF_HIP = "HIP_VISIBLE_DEVICES"  # with this, AMD's HIP would not read VISIBLE_GPUS
 _GROMACS_THREAD_OPTIONS = frozenset({"-nt", "-ntomp"})
 
 # Without these, every mpirun pins its ranks to the same first cores, or refuses to start.
@@ -41,12 +42,12 @@ _ASK_NO_BATCH_SYSTEM = {  # Open MPI gets the hosts of PBS and LSF through their
 def solver_environment(order: RunOrder, launch: Launch, host_file: Path) -> dict[str, str]:
     """Give the environment for one of a run's commands. `host_file` is written if it is needed."""
     needs, request = order.needs, cores_asked_for(launch)
-    threads = request.threads or (1 if request.starts_ranks else needs.cores)
+    cores_per_rank = max(needs.cores // (request.ranks or 1), 1)
+    threads = (request.threads or 1) if request.has_launcher else cores_per_rank
     environment = mpi.without_launcher_variables(os.environ)
     sruns = srun_arguments(launch)
     if sruns and "SLURM_JOB_ID" in environment:
-        cores_per_task = max(min(threads, needs.cores // (request.ranks or 1)), 1)
-        environment = slurm.for_own_steps(environment, order, sruns, cores_per_task)
+        environment = slurm.for_own_steps(environment, order, sruns, min(threads, cores_per_rank))
     else:
         environment = slurm.without_slurm_variables(environment)
     # Without steer's own ranks, a run may be given more cores than its host has, to span hosts.
@@ -54,6 +55,7 @@ def solver_environment(order: RunOrder, launch: Launch, host_file: Path) -> dict
         environment = _for_this_host_only(environment, needs.cores, host_file)
     if order.gpus or needs.gpus == 0:
         environment[VISIBLE_GPUS] = ",".join(order.gpus)
+        environment.pop(_VISIBLE_GPUS_OF_HIP, None)
     environment = _SHARE_THE_MACHINE | {_THREADS: str(threads)} | environment
     if _gives_gromacs_its_threads(launch):
         del environment[_THREADS]  # mdrun refuses to start if the two disagree

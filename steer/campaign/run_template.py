@@ -13,7 +13,7 @@ from pathlib import Path
 import adapters
 from adapters import Launch
 from adapters.launch import calls
-from adapters.launch.cores import command_lines
+from adapters.launch.cores import before_program, command_lines
 from steer.campaign import versions
 from steer.campaign.rendering import Renderer, Values, explaining_errors, int_if_whole
 from steer.campaign.resources import Needs
@@ -30,6 +30,8 @@ _LARGEST_TEXT_BYTES = 4 << 20  # a larger file is copied as it is
 _NAME_LENGTH = 16  # of a version
 _BASH = "bash", "-o", "pipefail", "-c"  # else a crash before `| tee` passes for an end
 _SHELL_SHEBANG = re.compile(r"#![^\n]*sh\b")
+_JINJA_VALUE = re.compile(r"\{\{.*?\}\}")
+_JINJA_STATEMENT = re.compile(r"\{%.*?%\}")
 _BEFORE_SCRIPT = r"(sh\s+(-\S+\s+)*|source\s+|(^|\s)\.\s+)"  # as in sh FILE, source FILE, . FILE
 
 
@@ -121,7 +123,7 @@ class RunTemplate:
             digests.note_copies((self._folder / path, folder / path) for path in copied)
 
     def srun_arguments(self) -> list[Sequence[str]]:
-        """Give the arguments of each srun in solver.command, before it is filled in."""
+        """Give the options of each srun in solver.command, before it is filled in."""
         return srun_arguments(Launch(self._folder, (*_BASH, self._command)))
 
     def save_copy(self) -> None:
@@ -274,14 +276,22 @@ class _TemplateFiles:
 
 
 def srun_arguments(launch: Launch) -> list[Sequence[str]]:
-    """Give the words after each srun in a command, and in the scripts that it calls."""
-    lines = dict.fromkeys(words for call in calls(launch) for words in command_lines(call))
+    """Give the options of each srun in a command, and in the scripts that it calls."""
+    lines = dict.fromkeys(
+        (words, call.folder) for call in calls(launch) for words in command_lines(call)
+    )
     return [
-        words[place + 1 :]
-        for words in lines
+        before_program(_without_jinja(words[place + 1 :]), folder)
+        for words, folder in lines
         for place, word in enumerate(words)
         if "srun" in (Path(part).name for part in os.path.expandvars(word).split()[:1])
     ]
+
+
+def _without_jinja(words: Sequence[str]) -> list[str]:
+    """Put a number in the place of each value that is yet to be filled in."""
+    line = _JINJA_VALUE.sub("1", _JINJA_STATEMENT.sub("\0", "\0".join(words)))
+    return list(filter(None, line.split("\0")))
 
 
 def _read_text(path: Path) -> str | None:

@@ -1,7 +1,6 @@
 """A worker does one run after another for the manager, through the same wrapper as `steer run`."""
 
 import contextlib
-import math
 import signal
 import time
 from collections.abc import Sequence
@@ -29,6 +28,7 @@ from steer.campaign.messages import (
     ToWorker,
     WorkerSetup,
 )
+from steer.campaign.queue_wait import QueueWait
 from steer.campaign.run_template import RunTemplate
 from steer.errors import SteerError
 from steer.running import log_tail
@@ -36,7 +36,7 @@ from steer.running.admission import Admission
 from steer.running.ending import Ending
 from steer.running.follower import POLL_SECONDS
 from steer.running.hooks import CampaignHooks
-from steer.running.process import job_steps, tree
+from steer.running.process import tree
 from steer.running.process.reaper_client import Reaper
 from steer.running.process.solver import INTERRUPTS, SolverProcess
 from steer.running.request import RunRequest
@@ -51,8 +51,7 @@ from steer.study.store import Store
 _PROGRESS_SECONDS = 1.0  # between two looks at a run's progress
 _ROOM_SECONDS = 1.0  # at least, between two trials of the disk, which take milliseconds
 _WAIT_SECONDS = 1.0  # at a time, for the manager's next message
-_QUEUE_LOOKS = 10  # at Slurm's queue, in a time-out's length without progress
-_QUEUED_SECONDS = 0.5  # a job step that started this long after its srun has waited
+_NO_PROGRESS = "share", 0.0
 
 
 class Worker:
@@ -67,10 +66,9 @@ class Worker:
         self._told_to_quit = False
         self._interruption = ""  # the signal, or the manager's reason, that ends this worker's run
         self._template: RunTemplate | None = None
-        self._progress: tuple[str, float] = "share", 0.0  # the run's, at the last look
+        self._progress = _NO_PROGRESS  # the run's, at the last look
         self._last_look = 0.0
         self._room_checked = 0.0
-        self._last_queue_look = 0.0
         self._last_progress = 0.0  # when it last changed
         for number in INTERRUPTS:
             is_ignored = signal.getsignal(number) == signal.SIG_IGN  # as under nohup
@@ -124,6 +122,8 @@ class Worker:
         self._launched = time.time()
         self._mesh_interruption = ""  # the signal that killed the reaper during solver.mesh
         self._prepared: list[Path] = []  # what the run's folder held before the solver started
+        self._queue = QueueWait()  # of the command that is running
+        self._queued_at_start = 0.0  # the seconds of that wait which came before any progress
         if self._reaper.process.poll() is not None:
             self._reaper.close()
             self._reaper = Reaper(detached=True)
@@ -156,9 +156,11 @@ class Worker:
         mesh = self._template.mesh(values)
         if mesh:
             self._mesh(mesh, work, self._hooks(mesh, work))
+            began += self._queue.seconds
+            self._queue = QueueWait()
         if spec.solver.keep is not None:
             self._prepared = list(work.rglob("*"))
-        self._progress = "share", 0.0
+        self._progress = _NO_PROGRESS
         self._last_progress = time.monotonic()
         request = RunRequest(
             order.point,
@@ -174,7 +176,17 @@ class Worker:
             run, _ = wrapper.run(self._reaper)
         if run is None and self._interruption:
             raise SteerError(self._interruption)
+        if run and self._queue.seconds:
+            run = replace(run, record=self._without_queue_wait(run.record))
+            recording.try_to_seal(Store(self._study), run)
         return run
+
+    def _without_queue_wait(self, record: Record) -> Record:
+        return replace(
+            record,
+            core_seconds=record.core_seconds - record.cores * self._queue.seconds,
+            start_up=max(record.start_up - self._queued_at_start, 0.0),
+        )
 
     def _hooks(self, command: tuple[str, ...], work: Path) -> CampaignHooks:
         order = self._order
@@ -192,6 +204,7 @@ class Worker:
         while process.running(POLL_SECONDS):
             if self._is_interrupted():
                 break
+            self._queue.look_if_due()
         if not process.left_nothing:
             process.end_all()
         process.release()
@@ -216,18 +229,24 @@ class Worker:
             self._manager.send(RunProgress(share))
         progress = _progress(share)
         if progress != self._progress:
-            self._progress = progress
-            self._last_progress = now
+            self._queue.note_progress()
+            self._last_progress = time.monotonic()
+        else:
+            self._queue.look_if_due()
+        if self._progress == _NO_PROGRESS:
+            self._queued_at_start = self._queue.seconds
+        self._progress = progress
         timeout = self._spec.solver.timeout
-        if not timeout:
-            return None
-        if now - max(self._last_progress, self._last_queue_look) > timeout / _QUEUE_LOOKS:
-            self._last_queue_look = now
-            self._last_progress = max(self._last_progress, now - _seconds_since_queued())
-        if now - self._last_progress > timeout:
+        if timeout and self._has_stalled_for(timeout):
             error = f"gave no new row for {timeout:g} s (solver.timeout), and was ended"
             return Ending(error=error)
         return None
+
+    def _has_stalled_for(self, seconds: float) -> bool:
+        if time.monotonic() - max(self._last_progress, self._queue.until) <= seconds:
+            return False
+        self._queue.look()  # the last look may have missed a wait
+        return time.monotonic() - self._queue.until > seconds
 
     def _unstarted_run(self, reason: str, folder: Path) -> Run:
         """Make the record of a run that ended before the wrapper had one."""
@@ -246,7 +265,7 @@ class Worker:
             end=self._spec.end(order.point),
             folder=str(folder / "work"),
             cores=cores,
-            core_seconds=cores * (time.time() - self._launched),
+            core_seconds=cores * (time.time() - self._launched - self._queue.seconds),
             campaign=self._recorded_allocation,
             log_tail=log_tail.of_log(folder / "log"),
         )
@@ -261,16 +280,3 @@ def _progress(share: float | None) -> tuple[str, float]:
     if share is None:
         return "bytes written", tree.bytes_written(tree.descendants(psutil.Process()))
     return "share", share
-
-
-def _seconds_since_queued() -> float:
-    """How long ago an srun of the command last waited in Slurm's queue, which is no stall."""
-    since = math.inf
-    for srun in tree.topmost(filter(tree.is_srun, tree.descendants(psutil.Process()))):
-        with contextlib.suppress(SteerError, psutil.Error):
-            step = job_steps.step_of(srun)
-            if step is None:
-                return 0.0
-            if step.started >= srun.create_time() + _QUEUED_SECONDS:
-                since = min(since, max(time.time() - step.started, 0.0))
-    return since

@@ -17,6 +17,7 @@ from steer.stopping.forecast import CheckpointForecast
 
 GATHER_SECONDS = 1.0  # rows wait this long for company, unless a question needs them
 REPEAT_SECONDS = 10.0  # a question dies with the server that held it
+_KEYS_SECONDS = 0.5  # between two looks for the keys of a server that is still starting
 PATIENCE = 30.0  # seconds; a server imports torch and loads a model before its first answer
 _POLL_SECONDS = 0.02
 
@@ -71,7 +72,7 @@ class Client:
         self._count, self._unsent = count, True
         if self._owed_since is None:
             self._owed_since = time.monotonic()
-            self._repeat_at = self._owed_since + REPEAT_SECONDS
+            self._repeat_at = self._owed_since + self._repeat_seconds
         if forget_earlier:
             self._last_stale = self._serial
         self._flush()
@@ -121,12 +122,17 @@ class Client:
     def _repeat_if_unanswered(self) -> None:
         if self._owed_since is None or time.monotonic() < self._repeat_at:
             return
-        self._repeat_at, self._unsent = time.monotonic() + REPEAT_SECONDS, True
         found = self._find_keys()
         if found != self._keys:
             self.socket.close()
             self._keys = found
             self.socket = self._connect()
+        self._repeat_at, self._unsent = time.monotonic() + self._repeat_seconds, True
+
+    @property
+    def _repeat_seconds(self) -> float:
+        lacks_keys = protocol.over_tcp(self._address) and not self._keys
+        return _KEYS_SECONDS if lacks_keys else REPEAT_SECONDS
 
     def _flush(self) -> None:
         """Send what the queue has room for; the rest waits for the next call."""

@@ -83,6 +83,22 @@ def test_refused_question_is_repeated_until_the_server_serves_the_study(
     eventually(lambda: isinstance(client.receive(1), protocol.Answered))
 
 
+def test_run_that_starts_before_the_server_has_written_its_keys_finds_them(
+    toy, context, live, monkeypatch
+):
+    monkeypatch.setattr("steer.serving.client.REPEAT_SECONDS", 1e6)
+    _, address = serving(live, toy, "--bind", "tcp://127.0.0.1:*")
+    (toy / keys.FOLDER).rename(toy / "later")
+    client = client_of(context, address, toy)
+    client.update(ROWS[:31], 0)
+    client.ask(31)
+    assert client.receive() is None
+
+    (toy / "later").rename(toy / keys.FOLDER)
+
+    assert isinstance(client.receive(90), protocol.Answered)
+
+
 def test_tcp_lets_in_only_a_studys_own_key_and_only_to_that_study(toy, tmp_path, context, live):
     other = shutil.copytree(toy, tmp_path / "other")
     _, address = serving(live, toy, other, "--bind", "tcp://127.0.0.1:*")

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 from steer.campaign import resources
 from steer.campaign.resources import Equipment, Needs
+from steer.errors import SteerError
 
 if TYPE_CHECKING:
     from steer.campaign.messages import FromWorker, RunOrder, ToWorker, WorkerSetup
@@ -62,6 +63,16 @@ class Executor(ABC):
     @abstractmethod
     def start(self, setup: WorkerSetup, template: RunTemplate) -> None:
         """Set the attributes that describe the hosts, and keep `setup` for every worker."""
+
+    def _refuse_stray_steps(self, template: RunTemplate) -> None:
+        """Refuse a command's srun where steer, and not Slurm, shares out a job's hosts or GPUs."""
+        shares_out = self.remote or self.runs_have_gpus
+        if shares_out and "SLURM_JOB_ID" in os.environ and template.srun_arguments():
+            raise SteerError(
+                "solver.command calls srun, and steer itself was started by mpiexec or srun, so "
+                "Slurm would give a run the cores and GPUs of another. Start steer directly in "
+                "the job, or use mpirun in solver.command"
+            )
 
     def completed(self, needs: Needs) -> Needs:
         """Give what a run is to have, where study.yaml leaves that open."""

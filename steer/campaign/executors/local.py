@@ -48,6 +48,7 @@ class LocalExecutor(Executor):
         here = socket.gethostname()
         self.hosts = [here] * (self.cores or len(os.sched_getaffinity(0)))
         self.runs_have_gpus = template.gives_gpus
+        self._refuse_stray_steps(template)
         if template.needs_equipment:
             self.equipment = {here: machine.equipment()}
 

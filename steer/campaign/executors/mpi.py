@@ -169,6 +169,7 @@ class MpiExecutor(Executor):
         self.hosts = [worker.host for worker in self._workers]
         self.remote = set(self.hosts) != {socket.gethostname()}
         self.runs_have_gpus = template.gives_gpus
+        self._refuse_stray_steps(template)
         if template.needs_equipment:
             self._ask_for_equipment()
 

@@ -166,13 +166,26 @@ def test_run_that_can_never_fit_the_job_is_refused(shell_study, slurm, solver, c
     assert message in output_of(process, code=2) and not Store(study).records()
 
 
-def test_wait_in_sruns_queue_is_no_time_out_but_a_stall_after_it_is(shell_study, slurm):
+@pytest.mark.parametrize("launcher", ["srun -n1", "mpiexec --oversubscribe -n 3"])
+def test_srun_is_refused_where_slurm_does_not_know_a_runs_gpus(shell_study, slurm, needs, launcher):
+    needs("mpiexec")
+    study = shell_study("srun solver", "gpus: 1", points="a\n1\n")
+
+    process = allocated(slurm, "-N1 -n3 --gpus=2", *launcher.split(), *STEER, *sweep(study))
+
+    assert "Start steer directly" in output_of(process, code=2) and not Store(study).records()
+
+
+def test_wait_in_sruns_queue_is_no_core_time_or_time_out_but_a_stall_after_it_is(
+    shell_study, slurm
+):
     command = "srun --mem=1000 sleep {{ 1000 if a == 2 else 0 }} && ROWS"
-    study = shell_study(command, "timeout: 3s", points="a\n1\n2\n")
+    mesh = "mesh: test {{ a }} != 3 || srun --mem=1000 true"
+    study = shell_study(command, f"timeout: 3s\n{mesh}", points="a\n1\n2\n3\n")
     blocker = "srun --exact -n1 --mem=1000 sh -c 'touch held; until test -e go; do sleep .1; done'"
     campaign = shlex.join(map(str, [*STEER, *sweep(study)]))
     script = f"cd {study}; {blocker} & until test -e held; do sleep .1; done; {campaign}"
-    process = allocated(slurm, "-n3 --mem=1000", "bash", "-c", script)
+    process = allocated(slurm, "-N1 -n4 --mem=1000", "bash", "-c", script)
 
     def queued_for_longer_than_the_time_out():
         runs = Store(study).records()
@@ -182,8 +195,12 @@ def test_wait_in_sruns_queue_is_no_time_out_but_a_stall_after_it_is(shell_study,
     (study / "go").touch()
 
     output_of(process)
-    (stalled,) = (run for run in Store(study).records() if run.parameters["a"] == 2)
-    assert completed(study) == [1] and "solver.timeout" in stalled.reason
+    quick, stalled, meshed = sorted(Store(study).records(), key=lambda run: run.parameters["a"])
+    assert completed(study) == [1, 3] and "solver.timeout" in stalled.reason
+    assert stalled.core_seconds > 3
+    for run in (quick, stalled):
+        assert run.start_up <= run.core_seconds < run.ended - run.launched - 2
+    assert meshed.prepared < meshed.launched - quick.launched - 1
 
 
 SOLVER = shlex.join([*TOY, "75", "0.4"])
