@@ -11,7 +11,7 @@ from adapters.reading.finished import read_run
 from adapters.reading.join import find_column, matching_rows
 from adapters.reading.others import Headers, OtherBatch, OtherColumns, OtherRows, namesakes
 from adapters.reading.watch import Watch
-from adapters.registry import adapter_for_format, all_conventions, find_adapter
+from adapters.registry import adapter_for_case, adapter_for_format, all_conventions, find_adapter
 from adapters.rows import (
     AdapterError,
     Array,
@@ -57,6 +57,7 @@ __all__ = [
     "UntimedFrames",
     "Watch",
     "WholeFormat",
+    "adapter_for_case",
     "adapter_for_format",
     "all_conventions",
     "counts_iterations",

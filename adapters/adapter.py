@@ -1,10 +1,12 @@
 """The interface behind which all knowledge of a particular solver lies."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from adapters.conventions import Conventions
+from adapters.fields.mesh import ExportFrame
+from adapters.fields.reader import FrameReader
 from adapters.formats import FilePlace, Parser, WholeFormat
 from adapters.interest import Interest, interest_by_name
 from adapters.launch import Call, Launch, calls, in_turn
@@ -116,6 +118,22 @@ class Adapter:
         before `since`, in seconds since 1970, is another run's.
         """
         return None
+
+    # Its fields
+
+    case_ending = ""  # of the file that names a case, if `write_case` writes one
+
+    def frame_reader(self, launch: Launch, fields: Sequence[str]) -> FrameReader | None:
+        """The reader of these fields, if they are neither in `whole_formats` nor in VTK files."""
+        return None
+
+    def field_names(self, finished: Path) -> tuple[str, ...]:
+        """The fields that such a reader would find in a finished run's folder."""
+        return ()
+
+    def write_case(self, out: Path, mesh: Path, frames: Iterable[ExportFrame]) -> None:
+        """Writes frames in the solver's own format. `mesh` is the folder of `Mesh.save`."""
+        raise NotImplementedError
 
     # Reading its settings
 

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from adapters import limits
 from adapters.cells import counts_iterations, find_name, time_among
+from adapters.fields.mesh import Mesh
 from adapters.left_out import Tally
 from adapters.rows import AdapterError, Array, Frames
 
@@ -48,6 +49,7 @@ class Chunk:
     any_case: bool = False  # people typed the names, so their letter case may vary
     clock: "type[FrameClock] | None" = None  # it is one frame, which this has yet to give a time
     refusal: str = ""  # the line and the reason, if no column of this table may be used
+    mesh: Mesh | None = None  # as in `Rows`
 
     @property
     def rows(self) -> int:

@@ -62,6 +62,11 @@ def adapter_for_format(format: str) -> str:
     return _TABLE.name
 
 
+def adapter_for_case(ending: str) -> Adapter | None:
+    """The adapter that writes a case whose file has this ending."""
+    return next((one for one in adapters() if ending and one.case_ending == ending), None)
+
+
 @cache
 def adapters() -> tuple[Adapter, ...]:
     """A package that fails to load only matters to a study that names it."""

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adapters import limits
+from adapters.fields.mesh import Mesh
 
 Array = NDArray[np.float64]
 
@@ -69,6 +70,7 @@ class Rows:
     mask: NDArray[np.bool_] | None = None  # a field's own axes; true in solids
     time_column: str = ""  # the column that the times came from, as spelt in the file
     left_out: tuple[LeftOut, ...] = ()  # of a finished run; for a live one, ask its `Watch`
+    mesh: Mesh | None = None  # of fields that are on their own points, and not on a grid
 
 
 @dataclass(frozen=True)
@@ -77,6 +79,7 @@ class Frames:
 
     step_size: float | None = None  # the time of one step, for when no report file gives it
     grid: int = 64  # cells along the longer side
+    on_mesh: bool = False  # a field stays on its own points, and there is no grid
 
     def __post_init__(self) -> None:
         if self.step_size is not None and not 0 < self.step_size < math.inf:

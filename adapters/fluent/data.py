@@ -16,6 +16,7 @@ from adapters import limits
 from adapters.cells import find_name, usable
 from adapters.fluent.clock import FLOW_TIME, STEP
 from adapters.fluent.grid import ImageGrid, NoGrid, check_size
+from adapters.fluent.mesh import CHANGED_MESH, PointMesh
 from adapters.formats import Chunk, FilePlace, Unfinished, WholeFormat
 from adapters.rows import AdapterError, Array, Frames
 from adapters.tables.hdf5 import Hdf5
@@ -29,12 +30,12 @@ _SOLID_ZONE = re.compile(r"^\(39 \((\d+) solid ", re.MULTILINE)
 
 
 class DataFiles(WholeFormat):
-    """Reads a series of .dat.h5 files in two dimensions, and puts each on the grid."""
+    """Reads a series of .dat.h5 files in two dimensions, each on the grid or in its own cells."""
 
     def __init__(self, time_column: str | None, frames: Frames) -> None:
         super().__init__(time_column, frames)
         self._centres: Array = np.empty((0, 0))
-        self._grid: ImageGrid | None = None
+        self._grid: ImageGrid | PointMesh | None = None
 
     @classmethod
     def claims(cls, path: Path, head: bytes) -> bool:
@@ -85,17 +86,21 @@ class DataFiles(WholeFormat):
                 name: grid.sample(usable(_gathered(sections, cells)))[None]
                 for name, sections in scalars.items()
             }
-        yield Chunk(_FORMAT, {**times, **fields}, axis, mask=grid.mask)
+        mesh = grid if isinstance(grid, PointMesh) else None
+        yield Chunk(_FORMAT, {**times, **fields}, axis, mask=grid.mask, mesh=mesh)
 
-    def _grid_for(self, path: Path, case_path: Path) -> ImageGrid:
+    def _grid_for(self, path: Path, case_path: Path) -> ImageGrid | PointMesh:
         try:
             with _opened(case_path) as case:
                 centres, solid = _cell_centres(case), _solid_cells(case)
             if self._grid is None or not np.array_equal(centres, self._centres):
-                self._grid, self._centres = (
-                    ImageGrid(centres, True, self.frames.grid, solid),
-                    centres,
-                )
+                if not self.frames.on_mesh:
+                    self._grid = ImageGrid(centres, True, self.frames.grid, solid)
+                elif self._grid:
+                    raise NoGrid(CHANGED_MESH)
+                else:
+                    self._grid = PointMesh(centres, True, solid=solid)
+                self._centres = centres
         except NoGrid as problem:
             raise AdapterError(f"{path}: {problem}") from None
         return self._grid

@@ -16,6 +16,7 @@ from adapters import limits
 from adapters.cells import find_name, numbers, usable
 from adapters.fluent.clock import FLOW_TIME, STEP, ReportClock
 from adapters.fluent.grid import ImageGrid, NoGrid, check_size
+from adapters.fluent.mesh import CHANGED_MESH, PointMesh
 from adapters.formats import Chunk, Unfinished, WholeFormat, frame_number
 from adapters.rows import AdapterError, Array, Frames
 
@@ -25,6 +26,7 @@ _COORDINATES = ("x-coordinate", "y-coordinate", "z-coordinate")
 
 _FORMAT = "fluent-ascii"
 _ITERATION = "Iteration"
+_VOLUME = "cell-volume"
 
 
 @dataclass(frozen=True)
@@ -103,14 +105,14 @@ def _parse_by_line(path: Path, header: ExportHeader, text: str) -> Array:
 
 
 class Exports(WholeFormat):
-    """Reads a numbered series of ASCII exports, and puts each on the grid."""
+    """Reads a numbered series of ASCII exports, each on the grid or on its own points."""
 
     clock = ReportClock
 
     def __init__(self, time_column: str | None, frames: Frames) -> None:
         super().__init__(time_column, frames)
         self._points: Array = np.empty((0, 0))  # of the last frame, sorted
-        self._grid: ImageGrid | None = None
+        self._grid: ImageGrid | PointMesh | None = None
         self._refused = False
 
     @classmethod
@@ -139,8 +141,8 @@ class Exports(WholeFormat):
             header = _whole_header(path)
             yield self._without_fields(path, header).header_only()
             if not self._refused:
-                points, rows = _sorted(header, _whole_rows(path, header))
-                yield self._frame(path, header, rows, self._grid_for(path, header, points, last))
+                _, rows = _sorted(header, _whole_rows(path, header))
+                yield self._frame(path, header, rows, self._grid_for(path, header, rows, last))
         except NoGrid as problem:
             self._refused = True  # the rest of the series is no better
             raise AdapterError(f"{path}: {problem}") from None
@@ -148,8 +150,11 @@ class Exports(WholeFormat):
             if not last or self._grid is None:  # a run may well end in the middle of a frame
                 raise
 
-    def _grid_for(self, path: Path, header: ExportHeader, points: Array, last: bool) -> ImageGrid:
+    def _grid_for(
+        self, path: Path, header: ExportHeader, rows: Array, last: bool
+    ) -> ImageGrid | PointMesh:
         """The grid for a closed frame: that of the last, unless the mesh has changed."""
+        points = rows[:, header.coordinates]
         if self._grid and np.array_equal(points, self._points):
             return self._grid
         if self._grid and len(points) != len(self._points):
@@ -160,14 +165,23 @@ class Exports(WholeFormat):
                     "the frame before it has only some of its points, and may have been cut "
                     "short; remove that frame or, if the mesh adapts, export cell centres"
                 )
-        self._grid = ImageGrid(points, header.centres, self.frames.grid)
+        if not self.frames.on_mesh:
+            self._grid = ImageGrid(points, header.centres, self.frames.grid)
+        elif self._grid:
+            raise NoGrid(CHANGED_MESH)
+        else:
+            volumes = rows[:, header.fields[_VOLUME]] if _VOLUME in header.fields else None
+            self._grid = PointMesh(points, header.centres, volumes)
         self._points = points
         return self._grid
 
-    def _frame(self, path: Path, header: ExportHeader, rows: Array, grid: ImageGrid) -> Chunk:
+    def _frame(
+        self, path: Path, header: ExportHeader, rows: Array, grid: ImageGrid | PointMesh
+    ) -> Chunk:
         bare = self._without_fields(path, header)
         fields = {name: grid.sample(rows[:, i])[None] for name, i in header.fields.items()}
-        return replace(bare, data={**bare.data, **fields}, mask=grid.mask)
+        mesh = grid if isinstance(grid, PointMesh) else None
+        return replace(bare, data={**bare.data, **fields}, mask=grid.mask, mesh=mesh)
 
     def _without_fields(self, path: Path, header: ExportHeader) -> Chunk:
         """The frame without its fields' values. Fluent writes a flow time with a decimal point."""

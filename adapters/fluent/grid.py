@@ -27,6 +27,7 @@ _GAP = 3.0  # a space between points this many times the spaces around it has no
 _OUTLINE = 0.6  # with more than this share of its points on its hull, a set is a curve
 _SLACK = 1e-6  # of a cell's size, by which a target may lie outside the mesh
 _WINDOW = 5  # segments of a line, whose median length is the size of their cells
+_CORNER = 0.25  # of a turn: the sharpest corner that a domain is taken to have
 _FEW = 50  # points, of which any share may be on the hull
 
 
@@ -44,9 +45,7 @@ class ImageGrid:
         `centres` says that they are cells' centres, and not nodes. `solid` marks those that are
         known to be in solids.
         """
-        check_size(len(points))
-        if not np.isfinite(points).all():
-            raise NoGrid("a coordinate is not a number; export it again")
+        check_points(points)
         flat = _flatten(points)
         self._fluid = np.ones(len(points), dtype=bool) if solid is None else ~solid
         distinct, self._distinct_of = _distinct(flat[self._fluid])
@@ -60,6 +59,9 @@ class ImageGrid:
         nearest_covered = np.flatnonzero(covered)[_nearest(targets[covered], targets)]
         self._corners, self._shares = found.corners[nearest_covered], found.shares[nearest_covered]
         self.mask = None if covered.all() else ~covered.reshape(self._shape)
+        # For each cell of the grid, the nearest of the fluid's points; -1 in a solid.
+        nearest = np.where(covered, _nearest(flat[self._fluid], targets), -1)
+        self.nearest = nearest.reshape(self._shape)
 
     def sample(self, values: Array) -> Array:
         """The points' values as an image.
@@ -72,6 +74,12 @@ class ImageGrid:
         means = np.bincount(self._distinct_of, values) / np.bincount(self._distinct_of)
         field: Array = (means[self._corners] * self._shares).sum(axis=1).reshape(self._shape)
         return field
+
+
+def check_points(points: Array) -> None:
+    check_size(len(points))
+    if not np.isfinite(points).all():
+        raise NoGrid("a coordinate is not a number; export it again")
 
 
 def check_size(points: int) -> None:
@@ -122,7 +130,10 @@ def _flatten(points: Array) -> Array:
     if not len(spanned):
         raise NoGrid("it holds a single point; write a report file for it")
     if len(spanned) > 2:
-        raise NoGrid("its points are not in one plane; export one plane or one line to a series")
+        raise NoGrid(
+            "its points are not in one plane; export one plane or one line to a series or, for "
+            "a `field`, export cell-volume with it"
+        )
     return points @ _axes_within(spanned).T
 
 
@@ -185,9 +196,7 @@ def weights(points: Array, targets: Array, centres: bool) -> Weights:
 
     span = _segments if points.shape[1] == 1 else _triangles
     simplices, radii, found, shares = span(points, targets)
-    sizes = np.full(len(points), np.inf)  # the smallest radius that meets at each point
-    np.minimum.at(sizes, simplices, radii[:, None])
-    meshed = radii <= _GAP * sizes[simplices].max(axis=1)
+    sizes, meshed = _meshed(len(points), simplices, radii)
     inside = (found >= 0) & meshed[found]
     used = np.flatnonzero(np.isfinite(sizes))
     distances, nearest = KDTree(points[used]).query(targets)
@@ -197,6 +206,48 @@ def weights(points: Array, targets: Array, centres: bool) -> Weights:
         np.where(inside[:, None], shares, 1 / simplices.shape[1]),
         inside | (distances <= reach),
     )
+
+
+def _meshed(
+    points: int, simplices: NDArray[np.intp], radii: Array
+) -> tuple[Array, NDArray[np.bool_]]:
+    """The smallest radius that meets at each point, and which simplices span no hole."""
+    sizes = np.full(points, np.inf)
+    np.minimum.at(sizes, simplices, radii[:, None])
+    return sizes, radii <= _GAP * sizes[simplices].max(axis=1)
+
+
+def sizes_around(points: Array, centres: bool) -> Array:
+    """The area, or along a line the length, that is nearer to each point than to any other.
+
+    Cells' `centres` stop short of the domain's edge, so those beside it get as much again outwards.
+    """
+    flat = _flatten(points)
+    distinct, distinct_of = _distinct(flat)
+    span = _segments if flat.shape[1] == 1 else _triangles
+    simplices, radii, _, _ = span(distinct, distinct[:1])
+    simplices = simplices[_meshed(len(distinct), simplices, radii)[1]]
+    parts, turns = _parts_at_corners(distinct[simplices])
+    sizes = np.bincount(simplices.ravel(), parts.ravel(), len(distinct)).clip(0)
+    if centres:
+        sizes /= np.bincount(simplices.ravel(), turns.ravel(), len(distinct)).clip(_CORNER)
+    shared: Array = (sizes / np.bincount(distinct_of))[distinct_of]
+    return shared
+
+
+def _parts_at_corners(corners: Array) -> tuple[Array, Array]:
+    """As simplex, corner: the part that is nearest to it, and its angle as a share of a turn."""
+    ahead, behind = np.roll(corners, -1, axis=1) - corners, np.roll(corners, 1, axis=1) - corners
+    if corners.shape[2] == 1:
+        return np.abs(ahead[..., 0]) / 2, np.full(corners.shape[:2], 0.5)
+    doubled_area = np.abs(ahead[..., 0] * behind[..., 1] - ahead[..., 1] * behind[..., 0])
+    along = (ahead * behind).sum(axis=2)
+    cotangents = along / doubled_area
+    parts = (
+        np.square(ahead).sum(axis=2) * np.roll(cotangents, 1, axis=1)
+        + np.square(behind).sum(axis=2) * np.roll(cotangents, -1, axis=1)
+    ) / 8
+    return parts, np.arctan2(doubled_area, along) / (2 * np.pi)
 
 
 # The simplices, their circumradii, each target's simplex or -1, and its barycentric coordinates.

@@ -2,15 +2,17 @@
 
 import glob
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 from adapters.adapter import STDOUT, Adapter, Average, LogState
+from adapters.fields.mesh import ExportFrame
 from adapters.formats import FilePlace
 from adapters.interest import Interest
 from adapters.launch import Launch, in_turn
-from adapters.openfoam import logs, output, settings, stop
+from adapters.openfoam import case_export, logs, output, settings, stop
 from adapters.openfoam.dictionary import control_dict
+from adapters.openfoam.fields import TimeFolders, latest_fields
 from adapters.openfoam.inputs import CONVENTIONS, case_inputs, essence
 from adapters.openfoam.interest import interest
 from adapters.openfoam.log_rows import SolverLogParser
@@ -26,6 +28,7 @@ class OpenFoam(Adapter):
     timer_columns = ("ExecutionTime", "ClockTime")
     conventions = CONVENTIONS
     one_language = True
+    case_ending = ".foam"
 
     def recognises(self, launch: Launch) -> bool:
         results_only = not launch.command and (launch.folder / "postProcessing").is_dir()
@@ -53,6 +56,15 @@ class OpenFoam(Adapter):
 
     def interest(self, column: str, columns: Collection[str]) -> Interest:
         return interest(column, columns)
+
+    def frame_reader(self, launch: Launch, fields: Sequence[str]) -> TimeFolders:
+        return TimeFolders(case_folder(launch), fields)
+
+    def field_names(self, finished: Path) -> tuple[str, ...]:
+        return latest_fields(finished)
+
+    def write_case(self, out: Path, mesh: Path, frames: Iterable[ExportFrame]) -> None:
+        case_export.write_case(out, mesh, frames)
 
     def steady(self, launch: Launch) -> bool:
         return settings.is_steady(case_folder(launch))

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adapters.cells import find_name, usable, what_it_counts
+from adapters.fields.mesh import Mesh
 from adapters.formats import Chunk, HeldFrame
 from adapters.left_out import Replacements, Tally
 from adapters.reading.others import OtherColumns
@@ -55,6 +56,7 @@ class _SourceBuffer:
         self.untimed = False  # its last header had those columns and no time
         self.steady = False
         self.mask: NDArray[np.bool_] | None = None
+        self.mesh: Mesh | None = None
         self.batches: list[_RowBatch] = []
         self.left_out = Tally()
         self._replacements = Replacements(self.left_out)
@@ -133,6 +135,7 @@ class _SourceBuffer:
         self._header = tuple(chunk.data)
         if chunk.mask is not None:
             self.mask = chunk.mask
+        self.mesh = chunk.mesh
         gaps = np.diff(times, prepend=self._last_time)
         gaps[~(gaps > 0)] = np.inf
         self._last_time = times[-1]
@@ -316,6 +319,7 @@ class Join:
             steady=all(buffer.steady for buffer in buffers),
             mask=next((buffer.mask for buffer in buffers if buffer.mask is not None), None),
             time_column=buffers[0].axis or "",
+            mesh=buffers[0].mesh if len(buffers) == 1 else None,
         )
 
     def left_out(self, final: bool) -> list[LeftOut]:

@@ -68,7 +68,7 @@ def _left(problem: Problem, run: TrainingRun) -> Array:
     """The share of the run that a stop at each checkpoint saves; 0 where there can be none."""
     times = run.padded_times(problem)
     seen = problem.grid.rows_seen(times, run.end)[FIRST_CHECKPOINT:]
-    now = times[seen - 1]
+    now = run.heard_at(times[seen - 1])
     share = (run.until - now) / (run.until - problem.grid.start)
     left = np.zeros(len(problem.grid.lengths))
     left[FIRST_CHECKPOINT : FIRST_CHECKPOINT + len(now)] = np.where(now < run.not_before, 0, share)

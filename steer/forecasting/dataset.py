@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -11,6 +11,7 @@ from typing import Self
 import msgspec
 import numpy as np
 
+from adapters.fields.mesh import Cells
 from steer.errors import SteerError
 from steer.forecasting.gridded import GriddedRun
 from steer.forecasting.history import History
@@ -23,16 +24,35 @@ from steer.stopping.quantity import Quantity, extremes, range_over
 from steer.stopping.rules import Experience
 from steer.stopping.rules.calibrated import FEWEST_RUNS, CalibratedRule
 from steer.study import curves, today
+from steer.study.frames import FEWEST_FRAMES, RunFrames, frames_seen
 from steer.study.record import Run
 from steer.study.spec import Spec
 from steer.study.store import Store
 
 _ROUNDING = 1e-6  # of a run's length
+_LATEST_FIRST_FRAME = 0.5  # of a whole run; the solver may have removed its earlier frames
 _STILL_GROWING = 3  # times its largest size before, in a run's last tenth
 _RUNAWAY = 30  # times the size of all runs that are not still growing
 _STUCK = 1e6  # times the size that three quarters of the runs stay below
 
 log = logging.getLogger("steer")
+
+
+@dataclass(frozen=True)
+class StoredFrames:
+    """A run's fields on its mesh, which stay on disk."""
+
+    frames: RunFrames
+    fields: Mapping[str, str]  # by quantity
+    mesh: str  # its digest
+    extremes: Series  # the lowest and highest value in each frame that has only numbers
+
+    @property
+    def times(self) -> Array:
+        return self.extremes.times
+
+    def of(self, quantity: str) -> Iterator[Cells]:
+        return (self.frames.values(time, self.fields[quantity]) for time in self.times)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,12 +69,25 @@ class TrainingRun(RunSoFar):
     not_before: float = -np.inf  # by stopping.after alone, which holds for every run alike
     # Reads its rows, if its fields stay on disk. `rows` then hold each frame's two extremes.
     read_rows: Callable[[], Series] | None = None
+    stored_frames: StoredFrames | None = None
 
     @property
     def until(self) -> float:
         """Where the solver ended by itself, as far as that counts for a saving."""
         last = float(self.rows.times[-1]) if self.whole else self.end
         return last if self.steady else min(self.end, last)
+
+    @property
+    def times_to_its_end(self) -> Array:
+        """Those of a whole run's rows before its end, and then that."""
+        return np.append(self.rows.times[self.rows.times < self.end - _slack(self)], self.end)
+
+    def heard_at(self, times: Array) -> Array:
+        """Where the solver is when steer has the rows of these times: they wait for a frame."""
+        if self.stored_frames is None:
+            return times
+        frames = self.stored_frames.times
+        return np.maximum(times, frames[[frames_seen(frames, time) - 1 for time in times]])
 
     def with_all_values(self) -> Self:
         return replace(self, rows=self.read_rows(), read_rows=None) if self.read_rows else self
@@ -105,7 +138,7 @@ def of_study(study: Path, spec: Spec, history: History) -> Dataset:
         if spec.surrogate == "world":
             read_rows = partial(_read_again, store, spec, history, run.name)
             run = replace(run, rows=_extremes_of_frames(run.rows), read_rows=read_rows)
-        runs.append(run)
+        runs += _with_frames(study, spec, run) if spec.fields else [run]
     return _dataset(spec, history, _sifted(history, runs))
 
 
@@ -166,6 +199,7 @@ def _training_run(spec: Spec, history: History, run: Run) -> TrainingRun:
         start=new.start,
         earliest=max(new.earliest, waited_until),
         allowed=new.allowed,
+        fields=new.fields,
         name=record.run,
         shapes={name: one.shape[1:] for name, one in rows.values.items()},
         whole=record.run in history.whole and not lost_a_value,
@@ -175,6 +209,24 @@ def _training_run(spec: Spec, history: History, run: Run) -> TrainingRun:
         steady=record.is_steady,
         not_before=new.earliest,
     )
+
+
+def _with_frames(study: Path, spec: Spec, run: TrainingRun) -> list[TrainingRun]:
+    """The run with its fields on a mesh, unless it has too few frames."""
+    frames = RunFrames.of(study, run.name)
+    try:
+        extremes = frames.extremes(spec.fields).numbers()
+        latest = run.start + _LATEST_FIRST_FRAME * (run.end - run.start)
+        if not len(extremes) or (run.whole and len(extremes) < FEWEST_FRAMES):
+            raise SteerError(f"it has fewer than {FEWEST_FRAMES} frames of its fields")
+        if extremes.times[0] >= latest:
+            raise SteerError("its fields were written only in its second half")
+        stored = StoredFrames(frames, spec.fields, frames.mesh_digest(), extremes)
+        frames.meshes.check(stored.mesh)
+    except SteerError as error:
+        log.warning("leaving out %s: %s", run.name, error)
+        return []
+    return [replace(run, stored_frames=stored)]
 
 
 def _extremes_of_frames(rows: Series) -> Series:
@@ -232,11 +284,10 @@ def problem_of(spec: Spec, start: float, runs: Sequence[TrainingRun]) -> Problem
     whole, stated = [run for run in runs if run.whole], spec.problem(start)
     if not whole:
         return stated
-    times = [np.append(r.rows.times[r.rows.times < r.end - _slack(r)], r.end) for r in whole]
     return Problem(
         tuple(_typical(spec, name, whole, start) for name in spec.quantities),
         tuple(_spanning(scale, runs) for scale in stated.scales),
-        Grid.fitting(start, times),
+        Grid.fitting(start, [run.times_to_its_end for run in whole]),
         whole[0].shapes,
     )
 
@@ -249,7 +300,8 @@ def _typical(spec: Spec, name: str, whole: Sequence[TrainingRun], start: float) 
     """With the median of the runs' own tolerances."""
     curves = []
     for run in whole:
-        rows = run.rows[run.rows.times <= run.until + _slack(run)]
+        rows = run.stored_frames.extremes if run.stored_frames and name in run.fields else run.rows
+        rows = rows[rows.times <= run.until + _slack(run)]
         curves.append((rows.times, flat(rows.values[name])))
     quantity = spec.quantities[name].quantity(
         name,

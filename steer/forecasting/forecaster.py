@@ -16,6 +16,7 @@ from steer.forecasting.gridded import GriddedRun
 from steer.forecasting.model_store import Arrays
 from steer.series import Array, Series, flat, interpolate
 from steer.stopping.domain import Positions
+from steer.stopping.forecast import CellForecast
 from steer.stopping.measures import Hindsight
 from steer.stopping.problem import Problem
 from steer.stopping.quantity import Quantity
@@ -31,6 +32,9 @@ class RawForecast:
     expected_errors: tuple[float, ...]  # of each quantity, in tolerances
     spread: Mapping[str, Array]  # at each of those times, and maybe by cell: the shape of its band
     answers: Mapping[str, float] = field(default_factory=dict)  # those that were forecast apart
+    # Of fields on a mesh, whose means are in `rest`: what `% of value` is a share of, and cells.
+    sizes: Mapping[str, float] = field(default_factory=dict)
+    cells: CellForecast | None = None
 
 
 class Forecaster(ABC):

@@ -27,6 +27,7 @@ class GriddedRun:
     seen: NDArray[np.int64]  # how many rows it had, at each checkpoint that it has reached
     mask: Array | None
     cache: dict[Any, Any]
+    frames: Series | None = None  # as in `RunSoFar`
 
     @classmethod
     def of(cls, problem: Problem, run: RunSoFar) -> Self:
@@ -45,7 +46,17 @@ class GriddedRun:
             curves.append(_answers_so_far(quantity, rows, reached, window, known))
         seen = grid.rows_seen(rows.times, run.end)
         coordinates = problem.coordinates(run.point)
-        return cls(run.point, coordinates, rows, times, tuple(curves), seen, run.mask, run.cache)
+        return cls(
+            run.point,
+            coordinates,
+            rows,
+            times,
+            tuple(curves),
+            seen,
+            run.mask,
+            run.cache,
+            run.frames,
+        )
 
     @property
     def checkpoint(self) -> int:

@@ -160,7 +160,7 @@ def review_case(spec: Spec, records: Sequence[Record], case: int) -> History:
     pause = _last_pause(of_own_models, spec)
     of_the_prior = [r for r in usable if r.random_audit and r.rule == PriorRule.name]
     tried = [record for record in usable if record.rule == PriorRule.name and record.has_result]
-    has_fields = spec.surrogate == "world" or any(record.has_fields for record in usable[-1:])
+    has_images = spec.surrogate == "world" or any(record.has_fields for record in usable[-1:])
 
     # Quick runs end first, and are no fair sample until the slow ones before them have ended too.
     still_going = (r.launched for r in records if r.status == "running" and r.bound_to_finish)
@@ -182,7 +182,7 @@ def review_case(spec: Spec, records: Sequence[Record], case: int) -> History:
             spec.stopping.audit,
             spec.behaviour,
             skip=spec.stopping.skip,
-            prior=spec.stopping.prior and not has_fields,
+            prior=spec.stopping.prior and not (has_images or spec.fields),
             usable_runs=len(usable),
             free_runs=sum(record.run in ours and not record.bound_to_finish for record in records),
             whole_runs=len(whole),

@@ -10,6 +10,7 @@ import torch
 from steer.forecasting.blend.forecaster import Blend
 from steer.forecasting.forecaster import Forecaster, RawForecast
 from steer.forecasting.gridded import GriddedRun, batch_size
+from steer.forecasting.mesh.forecaster import MeshForecaster
 from steer.forecasting.model_store import TABLE, Arrays, ModelMetadata, under
 from steer.forecasting.world.forecaster import WorldModel
 from steer.series import Array, flat, joined
@@ -20,7 +21,9 @@ from steer.stopping.forecast import CheckpointForecast
 from steer.stopping.problem import Problem, RunSoFar
 from surrogates.device import CPU, one_thread, pick
 
-FORECASTERS: dict[str, type[Forecaster]] = {Blend.kind: Blend, WorldModel.kind: WorldModel}
+FORECASTERS: dict[str, type[Forecaster]] = {
+    one.kind: one for one in (Blend, MeshForecaster, WorldModel)
+}
 
 
 def needs_a_gpu(metadata: ModelMetadata) -> bool:
@@ -76,6 +79,8 @@ class Model:
             )
             if name in raw.answers:
                 quantity = usual.for_answer(raw.answers[name], whole[0])
+            elif name in raw.sizes:
+                quantity = usual.for_size(raw.sizes[name])
             else:
                 quantity = usual.for_run(*whole)
             bands[name] = self.bands.band[checkpoint] * raw.spread[name]
@@ -94,6 +99,7 @@ class Model:
             bands,
             margins,
             raw.answers,
+            cells=raw.cells,
         )
 
     def arrays(self) -> Arrays:

@@ -13,6 +13,7 @@ from steer.forecasting.calibrating import calibrated
 from steer.forecasting.dataset import Dataset, TrainingRun
 from steer.forecasting.forecaster import TrainingJob
 from steer.forecasting.history import WORLD_TRAINING_RUNS, History
+from steer.forecasting.mesh import training as mesh
 from steer.forecasting.model import Model
 from steer.forecasting.prior import replay as prior
 from steer.forecasting.world import training as world
@@ -32,7 +33,9 @@ log = logging.getLogger("steer")
 
 def train(dataset: Dataset, job: TrainingJob) -> Model:
     began = time.monotonic()
-    if job.surrogate == "world":
+    if dataset.runs[0].fields:
+        model = calibrated(dataset, *mesh.train(dataset, job))
+    elif job.surrogate == "world":
         model = calibrated(dataset, *world.train(dataset, job))
     elif job.surrogate == "auto" and _world_is_worth_trying(dataset, job):
         model = _better_of_both(dataset, job)

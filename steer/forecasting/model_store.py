@@ -32,6 +32,7 @@ from steer.study.writing import replacing
 MODEL_VERSION = 5  # raise it when stored arrays change their meaning: studies then retrain
 KEPT = 3  # models, besides each case's newest, and those that live runs started with
 TABLE = "table"  # the group of arrays that holds the calibration table
+MESH = "mesh"  # the group that a run needs for its fields. It is large, so it has its own file.
 _METADATA, _ARRAYS = "card.json", "arrays.safetensors"
 _NAME_DIGITS = 6
 
@@ -45,6 +46,7 @@ def spec_digest(spec: Spec) -> str:
         "parameters": {name: (one.scale, one.choices) for name, one in spec.parameters.items()},
         "defaults": spec.defaults,
         "stopping": spec.stopping.model_dump(include={"risk", "after", "prior", "skip"}),
+        **({"fields": spec.fields} if spec.fields else {}),
         **spec.model_dump(include={"time", "quantities", "behaviour", "surrogate", "world"}),
     }
     return hashlib.sha256(msgspec.json.encode(parts)).hexdigest()[:16]
@@ -126,6 +128,13 @@ class ModelStore:
             raise self._damaged(name)
         return file.metadata, safetensors.numpy.load(data)
 
+    def mesh_arrays(self, name: str) -> Arrays:
+        """Of a model with fields on a mesh."""
+        try:
+            return safetensors.numpy.load_file(self.folder / name / f"{MESH}.safetensors")
+        except (OSError, safetensors.SafetensorError):
+            raise self._damaged(name) from None
+
     def table(self, name: str) -> CalibrationTable:
         return CalibrationTable(**under(TABLE, self.load(name)[1]))
 
@@ -133,13 +142,20 @@ class ModelStore:
         self, metadata: ModelMetadata, arrays: Arrays, in_use: Collection[str | None]
     ) -> ModelRef:
         """For the holder of the lease."""
-        data = safetensors.numpy.save({k: np.ascontiguousarray(v) for k, v in arrays.items()})
+        arrays = {key: np.ascontiguousarray(array) for key, array in arrays.items()}
+        mesh = under(MESH, arrays)
+        data = safetensors.numpy.save(
+            {k: v for k, v in arrays.items() if not k.startswith(f"{MESH}/")}
+        )
         text = msgspec.json.encode(_MetadataFile(metadata, zlib.crc32(data)))
         draft, earlier = self.folder / f".draft-{uuid.uuid4().hex}", self._names()
         draft.mkdir(parents=True)
         for file, content in ((_ARRAYS, data), (_METADATA, text)):
             with replacing(draft / file) as path:
                 path.write_bytes(content)
+        if mesh:
+            with replacing(draft / f"{MESH}.safetensors") as path:
+                path.write_bytes(safetensors.numpy.save(mesh))
         name = f"{int(earlier[0]) + 1 if earlier else 1:0{_NAME_DIGITS}}"
         draft.rename(self.folder / name)
         oldest_first = reversed(list(self._models_for(metadata.provenance.spec_digest)))

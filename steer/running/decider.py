@@ -62,7 +62,7 @@ class Decider:
         if self._unlaunched and not first:
             self._queued.append((0, self._unlaunched))
         self._run = run
-        self._forecasts.update(run.rows, first, run.mask)
+        self._forecasts.update(run.rows, first, run.mask, run.frames)
         passed = [n for n in self._grid.checkpoint_rows(run.rows.times, run.end) if n > first]
         if passed and not self._bound_to_finish:
             passed, self._queued, self._awaited = [len(run.rows)], deque(), None

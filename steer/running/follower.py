@@ -18,6 +18,7 @@ from adapters import (
     no_clean_stop,
     stop_from_setting,
 )
+from adapters.fields.watch import FieldWatch
 from steer.running import result
 from steer.running.case import commands
 from steer.running.ending import Ending
@@ -50,7 +51,7 @@ class Follower:
         self._spec, self._adapter, self._launch, self._stop = spec, adapter, launch, stop
         self._steady = adapter.steady(launch)
         self._last_block = adapter.last_block(launch)
-        self._patterns = spec.solver.watch or adapter.watch(launch)
+        self._patterns = sources.patterns(spec, adapter, launch)
         self._warned: dict[str, str] = {}  # each topic's message
         self._any_rows = False
         self._pace = Pace(time.monotonic())
@@ -71,6 +72,20 @@ class Follower:
 
     def _timing(self, end: float) -> CaseTiming:
         return CaseTiming.of(self._adapter, self._launch, self._spec.time.column, end)
+
+    def _continue_fields(self, resumed: Run | None) -> None:
+        """Between a resumed run's last frame and its next, the means lie between those two."""
+        last = resumed.rows.numbers()[-1:] if resumed else None
+        if last and isinstance(self._watch, FieldWatch):
+            means = {
+                field: float(last.values[name][0]) for name, field in self._spec.fields.items()
+            }
+            self._watch.continue_from(float(last.times[0]), means)
+
+    @property
+    def _reached(self) -> float | None:
+        """How far the solver has come, if its rows wait for a frame."""
+        return self._watch.reached if isinstance(self._watch, FieldWatch) else None
 
     def _turn(self, runner: Runner) -> bool:
         """Takes any look that is due. True if the solver may be stopped, by its newest rows."""
@@ -93,7 +108,7 @@ class Follower:
         try:
             found = self._watch.poll(search)
         except AdapterError as error:
-            self._warn(f"{error}. The solver runs on")
+            self._warn(f"{error}. The solver runs on", str(error))
             found = []
         self._pace.note_look(time.monotonic(), search, sum(len(rows.times) for rows in found))
         for rows in found:
@@ -104,6 +119,8 @@ class Follower:
     def _add(self, runner: Runner, rows: Rows) -> None:
         if not self._any_rows:  # by now the command has written any files that it writes
             runner.keep(self._watch.others)
+            if isinstance(self._watch, FieldWatch):
+                self._watch.deliver_to(runner.add_frame)
             self._steady = self._adapter.steady(self._launch)
             runner.note_timing(self._timing(runner.record.end))
         self._any_rows = True
@@ -164,6 +181,8 @@ class Follower:
             if not self._any_rows:
                 log.warning("no rows arrived: %s", self._watch.why_no_rows())
             else:
+                if isinstance(self._watch, FieldWatch) and self._watch.why_no_fields():
+                    self._warn(self._watch.why_no_fields())
                 said = self._warned.values()
                 sources.say_left_out(one for one in self._watch.left_out() if str(one) not in said)
             return runner.finish(ending())

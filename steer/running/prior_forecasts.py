@@ -24,7 +24,9 @@ class PriorForecasts:
         self._study, self._spec, self._admitted, self._run = study, spec, admitted, run
         self._asked: int | None = None  # the rows that an unanswered question is about
 
-    def update(self, rows: Series, first: int, mask: Array | None = None) -> None:
+    def update(
+        self, rows: Series, first: int, mask: Array | None = None, frames: Series | None = None
+    ) -> None:
         if first < len(self._run.rows):
             self._asked, self._run = None, replace(self._run, cache={})
         self._run = replace(self._run, rows=rows)

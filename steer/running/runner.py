@@ -9,13 +9,16 @@ import time
 from dataclasses import replace as changed
 from pathlib import Path
 
+import numpy as np
 from msgspec.structs import replace
 
 from adapters import OtherColumns
+from adapters.fields.mesh import Frame
 from steer.running import messages, resuming
 from steer.running.admission import Admission
 from steer.running.decider import Decider
 from steer.running.ending import Ending, conclude, ended_early, trusted_rows
+from steer.running.fields import LiveFields
 from steer.running.prior_forecasts import PriorForecasts
 from steer.running.recorder import Recorder
 from steer.running.registry import LocalRegistry, RunRegistry
@@ -23,11 +26,13 @@ from steer.running.request import CaseTiming, RunRequest
 from steer.series import NO_ROWS, Array, Growing, Series
 from steer.serving.client import AskingRun, Forecasts
 from steer.stopping import audits, guards, steady
+from steer.stopping.audits import Audit
 from steer.stopping.behaviour import after_a_change
 from steer.stopping.decision import Decision, Reason
 from steer.stopping.evaluate import AllowedStop, evaluate
 from steer.stopping.forecast import Forecast, continued
 from steer.stopping.problem import RunSoFar, Stages, is_at_end
+from steer.stopping.quantity import Quantity
 from steer.stopping.rules.prior import FEWEST_RUNS
 from steer.study import answers
 from steer.study.journal import RowsEntry
@@ -70,6 +75,7 @@ class Runner:
         self._at_launch = self._resumed(request.resume) if request.resume else self._launched()
         self._rows.add(self._at_launch.rows)
         self._recorder = Recorder(Store(study), self._at_launch)
+        self._fields = LiveFields(study, self.record) if spec.fields else None
 
     @property
     def rows(self) -> Series:
@@ -84,11 +90,16 @@ class Runner:
     def at_end(self) -> bool:
         return is_at_end(self.rows.times, self.record.end)
 
-    def progress(self) -> float | None:
-        """The share of the run that is done; None once the solver has been asked to stop."""
+    def progress(self, reached: float | None = None) -> float | None:
+        """The share of the run that is done; None once the solver has been asked to stop.
+
+        The solver may have `reached` a later time, in rows that wait for a frame.
+        """
         if self._stop_was_asked:
             return None
         times = self.rows.times
+        if reached is not None:
+            times = np.array([times[0] if len(times) else 0.0, reached])
         if len(times) < 2 or self.record.end <= times[0]:
             return 0.0
         return float((times[-1] - times[0]) / (self.record.end - times[0]))
@@ -145,6 +156,14 @@ class Runner:
             repeats,
         )
 
+    def add_frame(self, frame: Frame) -> None:
+        """Takes fields on a mesh, before the rows that have their means."""
+        assert self._fields
+        is_in_doubt = self._splice is not None and not self._splice.took
+        was_signalled = self._stop_was_asked and self._request.stop.by_signal
+        if not (self._splice and self._splice.foreign):
+            self._fields.add(frame, hold_back=is_in_doubt or was_signalled)
+
     def add(self, rows: Series, source: Source, mask: Array | None = None) -> None:
         if self._splice:
             fitted = self._splice.fitted(rows)
@@ -187,7 +206,8 @@ class Runner:
             return self._stop_was_asked
         assert self._decider
         self._decider.confirm(self._so_far())
-        if self._decider.allowed_stop and not self._recorder.working:
+        is_recorded = self._recorder.working and (not self._fields or self._fields.working)
+        if self._decider.allowed_stop and not is_recorded:
             self.go_on(Decision(Reason.NOT_RECORDED))
         if self._decider.allowed_stop and self._shares_a_file():
             self.go_on(Decision(Reason.SHARED_FILE))
@@ -310,6 +330,7 @@ class Runner:
             self._new_run,
             rows=self.rows,
             mask=self._mask,
+            frames=self._fields.sampled if self._fields else None,
             earliest=max(
                 self._new_run.earliest, self._after_averages(self._start), self._after_changes()
             ),
@@ -386,6 +407,8 @@ class Runner:
             rows, unheeded = trusted_rows(
                 self._so_far(), self._allowed_stop, self._stop_asked_at, likely_end, ending
             )
+        if self._fields:
+            self._fields.store_waiting(rows.times[-1] if len(rows) < len(self.rows) else math.inf)
         record = replace(
             updated_from_rows(self.record, rows, self._source),
             unheeded=self._request.stop.how if unheeded else "",
@@ -394,11 +417,17 @@ class Runner:
         record = self._ended(record, ending, self._stop_was_asked)
         if self._stop_was_asked and not (record.reached(record.end) or record.diverged):
             run = self._with_forecast(record, rows)
+            if self._fields:
+                self._fields.store_forecast(self._allowed_stop)
             # A crash may be the very thing that the forecast did not foresee.
             return replace(run, record=replace(run.record, final={})) if ending.crashed else run
         record = self._with_answers(record, rows, ending.converged)
         run = Run(record, rows, self._at_launch.forecast, self._latest_mask)
-        return resuming.continuing(resume, run) if resume else self._audited(run)
+        if not resume:
+            return self._audited(run)
+        run = resuming.continuing(resume, run)
+        audit = self._in_all_cells(run.record.audit, resume.record.quantities)
+        return replace(run, record=replace(run.record, audit=audit))
 
     def _likely_end(self, now: float) -> float | None:
         """Where a steady run that has come this far would end by itself."""
@@ -456,7 +485,8 @@ class Runner:
         """A run that was left to end, with the answers of its own rows."""
         quantities = self._admitted.problem.quantities if self._admitted else record.quantities
         ranges = {quantity.name: quantity.range for quantity in quantities}
-        record = answers.answered(self._spec, record, rows, converged, ranges)
+        extremes = self._fields.extremes() if self._fields else NO_ROWS
+        record = answers.answered(self._spec, record, rows, converged, ranges, extremes)
         is_short = record.status == "completed" and len(rows) and not record.reached(record.end)
         if is_short and record.is_steady and not record.shared:
             return replace(record, reason=ended_early(record))
@@ -474,10 +504,19 @@ class Runner:
         stop = self._decider.allowed_stop
         has_answers = record.final.keys() == self._spec.quantities.keys()
         audit = audits.of_stop(self._admitted.problem, stop, run.rows, broke=not has_answers)
-        forecast = None
-        if stop and audit.stop_at is not None:
-            forecast = continued(stop.forecast, stop.decision, stop.run.rows.numbers())
-        return replace(run, record=replace(record, audit=audit), forecast=forecast)
+        if not stop or audit.stop_at is None:
+            return replace(run, record=replace(record, audit=audit), forecast=None)
+        forecast = continued(stop.forecast, stop.decision, stop.run.rows.numbers())
+        if self._fields:
+            self._fields.store_forecast(stop)
+        judged = self._in_all_cells(audit, stop.forecast.quantities)
+        return replace(run, record=replace(record, audit=judged), forecast=forecast)
+
+    def _in_all_cells(self, audit: Audit | None, stated: tuple[Quantity, ...]) -> Audit | None:
+        """The rows have only the means of fields on a mesh, and a stop promises more."""
+        if audit and self._fields:
+            return self._fields.audit(audit, stated, self.record.end)
+        return audit
 
     @property
     def _latest_mask(self) -> Array | None:

@@ -74,7 +74,8 @@ class Wrapper(Follower):
     def run(self, reaper: Reaper) -> tuple[Run | None, int]:
         """The run, unless steer could not record it, and the code to exit with."""
         stop, hooks = self._stop, self._hooks
-        self._watch = sources.watch(self._spec, self._launch.folder, self._patterns)
+        self._watch = sources.watch(self._spec, self._adapter, self._launch, self._patterns)
+        self._continue_fields(self._request.resume)
         listening = STDOUT in self._patterns or self._steady  # it may say that it has converged
         terminal = Terminal(self._hear, hooks.log if hooks else None) if listening else None
         output = None if hooks else Output(with_stdout=not terminal)
@@ -152,9 +153,10 @@ class Wrapper(Follower):
         if not process.running(POLL_SECONDS):
             return False
         if self._hooks and not self._halted:
-            self._halted = self._hooks.halt(runner.progress() if runner else None)
+            reached = self._reached
+            self._halted = self._hooks.halt(runner.progress(reached) if runner else None)
             timed_out = self._halted and self._halted.error
-            if timed_out and runner and self._look(runner, search=True):
+            if timed_out and runner and (self._look(runner, True) or self._reached != reached):
                 self._halted = None  # there were rows since the last look
             if self._halted:
                 process.end_all()

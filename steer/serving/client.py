@@ -45,6 +45,7 @@ class Client:
         self.socket = self._connect()
         self._rows = NO_ROWS
         self._mask: Array | None = None
+        self._frames: Series | None = None
         self._sent, self._sent_at = 0, 0.0
         self._serial = 0
         self._last_stale = (
@@ -60,11 +61,14 @@ class Client:
         """For how many seconds an answer has been owed."""
         return 0.0 if self._owed_since is None else time.monotonic() - self._owed_since
 
-    def update(self, rows: Series, first: int, mask: Array | None = None) -> None:
+    def update(
+        self, rows: Series, first: int, mask: Array | None = None, frames: Series | None = None
+    ) -> None:
         """`rows` are all so far, and are new from number `first` on."""
         if first < len(self._rows):
             self._last_stale, self._count = self._serial, min(self._count, first)
         self._rows, self._mask, self._sent = rows, mask, min(self._sent, first)
+        self._frames = frames
         self._flush()
 
     def ask(self, count: int, forget_earlier: bool = False) -> None:
@@ -147,7 +151,14 @@ class Client:
                 self._sent += len(piece)
             if self._unsent:
                 about = str(run.study), run.model, dict(run.point), run.end
-                ask = Ask(protocol.VERSION, self._serial + 1, *about, self._count, self._mask)
+                ask = Ask(
+                    protocol.VERSION,
+                    self._serial + 1,
+                    *about,
+                    self._count,
+                    self._mask,
+                    self._frames,
+                )
                 self.socket.send(pack(ask), zmq.NOBLOCK)
                 self._serial, self._unsent = self._serial + 1, False
 

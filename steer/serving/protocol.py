@@ -51,6 +51,7 @@ class Ask(_Message, frozen=True):
     end: float
     count: Count
     mask: Array | None = None
+    frames: Series | None = None  # of fields on a mesh, in the cells that the model samples
 
 
 class Bye(_Message, frozen=True):

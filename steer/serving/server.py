@@ -62,7 +62,7 @@ class _Peer:
         if subject != self.subject:
             self.subject, self.cache = subject, {}
         rows = self.rows.series[: ask.count]
-        return RunSoFar(ask.point, rows, ask.end, ask.mask, cache=self.cache)
+        return RunSoFar(ask.point, rows, ask.end, ask.mask, ask.frames, cache=self.cache)
 
 
 @dataclass

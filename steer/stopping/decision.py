@@ -54,6 +54,7 @@ class Reason(Enum):
     # From the guards.
     OUTSIDE_RANGE = "{parameter}={value} is outside its range in study.yaml, {allowed}"
     AT_END = "the run is at its end"
+    NO_FRAMES = "its fields could not be read to the end"
     NOT_A_NUMBER = "a row holds something that is not a number"
     LAST_BLOCK_UNKNOWN = (
         "steer has yet to see a run of this solver finish, to learn which block is the last"

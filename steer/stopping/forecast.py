@@ -18,6 +18,15 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
+class CellForecast:
+    """The rest of a run's fields on a mesh, in the cells that its model samples."""
+
+    frames: Series  # the frame that it starts from, and then those that are forecast
+    # At each of those times, what the model's shape over the cells is multiplied by for a band.
+    band: Mapping[str, Array]
+
+
+@dataclass(frozen=True)
 class CheckpointForecast:
     """The rest of a run as it looked at one checkpoint, and how far off that is expected to be."""
 
@@ -32,6 +41,7 @@ class CheckpointForecast:
     answers: Mapping[str, float] = field(default_factory=dict)
     # From the prior, for a run that may be pruned: the margins that its thresholds vouch for.
     sure_within: Mapping[str, float] = field(default_factory=dict)
+    cells: CellForecast | None = None  # of fields on a mesh, whose means are in `rest`
 
 
 @dataclass(frozen=True)

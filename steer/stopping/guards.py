@@ -21,6 +21,7 @@ def of_run(run: RunSoFar) -> Decision | None:
     finite = run.rows.finite()  # it goes through every value, so only once
     return (
         _outside_range(run)
+        or _no_frames(run)
         or _not_a_number(finite)
         or _earlier_block(run)
         or _at_end(run)
@@ -46,6 +47,12 @@ def _outside_range(run: RunSoFar) -> Decision | None:
             figures = {"parameter": scale.name, "value": value, "allowed": allowed}
             return Decision(Reason.OUTSIDE_RANGE, figures)
     return None
+
+
+def _no_frames(run: RunSoFar) -> Decision | None:
+    """A field's mean is NaN in rows that no frame will follow."""
+    means = (run.rows.values[name] for name in run.fields if name in run.rows.values)
+    return Decision(Reason.NO_FRAMES) if any(np.isnan(one[-1:]).any() for one in means) else None
 
 
 def _not_a_number(finite: NDArray[np.bool_]) -> Decision | None:

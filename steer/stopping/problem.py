@@ -79,6 +79,9 @@ class RunSoFar:
     rows: Series
     end: float
     mask: Array | None = None  # 1 in solids
+    # Its fields on a mesh, at their own times and in the cells that its model samples. The rows
+    # have their means.
+    frames: Series | None = None
 
     # For the guards.
     start: float = 0.0  # where the study's finished runs start
@@ -87,6 +90,7 @@ class RunSoFar:
     block: int | None = None  # of the latest rows, in a log that has several tables
     last_block: int | None = None  # in which whole runs end
     stages: tuple[Stages, ...] = ()  # one for each way of knowing them
+    fields: tuple[str, ...] = ()  # the quantities that are fields on a mesh
 
     # From the campaign that it belongs to.
     goal: Goal | None = None

@@ -5,7 +5,8 @@ from functools import cache
 
 from msgspec.structs import replace
 
-from steer.series import Series, flat
+from adapters.fields.rows import field_of
+from steer.series import NO_ROWS, Series, flat
 from steer.stopping import steady
 from steer.stopping.forecast import Answer, answer_of
 from steer.stopping.quantity import Quantity, extremes, range_over
@@ -20,28 +21,38 @@ Load = Callable[[], Run | None]  # reads the run's rows, if its record is not en
 
 
 def answered(
-    spec: Spec, record: Record, rows: Series, converged: bool | None, ranges: Mapping[str, float]
+    spec: Spec,
+    record: Record,
+    rows: Series,
+    converged: bool | None,
+    ranges: Mapping[str, float],
+    frame_extremes: Series = NO_ROWS,
 ) -> Record:
     """The record of a run that was left to end, with all that its own rows give.
 
     `converged` is the solver's word, if it has one. `ranges` are those over the finished runs; the
-    run's own range stands in for any that is not there.
+    run's own range stands in for any that is not there. A field's tolerance goes by the lowest and
+    highest value in each of its frames, and its answer by its mean in the rows.
     """
     if record.start is None:
         return record
     found = {name: curves.of(record, rows, name) for name in spec.quantities}
     own = {name: curve for name, curve in found.items() if curve}
+    sized = dict(own)  # the curves that the tolerances go by
+    for name, values in frame_extremes.values.items():
+        if name in own:
+            sized[name] = Series(frame_extremes.times, {name: values}).numbers()
     if record.is_steady and record.status == "completed":
         if converged is None:
             converged = bool(own) and all(
                 steady.has_converged([quantity], own[quantity.name])
-                for quantity in _own_quantities(spec, record, own, {})
+                for quantity in _own_quantities(spec, record, sized, {})
             )
         record = replace(record, converged=converged)
     if not record.is_whole(record.end):
-        return replace(record, quantities=_own_quantities(spec, record, own, ranges), final={})
-    whole = {name: _whole(record, curve) for name, curve in own.items()}
-    simulated = own if record.converged_early else whole
+        return replace(record, quantities=_own_quantities(spec, record, sized, ranges), final={})
+    whole = {name: _whole(record, curve) for name, curve in sized.items()}
+    simulated = sized if record.converged_early else whole
     own_extremes = {name: extremes(c.times, c.values[name]) for name, c in simulated.items()}
     ranges = {name: ranges.get(name) or range_over([one]) for name, one in own_extremes.items()}
     quantities = _own_quantities(spec, record, whole, ranges)
@@ -49,12 +60,16 @@ def answered(
         record,
         reason=record.reason + "".join(_no_answer(record, rows, n) for n in found if n not in own),
         quantities=quantities,
-        final={one.name: _exact(one, whole[one.name], one.name) for one in quantities},
+        final={
+            one.name: _exact(one, _whole(record, own[one.name]), one.name) for one in quantities
+        },
         extremes=own_extremes,
     )
 
 
 def _no_answer(record: Record, rows: Series, name: str) -> str:
+    if field_of(record.columns.get(name, "")):
+        return f". The frames of {name} do not reach the end, so it has no answer"
     time = curves.undefined_at(record, rows, name)
     when = "for a part of the run" if time is None else f"at {time:g}"
     return f". The expression of {name} has no value {when}, so it has no answer"

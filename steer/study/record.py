@@ -6,6 +6,7 @@ import msgspec
 import numpy as np
 
 from adapters import Headers, counts_iterations
+from adapters.fields.rows import field_of
 from steer.series import Array, Series, flat
 from steer.stopping.audits import Audit
 from steer.stopping.forecast import Answer, Forecast
@@ -191,7 +192,7 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
         names = {stored_column: stored for stored, stored_column in self.columns.items()}
         if column in names:
             return names[column]
-        if is_expression(column):
+        if is_expression(column) or field_of(column):
             return None
         # A table under the quantities' own names, imported before the solver's were filled in.
         imported_by_name = self.role == "imported" and self.columns.get(name) == name
@@ -219,12 +220,19 @@ class Run(msgspec.Struct, frozen=True):
 
 
 def _times_with_numbers(record: Record, rows: Series) -> Array:
-    """Those at which the solver gave numbers. An expression's 0 / 0 is not the solver's failure."""
+    """Those at which the solver gave numbers. An expression's 0 / 0 is not the solver's failure.
+
+    Nor is a field's mean that has no frame.
+    """
     has_numbers = np.ones(len(rows), bool)
     for name, values in rows.values.items():
-        cells = flat(values)
-        is_computed = is_expression(record.columns.get(name, ""))
-        has_numbers &= (~np.isnan(cells) if is_computed else np.isfinite(cells)).all(axis=1)
+        cells, column = flat(values), record.columns.get(name, "")
+        if is_expression(column):
+            has_numbers &= ~np.isnan(cells).any(axis=1)
+        elif field_of(column):
+            has_numbers &= ~np.isinf(cells).any(axis=1)
+        else:
+            has_numbers &= np.isfinite(cells).all(axis=1)
     return rows.times[has_numbers]
 
 

@@ -1,5 +1,6 @@
 """A study's quantities out of solvers' files and users' arrays."""
 
+import glob
 import logging
 from collections.abc import Iterable, Mapping, Sequence
 from numbers import Real
@@ -10,6 +11,7 @@ from numpy.typing import ArrayLike
 
 import adapters
 from adapters import (
+    Adapter,
     AdapterError,
     Chunk,
     Frames,
@@ -22,6 +24,9 @@ from adapters import (
     Watch,
     surviving,
 )
+from adapters.fields.reader import FrameReader
+from adapters.fields.rows import FrameSink, field_of
+from adapters.fields.watch import FieldWatch, frame_reader, with_frames, without_vtk
 from steer.errors import SteerError
 from steer.series import Array, Series
 from steer.study.expression import columns_of, is_expression, values_of
@@ -40,17 +45,34 @@ def _frames(spec: Spec) -> Frames:
 
 def _wanted(columns: Mapping[str, str]) -> list[str]:
     """The solver's columns that the quantities are read from."""
-    return list(dict.fromkeys(one for source in columns.values() for one in columns_of(source)))
+    numbers = (source for source in columns.values() if not field_of(source))
+    return list(dict.fromkeys(one for source in numbers for one in columns_of(source)))
 
 
 def _others(columns: Mapping[str, str], folder: Path) -> OtherColumns:
     return OtherColumns(folder, stored=set(columns.values()))
 
 
-def watch(spec: Spec, folder: Path, patterns: Sequence[str]) -> Watch:
-    wanted, others = _wanted(spec.columns), _others(spec.columns, folder)
-    frames, table = _frames(spec), spec.table.settings
-    return Watch(folder, patterns, wanted, spec.time.column, frames, others, table)
+def patterns(spec: Spec, adapter: Adapter, launch: Launch) -> Sequence[str]:
+    """The files that a run's columns are looked for in."""
+    return without_vtk(spec.solver.watch) or adapter.watch(launch)
+
+
+def watch(spec: Spec, adapter: Adapter, launch: Launch, patterns: Sequence[str]) -> Watch:
+    wanted, others = _wanted(spec.columns), _others(spec.columns, launch.folder)
+    how = launch.folder, patterns, wanted, spec.time.column, _frames(spec), others
+    if spec.fields:
+        return FieldWatch(
+            _frame_reader(spec, adapter, launch, spec.solver.watch), *how, spec.table.settings
+        )
+    return Watch(*how, spec.table.settings)
+
+
+def _frame_reader(
+    spec: Spec, adapter: Adapter, launch: Launch, stated: Sequence[str]
+) -> FrameReader:
+    fields = list(spec.fields.values())
+    return frame_reader(adapter, launch, fields, stated, spec.time.column, _frames(spec))
 
 
 def _read_run(
@@ -58,7 +80,7 @@ def _read_run(
 ) -> Rows:
     frames, table = _frames(spec), spec.table.settings
     return adapters.read_run(
-        path, columns, spec.time.column, spec.solver.watch, frames, others, table
+        path, columns, spec.time.column, without_vtk(spec.solver.watch), frames, others, table
     )
 
 
@@ -76,11 +98,16 @@ def from_adapter(
     return series, Source(rows.time_column, rows.block, rows.steady or steady, files), mask
 
 
-def read(spec: Spec, path: Path) -> tuple[Reading, dict[str, str], OtherRows]:
+def read(
+    spec: Spec, path: Path, sink: FrameSink = lambda frame: None
+) -> tuple[Reading, dict[str, str], OtherRows]:
     """From a solver's output, or from a table headed by the quantities' own names.
 
-    Also gives the columns that it took, and the rows of the others.
+    Also gives the columns that it took, and the rows of the others. The frames of fields on a
+    mesh go to `sink`.
     """
+    if spec.fields:
+        return _read_with_fields(spec, path, sink)
 
     def read_columns(columns: dict[str, str]) -> tuple[Reading, dict[str, str], OtherRows]:
         others = _others(columns, path if path.is_dir() else path.parent)
@@ -98,6 +125,29 @@ def read(spec: Spec, path: Path) -> tuple[Reading, dict[str, str], OtherRows]:
         except MissingColumn:
             raise missing from None
     return reading, {n: c if is_expression(c) else n for n, c in spec.columns.items()}, others
+
+
+def _read_with_fields(
+    spec: Spec, path: Path, sink: FrameSink
+) -> tuple[Reading, dict[str, str], OtherRows]:
+    """From a run's folder, or from the .pvd or .foam file in it."""
+    folder, stated = path, spec.solver.watch
+    if not path.is_dir():
+        folder, stated = path.parent, (glob.escape(path.name),)
+        if not (
+            path.is_file() and (path.suffix == ".pvd" or adapters.adapter_for_case(path.suffix))
+        ):
+            raise SteerError(f"{path}: a study with fields needs a run's folder, or its .pvd file")
+    launch, wanted, others = (
+        Launch(folder, ()),
+        _wanted(spec.columns),
+        _others(spec.columns, folder),
+    )
+    adapter = adapters.find_adapter(spec.solver.adapter, launch)
+    numbers = _read_run(spec, folder, wanted, others) if wanted else None
+    found = with_frames(path, numbers, _frame_reader(spec, adapter, launch, stated), sink)
+    say_left_out(found.left_out)
+    return from_adapter(spec.columns, found, adapter.steady(launch)), spec.columns, others.take()
 
 
 def says_converged(path: Path) -> bool | None:
@@ -122,6 +172,11 @@ def given(spec: Spec, times: ArrayLike, values: Mapping[str, object]) -> Series:
 
     They have the quantities' names. An expression is worked out if its columns are given.
     """
+    if spec.fields:
+        raise SteerError(
+            f"{next(iter(spec.fields))} is a `field`, which is read from the solver's files and "
+            "cannot be given as an array; for an array, leave `field` out of study.yaml"
+        )
     axis = np.asarray(times, float)
     if axis.ndim != 1 or not np.isfinite(axis).all():
         raise SteerError("the times must be a list of finite numbers")

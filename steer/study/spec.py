@@ -8,6 +8,7 @@ import math
 import re
 import signal
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -22,6 +23,7 @@ from pydantic import (
 )
 
 from adapters import AdapterError, TableSettings
+from adapters.fields.rows import as_column
 from steer.scales import ParameterScale
 from steer.series import NO_ROWS, Point
 from steer.stopping.grid import Grid
@@ -267,6 +269,7 @@ class QuantitySpec(Section):
 
     column: str | None = None
     expression: str | None = None
+    field: str | None = Field(None, exclude=True)  # so that earlier models keep their digest
     tolerance: Tolerance = Tolerance.model_validate("2%")
     measure: Annotated[str, _one_of(MEASURES)] = "max"
     window: Annotated[Share, Field(gt=0)] | None = None
@@ -281,8 +284,19 @@ class QuantitySpec(Section):
         expressions.parse(text)
         return text
 
+    @field_validator("field")
+    @classmethod
+    def _is_a_name(cls, name: str, info: Any) -> str:
+        if info.data.get("column") or info.data.get("expression"):
+            raise ValueError("give only one of a column, an expression and a field")
+        if {"", ".", ".."} & set(name.split("/")):
+            raise ValueError("write the solver's name for the field, such as T, U or fluid/T")
+        return name
+
     def source(self, name: str) -> str:
-        """The column of the quantity with this name or, in its place, its expression."""
+        """The column of the quantity with this name or, in its place, its expression or field."""
+        if self.field:
+            return as_column(self.field)
         return expressions.parse(self.expression).source if self.expression else self.column or name
 
     @model_validator(mode="after")
@@ -293,6 +307,12 @@ class QuantitySpec(Section):
         if self.window and not MEASURES[self.measure].default_window:
             names = ", ".join(name for name, one in MEASURES.items() if one.default_window)
             raise ValueError(f"a window needs one of the measures {names}")
+        if self.field and not MEASURES[self.measure].suits_a_mesh:
+            names = ", ".join(name for name, one in MEASURES.items() if one.suits_a_mesh)
+            raise ValueError(
+                f"a field needs one of the measures {names}; for its {self.measure}, have the "
+                "solver write that number as a column"
+            )
         if self.tolerance.of == "range" and not MEASURES[self.measure].has_range():
             raise ValueError(f"a {self.measure} has no range; write an amount, or % of value")
         return self
@@ -535,6 +555,24 @@ class Spec(Section):
                 )
         return quantities
 
+    @field_validator("quantities")
+    @classmethod
+    def _each_field_once(cls, quantities: dict[str, QuantitySpec]) -> dict[str, QuantitySpec]:
+        first_of: dict[str, str] = {}
+        for name, quantity in quantities.items():
+            if quantity.field and first_of.setdefault(quantity.field, name) != name:
+                other = first_of[quantity.field]
+                raise BadEntry(f"{other} is this field already; keep one of them", name, "field")
+        return quantities
+
+    @field_validator("surrogate")
+    @classmethod
+    def _suits_the_fields(cls, surrogate: str, info: Any) -> str:
+        quantities = info.data.get("quantities", {}).values()
+        if surrogate == "world" and any(quantity.field for quantity in quantities):
+            raise ValueError("the world model takes images, and no `field`; use `surrogate: auto`")
+        return surrogate
+
     @field_validator("world")
     @classmethod
     def _names_are_known(cls, world: WorldOptions, info: Any) -> WorldOptions:
@@ -546,6 +584,11 @@ class Spec(Section):
     def columns(self) -> dict[str, str]:
         """Each quantity's column or, in its place, its expression."""
         return {name: quantity.source(name) for name, quantity in self.quantities.items()}
+
+    @property
+    def fields(self) -> dict[str, str]:
+        """By quantity, the solver's name for each that is a field on its own mesh."""
+        return {name: one.field for name, one in self.quantities.items() if one.field}
 
     @property
     def defaults(self) -> dict[str, float | str]:
@@ -580,4 +623,5 @@ class Spec(Section):
         """A run before its first row, in a study whose runs begin at `start`."""
         end, after = self.end(point), self.stopping.after
         earliest = after.time(start, end) if after else -math.inf
-        return RunSoFar(point, NO_ROWS, end, start=start, earliest=earliest, allowed=self.scales)
+        run = RunSoFar(point, NO_ROWS, end, start=start, earliest=earliest, allowed=self.scales)
+        return replace(run, fields=tuple(self.fields))

@@ -15,7 +15,7 @@ from steer.forecasting.blend.dividing import FOLDS, assign_folds, extended_folds
 from steer.forecasting.blend.error_model import Choice, ErrorModel, OutOfFold, chosen
 from steer.forecasting.blend.folds import Folds, resolutions
 from steer.forecasting.blend.forecaster import Blend
-from steer.forecasting.dataset import Dataset
+from steer.forecasting.dataset import Dataset, TrainingRun
 from steer.forecasting.forecaster import HeldOut, Misses, TrainingJob
 from steer.forecasting.gridded import GriddedRun, batch_size, stacked
 from steer.forecasting.threads import cores, side_by_side
@@ -31,7 +31,12 @@ _HURRIED = 0.5  # of the time for fitting: in more than this, a surrogate may ha
 Flags = NDArray[np.bool_]
 
 
-def train(dataset: Dataset, job: TrainingJob) -> tuple[Blend, HeldOut]:
+def train(
+    dataset: Dataset,
+    job: TrainingJob,
+    try_out: Callable[[Blend, list[TrainingRun]], None] | None = None,
+) -> tuple[Blend, HeldOut]:
+    """`try_out` is given each fold as a blend by itself, with the runs that it never saw."""
     problem, runs = dataset.problem, dataset.runs
     names = AUTO if job.surrogate == "auto" else (job.surrogate,)
     earlier, fold_of = _to_go_on_from(dataset, names, job)
@@ -60,6 +65,10 @@ def train(dataset: Dataset, job: TrainingJob) -> tuple[Blend, HeldOut]:
             lambda share: job.report(_FITTING + _TRYING * share),
         )
         error_models, choice = _error_models(out_of_fold, fold_of[judged])
+        if try_out:
+            for fold, model in enumerate(error_models):
+                alone = Blend(problem, _alone(folds, examples, learns, fold), model.to(job.device))
+                try_out(alone, [runs[n] for n in np.flatnonzero(fold_of == fold).tolist()])
 
         folds.absorb(examples)  # only now that no run is held out any more
         by_name = {run.name: fold for run, fold in zip(runs, fold_of.tolist(), strict=True)}

@@ -58,7 +58,7 @@ class Watcher(Follower):
                 "steer cannot read the standard output of a solver that it did not launch; name "
                 "the file that it goes to as solver.watch in study.yaml"
             )
-        self._watch = sources.watch(spec, solver.launch.folder, self._patterns)
+        self._watch = sources.watch(spec, solver.adapter, solver.launch, self._patterns)
         self._watch.include_existing(solver.started)
 
     def has_rows(self) -> bool:

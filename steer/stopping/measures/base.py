@@ -5,6 +5,7 @@ Leading axes hold several forecasts of the same run.
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar, Literal
@@ -43,6 +44,13 @@ class Hindsight:
         return np.abs(forecast - self.truth[self.seen :])
 
 
+def distances(differences: Array) -> Array:
+    """For each cell, the length of its difference, which has one component or a vector's."""
+    if differences.shape[1] == 1:
+        return np.abs(differences[:, 0])
+    return np.asarray(np.sqrt(np.einsum("ck,ck->c", differences, differences)))
+
+
 @dataclass(frozen=True)
 class Measure(ABC):
     """Which number a user wants from a run, and how far a forecast was from giving it.
@@ -69,6 +77,8 @@ class Measure(ABC):
     # runs have finished, the prior stays as careful as it is with a few.
     may_jump: ClassVar[bool] = False
     prior_sign: ClassVar[float] = 1.0  # -1 if the prior is shown the quantity upside down
+    # A field's answer is that of its mean over the cells, as it is if the answer is linear.
+    suits_a_mesh: ClassVar[bool] = False
 
     @classmethod
     def has_range(cls) -> bool:
@@ -91,6 +101,21 @@ class Measure(ABC):
     def error(self, hindsight: Hindsight) -> Array:
         """How wrong a stop on each forecast would have been, in the tolerance's unit."""
         return self.answer_error(hindsight)
+
+    def mesh_error(
+        self, times: Array, seen: int, differences: Iterable[Array], shares: Array
+    ) -> float:
+        """The same for a field on a mesh, one frame at a time. Needed only if `suits_a_mesh`.
+
+        `differences` are from the truth, at each of the `times` after the first `seen`, as cell,
+        component. `shares` are the cells' parts of the volume.
+        """
+        weights = self.answer(times, np.eye(len(times)))[seen:]
+        total = np.zeros((1, 1))
+        for weight, difference in zip(weights, differences, strict=True):
+            if weight:
+                total = total + weight * difference
+        return float(distances(total).max())
 
     def answer_error(self, hindsight: Hindsight) -> Array:
         """How far each forecast's answer was from the true one."""

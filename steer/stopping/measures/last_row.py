@@ -1,15 +1,18 @@
 """The measures whose answer is the value at the end. They differ in what else must be right."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from steer.series import Array, after_start
-from steer.stopping.measures.base import Hindsight, Measure
+from steer.stopping.measures.base import Hindsight, Measure, distances
 
 _MEAN_OF_NOISE = 0.8  # the mean size of normal noise, in standard deviations
 
 
 class _LastRow(Measure):
     is_last_row = True
+    suits_a_mesh = True
 
     def answer(self, times: Array, values: Array) -> Array:
         return values[..., -1, :]
@@ -51,6 +54,11 @@ class LargestError(_LastRow):
     def error(self, hindsight: Hindsight) -> Array:
         return np.asarray(hindsight.misses.max((-2, -1), initial=0))
 
+    def mesh_error(
+        self, times: Array, seen: int, differences: Iterable[Array], shares: Array
+    ) -> float:
+        return float(np.max([distances(one).max() for one in differences], initial=0))
+
     def promised_rows(self, is_field: bool) -> slice:
         return slice(None)
 
@@ -67,6 +75,11 @@ class MeanError(_LastRow):
             return np.zeros(hindsight.forecasts.shape[:-2])
         on_average = hindsight.misses.mean((-2, -1))
         return np.asarray(np.maximum(on_average, self.answer_error(hindsight)))
+
+    def mesh_error(
+        self, times: Array, seen: int, differences: Iterable[Array], shares: Array
+    ) -> float:
+        return float(np.mean([shares @ distances(one) for one in differences] or 0.0))
 
     def promised_rows(self, is_field: bool) -> slice:
         return slice(0) if is_field else slice(-1, None)

@@ -62,6 +62,7 @@ class TimeAverage(Windowed):
     summary = "the time average over the last 25% of the run, or another `window`"
     default_window = 0.25
     prior_error = "average"
+    suits_a_mesh = True
     waits_for_a_swing = True  # which may turn chaotic, and then has another mean
 
     def _of_window(self, times: Array, values: Array) -> Array:

@@ -1,5 +1,6 @@
 """Adding finished runs to a study. Nothing is written unless all of them can be read."""
 
+import shutil
 import tempfile
 import time
 from collections import Counter
@@ -14,9 +15,11 @@ import adapters
 from adapters import OtherRows
 from steer.errors import SteerError
 from steer.packing import pack, unpack
-from steer.series import Array, Point
+from steer.series import Array, Point, Series
 from steer.study import answers, points, sources, spec_file, starter_spec, today
+from steer.study.frames import FOLDER, RunFrames
 from steer.study.io import parameter_table
+from steer.study.meshes import MeshStore
 from steer.study.other_columns import Collector
 from steer.study.record import Record, Run, updated_from_rows
 from steer.study.spec import Spec
@@ -46,7 +49,8 @@ def import_runs(
     """`stated` goes into a new study.yaml."""
     if stated != NOTHING_STATED and (study / spec_file.NAME).exists():
         _check_as_in_spec(spec_file.load(study), stated)
-    with tempfile.TemporaryDirectory() as scratch:
+    beside = study if study.is_dir() else None  # frames may be too large for another disk
+    with tempfile.TemporaryDirectory(prefix=".import-", dir=beside) as scratch:
         return _import(study, table, paths, report, stated, Path(scratch))
 
 
@@ -70,7 +74,7 @@ def _import(
     stated: Stated,
     scratch: Path,
 ) -> Imported:
-    """The runs' other columns wait in `scratch`, since they may be too many for the memory."""
+    """The runs' other columns and frames wait in `scratch`, since they may be too many for the memory."""
     sheet = adapters.read_sheet(table)
     column = parameter_table.column_of_names(sheet, paths)
     found, new_spec = parameter_table.match(sheet, column, paths), None
@@ -80,9 +84,10 @@ def _import(
         )
     spec = new_spec.spec(study) if new_spec else spec_file.load(study)
     names, given = sheet.text(column), points.of_sheet(spec, sheet)
-    runs, converged = [], []
+    runs, converged, meshes = [], [], MeshStore(scratch)
+    frames = {row: RunFrames(scratch / f"{FOLDER}-{row}", meshes) for row in found}
     for row, path in found.items():
-        run, others = _read(spec, names[row], points.checked(spec, given[row]), path)
+        run, others = _read(spec, names[row], points.checked(spec, given[row]), path, frames[row])
         (scratch / str(row)).write_bytes(pack(others))
         runs.append(run)
         converged.append(sources.says_converged(path) if run.record.is_steady else None)
@@ -94,13 +99,15 @@ def _import(
         new_spec.write(study)
     header = sources.header(spec, next(iter(found.values())))
     store, added, short = Store(study), 0, 0
+    meshes.move_to(MeshStore(study))
     for done, (row, run, says) in enumerate(zip(found, runs, converged, strict=True), 1):
         name, old = _place(store, run)
-        run = _with_answers(spec, _as_before(spec, run, old, given[row]), says, header)
+        extremes = frames[row].extremes(spec.fields)
+        run = _with_answers(spec, _as_before(spec, run, old, given[row]), says, header, extremes)
         run = _with_others(run, unpack((scratch / str(row)).read_bytes(), OtherRows))
         has_the_values = old and given[row].keys() <= old.own_parameters.keys()
         if not (old and has_the_values and _adds_nothing(spec, old, run.record)):
-            _write(store, name, run)
+            _write(store, name, run, frames[row])
             added += 1
         short += not (run.record.reached(run.record.end) or run.record.converged)
         report(_READING_SHARE + (1 - _READING_SHARE) * done / len(runs))
@@ -123,8 +130,10 @@ def _usual_end(ends: Counter[float]) -> float:
     return end if 2 * count > ends.total() else max(ends)
 
 
-def _read(spec: Spec, name: str, point: Point, path: Path) -> tuple[Run, OtherRows]:
-    (rows, source, mask), columns, others = sources.read(spec, path)
+def _read(
+    spec: Spec, name: str, point: Point, path: Path, frames: RunFrames
+) -> tuple[Run, OtherRows]:
+    (rows, source, mask), columns, others = sources.read(spec, path, frames.add)
     record = Record(
         run=name,
         status="completed",
@@ -139,10 +148,12 @@ def _read(spec: Spec, name: str, point: Point, path: Path) -> tuple[Run, OtherRo
     return Run(updated_from_rows(record, rows, source), rows, None, mask), others
 
 
-def _with_answers(spec: Spec, run: Run, converged: bool | None, header: tuple[str, ...]) -> Run:
+def _with_answers(
+    spec: Spec, run: Run, converged: bool | None, header: tuple[str, ...], extremes: Series
+) -> Run:
     end, reason = spec.end(run.record.parameters), "imported"
     record = msgspec.structs.replace(run.record, end=end, header=header)
-    record = answers.answered(spec, record, run.rows, converged, {})
+    record = answers.answered(spec, record, run.rows, converged, {}, extremes)
     if record.diverged:
         reason += "; its values stop being numbers, so it counts as a failure"
     elif not record.reached(end):
@@ -177,8 +188,11 @@ def _as_before(spec: Spec, run: Run, old: Record | None, given: Mapping[str, obj
     return msgspec.structs.replace(run, record=record)
 
 
-def _write(store: Store, name: str, run: Run) -> None:
+def _write(store: Store, name: str, run: Run, frames: RunFrames) -> None:
     (store.folder / name).mkdir(parents=True, exist_ok=True)
+    if frames.folder.exists():
+        shutil.rmtree(store.folder / name / FOLDER, ignore_errors=True)
+        shutil.move(frames.folder, store.folder / name / FOLDER)
     record = msgspec.structs.replace(run.record, run=name, launched=time.time())
     store.seal(msgspec.structs.replace(run, record=record))
 

@@ -1,0 +1,1 @@
+"""Forecasts of fields on a mesh of any size, from a sample of its cells."""

@@ -1,0 +1,106 @@
+"""A live run's fields on its mesh: stores its frames, samples them, and stores their forecast."""
+
+import logging
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from adapters.fields.mesh import Frame
+from steer.errors import SteerError
+from steer.forecasting.mesh.sampling import OnMesh, Sampling
+from steer.forecasting.model_store import ModelStore
+from steer.series import NO_ROWS, Growing, Series
+from steer.stopping.audits import Audit
+from steer.stopping.evaluate import AllowedStop
+from steer.stopping.quantity import Quantity
+from steer.study import mesh_audits
+from steer.study.frames import FEWEST_FRAMES, ForecastFrame, RunFrames, fields_of
+from steer.study.record import Record
+
+log = logging.getLogger("steer")
+
+
+class LiveFields:
+    """If the disk fails, this says so once, and the solver runs on."""
+
+    def __init__(self, study: Path, record: Record) -> None:
+        self.working = True
+        self._fields, self._frames = fields_of(record), RunFrames.of(study, record.run)
+        self._models, self._model = ModelStore(study), None if record.resumed else record.model
+        self._on_mesh: OnMesh | None = None
+        self._sampled = Growing()
+        self._waiting: list[Frame] = []
+        if not record.resumed:
+            self._frames.clear()  # `steer watch` may follow a run anew
+
+    @property
+    def sampled(self) -> Series | None:
+        """The frames so far, in the cells that the run's model samples."""
+        return self._sampled.series if self._on_mesh else None
+
+    def add(self, frame: Frame, hold_back: bool = False) -> None:
+        """Frames that are held back are stored only with a later one, or by `store_waiting`."""
+        self._waiting.append(frame)
+        if not hold_back:
+            self.store_waiting()
+
+    def store_waiting(self, until: float = np.inf) -> None:
+        waiting, self._waiting = self._waiting, []
+        try:
+            for frame in waiting:
+                if self.working and frame.time <= until:
+                    self._frames.add(frame)
+                    self._sample(frame)
+        except (OSError, SteerError) as error:
+            self.working = False
+            log.warning("cannot record this run's fields (%s), so it is not stopped", error)
+
+    def _sample(self, frame: Frame) -> None:
+        if self._model:
+            if self._on_mesh is None:
+                sampling = Sampling.restore(self._models.mesh_arrays(self._model))
+                self._on_mesh = OnMesh(sampling, frame.mesh)
+            sample = self._on_mesh.sample
+            values = {name: sample(frame.values[f])[None] for name, f in self._fields.items()}
+            self._sampled.add(Series(np.array([frame.time]), values))
+
+    def extremes(self) -> Series:
+        """Each stored frame's lowest and highest value."""
+        extremes = self._frames.extremes(self._fields)
+        if 0 < len(extremes) < FEWEST_FRAMES:
+            log.warning(
+                "steer cannot learn from a run with fewer than %d frames; have the solver write "
+                "its fields 20 times or more",
+                FEWEST_FRAMES,
+            )
+        return extremes if len(extremes) else NO_ROWS
+
+    def store_forecast(self, stop: AllowedStop) -> None:
+        """In all cells. A field's band is its tolerance in the frames that the stop promises."""
+        cells, on_mesh = stop.forecast.cells, self._on_mesh
+        if not (cells and on_mesh):
+            return
+        promised: dict[float, dict[str, float]] = {}  # by time and field, the tolerance
+        for quantity in () if stop.decision.prunes else stop.forecast.quantities:
+            if quantity.name in self._fields:
+                for time in cells.frames.times[1:][quantity.measure.promised_rows(is_field=True)]:
+                    promised.setdefault(time, {})[self._fields[quantity.name]] = quantity.tolerance
+
+        def with_promises(frame: ForecastFrame) -> ForecastFrame:
+            bands = dict(frame.half_widths)
+            for field, tolerance in promised.get(frame.time, {}).items():
+                bands[field] = np.full_like(bands[field], tolerance)
+            return replace(frame, half_widths=bands)
+
+        try:
+            frames = on_mesh.forecast_frames(cells, self._frames, self._fields)
+            self._frames.write_forecast(map(with_promises, frames))
+        except (OSError, SteerError) as error:
+            log.warning("cannot store the forecast of this run's fields: %s", error)
+
+    def audit(self, of_means: Audit, stated: tuple[Quantity, ...], end: float) -> Audit | None:
+        """Judges the stored forecast in all cells. None if it, or a frame, could not be stored."""
+        if not self.working:
+            return None
+        return mesh_audits.in_all_cells(of_means, stated, self._frames, self._fields, end)
