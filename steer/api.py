@@ -12,10 +12,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
+from adapters.fields.mesh import Frame
 from steer.errors import SteerError
 from steer.forecasting import history as histories
 from steer.forecasting import retraining, trainer
 from steer.forecasting.history import History
+from steer.forecasting.mesh.sampling import OnMesh, Sampling
 from steer.forecasting.model_store import ModelRef, ModelStore
 from steer.forecasting.prior import context
 from steer.forecasting.prior.context import Lenders
@@ -175,6 +177,7 @@ class Study:
         block: int | None = None,
         report: Report = _quietly,
         mask: Array | None = None,
+        frames: Sequence[Frame] = (),
     ) -> Forecast:
         """`forecast`, for rows that have been checked. `block` is theirs in the solver's log."""
         history = self._history_to_forecast_by(rows)
@@ -193,6 +196,11 @@ class Study:
             earliest = after_a_change(run.start, rows.times[-1], run.end)  # it may be just now
             run = replace(run, earliest=max(run.earliest, earliest))
         rule: StopRule
+        if model and frames:
+            sampling = Sampling.restore(ModelStore(self.folder).mesh_arrays(model.name))
+            run = replace(
+                run, frames=OnMesh(sampling, frames[0].mesh).sampled(frames, self.spec.fields)
+            )
         if model:
             (forecast,), rule = self._load(model).forecast([run]), CalibratedRule(experience)
         else:
@@ -232,7 +240,7 @@ class Study:
 
     def _history_to_forecast_by(self, rows: Series) -> History:
         """That of the latest case with a finished run or, where a model is needed, the main one."""
-        if not self.spec.stopping.prior or not len(rows) or rows.has_fields:
+        if not self.spec.stopping.prior or not len(rows) or rows.has_fields or self.spec.fields:
             return self.history()
         records, review = self._review()
         finished = (one for one in map(review, cases.by_case(records)) if one.whole)
@@ -242,7 +250,8 @@ class Study:
         self, history: History, rows: Series, report: Report
     ) -> ModelRef | None:
         """None where the prior forecasts, as it would for a live run."""
-        if not self.spec.stopping.prior or not (len(rows) or history.experience.prior):
+        has_no_prior = not self.spec.stopping.prior or self.spec.fields
+        if has_no_prior or not (len(rows) or history.experience.prior):
             return self.model(report)
         if len(history.whole) < FEWEST_RUNS or history.case != self.history().case:
             return None

@@ -64,7 +64,7 @@ class VtkMesh(Mesh):
         right, up = (name for axis, name in enumerate("xyz") if axis != across)
         middle = (low[across] + high[across]) / 2
         return Slice(
-            cells, f"{'xyz'[across]} = {middle:.4g}, with {right} to the right and {up} up"
+            cells, f"at {'xyz'[across]} = {middle:.4g}, with {right} to the right and {up} up"
         )
 
     def cells_at(self, low: Array, high: Array, counts: NDArray[np.intp]) -> NDArray[np.intp]:

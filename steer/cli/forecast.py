@@ -15,6 +15,7 @@ def command(
     json: Json = False,
 ) -> None:
     """Forecast the rest of a partial run, or a whole run from its parameters."""
+    from adapters.fields.mesh import Frame
     from steer import Study
     from steer.series import NO_ROWS
     from steer.study import points, sources
@@ -22,11 +23,12 @@ def command(
     opened = Study.open(study)
     point = points.checked(opened.spec, points.settings(settings or ()))
     rows, block, mask = NO_ROWS, None, None
+    frames: list[Frame] = []
     if file:
-        (rows, source, mask), _, _ = sources.read(opened.spec, file)
+        (rows, source, mask), _, _ = sources.read(opened.spec, file, frames.append)
         block = source.block
     with progress("training") as report:
-        forecast = opened.forecast_rows(point, rows, block, report, mask)
+        forecast = opened.forecast_rows(point, rows, block, report, mask, frames)
     print(forecast.reason)
     for name, answer in forecast.final.items():
         print(answer.phrase(name))

@@ -42,6 +42,9 @@ def command(
             print(f"{source}: ", end="")
             _print_summary(table)
             print()
+    fields = adapters.find_adapter(None, adapters.Launch(file, ())).field_names(file)
+    if fields and not as_csv:
+        print(f"Fields, for `field:` in study.yaml: {', '.join(fields)}")
     merged = folder.merged()
     if as_csv:
         say_left_out(merged.left_out)
@@ -51,7 +54,7 @@ def command(
         # A table may end before the others do.
         last = {name: x for table in folder.tables.values() for name, x in _last(table).items()}
         last |= {name: x for name, x in _last(merged).items() if name == merged.time_column}
-        print_json(**{**_fields(merged), "last": last, "files": files})
+        print_json(**{**_fields(merged), "last": last, "files": files, "fields": fields})
 
 
 def _last(table: "Table") -> dict[str, float]:

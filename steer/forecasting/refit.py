@@ -6,6 +6,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import msgspec
+import numpy as np
+
 from steer.forecasting import dataset as datasets
 from steer.forecasting import devices, model_selection
 from steer.forecasting.blend.dividing import assign_folds
@@ -13,17 +16,24 @@ from steer.forecasting.dataset import TrainingRun
 from steer.forecasting.forecaster import TrainingJob
 from steer.forecasting.gridded import batch_size
 from steer.forecasting.history import History
+from steer.forecasting.mesh.forecaster import MeshForecaster
+from steer.forecasting.mesh.sampling import OnMesh
+from steer.forecasting.mesh.training import sampled
 from steer.forecasting.model import Model
 from steer.stopping import audits
 from steer.stopping.audits import Audit
 from steer.stopping.evaluate import first_stops
 from steer.stopping.replay import JudgedStop, Outcome
+from steer.study.frames import RunFrames
+from steer.study.mesh_audits import in_all_cells
 from steer.study.spec import Spec
 
 
 def audited(model: Model, unseen: Sequence[TrainingRun]) -> list[Audit]:
     """What stopping would have done to each run."""
     problem, rule = model.problem, model.metadata.rule
+    if isinstance(model.forecaster, MeshForecaster):
+        return [_audited_on_its_mesh(model, model.forecaster, run) for run in unseen]
     found, size = [], batch_size(problem)
     for first in range(0, len(unseen), size):
         runs = [run.with_all_values() for run in unseen[first : first + size]]
@@ -31,6 +41,24 @@ def audited(model: Model, unseen: Sequence[TrainingRun]) -> list[Audit]:
         for run, stop in zip(runs, stops, strict=True):
             found.append(audits.of_stop(problem, stop, run.rows, run.broke))
     return found
+
+
+def _audited_on_its_mesh(model: Model, forecaster: MeshForecaster, run: TrainingRun) -> Audit:
+    """As a live audit does it, with the forecast of its fields in a folder of its own."""
+    stored = run.stored_frames
+    assert stored and forecaster.sampling
+    on_mesh = OnMesh(forecaster.sampling, stored.frames.mesh())
+    run = replace(run, frames=sampled(on_mesh, stored))
+    (stop,) = first_stops(model.forecast, model.metadata.rule, model.problem.grid, [run])
+    audit = audits.of_stop(model.problem, stop, run.rows, run.broke)
+    if not (stop and stop.forecast.cells) or audit.stop_at is None:
+        return audit
+    with tempfile.TemporaryDirectory() as scratch:
+        frames = RunFrames(stored.frames.folder, stored.frames.meshes, Path(scratch, "forecast"))
+        frames.write_forecast(on_mesh.forecast_frames(stop.forecast.cells, frames, stored.fields))
+        judged = in_all_cells(audit, stop.forecast.quantities, frames, stored.fields, run.end)
+    assert judged
+    return msgspec.structs.replace(judged, stop_at=float(run.heard_at(np.array([stop.time]))[0]))
 
 
 def outcome(model: Model, unseen: Sequence[TrainingRun]) -> Outcome:

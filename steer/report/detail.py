@@ -2,16 +2,18 @@
 
 import base64
 import zlib
+from pathlib import Path
 
 import msgspec
 import numpy as np
 from msgspec import Struct
 
-from steer.report import privacy, thinning
+from steer.report import privacy, slices, thinning
 from steer.report.thinning import QuantityCurves
 from steer.stopping.forecast import Answer
 from steer.stopping.quantity import Quantity
 from steer.study import answers
+from steer.study.frames import fields_of
 from steer.study.io.results_text import answer_text
 from steer.study.record import Record, Run
 from steer.study.spec import Spec
@@ -34,6 +36,7 @@ class QuantityDetail(Struct, omit_defaults=True):
     level: float | None = None  # that it is to cross
     tolerance: float | None = None  # as it was for this run; None if that is not known
     field: bool = False
+    on_mesh: bool = False  # then its curves are those of its mean by volume
     answer: Answer | None = None
     answer_text: str = ""
     off: float | str | None = None  # how far the forecast proved to be off; "far" beyond numbers
@@ -93,10 +96,12 @@ def packed_detail(spec: Spec, run: Run, budget: float) -> str:
 
 
 @np.errstate(all="ignore")
-def packed_frames(run: Run, budget: float) -> str:
+def packed_frames(study: Path, run: Run, budget: float) -> str:
     """The frames of all its fields, in about `budget` bytes."""
     names = thinning.field_names(run)
-    return _packed([(name, thinning.frames_of(run, name, budget / len(names))) for name in names])
+    each = budget / max(len(names) + len(fields_of(run.record)), 1)
+    images = [(name, thinning.frames_of(run, name, each)) for name in names]
+    return _packed([*images, *slices.of_run(study, run, each).items()])
 
 
 def _stop(run: Run) -> float | None:
@@ -137,7 +142,7 @@ def _quantity(spec: Spec, run: Run, name: str, count: int) -> QuantityDetail:
         shown.tolerance = record.audit.tolerances.get(name, shown.tolerance)
         shown.off = "far" if error is None else error
     if len(run.rows) and name in run.rows.values:
-        shown.field = run.rows.values[name].ndim > 1
+        shown.field, shown.on_mesh = run.rows.values[name].ndim > 1, name in fields_of(record)
         value_tolerance = shown.tolerance if measure.is_in_quantitys_unit else None
         shown.curves = thinning.curves_of(run, name, value_tolerance, count)
     return shown

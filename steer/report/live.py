@@ -63,7 +63,7 @@ class ReportServer(ThreadingHTTPServer):
                 name = "".join(parse_qs(query).get("name", ()))
                 if not any(record.run == name for record in self._summary.records):
                     return None
-                packed = _PACKERS[path](self._summary.spec, self._summariser.store.load(name))
+                packed = _PACKERS[path](self._summary.spec, self._summariser.store, name)
                 return _JSON, msgspec.json.encode(packed).decode()
             if path not in ("/", "/content"):
                 return None

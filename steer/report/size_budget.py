@@ -10,6 +10,7 @@ from steer.report import detail
 from steer.report.overview import outcome
 from steer.report.thinning import field_names
 from steer.study import today
+from steer.study.frames import fields_of
 from steer.study.record import Record, Run
 from steer.study.spec import Spec
 from steer.study.store import Store
@@ -42,20 +43,23 @@ class _Budget:
         return self.left >= 0
 
 
-def pack_curves(spec: Spec, run: Run | None) -> PackedRun:
+def pack_curves(spec: Spec, store: Store, name: str) -> PackedRun:
     """Without frames, and with as many points as an overlay of many runs can show."""
+    run = store.load(name)
     if run is None:
         return PackedRun()
     run = today.run(spec, run, with_former=True)
     return PackedRun(detail.packed_detail(spec, run, _OVERLAID_CURVE * len(run.record.columns)))
 
 
-def pack_in_full(spec: Spec, run: Run | None) -> PackedRun:
+def pack_in_full(spec: Spec, store: Store, name: str) -> PackedRun:
+    run = store.load(name)
     if run is None:
         return PackedRun()
     run = today.run(spec, run, with_former=True)
     return PackedRun(
-        detail.packed_detail(spec, run, _FULL_CURVES), detail.packed_frames(run, _FULL_FRAMES)
+        detail.packed_detail(spec, run, _FULL_CURVES),
+        detail.packed_frames(store.folder.parent, run, _FULL_FRAMES),
     )
 
 
@@ -68,7 +72,7 @@ def pack(
     report: Callable[[float], None],
 ) -> dict[str, PackedRun]:
     """By run, in `budget` bytes, unless those named `first` need more. Others may be left out."""
-    packed = {name: pack_in_full(spec, store.load(name)) for name in first}
+    packed = {name: pack_in_full(spec, store, name) for name in first}
     waiting = [record.run for record in _by_interest(records) if record.run not in packed]
     budget = max(budget - sum(len(one.detail) + len(one.frames) for one in packed.values()), 0)
     frames_share = _FRAMES_SHARE if _has_fields(store, records) else 0.0
@@ -86,9 +90,9 @@ def pack(
         if not for_curves.spend(len(text) + len(name) + _OVERHEAD):
             break
         packed[name] = PackedRun(text)
-        if for_frames.left > 0 and field_names(run):
+        if for_frames.left > 0 and _has_frames(run):
             allowed = min(max(for_frames.left / runs_left, _LEAST_FRAMES), _FULL_FRAMES)
-            frames = detail.packed_frames(run, allowed)
+            frames = detail.packed_frames(store.folder.parent, run, allowed)
             if for_frames.spend(len(frames)):
                 packed[name].frames = frames
     return packed
@@ -111,5 +115,9 @@ def _has_fields(store: Store, records: Sequence[Record]) -> bool:
     for record in reversed(records):
         run = store.load(record.run) if record.has_result else None
         if run:
-            return bool(field_names(run))
+            return _has_frames(run)
     return True
+
+
+def _has_frames(run: Run) -> bool:
+    return bool(field_names(run) or fields_of(run.record))

@@ -72,6 +72,7 @@ class FieldFrames(Struct):
     times: int  # that the run and its forecast have
     frames: list[DrawnFrame]
     levels: int = _LEVELS
+    caption: str = ""  # of a slice through a mesh
 
 
 def curves_of(run: Run, name: str, tolerance: float | None, count: int) -> QuantityCurves:

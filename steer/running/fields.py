@@ -61,9 +61,7 @@ class LiveFields:
             if self._on_mesh is None:
                 sampling = Sampling.restore(self._models.mesh_arrays(self._model))
                 self._on_mesh = OnMesh(sampling, frame.mesh)
-            sample = self._on_mesh.sample
-            values = {name: sample(frame.values[f])[None] for name, f in self._fields.items()}
-            self._sampled.add(Series(np.array([frame.time]), values))
+            self._sampled.add(self._on_mesh.sampled([frame], self._fields))
 
     def extremes(self) -> Series:
         """Each stored frame's lowest and highest value."""

@@ -116,6 +116,8 @@ def left_forecast(forecast: CheckpointForecast, stop: Decision, rows: Series) ->
         off = np.abs(expected - flat(since.values[quantity.name]))
         is_promised = quantity.measure.bounds_every_row and not stop.prunes
         allowed = quantity.tolerance if is_promised else _BANDS_AWAY * band
+        if forecast.cells and quantity.name in forecast.cells.frames.values:
+            off[np.isnan(off)] = 0  # the solver ended before the next frame
         if not (off <= allowed).all():
             return Decision(Reason.LEFT_FORECAST, {"off": float(off.max())}, (quantity,))
     return None

@@ -11,13 +11,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from adapters.fields.mesh import Cells, ExportFrame, Frame, Mesh, lengths
 from adapters.fields.rows import field_of, frame_rounding
 from steer.series import Array, Series
 from steer.study.meshes import MeshStore, opened
-from steer.study.record import Record
+from steer.study.record import Record, Run
 from steer.study.writing import replacing
 
 FOLDER = "fields"  # within a run's
@@ -36,9 +37,10 @@ class ForecastFrame:
 class RunFrames:
     """The frames of one run, simulated and forecast. Reading a damaged one raises `SteerError`."""
 
-    def __init__(self, folder: Path, meshes: MeshStore) -> None:
+    def __init__(self, folder: Path, meshes: MeshStore, forecast: Path | None = None) -> None:
+        """`forecast` is the folder of its forecast, if that is not to be the run's own."""
         self.folder, self.meshes = folder, meshes
-        self._forecast = folder / "forecast"
+        self._forecast = forecast or folder / "forecast"
         self._added_until: float | None = None
 
     @classmethod
@@ -67,7 +69,7 @@ class RunFrames:
 
     def write_forecast(self, frames: Iterable[ForecastFrame]) -> None:
         """All of it or none. Its first frame is the simulated one that it starts from."""
-        draft = self.folder / ".forecast"
+        draft = self._forecast.with_name(".draft")
         for folder in (draft, self._forecast):
             shutil.rmtree(folder, ignore_errors=True)
         draft.mkdir()
@@ -132,7 +134,8 @@ class RunFrames:
     def later_times(self) -> Array:
         """The forecast's times after the last simulated frame."""
         simulated, forecast = self.times(), self.forecast_times()
-        return forecast[forecast > simulated.max(initial=-np.inf) + frame_rounding(simulated)]
+        last = simulated.max(initial=-np.inf) + frame_rounding(simulated)
+        return np.asarray(forecast[forecast > last])
 
     def to_the_end(self, with_forecast: bool) -> Iterator[ExportFrame]:
         """The simulated frames, and then those of the forecast."""
@@ -172,11 +175,17 @@ def frames_to_judge(frame_times: Array, end: float, steady: bool) -> tuple[Array
     return times, frames
 
 
-def at_frames(times: Array, frame_times: Array) -> NDArray[np.bool_]:
-    """Which rows have a frame at their time. In the others, a field's mean is interpolated."""
+def only_at_frames(study: Path, run: Run) -> Run:
+    """The run with its fields' means blank between frames, where they are only interpolated."""
+    fields = fields_of(run.record).keys() & run.rows.values.keys()
+    if not fields:
+        return run
+    times, frame_times = run.rows.times, RunFrames.of(study, run.record.run).times()
     rounding = frame_rounding(frame_times)
-    first = np.searchsorted(frame_times, times - rounding)
-    return np.asarray(first < np.searchsorted(frame_times, times + rounding, "right"))
+    following = np.searchsorted(frame_times, times - rounding)
+    has_frame = following < np.searchsorted(frame_times, times + rounding, "right")
+    means = {name: np.where(has_frame, run.rows.values[name], np.nan) for name in fields}
+    return replace(run, rows=Series(times, {**run.rows.values, **means}))
 
 
 def _file(folder: Path, time: float) -> Path:

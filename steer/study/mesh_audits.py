@@ -1,4 +1,6 @@
-"""Holds the stored forecast of a run's fields against the frames that the solver went on to give."""
+"""Holds the stored forecast of a run's fields against the frames that the solver then gave."""
+
+from collections.abc import Mapping
 
 import numpy as np
 from msgspec.structs import replace
@@ -12,7 +14,7 @@ def in_all_cells(
     of_means: Audit,
     quantities: tuple[Quantity, ...],
     frames: RunFrames,
-    fields: dict[str, str],
+    fields: Mapping[str, str],
     end: float,
 ) -> Audit | None:
     """An audit of the rows, which have only the fields' means, with the fields' own errors.

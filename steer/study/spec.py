@@ -269,7 +269,7 @@ class QuantitySpec(Section):
 
     column: str | None = None
     expression: str | None = None
-    field: str | None = Field(None, exclude=True)  # so that earlier models keep their digest
+    field: str | None = Field(default=None, exclude=True)  # `spec_digest` adds any itself
     tolerance: Tolerance = Tolerance.model_validate("2%")
     measure: Annotated[str, _one_of(MEASURES)] = "max"
     window: Annotated[Share, Field(gt=0)] | None = None

@@ -10,7 +10,16 @@ from pathlib import Path
 import numpy as np
 
 import adapters
-from adapters import AdapterError, Launch, LeftOut, MissingColumn, TableSettings, UntimedFrames
+from adapters import (
+    Adapter,
+    AdapterError,
+    Frames,
+    Launch,
+    LeftOut,
+    MissingColumn,
+    TableSettings,
+    UntimedFrames,
+)
 from steer.errors import SteerError
 from steer.series import Array
 from steer.stopping.measures import MEASURES
@@ -59,6 +68,10 @@ _NO_RESULT = """\
   # write one, and name it here instead.
 """
 _OTHERS = "  # The output also has these. To use one, remove the # before it.\n"
+_FIELDS = """\
+  # These are whole fields. With one, a stopped run has the rest of it too, but no run is stopped
+  # until 19 have gone to the end. Each run should write its fields 20 times or more.
+"""
 _BEHAVIOURS = {  # what each means, and the measure that suits it
     "steady": ("the run converges to one value", "`measure: final`"),
     "stationary": ("after its start, the run fluctuates about one mean", "`measure: average`"),
@@ -111,6 +124,8 @@ class StarterSpec:
     adapter: str = ""
     watch: Sequence[str] = ()
     other_columns: Sequence[str] = ()  # listed in comments
+    exported_fields: Sequence[str] = ()  # those of its columns that are fields on a mesh
+    other_fields: Sequence[str] = ()  # the solver's own, listed in comments
     has_result: bool = True  # false if the quantities only stand in for one
     likely_behaviour: Behaviour | None = None  # offered in a comment; None if no run was seen
     counts_steps: bool = False  # its time column was chosen because no file gave its frames' times
@@ -138,11 +153,20 @@ class StarterSpec:
 
     def _quantities_text(self) -> str:
         lines = [] if self.has_result else [_NO_RESULT]
-        lines += [f"  {quoted(name)}: {{tolerance: 2%}}\n" for name in self.quantities]
+        lines += [f"  {self._entry(name)}\n" for name in self.quantities]
         if self.other_columns:
             lines.append(_OTHERS)
-            lines += [f"  # {quoted(name)}: {{tolerance: 2%}}\n" for name in self.other_columns]
+            lines += [f"  # {self._entry(name)}\n" for name in self.other_columns]
+        if self.other_fields:
+            lines.append(_FIELDS)
+            for name in self.other_fields:
+                entry = f"{{field: {quoted(name)}, measure: mean, tolerance: 2% of range}}"
+                lines.append(f"  # {quoted(name.replace('/', '_') + '_field')}: {entry}\n")
         return "".join(lines)
+
+    def _entry(self, name: str) -> str:
+        source = f"field: {quoted(name)}, " if name in self.exported_fields else ""
+        return f"{quoted(name)}: {{{source}tolerance: 2%}}"
 
     def _behaviour_offer(self) -> str:
         if self.likely_behaviour is None:
@@ -222,10 +246,25 @@ def from_output(path: Path, *more: Path, stated: Stated = NOTHING_STATED) -> Sta
         adapter=adapter.name,
         watch=(path.name,) if needs_watch else adapter.log_patterns(path),
         other_columns=suggestion.others,
+        exported_fields=_exported_fields(adapter, path, suggestion.fields, stated),
+        other_fields=adapter.field_names(path) if path.is_dir() else (),
         has_result=suggestion.has_result,
         likely_behaviour=suggestion.behaviour,
         left_out=suggestion.rows.left_out,
     )
+
+
+def _exported_fields(
+    adapter: Adapter, path: Path, columns: Sequence[str], stated: Stated
+) -> Sequence[str]:
+    """These columns, if they can stay on their own points: in one series, on a fixed mesh."""
+    if not (columns and adapter.whole_formats and path.is_dir()):
+        return ()
+    try:
+        rows = adapters.read_run(path, columns, stated.time, (), Frames(on_mesh=True))
+    except AdapterError:
+        return ()
+    return columns if rows.mesh else ()
 
 
 def _adapter_name(path: Path, stated: Stated) -> str:

@@ -32,6 +32,7 @@ class Suggestion:
 
     chosen: Sequence[str]
     others: Sequence[str]  # the most interesting first
+    fields: Sequence[str]  # those of both that are profiles or images
     has_result: bool  # false if all columns are residuals, bookkeeping or constant
     behaviour: Behaviour
     rows: Rows  # of the first run, at every time at which the chosen columns were written
@@ -60,7 +61,8 @@ def suggest(
             break
     others = [name for name in results if name not in chosen]
     behaviour = likely_behaviour(runs, chosen if has_result else ())
-    return Suggestion(chosen, others, has_result, behaviour, runs[0])
+    fields = [name for name in results if whole.values[name].ndim > 1]
+    return Suggestion(chosen, others, fields, has_result, behaviour, runs[0])
 
 
 def _interest(adapter: Adapter, name: str, run: Rows) -> Interest:

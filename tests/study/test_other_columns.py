@@ -98,7 +98,7 @@ def test_imported_runs_are_history_for_a_new_quantity_and_have_its_answers(study
     learnt = dataset.of_study(study, opened.spec, history).runs
     assert [(run.whole, run.rows.values["ratio"][-1]) for run in learnt][-1] == (True, 2.5)
     assert len(plans.finished(opened.spec, plans.Plan(), history.usable, ())) == 5
-    packed = size_budget.pack_in_full(opened.spec, Store(study).load("1")).detail
+    packed = size_budget.pack_in_full(opened.spec, Store(study), "1").detail
     in_report = json.loads(zlib.decompress(base64.b64decode(packed)))["quantities"]
     assert [one["answer"]["value"] for one in in_report] == [40, 20, 0.5]
     with xarray.open_dataset(study / "runs/1/run.h5", engine="h5netcdf") as file:

@@ -1,4 +1,4 @@
-"""The forecaster of a study with fields on a mesh: one blend for its rows, and one for its cells."""
+"""The forecaster of a study with fields on a mesh: a blend for its rows, and one for its cells."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

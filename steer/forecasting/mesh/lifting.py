@@ -19,7 +19,7 @@ _LEAST_SHAPE = 0.2  # of the mean over the cells
 
 
 def fit(sampling: Sampling, sampled: Array, frames: Iterable[Cells]) -> Lift:
-    """`frames` are on the reference mesh, and `sampled` has the same frames in its sampled cells."""
+    """`frames` are on the reference mesh, and `sampled` has the same frames in its sample."""
     to_modes, weights = _modes_of_the_sample(sampling, flat(sampled))
     frames = iter(frames)
     first = next(frames).astype(np.float32).ravel()  # all are taken from it, to keep their digits

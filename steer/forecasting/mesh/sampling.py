@@ -4,7 +4,7 @@ A model has one mesh, its reference. Only a run on another mesh is interpolated.
 imports torch: it runs beside the solver.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -12,9 +12,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from adapters.fields.mesh import Cells, Mesh
+from adapters.fields.mesh import Cells, Frame, Mesh
 from steer.forecasting.model_store import Arrays, under
-from steer.series import Array, flat
+from steer.series import Array, Series, flat
 from steer.stopping.forecast import CellForecast
 from steer.study.frames import ForecastFrame, RunFrames
 
@@ -47,7 +47,7 @@ class Sampling:
 
     @classmethod
     def of(cls, reference: Mesh) -> Self:
-        """With no lifts yet. Half the cells are drawn by volume, and half where the mesh is fine."""
+        """With no lifts yet. Half the cells are drawn by volume, and half by count."""
         count, shares = len(reference.sizes), reference.sizes / reference.sizes.sum()
         cells = np.arange(count)
         if count > SAMPLED_CELLS:
@@ -84,6 +84,14 @@ class OnMesh:
         if self._is_reference:
             return values[self.sampling.cells].astype(float)
         return np.asarray(self._to_sample @ values, float)
+
+    def sampled(self, frames: Sequence[Frame], fields: Mapping[str, str]) -> Series:
+        """The same for frames, by quantity. `fields` gives each quantity's field."""
+        values = {
+            name: np.array([self.sample(frame.values[field]) for frame in frames])
+            for name, field in fields.items()
+        }
+        return Series(np.array([frame.time for frame in frames]), values)
 
     def on_reference(self, values: Cells) -> Cells:
         return values if self._is_reference else self._to_reference @ values

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from adapters.fields.mesh import Cells
@@ -117,7 +118,7 @@ def _lift(meshes: _Meshes, runs: Sequence[TrainingRun], name: str) -> Lift:
 class _Tried:
     """One run's fields at the cells' checkpoints. The arrays are checkpoint, field."""
 
-    seen: Array  # checkpoint: how many frames it had
+    seen: NDArray[np.int64]  # checkpoint: how many frames it had
     expected: Array  # in tolerances
     stated: Array  # the tolerance that the forecast would have stated
     allowed: Array  # the tolerance that it is judged by
@@ -153,7 +154,7 @@ class _Judge:
         usual = np.array([quantity.tolerance for quantity in self.problem.quantities])
         shape = len(seen), len(usual)
         tried = _Tried(
-            seen.astype(float),
+            seen,
             np.array([[UNKNOWN] * len(usual), *(raw.expected_errors for _, raw in forecasts)]),
             np.full(shape, usual),
             np.full(shape, usual),
@@ -231,7 +232,9 @@ def _misses(start: Cells, changes: Iterator[Cells], truths: Sequence[Cells]) -> 
         yield (start - truth + change).reshape(len(truth), -1)
 
 
-def _noting(misses: Iterator[Array], cells: Array, noted: list[Array]) -> Iterator[Array]:
+def _noting(
+    misses: Iterator[Array], cells: NDArray[np.int64], noted: list[Array]
+) -> Iterator[Array]:
     """Passes them on, and adds the size of each in these cells to `noted`."""
     for miss in misses:
         noted.append(distances(miss[cells]))

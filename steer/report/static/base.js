@@ -84,3 +84,8 @@ async function served(address) {
   const response = await fetch(address).catch(() => null);
   return response?.ok ? response : undefined;
 }
+
+/** What follows the name of a field, where it is shown as one number. */
+function meanRemark({ field, on_mesh }) {
+  return on_mesh ? ", mean by volume" : field ? ", mean over the grid" : "";
+}

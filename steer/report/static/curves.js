@@ -91,7 +91,7 @@ function curvesBlock(entry, detail, quantity, height) {
     title: `${entry.run}: ${title}`,
     height,
   });
-  const remark = quantity.field ? ", mean over the grid" : "";
+  const remark = meanRemark(quantity);
   const what = miss ? "Simulated minus forecast" : "The band, magnified";
   const block = box(
     miss ? "duo compared" : "duo",

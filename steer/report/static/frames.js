@@ -34,7 +34,7 @@ function paint(canvas, picture, field, [low, high], palette) {
     const value = `about ${number(valueOf(picture, field, level), digitsFor(picture.low, picture.high) - 1)}`;
     showTip(event, [
       level < 0 ? "solid, or not a number" : value,
-      `cell [${row * field.stride}, ${column * field.stride}]`,
+      ...(field.caption ? [] : [`cell [${row * field.stride}, ${column * field.stride}]`]),
     ]);
   };
   canvas.onpointerleave = (event) => showTip(event, null);
@@ -168,6 +168,7 @@ function framesBlock(detail, quantity, field) {
     fill();
   };
   const thinned = [
+    field.caption,
     field.frames.length < field.times &&
       `${field.frames.length} of ${field.times} frames are shown.`,
     field.stride > 1 && `One cell in ${field.stride} is drawn along each axis.`,

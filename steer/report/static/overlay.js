@@ -75,7 +75,7 @@ function overlayPlan(name, pairs, colour) {
   });
   if (!having.length) return null;
   const { detail, quantity } = having[0];
-  const what = quantity.field ? `${name}, mean over the grid` : name;
+  const what = name + meanRemark(quantity);
   const range = having.some((one) => one.hasSpike)
     ? padded(having.flatMap((one) => one.span))
     : undefined;

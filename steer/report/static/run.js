@@ -124,8 +124,8 @@ function auditSentence(entry, detail) {
   return `${stop} proves wrong${entry.status === "failed" ? ": it would have hidden the failure" : ""}`;
 }
 
-function answerName({ answer_name, field, is_time }) {
-  return field && !is_time ? `${answer_name}, mean over the grid` : answer_name;
+function answerName(quantity) {
+  return quantity.answer_name + (quantity.is_time ? "" : meanRemark(quantity));
 }
 
 function answerRow(detail, quantity) {
@@ -222,12 +222,12 @@ function plotBlocks(entry, detail, fields) {
   const height = shown.length === 1 && !fields.size ? 320 : 210;
   const parts = shown.map((quantity) => [
     curvesBlock(entry, detail, quantity, height),
-    ...(fields.has(quantity.name)
+    ...(fields.get(quantity.name)
       ? [framesBlock(detail, quantity, fields.get(quantity.name))]
       : []),
   ]);
   const lacking =
-    !fields.size && shown.some((quantity) => quantity.field) && leftOut("frames", entry);
+    !fields.size && shown.some(meanRemark) && leftOut("frames", entry);
   const banded =
     shown.some((quantity) => quantity.curves.forecast) &&
     note(entry.status === "pruned" ? PRUNED_NOTE : BAND_NOTE);

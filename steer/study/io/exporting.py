@@ -16,6 +16,7 @@ from steer.errors import SteerError
 from steer.series import Array, flat
 from steer.study import run_file, today
 from steer.study.expression import is_expression
+from steer.study.frames import only_at_frames
 from steer.study.record import Record, Run
 from steer.study.spec import Spec, number
 from steer.study.store import Store
@@ -26,17 +27,20 @@ COLUMN_ENDINGS = {"mean": "", "lower": "_lower", "upper": "_upper"}
 _FORMULA_STARTS = "=", "+", "-", "@", "\t", "\r"
 
 
-def export(study: Path, spec: Spec, out: Path, report: Callable[[float], None]) -> int:
-    """Gives the number of rows."""
+def export(
+    study: Path, spec: Spec, out: Path, report: Callable[[float], None], only: str | None = None
+) -> int:
+    """Every run, or `only` the one of that name. Gives the number of rows."""
     writers: dict[str, Callable[[Path, Spec, Iterable[Run]], int]]
     writers = {".csv": _write_csv, ".h5": _write_hdf5, ".xdmf": partial(_write_xdmf, out)}
     if out.suffix.lower() not in writers:
         raise SteerError(
-            f"{out}: the ending picks the format; use .csv, or .h5 or .xdmf for whole fields"
+            f"{out}: the ending picks the format; use .csv, or .h5 or .xdmf for whole images, or "
+            ".foam or .pvd for fields on a mesh"
         )
     check_folder_of(out)
     with replacing(out) as temporary:
-        return writers[out.suffix.lower()](temporary, spec, _runs(spec, Store(study), report))
+        return writers[out.suffix.lower()](temporary, spec, _runs(spec, study, report, only))
 
 
 def check_folder_of(out: Path) -> None:
@@ -46,14 +50,20 @@ def check_folder_of(out: Path) -> None:
         raise SteerError(f"{out} is a folder; give a file's name")
 
 
-def _runs(spec: Spec, store: Store, report: Callable[[float], None]) -> Iterator[Run]:
+def _runs(
+    spec: Spec, study: Path, report: Callable[[float], None], only: str | None
+) -> Iterator[Run]:
+    store = Store(study)
     records = store.records()
     today.warn_of_changed_defaults(spec, records)
+    records = [record for record in records if only in (None, record.run)]
+    if only and not records:
+        raise SteerError(f"{store.folder} has no run {only!r}; `steer results` lists the runs")
     for done, record in enumerate(records):
         report(done / len(records))
         run = store.load(record.run)
         if run:
-            yield today.run(spec, run)
+            yield only_at_frames(study, today.run(spec, run))
 
 
 @np.errstate(invalid="ignore")  # an expression may have no value in its last row
@@ -65,7 +75,7 @@ def to_the_end(spec: Spec, run: Run) -> tuple[Array, dict[str, Array]]:
     the end.
     """
     record = run.record
-    forecast = run.forecast if _goes_on_as_forecast(record) else None
+    forecast = run.forecast if goes_on_as_forecast(record) else None
     simulated_until = run.rows.times.max(initial=-np.inf)
     later = forecast.times[forecast.times > simulated_until] if forecast else []
     rows = run.rows.ending_at(record.end) if record.converged_early else run.rows
@@ -87,7 +97,8 @@ def to_the_end(spec: Spec, run: Run) -> tuple[Array, dict[str, Array]]:
     return times, dict(zip(names, columns, strict=True))
 
 
-def _goes_on_as_forecast(record: Record) -> bool:
+def goes_on_as_forecast(record: Record) -> bool:
+    """Whether a forecast stands for the rest of the run."""
     resumed_but_unfinished = record.resumed and not (record.is_whole(record.end) or record.diverged)
     return record.status == "stopped" or record.is_forecast or resumed_but_unfinished
 
@@ -186,7 +197,10 @@ def _write_xdmf(out: Path, path: Path, spec: Spec, runs: Iterable[Run]) -> int:
                 index.add(run.record.run, times, fields, len(run.rows), run.mask)
                 count += len(times)
         if not count:
-            raise SteerError(f"{out}: the study has no profile or image; export to .csv instead")
+            instead = "FOLDER/run.pvd, with --run" if spec.fields else ".csv"
+            raise SteerError(
+                f"{out}: the study has no profile or image; export to {instead} instead"
+            )
         index.tree().write(path, "utf-8", xml_declaration=True)
     return count
 

@@ -74,7 +74,7 @@ def _import(
     stated: Stated,
     scratch: Path,
 ) -> Imported:
-    """The runs' other columns and frames wait in `scratch`, since they may be too many for the memory."""
+    """The runs' other columns and frames wait in `scratch`: they may not fit the memory."""
     sheet = adapters.read_sheet(table)
     column = parameter_table.column_of_names(sheet, paths)
     found, new_spec = parameter_table.match(sheet, column, paths), None

@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from steer.errors import SteerError
 from steer.series import Array, flat, interpolate
 from steer.study import today
+from steer.study.frames import only_at_frames
 from steer.study.io.exporting import COLUMN_ENDINGS, column_names, distinct_names, to_the_end
 from steer.study.io.results import Results
 from steer.study.record import Record, Run
@@ -83,7 +84,10 @@ def to_xarray(
     The times are all that any run has, with NaN where a run has no row. Given `times`, each run
     is interpolated on them.
     """
-    axis, aligned = _align(spec, _load(spec, Store(study), runs), times)
+    loaded = _load(spec, Store(study), runs)
+    if times is None:
+        loaded = [only_at_frames(study, run) for run in loaded]
+    axis, aligned = _align(spec, loaded, times)
     parameters, quantities = column_names(spec)
     shapes = {name: _shape(name, aligned) for name in quantities}
     values_a_row = 1 + sum(map(math.prod, shapes.values()))

@@ -1,0 +1,89 @@
+"""One run's fields, simulated and forecast, as a case of its solver or as a series of VTK files."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import adapters
+from adapters.fields.mesh import FORECAST_MARK, ExportFrame
+from adapters.fields.reader import check_vtk
+from steer.errors import SteerError
+from steer.study.frames import RunFrames, fields_of
+from steer.study.io.exporting import goes_on_as_forecast
+from steer.study.record import Record
+from steer.study.store import Store
+
+_VTK = ".pvd"
+_MOST_LISTED = 10  # runs, in a message
+
+
+@dataclass(frozen=True)
+class Exported:
+    """The times that an export of fields has written."""
+
+    simulated: list[float]
+    forecast: list[float]
+
+    @property
+    def rows(self) -> int:
+        return len(self.simulated) + len(self.forecast)
+
+    def sentence(self, out: Path) -> str:
+        text = f"Wrote {len(self.simulated)} simulated times to {out}"
+        if not self.forecast:
+            return f"{text}."
+        return (
+            f"{text}, and {len(self.forecast)} forecast ones from {self.forecast[0]:g} on. "
+            f"The field `{FORECAST_MARK}` is 1 in those."
+        )
+
+
+def writes(out: Path) -> bool:
+    """Whether a file with this ending is one that `export` writes."""
+    return out.suffix == _VTK or adapters.adapter_for_case(out.suffix) is not None
+
+
+def export(study: Path, out: Path, run: str | None, report: Callable[[float], None]) -> Exported:
+    """Into the folder of `out`, which must be new or empty, and so cannot be a solver's own."""
+    record = _record(Store(study), run)
+    frames, with_forecast = RunFrames.of(study, record.run), goes_on_as_forecast(record)
+    later = frames.later_times().tolist() if with_forecast else []
+    exported = Exported(frames.times().tolist(), later)
+    if not exported.simulated:
+        raise SteerError(f"{record.run} has no frame of its fields; `steer status` says why")
+    if out.parent.exists() and (not out.parent.is_dir() or any(out.parent.iterdir())):
+        raise SteerError(
+            f"{out.parent.absolute()} is not an empty folder, and a forecast must never mix with "
+            f"a solver's own files; name a new one, as in {record.run}/{out.name}"
+        )
+
+    def each_frame() -> Iterator[ExportFrame]:
+        for done, frame in enumerate(frames.to_the_end(with_forecast)):
+            report(done / exported.rows)
+            yield frame
+
+    mesh, digest = frames.mesh(), frames.mesh_digest()
+    adapter = adapters.adapter_for_case(out.suffix)
+    if adapter:
+        adapter.write_case(out, frames.meshes.folder / digest, each_frame())
+    else:
+        check_vtk()
+        from adapters.fields import vtk_data
+
+        out.parent.mkdir(parents=True, exist_ok=True)
+        vtk_data.write_series(out, frames.meshes.folder / digest, mesh.centres, each_frame())
+    return exported
+
+
+def _record(store: Store, run: str | None) -> Record:
+    with_fields = {record.run: record for record in store.records() if fields_of(record)}
+    if not with_fields:
+        raise SteerError(
+            f"{store.folder} has no run with a `field`; export to .csv, or for images to .xdmf"
+        )
+    if run not in with_fields:
+        wrong = f"there is no run {run} with fields" if run else "this format holds one run"
+        raise SteerError(
+            f"{wrong}; name one with --run, such as {', '.join(list(with_fields)[-_MOST_LISTED:])}"
+        )
+    return with_fields[run]
