@@ -18,7 +18,6 @@ from adapters.rows import AdapterError, Frames, LeftOut, Rows
 from adapters.tables.settings import TableSettings
 
 
-
 def frame_reader(
     adapter: Adapter,
     launch: Launch,
