@@ -188,7 +188,7 @@ def training(sides: Sequence[int]) -> None:
             plume_study(Path(scratch), side)
             before = resource.getrusage(resource.RUSAGE_CHILDREN)
             command = sys.executable, "-m", "steer", "train", scratch
-            subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+            subprocess.run(command, check=True, capture_output=True)
             after = resource.getrusage(resource.RUSAGE_CHILDREN)
             seconds = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
             saved = Study.open(scratch).model().metadata.calibration.saved

@@ -543,7 +543,9 @@ class Spec(Section):
             if quantity.source(name) == name:
                 kinds.pop(name, None)
             else:
-                kinds[name] = f"a quantity, read from {quantity.expression or quantity.column}"
+                kinds[name] = (
+                    f"a quantity, read from {quantity.expression or quantity.source(name)}"
+                )
         for name, quantity in quantities.items():
             words = expressions.parse(quantity.expression).words if quantity.expression else ()
             for word in sorted((kinds.keys() & words) - {name}):

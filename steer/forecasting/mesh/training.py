@@ -201,11 +201,12 @@ class _Judge:
                 tried.band[cell] = np.quantile(at_probes / np.outer(spread, shape), BAND_HOLDS)
 
     def bands(self, risk: float) -> Array:
-        """As checkpoint, field."""
+        """As checkpoint, field. Where a run has no later frame, its last factor stands in."""
         whole = [self._tried[run.name].band for run in self._runs if run.whole]
         factors = np.zeros((len(whole), len(self.problem.grid.lengths), whole[0].shape[1]))
         for padded, band in zip(factors, whole, strict=True):
-            padded[: len(band)] = band
+            last = np.flatnonzero(band.any(1)).max(initial=0)
+            padded[:] = band[np.minimum(np.arange(len(padded)), last)]
         return calibration.cover(factors, risk)
 
     def combined(self, problem: Problem, of_rows: HeldOut) -> HeldOut:

@@ -1,0 +1,205 @@
+"""A study of fields on a mesh beside a number, from its import to a stop and what follows."""
+
+import csv
+import shutil
+import sys
+from dataclasses import replace
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from scipy.stats import qmc
+
+from adapters.fields import vtk_data
+from steer import SteerError, Study
+from steer.forecasting import dataset, refit
+from steer.forecasting.mesh.sampling import SAMPLED_CELLS, Sampling
+from steer.forecasting.model import Model
+from steer.forecasting.model_store import ModelStore
+from steer.study.frames import RunFrames
+from steer.study.io.importing import import_runs
+from steer.study.store import Store
+from tests import vtk_solver
+from tests.support import ROOT, Live, edit, eventually, steer
+from tests.vtk_solver import Plate
+
+STUDY = """\
+parameters: {power: [5, 10], place: [0.4, 0.6]}
+time: {end: 10}
+quantities:
+  warmth: {field: T, measure: mean, tolerance: 0.5% of range}
+  flow: {field: U, tolerance: 0.05}
+  probe: {tolerance: 0.3}
+stopping: {risk: 10%, audit: 0}
+surrogate: gaussian
+training: {automatic: false}
+solver: {stop: {file: STOP}}
+"""
+POWER, PLACE = 7.3, 0.52
+POINT = "--set", f"power={POWER}", "--set", f"place={PLACE}"
+SOLVER = sys.executable, ROOT / "tests/vtk_solver.py", POWER, PLACE
+PLATE = Plate()
+TIMES = np.arange(1, 21) / 2
+
+
+def imported(folder, points, plates):
+    study, lines, runs = folder / "study", ["run,power,place"], []
+    study.mkdir()
+    (study / "study.yaml").write_text(STUDY)
+    for number, ((power, place), plate) in enumerate(zip(points, plates, strict=False)):
+        runs.append(vtk_solver.solve(folder / f"r{number}", power, place, plate))
+        lines.append(f"r{number},{power},{place}")
+    (folder / "points.csv").write_text("\n".join(lines))
+    import_runs(study, folder / "points.csv", runs, lambda share: None)
+    return study
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    points = [5, 0.4] + [5, 0.2] * qmc.Sobol(2, rng=0).random(16)
+    study = imported(tmp_path_factory.mktemp("plate"), points.tolist(), [PLATE] * 16)
+    Study.open(study).train()
+    return study
+
+
+@pytest.fixture
+def study(trained, tmp_path):
+    return shutil.copytree(trained, tmp_path / "study")
+
+
+def truth(time, plate=PLATE):
+    return vtk_solver.fields(POWER, PLACE, time, plate.centres)
+
+
+def errors(frames, since):
+    """Of the stored forecast: T's on average by area, and U's at its worst."""
+    means, worst = [], []
+    for time in TIMES[since < TIMES]:
+        forecast, true = frames.forecast_at(time).values, truth(time)
+        means.append(np.abs(forecast["T"] - true["T"]) @ PLATE.areas)
+        worst.append(np.linalg.norm(forecast["U"] - true["U"], axis=1).max())
+    return np.mean(means), np.max(worst)
+
+
+def test_runs_share_one_stored_mesh_and_a_tolerance_goes_by_the_cells(trained):
+    assert len(list((trained / "meshes").iterdir())) == 1
+    assert len(PLATE.areas) > SAMPLED_CELLS
+    run = Store(trained).load("r0")
+    last = vtk_solver.fields(*run.record.parameters.values(), 10, PLATE.centres)["T"]
+    assert len(run.rows) == 200
+    np.testing.assert_array_equal(RunFrames.of(trained, "r0").values(10, "T"), last)
+    assert run.record.final["warmth"].value == pytest.approx(last @ PLATE.areas)
+    warmth = Study.open(trained).model().metadata.problem.quantities[0]
+    assert warmth.tolerance == pytest.approx(0.005 * 9.5, rel=0.05)
+
+
+def test_stopped_run_has_its_rest_in_all_cells_and_a_resumed_one_judges_it(study, work):
+    result = steer("run", study, *POINT, "--json", "--", *SOLVER, "--pause", 0.5, cwd=work).json
+
+    assert result["status"] == "stopped" and result["saved"] > 0.2
+    name, until, tolerances = result["run"], result["simulated_until"], result["tolerances"]
+    frames = RunFrames.of(study, name)
+    warmth, flow = errors(frames, frames.forecast_times()[0])
+    assert warmth <= tolerances["warmth"] and flow <= tolerances["flow"]
+    answer = result["final"]["warmth"]
+    assert answer["lower"] < truth(10)["T"] @ PLATE.areas < answer["upper"]
+
+    assert steer("export", study, work / "out/a.pvd", "--run", name, "--json").json == {"rows": 20}
+    listed = [entry.attrib for entry in ElementTree.parse(work / "out/a.pvd").iter("DataSet")]
+    assert [float(entry["timestep"]) for entry in listed] == TIMES.tolist()
+    held = []
+    for time, entry in zip(TIMES, listed, strict=True):
+        data = vtk_data.read_file(work / "out" / entry["file"]).GetCellData()
+        values = {key: vtk_data.values_in(data, key) for key in vtk_data.names_in(data)}
+        off = np.abs(values["T"] - truth(time)["T"])
+        assert set(values["forecast"]) == {time > until}
+        if time > until:
+            assert set(values["U_uncertainty"]) == {np.float32(0.05)}
+            held.append((off <= values["T_uncertainty"]) @ PLATE.areas)
+        else:
+            assert not off.any() and not values["T_uncertainty"].any()
+    assert np.mean(held) > 0.9
+    refusal = steer("export", study, work / "a.pvd", "--run", name, code=2)
+    assert "is not an empty folder" in refusal.err
+    shutil.rmtree(work / "out")
+
+    words = "run", study, "--resume", name, "--json", "--", *SOLVER, "--start", until
+    resumed = steer(*words, cwd=work).json
+
+    assert resumed["status"] == "completed" and not resumed["check"]["wrong"]
+    assert frames.times().tolist() == TIMES.tolist()
+    assert resumed["check"]["errors"]["flow"] == pytest.approx(flow)
+    assert resumed["final"]["warmth"]["value"] == pytest.approx(truth(10)["T"] @ PLATE.areas)
+
+
+def test_audit_finds_an_error_in_the_cells_that_leaves_their_mean_as_it_is(study, work):
+    source = vtk_solver.solve(work.with_name("source"), POWER, PLACE)
+    late = truth(10)
+    late["T"] = late["T"] + 5 * np.sign(PLATE.centres[:, 1] - 0.5)
+    PLATE.write(source / "plate_20.vtu", late)
+    copy = "sh", "-c", f"cp {source}/*.vtu {source}/out.csv . && cp {source}/plate.pvd ."
+
+    check = steer("run", study, *POINT, "--shadow", "--json", "--", *copy, cwd=work).json["check"]
+
+    later_frames = np.count_nonzero(check["stop_at"] + 0.499 < TIMES)
+    assert check["wrong"] and check["errors"]["flow"] < 0.05
+    assert check["errors"]["warmth"] == pytest.approx(5 / later_frames, abs=0.05)
+
+
+def test_run_on_another_mesh_is_forecast_on_its_own(trained, tmp_path):
+    finer = Plate(side=60, grading=1.5)
+    other = Study.open(imported(tmp_path, [(POWER, PLACE)] * 4, [finer] * 4))
+    unseen = dataset.of_study(other.folder, other.spec, other.history()).runs[:1]
+    models, name = ModelStore(trained), Study.open(trained).model().name
+    model, sampling = Model.restore(*models.load(name)), Sampling.restore(models.mesh_arrays(name))
+    model = replace(model, forecaster=replace(model.forecaster, sampling=sampling))
+
+    (audit,) = refit.audited(model, unseen)
+
+    assert audit.stop_at in TIMES[:15] and not audit.wrong
+
+
+def test_partial_run_is_forecast_from_its_folder(trained, tmp_path):
+    run = vtk_solver.solve(tmp_path / "run", POWER, PLACE)
+    vtk_solver.write_index(run / "plate.pvd", [(f"plate_{n}.vtu", n / 2) for n in range(1, 13)])
+    lines = (run / "out.csv").read_text().splitlines(keepends=True)
+    (run / "out.csv").write_text("".join(lines[:121]))
+    forecast = steer("forecast", trained, run, *POINT, "--json").json
+    true = truth(10)["T"] @ PLATE.areas
+    assert forecast["stop"]
+    assert forecast["final"]["warmth"]["value"] == pytest.approx(true, abs=0.04)
+
+
+def test_changed_mesh_ends_the_fields_and_the_solver_and_its_numbers_run_on(study, work):
+    source = vtk_solver.solve(work.with_name("source"), POWER, PLACE)
+    Plate(grading=1).write(source / "plate_2.vtu", truth(1))
+    copy = f"cp {source}/*.vtu . && cp {source}/plate.pvd {source}/out.csv ."
+    wait = "while [ ! -e go ]; do sleep 0.05; done"
+    live = Live(("run", study, *POINT, "--json", "--", "sh", "-c", f"{copy}; {wait}"), work)
+
+    live.hear("the mesh has moved or changed at 1")
+    eventually(lambda: len(Store(study).load("run-0017").rows) == 200)
+    (work / "go").touch()
+
+    result = live.result().json
+    assert (result["status"], list(result["final"])) == ("completed", ["probe"])
+    assert "The frames of warmth do not reach the end" in result["reason"]
+    steer("export", study, work / "all.csv", "--run", "run-0017")
+    with (work / "all.csv").open() as file:
+        rows = list(csv.DictReader(file))
+    assert all(row["probe"] for row in rows) and len(rows) == 200
+    assert [row["time"] for row in rows if row["warmth"]] == ["0.5"]
+    opened = Study.open(study)
+    assert (
+        sum(run.whole for run in dataset.of_study(study, opened.spec, opened.history()).runs) == 16
+    )
+
+
+def test_field_that_is_added_to_a_study_leaves_its_runs_their_numbers(toy):
+    before = steer("results", toy, "--json").json["runs"]
+    edit(toy / "study.yaml", "quantities:\n", "quantities:\n  whole: {field: T}\n")
+    after = steer("results", toy, "--json").json["runs"]
+    assert [run["T"] for run in after] == [run["T"] for run in before]
+    assert {run["whole"] for run in after} == {None}
+    with pytest.raises(SteerError, match="whole is a `field`"):
+        Study.open(toy).forecast({"power": 60, "rate": 0.3}, [0.0], {"T": [1.0], "whole": [1.0]})
