@@ -4,7 +4,6 @@ parameters:
 time: {end: 10}      # s of flow-time
 quantities:
   outlet: {column: outlet-temperature, tolerance: 0.2, unit: K}   # from the report file
-  temperature: {tolerance: 1, unit: K}                            # from the exports
+  temperature: {field: temperature, tolerance: 1, unit: K}        # from the exports
 solver:
   adapter: fluent
-  grid: 32           # cells along the channel

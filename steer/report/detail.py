@@ -7,6 +7,7 @@ from pathlib import Path
 import msgspec
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from steer.report import privacy, slices, thinning
 from steer.report.thinning import QuantityCurves
@@ -72,9 +73,9 @@ def _packed(content: object) -> str:
 
 
 @np.errstate(all="ignore")  # a run that diverged has values that overflow
-def packed_detail(spec: Spec, run: Run, budget: float) -> str:
+def packed_detail(study: Path, spec: Spec, run: Run, budget: float) -> str:
     """In about `budget` bytes, unless that would leave too little of the curves."""
-    record = run.record
+    record, drawn = run.record, replace(run, rows=slices.from_the_first_frame(study, run))
     names = list(dict.fromkeys([*record.columns, *run.rows.values]))
     fitting = int(budget / _BYTES_A_POINT / max(len(names), 1))
     count = min(max(fitting, _FEWEST_POINTS), _MOST_POINTS)
@@ -85,7 +86,7 @@ def packed_detail(spec: Spec, run: Run, budget: float) -> str:
             axis=record.time_column or "time",
             end=record.end,
             rows=len(run.rows),
-            quantities=[_quantity(spec, run, name, count) for name in names],
+            quantities=[_quantity(spec, run, drawn, name, count) for name in names],
             stop=_stop(run),
             forecast=record.is_forecast,
             converged_early=record.converged_early,
@@ -120,7 +121,8 @@ def _as_judged(spec: Spec, record: Record, name: str) -> Quantity:
     return spec.quantities[name].quantity(name) if name in spec.quantities else Quantity(name, 0.0)
 
 
-def _quantity(spec: Spec, run: Run, name: str, count: int) -> QuantityDetail:
+def _quantity(spec: Spec, run: Run, drawn: Run, name: str, count: int) -> QuantityDetail:
+    """`drawn` is the run with the rows that its curves show."""
     record, quantity = run.record, _as_judged(spec, run.record, name)
     measure = quantity.measure
     shown = QuantityDetail(
@@ -144,5 +146,5 @@ def _quantity(spec: Spec, run: Run, name: str, count: int) -> QuantityDetail:
     if len(run.rows) and name in run.rows.values:
         shown.field, shown.on_mesh = run.rows.values[name].ndim > 1, name in fields_of(record)
         value_tolerance = shown.tolerance if measure.is_in_quantitys_unit else None
-        shown.curves = thinning.curves_of(run, name, value_tolerance, count)
+        shown.curves = thinning.curves_of(drawn, name, value_tolerance, count)
     return shown

@@ -49,7 +49,9 @@ def pack_curves(spec: Spec, store: Store, name: str) -> PackedRun:
     if run is None:
         return PackedRun()
     run = today.run(spec, run, with_former=True)
-    return PackedRun(detail.packed_detail(spec, run, _OVERLAID_CURVE * len(run.record.columns)))
+    return PackedRun(
+        detail.packed_detail(store.study, spec, run, _OVERLAID_CURVE * len(run.record.columns))
+    )
 
 
 def pack_in_full(spec: Spec, store: Store, name: str) -> PackedRun:
@@ -58,8 +60,8 @@ def pack_in_full(spec: Spec, store: Store, name: str) -> PackedRun:
         return PackedRun()
     run = today.run(spec, run, with_former=True)
     return PackedRun(
-        detail.packed_detail(spec, run, _FULL_CURVES),
-        detail.packed_frames(store.folder.parent, run, _FULL_FRAMES),
+        detail.packed_detail(store.study, spec, run, _FULL_CURVES),
+        detail.packed_frames(store.study, run, _FULL_FRAMES),
     )
 
 
@@ -86,13 +88,15 @@ def pack(
         run = today.run(spec, run, with_former=True)
         runs_left = len(waiting) - done
         divisor = min(_FIRST_DIVISOR + done * _DIVISOR_STEP, _LAST_DIVISOR)
-        text = detail.packed_detail(spec, run, for_curves.left / max(runs_left * divisor, 1))
+        text = detail.packed_detail(
+            store.study, spec, run, for_curves.left / max(runs_left * divisor, 1)
+        )
         if not for_curves.spend(len(text) + len(name) + _OVERHEAD):
             break
         packed[name] = PackedRun(text)
         if for_frames.left > 0 and _has_frames(run):
             allowed = min(max(for_frames.left / runs_left, _LEAST_FRAMES), _FULL_FRAMES)
-            frames = detail.packed_frames(store.folder.parent, run, allowed)
+            frames = detail.packed_frames(store.study, run, allowed)
             if for_frames.spend(len(frames)):
                 packed[name].frames = frames
     return packed

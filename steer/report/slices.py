@@ -9,6 +9,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from adapters.fields.mesh import Cells, Slice, lengths
+from adapters.fields.rows import frame_rounding
 from steer.errors import SteerError
 from steer.report.thinning import FieldFrames, frames_of
 from steer.series import Array, Series
@@ -35,6 +36,17 @@ def of_run(study: Path, run: Run, budget: float) -> dict[str, FieldFrames | None
     return {name: replace(frames_of(images, name, budget), caption=caption) for name in fields}
 
 
+def from_the_first_frame(study: Path, run: Run) -> Series:
+    """The run's rows, with its fields' means blank where they only repeat the first frame's."""
+    fields, rows = fields_of(run.record).keys() & run.rows.values.keys(), run.rows
+    if not fields:
+        return rows
+    times = RunFrames.of(study, run.record.run).times()
+    is_early = rows.times < times.min(initial=np.inf) - frame_rounding(times)
+    means = {name: np.where(is_early, np.nan, rows.values[name]) for name in fields}
+    return Series(rows.times, {**rows.values, **means})
+
+
 def _as_images(run: Run, frames: RunFrames, fields: Mapping[str, str], plane: Slice) -> Run:
     def image(values: Cells) -> Array:
         return plane.image(lengths(values))
@@ -44,6 +56,8 @@ def _as_images(run: Run, frames: RunFrames, fields: Mapping[str, str], plane: Sl
 
     simulated = [{f: image(frames.values(t, f)) for f in fields.values()} for t in frames.times()]
     times, means, bands = frames.forecast_times(), [], []
+    if run.record.is_forecast and len(times):  # as in its curves, it starts where the solver ended
+        times = np.append(frames.times()[-1], frames.later_times())
     for frame in map(frames.forecast_at, times):
         means.append({field: image(values) for field, values in frame.values.items()})
         bands.append({field: image(values) for field, values in frame.half_widths.items()})

@@ -37,7 +37,7 @@ class Store:
     """
 
     def __init__(self, study: Path) -> None:
-        self.folder = study / "runs"
+        self.study, self.folder = study, study / "runs"
         self._reported: set[str] = set()  # runs that cannot be read
         self._index: _Index = {}
         self._index_path = study / _INDEX_NAME

@@ -14,9 +14,12 @@ from steer.convergence import result, steps, table
 from steer.convergence.request import ConvergenceRequest
 from steer.report import html
 from steer.stopping.forecast import Answer
+from steer.study.io.importing import import_runs
+from tests import vtk_solver
 from tests.report import studies
 from tests.report.browsing import pick, points, spot, x_range
 from tests.support import TOY_STUDY, edit, steer, stored, toy_run
+from tests.vtk_solver import Plate
 
 
 def test_simulated_rows_are_solid_up_to_the_stop_and_the_forecast_is_dashed(mixed, opened):
@@ -299,3 +302,24 @@ def test_empty_pages_commands_name_the_study_as_it_was_given(tmp_path, monkeypat
 
     commands = page.locator(".empty pre, .empty code").all_inner_texts()
     assert len(commands) == 5 and {shlex.split(one)[2] for one in commands} == {"my studies/new"}
+
+
+def test_field_on_a_mesh_is_shown_as_its_mean_and_as_a_slice(tmp_path, opened):
+    study, run = tmp_path / "study", vtk_solver.solve(tmp_path / "a", 8, 0.5, Plate(side=8))
+    stored(study, "time: {end: 10}\nquantities: {T: {field: T}, probe: {}}\n", [])
+    (tmp_path / "points.csv").write_text("run\na\n")
+    import_runs(study, tmp_path / "points.csv", [run], lambda share: None)
+
+    page = opened(html.write(study))
+
+    expect(page.locator("#run td", has_text="at the end, mean by volume")).to_have_count(1)
+    expect(page.locator("#run .frames")).to_contain_text("The slice is at z = 0, with x to the")
+    mean = page.locator("#run .quantity").first
+    assert points(mean, ".whole", ".simulated")[0, 0] == pytest.approx(0.5, abs=0.01)
+    picture = page.locator("#run [data-part=simulated] canvas")
+    picture.scroll_into_view_if_needed()
+    box = picture.bounding_box()
+    picture.hover(position={"x": 0.47 * box["width"], "y": (1 - 0.56) * box["height"]})
+    hottest = vtk_solver.fields(8, 0.5, 10, Plate(side=8).centres)["T"].max()
+    shown = re.search(r"about ([\d.]+)", page.locator("#tip").inner_text())
+    assert float(shown[1]) == pytest.approx(hottest, abs=0.1)

@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
-from threadpoolctl import threadpool_limits
 
 from adapters.fields.mesh import Cells
 from steer.forecasting.blend import training as blend
@@ -33,6 +32,7 @@ from steer.stopping.grid import Grid
 from steer.stopping.measures.base import distances
 from steer.stopping.problem import Problem
 from steer.study.frames import frames_seen, frames_to_judge
+from surrogates.device import one_thread
 
 BAND_HOLDS = 0.95  # of the volume, over the later frames
 _CELLS_FOR_A_BAND = 1000
@@ -44,7 +44,8 @@ def train(dataset: Dataset, job: TrainingJob) -> tuple[MeshForecaster, HeldOut]:
     problem, names = dataset.problem, dataset.runs[0].fields
     whole = [run for run in dataset.runs if run.whole]
     of_rows = replace(dataset, problem=rows_problem(problem, names))
-    rows, held_out = blend.train(of_rows, _part_of(job, 0.0, _ROWS_SHARE))
+    earlier = job.earlier.rows if isinstance(job.earlier, MeshForecaster) else None
+    rows, held_out = blend.train(of_rows, replace(_part_of(job, 0.0, _ROWS_SHARE), earlier=earlier))
 
     usual_mesh = Counter(_stored(run).mesh for run in whole).most_common(1)[0][0]
     meshes = _Meshes(Sampling.of(_stored(whole[0]).frames.meshes.load(usual_mesh)))
@@ -53,7 +54,7 @@ def train(dataset: Dataset, job: TrainingJob) -> tuple[MeshForecaster, HeldOut]:
     of_cells = replace(dataset, problem=judge.problem, runs=runs)
     cells, _ = blend.train(of_cells, _part_of(job, _ROWS_SHARE, 1.0), judge.try_out)
 
-    with threadpool_limits(1):
+    with one_thread():
         lifts = {name: _lift(meshes, [r for r in runs if not r.broke], name) for name in names}
     gap = max(widest_gap(_stored(run).times, problem.grid.start, run.end) for run in whole)
     sampling = replace(meshes.sampling, lifts=lifts)

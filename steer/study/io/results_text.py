@@ -100,7 +100,8 @@ def _notes(results: Results) -> Iterator[str]:
     for name, stated in results.spec.quantities.items():
         quantity = stated.quantity(name)
         unit = f", in {quantity.answer_unit}" if quantity.answer_unit else ""
-        yield f"{name}: {quantity.measure.answer_name}{unit}"
+        mean = ", mean by volume" if stated.field else ""
+        yield f"{name}: {quantity.measure.answer_name}{mean}{unit}"
     given = (answer for run in results.runs for answer in run.answers.values())
     if any(answer.measure == "frequency" and answer.value == 0 for answer in given):
         yield "A frequency of 0 means that its window holds no whole cycle."

@@ -16,6 +16,7 @@ from scipy.interpolate import make_interp_spline
 
 from adapters import Frames, read_file, read_run
 from steer import Study
+from steer.study.frames import RunFrames
 from steer.study.store import Store
 from tests import fluent_standin
 from tests.support import ROOT
@@ -52,13 +53,12 @@ def finished(folder):
 
 @pytest.fixture
 def study(tmp_path):
-    """The example's study, trained. It has a coarser grid, and half as many steps."""
+    """The example's study, trained. It has half as many steps."""
     for name in ("points.csv", "prepare.sh"):
         shutil.copy(EXAMPLE / name, tmp_path)
     journal = (EXAMPLE / "run.jou").read_text().replace("time-step 0.1", "time-step 0.2")
     (tmp_path / "run.jou").write_text(journal.replace("iterate 100", "iterate 50"))
-    settings = (EXAMPLE / "study.yaml").read_text().replace("grid: 32", "grid: 16")
-    (tmp_path / "study.yaml").write_text(settings + QUICK)
+    (tmp_path / "study.yaml").write_text((EXAMPLE / "study.yaml").read_text() + QUICK)
     with (tmp_path / "points.csv").open() as file:
         jobs = [finished(prepared(tmp_path, **point)) for point in csv.DictReader(file)]
     imported, _ = steer(tmp_path, "import", ".", "--params", "points.csv", *jobs)
@@ -69,9 +69,9 @@ def study(tmp_path):
 
 def test_study_learns_from_exports_and_stops_a_live_run_within_tolerance(study):
     spec = yaml.safe_load((study / "study.yaml").read_text())
-    columns, frames = ["outlet-temperature", "temperature"], Frames(grid=spec["solver"]["grid"])
     job = finished(prepared(study, "new", "120", "1.5"))  # its files stay, to be passed over
-    truth = read_run(job, columns, None, (), frames)
+    truth = read_run(job, ["outlet-temperature"], None, ())
+    exports = read_run(job, ["temperature"], None, (), Frames(on_mesh=True))
 
     point = ("--set", "power=120", "--set", "speed=1.5")
     result, said = steer(job, "run", study, *point, "--", *FLUENT)
@@ -84,12 +84,17 @@ def test_study_learns_from_exports_and_stops_a_live_run_within_tolerance(study):
     assert {path.name for path in job.glob("steer-*")} <= {"steer-result.json"}
     assert "no rows" not in said
     run = Store(study).load(result["run"])
-    simulated = len(run.rows.times)
-    np.testing.assert_array_equal(run.mask, truth.mask)
-    for name, quantity in spec["quantities"].items():
-        expected = truth.values[quantity.get("column", name)]
-        np.testing.assert_array_equal(run.rows.values[name], expected[:simulated])
-        forecast = make_interp_spline(run.forecast.times, run.forecast.mean[name], k=1)
-        rest = expected[simulated:]
-        assert np.abs(forecast(truth.times[simulated:]) - rest).max() < quantity["tolerance"]
-        assert np.abs(expected[simulated - 1] - rest).max() > quantity["tolerance"]  # no plateau
+    simulated, expected = len(run.rows.times), truth.values["outlet-temperature"]
+    tolerances = {name: quantity["tolerance"] for name, quantity in spec["quantities"].items()}
+    np.testing.assert_array_equal(run.rows.values["outlet"], expected[:simulated])
+    forecast = make_interp_spline(run.forecast.times, run.forecast.mean["outlet"], k=1)
+    rest = expected[simulated:]
+    assert np.abs(forecast(truth.times[simulated:]) - rest).max() < tolerances["outlet"]
+    assert np.abs(expected[simulated - 1] - rest).max() > tolerances["outlet"]  # no plateau
+    frames = list(RunFrames.of(study, result["run"]).to_the_end(with_forecast=True))
+    seen = sum(not frame.is_forecast for frame in frames)
+    found, true = np.array([f.values["temperature"] for f in frames]), exports.values["temperature"]
+    assert seen <= simulated / 2  # the report has a row for each step, and all of them are kept
+    np.testing.assert_array_equal(found[:seen], true[:seen])
+    assert np.abs(found - true).max() < tolerances["temperature"]
+    assert np.abs(true[seen - 1] - true[seen:]).max() > tolerances["temperature"]
