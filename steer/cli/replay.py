@@ -58,8 +58,8 @@ def command(
             wrong_of_stopped_interval=wrong_interval(outcome.wrong, outcome.stopped),
             tolerances={quantity.name: quantity.tolerance for quantity in model.problem.quantities},
             other_tolerances=[{"factor": factor, **_fields(one)} for factor, one in others],
-            plateau=_fields(replay.plateau),
-            parameters_alone=_fields(replay.parameters_only),
+            plateau=replay.plateau and _fields(replay.plateau),
+            parameters_alone=replay.parameters_only and _fields(replay.parameters_only),
             noise=replay.noise,
             rule=readiness.rule_name,
         )

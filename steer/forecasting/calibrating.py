@@ -94,11 +94,12 @@ def _replay(replayer: Replayer, runs: list[TrainingRun]) -> Replay:
         plateaus.append(_on_a_plateau(problem, gridded, left, run.broke))
         noises.append([_noise(quantity, gridded) for quantity in problem.quantities])
     noise = np.median(noises, 0).tolist() if noises else [0.0] * len(problem.quantities)
+    has_meshes = any(run.fields for run in runs)  # their rows have only the fields' means
     return Replay(
         steer=replayer.by_steer(),
         other_tolerances=[replayer.by_steer(factor) for factor in OTHER_TOLERANCES],
-        plateau=Outcome.of(problem.quantities, plateaus),
-        parameters_only=replayer.by_parameters(),
+        plateau=None if has_meshes else Outcome.of(problem.quantities, plateaus),
+        parameters_only=None if has_meshes else replayer.by_parameters(),
         noise={q.name: amount for q, amount in zip(problem.quantities, noise, strict=True)},
     )
 

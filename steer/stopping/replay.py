@@ -116,19 +116,21 @@ class Replay:
 
     steer: Outcome
     other_tolerances: list[Outcome]  # steer's, for each of OTHER_TOLERANCES
-    plateau: Outcome
-    parameters_only: Outcome  # no run is started at all
+    # These two are not worked out for fields on a mesh.
+    plateau: Outcome | None
+    parameters_only: Outcome | None  # no run is started at all
     noise: dict[str, float]  # the error that the runs' own scatter causes, as amounts
 
     def named(self) -> dict[str, Outcome]:
         """As a table for users lists them."""
         others = zip(OTHER_TOLERANCES.values(), self.other_tolerances, strict=True)
-        return {
+        named = {
             "steer": self.steer,
             **{f"steer, {word} the tolerance": outcome for word, outcome in others},
             "stop on a plateau": self.plateau,
             "parameters alone, no run": self.parameters_only,
         }
+        return {name: outcome for name, outcome in named.items() if outcome}
 
     def with_tolerances_times(self, factor: float) -> Outcome:
         return self.other_tolerances[list(OTHER_TOLERANCES).index(factor)]

@@ -137,8 +137,8 @@ class RunFrames:
         last = simulated.max(initial=-np.inf) + frame_rounding(simulated)
         return np.asarray(forecast[forecast > last])
 
-    def to_the_end(self, with_forecast: bool) -> Iterator[ExportFrame]:
-        """The simulated frames, and then those of the forecast."""
+    def to_the_end(self, later: Iterable[float]) -> Iterator[ExportFrame]:
+        """The simulated frames, and then the forecast at these times."""
         headers: dict[str, str] = {}
         for time in self.times().tolist():
             with opened(_file(self.folder, time)) as file:
@@ -146,7 +146,7 @@ class RunFrames:
                 headers = {name: str(text) for name, text in _group(file, "header").items()}
             exact = {name: np.zeros(len(cells), cells.dtype) for name, cells in values.items()}
             yield ExportFrame(time, values, exact, False, headers)
-        for time in self.later_times().tolist() if with_forecast else ():
+        for time in later:
             frame = self.forecast_at(time)
             yield ExportFrame(time, frame.values, frame.half_widths, True, headers)
 

@@ -109,3 +109,19 @@ def test_length_of_time_may_have_days_and_several_parts(text, hours):
 def test_doubtful_length_of_time_is_refused(text):
     with pytest.raises(ValueError, match="is not a length of time"):
         duration(text)
+
+
+@pytest.mark.parametrize(
+    ("entry", "message"),
+    [
+        ("a: {field: T, column: T}", "only one of a column, an expression and a field"),
+        ("a: {field: ../T}", "the solver's name for the field"),
+        ("a: {field: }", "the solver's name for the field"),
+        ("a: {field: T, measure: peak}", "one of the measures max, mean, final, average"),
+        ("a: {field: T}\n  b: {field: T}", "a is this field already"),
+        ("a: {field: T}\nsurrogate: world", "the world model takes images"),
+    ],
+)
+def test_field_that_cannot_be_forecast_is_refused(entry, message):
+    with pytest.raises(SteerError, match=message):
+        parse(f"time: {{end: 1}}\nquantities:\n  {entry}\n")

@@ -29,13 +29,10 @@ class Exported:
         return len(self.simulated) + len(self.forecast)
 
     def sentence(self, out: Path) -> str:
-        text = f"Wrote {len(self.simulated)} simulated times to {out}"
+        text = f"Wrote {self.rows} times to {out}. It is simulated up to {self.simulated[-1]:g}"
         if not self.forecast:
             return f"{text}."
-        return (
-            f"{text}, and {len(self.forecast)} forecast ones from {self.forecast[0]:g} on. "
-            f"The field `{FORECAST_MARK}` is 1 in those."
-        )
+        return f"{text}, and forecast after that, where the field `{FORECAST_MARK}` is 1."
 
 
 def writes(out: Path) -> bool:
@@ -46,9 +43,10 @@ def writes(out: Path) -> bool:
 def export(study: Path, out: Path, run: str | None, report: Callable[[float], None]) -> Exported:
     """Into the folder of `out`, which must be new or empty, and so cannot be a solver's own."""
     record = _record(Store(study), run)
-    frames, with_forecast = RunFrames.of(study, record.run), goes_on_as_forecast(record)
-    later = frames.later_times().tolist() if with_forecast else []
-    exported = Exported(frames.times().tolist(), later)
+    frames = RunFrames.of(study, record.run)
+    later = frames.later_times().tolist() if goes_on_as_forecast(record) else []
+    # A steady solver's iterations are only the way to its last.
+    exported = Exported(frames.times().tolist(), later[-1:] if record.is_steady else later)
     if not exported.simulated:
         raise SteerError(f"{record.run} has no frame of its fields; `steer status` says why")
     if out.parent.exists() and (not out.parent.is_dir() or any(out.parent.iterdir())):
@@ -58,7 +56,7 @@ def export(study: Path, out: Path, run: str | None, report: Callable[[float], No
         )
 
     def each_frame() -> Iterator[ExportFrame]:
-        for done, frame in enumerate(frames.to_the_end(with_forecast)):
+        for done, frame in enumerate(frames.to_the_end(exported.forecast)):
             report(done / exported.rows)
             yield frame
 

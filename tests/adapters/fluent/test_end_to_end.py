@@ -91,7 +91,8 @@ def test_study_learns_from_exports_and_stops_a_live_run_within_tolerance(study):
     rest = expected[simulated:]
     assert np.abs(forecast(truth.times[simulated:]) - rest).max() < tolerances["outlet"]
     assert np.abs(expected[simulated - 1] - rest).max() > tolerances["outlet"]  # no plateau
-    frames = list(RunFrames.of(study, result["run"]).to_the_end(with_forecast=True))
+    stored = RunFrames.of(study, result["run"])
+    frames = list(stored.to_the_end(stored.later_times()))
     seen = sum(not frame.is_forecast for frame in frames)
     found, true = np.array([f.values["temperature"] for f in frames]), exports.values["temperature"]
     assert seen <= simulated / 2  # the report has a row for each step, and all of them are kept

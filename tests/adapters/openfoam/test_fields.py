@@ -241,7 +241,7 @@ def test_exported_case_opens_in_post_process_and_in_vtk(study, parallel, tmp_pat
 
     said = steer("export", study, out / "case.foam", "--run", "parallel", "--json")
 
-    assert said.json == {"rows": 4} and "2 forecast ones from 3 on" in said.out
+    assert said.json == {"rows": 4} and "simulated up to 2, and forecast after that" in said.out
     with (out / "system/controlDict").open("a") as control:
         control.write(
             'functions { mean { type volFieldValue; libs ("libfieldFunctionObjects.so");\n'
