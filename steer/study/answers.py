@@ -16,6 +16,7 @@ from steer.study.record import Record, Run
 from steer.study.spec import QuantitySpec, Spec
 
 _ROUNDING = 1 + 1e-9  # a tolerance that is this many times another is the same
+_WINDOW_WITH_FRAMES = 0.9  # at least
 
 Load = Callable[[], Run | None]  # reads the run's rows, if its record is not enough
 
@@ -36,7 +37,12 @@ def answered(
     """
     if record.start is None:
         return record
-    found = {name: curves.of(record, rows, name) for name in spec.quantities}
+    if len(frame_extremes):
+        record = replace(record, first_frame=float(frame_extremes.times[0]))
+    found = {
+        name: _curve(record, rows, name, stated.quantity(name))
+        for name, stated in spec.quantities.items()
+    }
     own = {name: curve for name, curve in found.items() if curve}
     sized = dict(own)  # the curves that the tolerances go by
     for name, values in frame_extremes.values.items():
@@ -67,9 +73,19 @@ def answered(
     )
 
 
+def _curve(record: Record, rows: Series, name: str, quantity: Quantity) -> Series | None:
+    """The rows that give a quantity's answer. A field's must have frames all through its window."""
+    is_field = field_of(record.columns.get(name, "")) is not None
+    if is_field and not quantity.measure.is_last_row and record.first_frame is not None:
+        window = quantity.window * (record.end - (record.start or 0.0))
+        if record.end - record.first_frame < _WINDOW_WITH_FRAMES * window:
+            return None
+    return curves.of(record, rows, name)
+
+
 def _no_answer(record: Record, rows: Series, name: str) -> str:
     if field_of(record.columns.get(name, "")):
-        return f". The frames of {name} do not reach the end, so it has no answer"
+        return f". The frames of {name} do not cover the run, so it has no answer"
     time = curves.undefined_at(record, rows, name)
     when = "for a part of the run" if time is None else f"at {time:g}"
     return f". The expression of {name} has no value {when}, so it has no answer"
@@ -148,7 +164,7 @@ def _whole(record: Record, rows: Series) -> Series:
 
 def _from_rows(record: Record, name: str, quantity: Quantity, load: Load) -> Answer | None:
     run = load()
-    curve = curves.of(record, run.rows, name) if run else None
+    curve = _curve(record, run.rows, name, quantity) if run else None
     return _exact(quantity, _whole(record, curve), name) if curve else None
 
 

@@ -183,7 +183,7 @@ def test_changed_mesh_ends_the_fields_and_the_solver_and_its_numbers_run_on(stud
 
     result = live.result().json
     assert (result["status"], list(result["final"])) == ("completed", ["probe"])
-    assert "The frames of warmth do not reach the end" in result["reason"]
+    assert "The frames of warmth do not cover the run" in result["reason"]
     steer("export", study, work / "all.csv", "--run", "run-0017")
     with (work / "all.csv").open() as file:
         rows = list(csv.DictReader(file))
@@ -193,6 +193,22 @@ def test_changed_mesh_ends_the_fields_and_the_solver_and_its_numbers_run_on(stud
     assert (
         sum(run.whole for run in dataset.of_study(study, opened.spec, opened.history()).runs) == 16
     )
+
+
+def test_run_with_only_its_last_frames_has_its_final_value_and_no_average(tmp_path, caplog):
+    study = imported(tmp_path, [(POWER, PLACE)] * 4, [Plate(side=4)] * 4)
+    vtk_solver.write_index(tmp_path / "r0/plate.pvd", [("plate_19.vtu", 9.5), ("plate_20.vtu", 10)])
+    shutil.rmtree(study / "runs/r0")
+    import_runs(study, tmp_path / "points.csv", [tmp_path / "r0"], lambda share: None)
+
+    opened = Study.open(study)
+    assert opened.to_pandas()["warmth"].notna().all()
+    with pytest.raises(SteerError, match="a model needs 4 runs"):
+        dataset.of_study(study, opened.spec, opened.history())
+    assert "leaving out r0: it has fewer than 3 frames" in caplog.text
+    edit(study / "study.yaml", "measure: mean", "measure: average")
+    answers = Study.open(study).to_pandas().set_index("run")["warmth"]
+    assert answers.isna().to_dict() == {"r0": True, "r1": False, "r2": False, "r3": False}
 
 
 def test_field_that_is_added_to_a_study_leaves_its_runs_their_numbers(toy):
