@@ -144,7 +144,7 @@ def reading() -> None:
             assert len(later) + 1 == len(clock) // steps
             print(
                 f"| {len(frame.mesh.sizes):,} | {solver:.3g} s | {np.mean(later):.2g} s "
-                f"| {np.mean(later) / solver:.2%} | {first:.2g} s |",
+                f"| {100 * np.mean(later) / solver:.2g}% | {first:.2g} s |",
                 flush=True,
             )
 
