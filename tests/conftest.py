@@ -35,6 +35,7 @@ SLOWEST_FILES = (
     "test_failing_safe.py",
     "test_page.py",
     "test_campaign.py",
+    "test_fields.py",
     "test_first_runs.py",
     "test_world_model.py",
     "test_pace.py",

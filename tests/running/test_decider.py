@@ -25,7 +25,7 @@ class SlowServer:
     def __init__(self):
         self.asked, self.owed, self.is_up = [], None, False
 
-    def update(self, rows, first, mask):
+    def update(self, rows, first, mask, frames):
         pass
 
     def ask(self, count, forget_earlier):

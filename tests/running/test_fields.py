@@ -20,7 +20,7 @@ from steer.study.frames import RunFrames
 from steer.study.io.importing import import_runs
 from steer.study.store import Store
 from tests import vtk_solver
-from tests.support import ROOT, Live, edit, eventually, steer
+from tests.support import ROOT, Live, edit, eventually, steer, toy_run
 from tests.vtk_solver import Plate
 
 STUDY = """\
@@ -209,6 +209,11 @@ def test_run_with_only_its_last_frames_has_its_final_value_and_no_average(tmp_pa
     edit(study / "study.yaml", "measure: mean", "measure: average")
     answers = Study.open(study).to_pandas().set_index("run")["warmth"]
     assert answers.isna().to_dict() == {"r0": True, "r1": False, "r2": False, "r3": False}
+
+
+def test_run_without_a_field_does_not_load_vtk(toy, work):
+    said = steer(*toy_run(toy), cwd=work, PYTHONPROFILEIMPORTTIME="1").err
+    assert "steer.running.runner" in said and "vtkmodules" not in said
 
 
 def test_field_that_is_added_to_a_study_leaves_its_runs_their_numbers(toy):

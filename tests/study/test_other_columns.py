@@ -10,7 +10,7 @@ import pytest
 import xarray
 from msgspec.structs import replace
 
-from adapters import limits
+from adapters import Adapter, Launch, limits
 from steer import Study
 from steer.campaign import plan as plans
 from steer.forecasting import dataset
@@ -64,7 +64,7 @@ class LiveRun:
 
     def __init__(self, study, folder, patterns=("*.csv",), resume=None):
         self.spec, self.folder = spec_file.load(study), folder
-        self.watch = sources.watch(self.spec, folder, patterns)
+        self.watch = sources.watch(self.spec, Adapter(), Launch(folder, ()), patterns)
         self.runner = Runner(study, self.spec, RunRequest({}, resume=resume), began=0.0)
         self.runner.keep(self.watch.others)
 
