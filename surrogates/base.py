@@ -10,6 +10,7 @@ one. So nearly every tensor here has the fold as its first axis.
 """
 
 import math
+import threading
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -23,6 +24,7 @@ from torch import Tensor
 
 Array = NDArray[np.float64]
 
+_BUILDING = threading.Lock()  # torch has one stream of random numbers for all threads
 _NO_CHANGE = 1e-13  # a smaller change of a value of order one is round-off
 _FINEST_SHARE = 0.02  # of a channel's changes are below its finest step
 
@@ -78,6 +80,11 @@ class Runs(NamedTuple):
     def is_whole(self) -> Tensor:
         """For each run, whether it is known to its end."""
         return self.values[0, :, 0, -1].isfinite()
+
+    @property
+    def last_row(self) -> Tensor:
+        """Like the values, with one time. It is 0 for an empty prefix."""
+        return self.values[..., -1:].sum(-1, keepdim=True)
 
     def picked(self, runs: Tensor | list[int]) -> "Runs":
         return Runs(self.points[runs], self.values[:, runs])
@@ -143,6 +150,13 @@ class Surrogate(torch.nn.Module, ABC):
         super().__init__()
         self.layout = layout
 
+    @classmethod
+    def built(cls, layout: SurrogateSizes) -> Self:
+        """With the same first weights every time. The caller's random numbers are left alone."""
+        with _BUILDING, torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(0)
+            return cls(layout)
+
     @abstractmethod
     def fit(self, runs: Runs, learns: Tensor, budget: Budget, seed: int) -> None:
         """Go on learning, from the present weights. They are changed in place.
@@ -165,8 +179,8 @@ class Surrogate(torch.nn.Module, ABC):
 
     def of_folds(self, folds: slice) -> Self:
         """Some of its folds. They share its weights, so fitting them fits it."""
-        part = type(self)(replace(self.layout, folds=len(range(self.layout.folds)[folds])))
-        part.to(self.device)
+        layout = replace(self.layout, folds=len(range(self.layout.folds)[folds]))
+        part = self.built(layout).to(self.device)
         part._take({name: tensor[folds] for name, tensor in self.state_dict().items()})
         return part
 

@@ -1,15 +1,20 @@
 """Where the networks run, and in which precision."""
 
 import logging
+import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
+from types import SimpleNamespace
 
 import torch
 from threadpoolctl import ThreadpoolController
 
 CPU = torch.device("cpu")
 _MOST_IN_USE = 0.5  # of a GPU's memory
+
+# Those that are within `one_thread`, and the numbers of threads from before the first came.
+_CALLERS = SimpleNamespace(lock=threading.Lock(), count=0, of_torch=0, of_numpy=None)
 
 log = logging.getLogger("steer")
 
@@ -62,13 +67,20 @@ def one_thread() -> Iterator[None]:
 
     Beside those, more threads gain nothing: each spins until the last has been given a core.
     """
-    before = torch.get_num_threads()
-    torch.set_num_threads(1)
+    with _CALLERS.lock:
+        if not _CALLERS.count:
+            _CALLERS.of_torch = torch.get_num_threads()
+            _CALLERS.of_numpy = _thread_pools().limit(limits=1, user_api="blas")
+        _CALLERS.count += 1
+        torch.set_num_threads(1)
     try:
-        with _thread_pools().limit(limits=1, user_api="blas"):
-            yield
+        yield
     finally:
-        torch.set_num_threads(before)
+        with _CALLERS.lock:
+            _CALLERS.count -= 1
+            torch.set_num_threads(_CALLERS.of_torch)  # it acts on this thread, and on later ones
+            if not _CALLERS.count:
+                _CALLERS.of_numpy.restore_original_limits()
 
 
 @cache

@@ -46,9 +46,8 @@ class Transition(Surrogate):
         random = np.random.default_rng(seed)
         points, rows = runs.points.float(), runs.values.float().mT  # fold, run, time, channel
         has_next = rows[0, :, 1:, 0].isfinite()
-        steps = [
-            (has_next & members[:, None]).nonzero() for members in learns
-        ]  # step, run and time
+        # For each fold, the run and the time of every row that has a next one.
+        steps = [(has_next & members[:, None]).nonzero() for members in learns]
         fold = torch.arange(len(learns), device=self.device)[:, None]
 
         def drawn(count: int) -> tuple[Tensor, Tensor]:

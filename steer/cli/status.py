@@ -70,7 +70,7 @@ def summarise(
         print("A model is being trained.")
     failure = models.failure()
     if failure:
-        print(f"The last training failed: {failure}. `steer train {study}` tries again.")
+        print(f"The last training failed: {failure}. `steer train` tries again.")
     fields = "run status reason role parameters simulated_until core_seconds saved"
     fields += " model rule launched ended cores log_tail"
     runs = [

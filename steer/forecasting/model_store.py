@@ -179,18 +179,24 @@ class ModelStore:
             path.write_text(f"{self.training_seconds() + seconds:.3f}\n")
 
     def failure(self) -> str:
-        """Why the last training gave no model, if it did not."""
-        with contextlib.suppress(FileNotFoundError):
-            return "" if self.lease.held() else self._failure.read_text(errors="replace").strip()
-        return ""
+        """Why the last training gave no model, if it did not and no other is under way."""
+        return "" if self.lease.held() else self._noted_failure()
 
-    def note_failure(self, cause: str) -> None:
-        """For the holder of the lease. With no cause, there was none."""
+    def note_failure(self, cause: str) -> str:
+        """For the holder of the lease. With no cause, there was none. Gives the one before."""
+        before = self._noted_failure()
         if cause:
             with replacing(self._failure) as path:
                 path.write_text(f"{cause}\n")
         else:
             self._failure.unlink(missing_ok=True)
+        return before
+
+    def _noted_failure(self) -> str:
+        try:
+            return self._failure.read_text(errors="replace").strip()
+        except FileNotFoundError:
+            return ""
 
     def _models_for(self, digest: str) -> Iterator[ModelRef]:
         """Those that can be read, the newest first."""

@@ -7,6 +7,7 @@ import os
 import sys
 import time
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,6 +17,7 @@ from steer.forecasting import history as histories
 from steer.forecasting import retraining
 from steer.forecasting.history import History
 from steer.forecasting.model_store import ModelRef, ModelStore
+from steer.stopping.rules.calibrated import FEWEST_RUNS
 from steer.study import spec_file
 from steer.study.spec import Spec
 from steer.study.store import Store
@@ -57,32 +59,38 @@ def train(
 def _train(
     study: Path, spec: Spec, history: History, minutes: float | None, report: Report, device: str
 ) -> ModelRef:
-    began, models = time.process_time(), ModelStore(study)
-    dataset = datasets.of_study(study, spec, history)
+    if len(history.whole) < FEWEST_RUNS:  # that is no failure to be noted
+        raise SteerError(datasets.too_few(len(history.whole), history))
+    models = ModelStore(study)
+    with _noted(models):
+        dataset = datasets.of_study(study, spec, history)
 
-    from steer.forecasting import devices, model_selection  # torch takes seconds to import
-    from steer.forecasting.forecaster import TrainingJob
+        from steer.forecasting import devices, model_selection  # torch takes seconds to import
+        from steer.forecasting.forecaster import TrainingJob
 
-    seconds = 60 * (minutes or spec.training.minutes or math.inf)
-    chosen, earlier = devices.named(device), _earlier(models, spec, history)
-    job = TrainingJob(spec.surrogate, spec.world, models.folder, seconds, chosen, report, earlier)
-    with _noted(models, began):
-        model = model_selection.train(dataset, job)
+        seconds = 60 * (minutes or spec.training.minutes or math.inf)
+        job = TrainingJob(
+            spec.surrogate, spec.world, models.folder, seconds, devices.named(device), report
+        )
+        model = model_selection.train(
+            dataset, replace(job, earlier=_earlier(models, spec, history))
+        )
         model = model_selection.beside_the_prior(model, dataset, job, history)
         in_use = {record.model for record in Store(study).records() if record.status == "running"}
         return models.publish(model.metadata, model.arrays(), in_use)
 
 
 @contextlib.contextmanager
-def _noted(models: ModelStore, began: float) -> Iterator[None]:
+def _noted(models: ModelStore) -> Iterator[None]:
     """Keeps a training's core time, and why it failed, for `steer status`."""
-    models.note_failure(_KILLED)  # a process that is killed can say nothing afterwards
-    cause = ""
+    began = time.process_time()
+    cause = models.note_failure(_KILLED)  # a process that is killed can say nothing afterwards
     try:
         yield
+        cause = ""
     except Exception as error:
-        kind = "" if isinstance(error, SteerError) else f"{type(error).__name__}: "
-        cause = kind + str(error).strip().partition("\n")[0]
+        kind = "" if isinstance(error, SteerError) else type(error).__name__
+        cause = ": ".join(filter(None, [kind, str(error).strip().partition("\n")[0]]))
         raise
     finally:
         models.note_failure(cause)

@@ -13,9 +13,10 @@ from surrogates.gaussian import kernel, tuning
 from surrogates.gaussian.kernel import Kernel, Placed
 from surrogates.gaussian.summary import Summariser
 
-# A process keeps a matrix of runs by runs for each curve, at each length of prefix. Their size
-# together is bounded by keeping fewer runs where there are many curves.
-MOST_RUNS = 1000  # for one curve
+# A process keeps a matrix of runs by runs for each curve, at each length of prefix. So that those
+# of all checkpoints fit in memory, it takes fewer runs where there are several curves.
+MOST_RUNS = 900  # for one curve
+_KEPT_NUMBERS = 40_000_000  # for each fold; past that, the longest unused length is dropped
 
 
 class _Solved(NamedTuple):
@@ -95,9 +96,7 @@ class GaussianProcess(Surrogate):
         return [self._continued(prefix) for prefix in prefixes]
 
     def _continued(self, prefix: Runs) -> Continuation:
-        if prefix.length not in self._solved:
-            self._solved[prefix.length] = self._solve(prefix.length)
-        solved, summary = self._solved[prefix.length], self.summariser(prefix, self.finest)
+        solved, summary = self._solved_for(prefix.length), self.summariser(prefix, self.finest)
         inputs = (summary.inputs - solved.centre) * solved.factor
         placed = solved.kernel.placed(inputs)
         # Through the factor: with the kernel's own inverse, a small variance drowns in rounding.
@@ -112,6 +111,14 @@ class GaussianProcess(Surrogate):
         unexplained = self._by_channel(variance - white.square().sum(-1, keepdim=True))
         spread = unexplained.abs().sqrt().float().transpose(1, 2) * solved.deviation
         return Continuation(mean.transpose(1, 2), spread)
+
+    def _solved_for(self, length: int) -> _Solved:
+        kept = self._solved.pop(length, None)
+        solved = self._solved[length] = kept or self._solve(length)  # the latest is last
+        size = sum(part[0].numel() for part in (solved.whitening, *solved.known))
+        for unused in list(self._solved)[: -max(_KEPT_NUMBERS // size, 1)]:
+            self._solved.pop(unused, None)
+        return solved
 
     @torch.no_grad()
     def _solve(self, length: int) -> _Solved:

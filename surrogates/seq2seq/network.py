@@ -94,7 +94,7 @@ class Seq2Seq(Surrogate):
             rows.view(folds, runs, -1, *rows.shape[2:]).transpose(2, 3).flatten(3)[..., :left]
             for rows in (change, spread.expand_as(change))
         )
-        mean = prefix.values[:, :, self.used, -1:].sum(-1, keepdim=True) + change
+        mean = prefix.last_row[:, :, self.used] + change
         if mean.shape[2] == channels:
             return Continuation(mean, spread)
         rest = Continuation(*(one.new_zeros(folds, runs, channels, left) for one in (mean, spread)))

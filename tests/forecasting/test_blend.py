@@ -1,6 +1,7 @@
 """The blend in batches, on each device, and as it is trained again."""
 
 from dataclasses import replace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -95,14 +96,30 @@ def test_folds_that_are_extended_keep_old_runs_in_place_and_repeats_together(run
     assert extended_folds(now, {**earlier, "one that is gone": 0}) is None
 
 
-def test_retraining_goes_on_from_the_last_model_only_if_runs_have_come(tmp_path, monkeypatch):
-    runs, efforts, usual = family(20), [], training.fitted
+@pytest.fixture
+def efforts(monkeypatch):
+    """Those of the trainings so far."""
+    efforts, usual = [], training.fitted
 
     def fitted(folds, examples, learns, budget, device):
         efforts.append(budget.effort)
         return usual(folds, examples, learns, budget, device)
 
     monkeypatch.setattr(training, "fitted", fitted)
+    return efforts
+
+
+@pytest.mark.parametrize(("minutes", "added"), [(1e-4, 0.5), (None, 5.0)])
+def test_retraining_takes_all_steps_after_a_hurried_one_or_a_change_of_scale(
+    minutes, added, tmp_path, efforts
+):
+    Study.open(stored(tmp_path, STUDY, family(8))).train(minutes)
+    Study.open(stored(tmp_path, STUDY, [run_at(8, added)])).train()
+    assert efforts == [1, 1]
+
+
+def test_retraining_goes_on_from_the_last_model_only_if_runs_have_come(tmp_path, efforts):
+    runs = family(20)
     first = Study.open(stored(tmp_path, STUDY, runs[:16])).train().metadata.settings["fold_of"]
     study = Study.open(stored(tmp_path, STUDY, runs[16:]))
     second = study.train().metadata.settings["fold_of"]
@@ -110,6 +127,24 @@ def test_retraining_goes_on_from_the_last_model_only_if_runs_have_come(tmp_path,
 
     assert efforts == [1, pytest.approx(0.45), 1]
     assert first.items() < second.items() and np.bincount(list(second.values())).tolist() == [4] * 5
+
+
+@pytest.mark.parametrize("size", [1e40, 1e307])
+def test_failed_run_that_diverged_does_not_keep_a_study_from_its_model(size):
+    def small(run):
+        return {name: 1e-3 * run.rows.values[name] for name in ("q", "profile")}
+
+    runs = [made_run(n, {"a": n / 6}, TIMES, small(run_at(n, n / 6, more=True))) for n in range(6)]
+    values = small(run_at(6, 0.4, 20, more=True))
+    values["q"][-3:], values["profile"][-3:] = size, size * (-1) ** np.arange(len(CELLS))
+    runs.append(made_run(6, {"a": 0.4}, TIMES[:20], values, end=1, status="failed"))
+    dataset = dataset_of(spec_of({"a": [0, 1]}, 1, {"q": {}, "profile": {}}), runs)
+    assert dataset.runs[-1].broke
+
+    model = model_selection.train(dataset, TrainingJob("auto"))
+
+    (forecast,) = model.forecast([RunSoFar({"a": 0.5}, runs[3].rows[:20], 1.0)])
+    assert forecast.rest.finite().all() and np.isfinite(forecast.expected_errors).all()
 
 
 def test_status_gives_the_error_of_a_failed_training_until_one_succeeds(tmp_path, monkeypatch):
@@ -121,6 +156,9 @@ def test_status_gives_the_error_of_a_failed_training_until_one_succeeds(tmp_path
 
     with monkeypatch.context() as patch, pytest.raises(RuntimeError):
         patch.setattr(training, "fitted", fail)
+        study.train()
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(training, "fitted", Mock(side_effect=KeyboardInterrupt))
         study.train()
     said = steer("status", tmp_path).out
     assert "The last training failed: RuntimeError: CUDA out of memory. `steer train" in said

@@ -1,4 +1,5 @@
 import logging
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
@@ -41,6 +42,10 @@ def test_callers_own_number_of_threads_comes_back():
     torch.set_num_threads(2)
     with one_thread():
         inside = torch.get_num_threads()
+        with ThreadPoolExecutor(1) as pool:  # another caller, who comes later and stays longer
+            other = one_thread()
+            pool.submit(other.__enter__).result()
+    other.__exit__(None, None, None)
     after = torch.get_num_threads()
     torch.set_num_threads(before)
     assert (inside, after) == (1, 2)

@@ -9,6 +9,8 @@ from steer.forecasting.gridded import GriddedRun, with_own_curve
 from steer.series import Array, flat, joined
 from steer.stopping.problem import Problem
 
+SURROGATES_MEAN = -2  # its place among the `mixtures`
+
 
 @dataclass(frozen=True)
 class Candidates:

@@ -16,6 +16,7 @@ _MODES_WITH_MANY_TIMES, _MODES_WITH_FEW_TIMES = 64, 256  # of a field, at most
 _MANY_TIMES = 100
 _NEGLIGIBLE = 5000  # the modes leave an RMS error this many times below the difference that matters
 _LARGEST_EXCESS = 30  # of a squashed spike, so that undoing it cannot overflow
+_LARGEST_VALUE = 1e290
 _MOST_SAMPLES = 8_000_000  # numbers, to find a field's modes from
 _LINEAR = 2.0  # ranges from the centre; beyond it a start-up spike is squashed
 
@@ -66,7 +67,7 @@ class Codec:
         if not self.is_field:
             return (values.mT - self.centre[..., None, None]) / self._scales
         # From the folds' common centre, so that all take one product and no digits are lost.
-        codes: Tensor = torch.tensordot(self.modes, values - self._middle, ([2], [2]))
+        codes: Tensor = torch.tensordot(self.modes, _summable(values) - self._middle, ([2], [2]))
         return (codes.transpose(1, 2) - self._offsets) / self._scales
 
     def decoded_mean(self, codes: Tensor) -> Tensor:
@@ -79,9 +80,9 @@ class Codec:
 
     def lost(self, row: Tensor) -> Tensor:
         """From run, element to fold, run: the most that its code leaves out, in channels."""
-        change = row - self.centre[:, None]
+        change = _summable(row) - self.centre[:, None]
         largest = (change - change @ self.modes.mT @ self.modes).abs().amax(-1)
-        return largest * self.in_channels(1.0)[:, None]
+        return squashed(largest * self.in_channels(1.0)[:, None])
 
     def in_channels(self, amount: float) -> Tensor:
         """For each fold, an error of `amount` in every element as a distance between codes."""
@@ -101,11 +102,11 @@ class Codec:
 
 
 def squashed(codes: Tensor) -> Tensor:
-    """With start-up spikes made small."""
+    """With start-up spikes made small, and a run that has diverged made finite. NaN stays."""
     if _is_linear(codes):
         return codes
     inside = codes.clamp(-_LINEAR, _LINEAR)
-    return inside + (codes - inside).abs_().log1p_().copysign_(codes)
+    return inside + (codes - inside).abs_().log1p_().clamp_max_(_LARGEST_EXCESS).copysign_(codes)
 
 
 def unsquashed(codes: Tensor) -> Tensor:
@@ -113,6 +114,11 @@ def unsquashed(codes: Tensor) -> Tensor:
         return codes
     inside = codes.clamp(-_LINEAR, _LINEAR)
     return inside + (codes - inside).abs_().clamp_max_(_LARGEST_EXCESS).expm1_().copysign_(codes)
+
+
+def _summable(values: Tensor) -> Tensor:
+    """Near the largest float, a sum over the cells would be infinity less infinity."""
+    return values.clamp(-_LARGEST_VALUE, _LARGEST_VALUE)
 
 
 def _is_linear(codes: Tensor) -> bool:

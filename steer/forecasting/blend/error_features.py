@@ -9,18 +9,18 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from surrogates.base import SurrogateSizes
+from surrogates.base import Runs, SurrogateSizes
 
 _TINY = 1e-12
 _LEAST_SPREAD = 0.3  # of the largest, at any time
 _NEGLIGIBLE = -7  # the log of a size in tolerances
-_LAST_STEP = -3  # its place among a curve's features
+_LAST_STEP = 0  # its place among a curve's features
 
 
 class Evidence(NamedTuple):
     """The runs so far, and what the surrogates make of them."""
 
-    prefix: Tensor  # channel, time
+    prefix: Runs
     mean: Tensor  # surrogate, channel, later time
     spread: Tensor  # the same
     earlier: Tensor  # like the mean, but from an earlier checkpoint, and so with more times
@@ -33,7 +33,7 @@ def of_curves(evidence: Evidence, layout: SurrogateSizes) -> tuple[Tensor, Tenso
 
     Each feature is the log of a size. The likely errors are at most 1.
     """
-    prefix, mean, spread, earlier, parameters_only, lost = evidence
+    (_, prefix), mean, spread, earlier, parameters_only, lost = evidence
     left, since = mean.shape[-1], earlier.shape[-1] - mean.shape[-1]
 
     def sizes(values: Tensor) -> Tensor:
@@ -52,13 +52,13 @@ def of_curves(evidence: Evidence, layout: SurrogateSizes) -> tuple[Tensor, Tenso
         """From the surrogates' distances to their mean."""
         return sizes(apart.float()).mean(2)
 
-    recent = prefix[..., -(layout.times // 10 + 2) :]
-    last_row = recent[..., -1:].sum(-1, keepdim=True)  # 0 if there is none
+    recent, last_row = prefix[..., -(layout.times // 10 + 2) :], evidence.prefix.last_row
     late = max(left // 4, 1)
     middle, late_means = mean.mean(2), mean[..., -late:].mean(-1, keepdim=True)
     late_middle, own_spread = late_means.mean(2), sizes(spread)
     disagreement = scatter(mean - middle[:, :, None])
     found = [
+        largest(recent[..., -2:].diff()),  # the last step
         disagreement.amax(-1)[:, :, None],  # the surrogates disagree
         scatter(late_means - late_middle[:, :, None]).mT,
         own_spread.amax(-1),  # each expects an error itself
@@ -70,7 +70,6 @@ def of_curves(evidence: Evidence, layout: SurrogateSizes) -> tuple[Tensor, Tenso
         largest(earlier[..., since:] - mean),
         largest(parameters_only[..., -late:].mean(-1, keepdim=True) - late_middle),  # it is unusual
         largest(recent - last_row),  # the run is moving
-        largest(recent[..., -2:].diff()),
         largest(recent.diff(2)),  # or noisy
         lost[:, :, None],
     ]

@@ -5,7 +5,7 @@ as the folds' mean forecasts. Its error features stay there for the error model.
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -14,7 +14,7 @@ from torch import Tensor
 
 import surrogates
 from steer.forecasting.blend import error_features
-from steer.forecasting.blend.candidates import Candidates, mixtures
+from steer.forecasting.blend.candidates import SURROGATES_MEAN, Candidates, mixtures
 from steer.forecasting.blend.codec import Codec, squashed, unsquashed
 from steer.forecasting.blend.error_features import Evidence
 from steer.forecasting.gridded import GriddedRun, curve_quantities, with_own_curve
@@ -43,6 +43,19 @@ class _Group(NamedTuple):
     @property
     def earlier(self) -> int:
         return max(self.checkpoint - _CHECKPOINTS_BACK, 0)
+
+    def forget_the_used(self) -> None:
+        for made in self.made:
+            for checkpoint in [one for one in made if 0 < one <= self.earlier]:
+                del made[checkpoint]
+
+
+class _Question(NamedTuple):
+    """Prefixes for the surrogates to continue, and where each run keeps the result."""
+
+    prefix: Runs
+    checkpoint: int
+    made: list[dict[int, Tensor]]
 
 
 def resolutions(problem: Problem) -> list[float]:
@@ -75,9 +88,7 @@ class Folds:
             windows=(*windows, *[1] * len(with_own_curve(problem))),
             negligible=tuple((tolerances.mean(0) / _FINER).clamp_max(_NEGLIGIBLE_AT_MOST).tolist()),
         )
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(0)
-            return cls(problem, codecs, {name: surrogates.named(name)(layout) for name in names})
+        return cls(problem, codecs, {name: surrogates.named(name).built(layout) for name in names})
 
     def only(self, fold: int) -> "Folds":
         one = slice(fold, fold + 1)
@@ -129,7 +140,7 @@ class Folds:
                 own = [curve[index] for curve in mixed]
                 found.append(Candidates(self.problem, run, group.checkpoint, own, shapes[index]))
             own_features.append(features)
-            last_rows.append(evidence.prefix[..., -1:].sum(-1))
+            last_rows.append(group.prefix.last_row[..., 0])
             factors.append(self._tolerance_factors(group, mixed))
         tolerances = self._tolerances * torch.from_numpy(np.concatenate(factors)).to(self.device)
         context = self._context(groups, torch.cat(last_rows, 1))
@@ -147,31 +158,36 @@ class Folds:
 
     def _evidence(self, groups: Sequence[_Group]) -> list[Evidence]:
         """The surrogates are asked once, also for the earlier forecasts that a run lacks."""
-        asked = [(group.prefix, group.checkpoint, group.made) for group in groups]
-        for group in groups:
-            for earlier in {0, group.earlier} - {group.checkpoint}:
-                if lacking := [n for n, made in enumerate(group.made) if earlier not in made]:
-                    prefix = group.prefix.prefix(self.problem.grid.lengths[earlier])
-                    asked.append(
-                        (prefix.picked(lacking), earlier, [group.made[n] for n in lacking])
-                    )
-        prefixes = [prefix for prefix, _, _ in asked]
-        answers = list(zip(*(m.forecast(prefixes) for m in self.surrogates.values()), strict=True))
-        means = [torch.stack([one.mean for one in each], 2) for each in answers]
-        for mean, (_, checkpoint, caches) in zip(means, asked, strict=True):
-            for made, own in zip(caches, mean.unbind(1), strict=True):
-                made[checkpoint] = own.clone()  # a view would keep the whole batch in memory
+        now = [_Question(group.prefix, group.checkpoint, group.made) for group in groups]
+        lacking = [question for group in groups for question in self._lacking(group)]
+        answers = self._answered([*now, *lacking])[: len(now)]
         found = []
-        for group, mean, each in zip(groups, means, answers, strict=False):
-            spread = torch.stack([one.spread for one in each], 2)
-            earlier_mean = torch.stack([made[group.earlier] for made in group.made], 1)
+        for group, (mean, spread) in zip(groups, answers, strict=True):
+            earlier = torch.stack([made[group.earlier] for made in group.made], 1)
             first = torch.stack([made[0][..., group.prefix.length :] for made in group.made], 1)
-            parts = mean, spread, earlier_mean, first.mean(2), self._lost(group)
-            found.append(Evidence(group.prefix.values, *parts))
+            lost = self._lost(group)
+            found.append(Evidence(group.prefix, mean, spread, earlier, first.mean(2), lost))
         for group in groups:
-            for made in group.made:
-                for checkpoint in [one for one in made if 0 < one <= group.earlier]:
-                    del made[checkpoint]
+            group.forget_the_used()
+        return found
+
+    def _lacking(self, group: _Group) -> Iterator[_Question]:
+        """For the forecasts from no row and from the earlier checkpoint, where a run has none."""
+        for checkpoint in {0, group.earlier} - {group.checkpoint}:
+            runs = [number for number, made in enumerate(group.made) if checkpoint not in made]
+            if runs:
+                prefix = group.prefix.prefix(self.problem.grid.lengths[checkpoint]).picked(runs)
+                yield _Question(prefix, checkpoint, [group.made[number] for number in runs])
+
+    def _answered(self, questions: Sequence[_Question]) -> list[tuple[Tensor, Tensor]]:
+        """Each one's mean and spread, as fold, run, surrogate, channel, time. Runs keep means."""
+        prefixes, found = [question.prefix for question in questions], []
+        by_surrogate = [model.forecast(prefixes) for model in self.surrogates.values()]
+        for question, each in zip(questions, zip(*by_surrogate, strict=True), strict=True):
+            mean, spread = (torch.stack(parts, 2) for parts in zip(*each, strict=True))
+            for made, own in zip(question.made, mean.unbind(1), strict=True):
+                made[question.checkpoint] = own.clone()  # a view would keep the batch in memory
+            found.append((mean, spread))
         return found
 
     def _lost(self, group: _Group) -> Tensor:
@@ -199,7 +215,7 @@ class Folds:
         quantities = curve_quantities(problem)
         for number, quantity in enumerate(quantities):  # an answer's own curve has the last word
             factors[quantity.name] = np.ones(len(group.runs))
-            is_answer, rest = number >= len(problem.quantities), mixed[number][:, -2]
+            is_answer, rest = number >= len(problem.quantities), mixed[number][:, SURROGATES_MEAN]
             if quantity.of_value and (is_answer or quantity.measure.is_in_quantitys_unit):
                 if is_answer:
                     size = np.abs(rest[:, -1, 0])

@@ -1,7 +1,9 @@
 """Fits the blend's folds, and tries each on the runs that it never saw."""
 
+import threading
 import time
 from collections.abc import Callable, Sequence
+from concurrent.futures import CancelledError
 from dataclasses import replace
 from functools import partial
 
@@ -26,7 +28,8 @@ from surrogates.device import one_thread
 AUTO = "seq2seq", "gaussian"  # the surrogates of `surrogate: auto`
 _FITTING, _TRYING = 0.75, 0.15  # shares of the time
 _LEAST_EFFORT = 0.25  # of a training that goes on from the last; the share of new runs is added
-_HURRIED = 0.5  # of the time for fitting: in more than this, a surrogate may have run out of its
+_OTHER_SCALES = 0.4  # a change of values or points by this share leaves the last weights unfit
+_HURRIED = 0.5  # a fitting that took this share of its time limit may have been cut short by it
 
 Flags = NDArray[np.bool_]
 
@@ -49,8 +52,7 @@ def train(
         if earlier:
             for name, surrogate in folds.surrogates.items():
                 surrogate.start_from(earlier.folds.surrogates[name])
-            effort = _LEAST_EFFORT + 1 - len(earlier.fold_of) / len(runs)
-            budget = replace(budget, effort=1.0 if earlier.was_hurried else min(effort, 1.0))
+            budget = replace(budget, effort=_effort(earlier, folds, dataset))
         began = time.monotonic()
         folds = fitted(folds, examples, learns, budget, job.device)
         was_hurried = time.monotonic() - began > _HURRIED * budget.seconds
@@ -88,11 +90,29 @@ def _to_go_on_from(
     """
     earlier, problem = job.earlier, dataset.problem
     if isinstance(earlier, Blend) and tuple(earlier.folds.surrogates) == tuple(names):
-        sizes = [(len(one.grid.shares), one.coordinate_count) for one in (earlier.problem, problem)]
+        sizes = [
+            (len(one.grid.shares), [(scale.name, scale.choices) for scale in one.scales])
+            for one in (earlier.problem, problem)
+        ]
         fold_of = extended_folds(dataset, earlier.fold_of)
         if fold_of is not None and sizes[0] == sizes[1] and not any(problem.shapes.values()):
             return earlier, fold_of
     return None, assign_folds(dataset)
+
+
+def _effort(earlier: Blend, folds: Folds, dataset: Dataset) -> float:
+    """The share of the usual steps that is needed, to go on from the earlier model's weights."""
+    codecs = zip(earlier.folds.codecs, folds.codecs, strict=True)
+    rescaled = max(float((old.scale / new.scale).log().abs().max()) for old, new in codecs)
+    old, new = (
+        [one.coordinates(run.point) for run in dataset.runs]
+        for one in (earlier.problem, dataset.problem)
+    )
+    moved = np.abs(np.subtract(old, new)).max(initial=0)
+    if earlier.was_hurried or max(rescaled, moved) > _OTHER_SCALES:
+        return 1.0
+    share_new = 1 - len(earlier.fold_of) / len(dataset.runs)
+    return min(_LEAST_EFFORT + share_new, 1.0)
 
 
 def prepared(
@@ -118,10 +138,12 @@ def fitted(
             fits += [(surrogate.of_folds(one), one) for one in ones]
     shares = np.array([surrogate.cost * surrogate.layout.folds for surrogate, _ in fits])
     shares /= shares.sum()
-    done = np.zeros(len(fits))
+    done, ended = np.zeros(len(fits)), threading.Event()
 
     def fit(number: int) -> None:
         def report(share: float) -> None:
+            if ended.is_set():
+                raise CancelledError
             done[number] = share
             budget.report(float(done @ shares))
 
@@ -131,7 +153,7 @@ def fitted(
         own = Budget(seconds, report, budget.effort)
         surrogate.fit(runs.to(surrogate.device), members.to(surrogate.device), own, which.start)
 
-    side_by_side(fit, len(fits), cores(len(fits)))
+    side_by_side(fit, len(fits), cores(len(fits)), ended=ended)
     return folds.to(device)
 
 

@@ -132,9 +132,8 @@ def _seconds_to_try(model: WorldModel, runs: Sequence[TrainingRun]) -> float:
         began = time.monotonic()
         _judged(model, run, checkpoints // 2)
     each = time.monotonic() - began
-    rounds = len(runs) / math.sqrt(
-        _threads(model)
-    )  # the threads wait for the GPU and for each other
+    # The threads wait for the GPU, and for each other.
+    rounds = len(runs) / math.sqrt(_threads(model))
     return rounds * each * (checkpoints + 3) + 3 * len(runs) * reading  # with inflation and replay
 
 
