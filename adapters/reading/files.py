@@ -8,6 +8,7 @@ from pathlib import Path
 
 from adapters.adapter import STDOUT
 from adapters.formats import Chunk, FilePlace, Unfinished, WholeFormat
+from adapters.reading.held import HeldFile
 from adapters.reading.text import GrowingFile, Stamp
 from adapters.registry import adapters, whole_formats
 from adapters.rows import AdapterError, Frames, LeftOut
@@ -56,6 +57,7 @@ class OutputFile:
         self._text = GrowingFile(path, context.time_column, context.table)
         self._whole: WholeFormat | None = None
         self._identified = False
+        self._is_earlier = False  # it is as an earlier run left it
         self._last_read: Stamp | None = None
         self._awaits_closing = False
 
@@ -73,18 +75,35 @@ class OutputFile:
         """Takes what the file holds now as an earlier run's."""
         self._last_read = Stamp.of(self.path.stat())
         self._text.skip_existing()
+        self._is_earlier = True
 
-    def identify(self, final: bool) -> bool:
+    @property
+    def held(self) -> HeldFile | None:
+        return self._text.held
+
+    @property
+    def can_be_held(self) -> bool:
+        """Whether it is this run's, and is text or may turn out to be."""
+        return self.grows and not self._is_earlier
+
+    def hold(self, run_folder: Path | None) -> None:
+        """Keeps hold of it, so that a move or a deletion loses no row. None lets go of it."""
+        self._text.hold(run_folder)
+
+    def identify(self, final: bool, is_gone: bool = False) -> bool:
         """Finds the file's kind and place, once it has changed and has enough bytes to tell."""
         if self._identified:
             return True
-        stamp, context = Stamp.of(self.path.stat()), self._context
+        path = self.held.path if is_gone and self.held else self.path
+        stamp, context = Stamp.of(path.stat()), self._context
         if stamp == self._last_read:
             return False
+        self._is_earlier = False
         if self._last_read and stamp.size < self._last_read.size:
             # Nothing is left of the earlier run.
             self._text = GrowingFile(self.path, context.time_column, context.table)
-        head = _head(self.path)
+            self._last_read = None
+        head = _head(path)
         kind = next((kind for kind in whole_formats() if kind.claims(self.path, head)), None)
         if kind:
             self.place = kind.place(self.path)

@@ -271,6 +271,7 @@ class Join:
         self._first_complete_wins = first_complete_wins
         self._buffers: dict[Path, _SourceBuffer] = {}
         self._only_source: _SourceBuffer | None = None
+        self._last_chosen: list[_SourceBuffer] = []
         self._refused = False  # an error has been raised, after which there are no more rows
         self._clocks = {kind: kind(frames) for kind in frame_clocks()}
         self.frame_counter = ""  # the column of the steps, once a frame has needed a time
@@ -424,9 +425,13 @@ class Join:
         if ambiguity:
             if self._first_complete_wins:  # a source with every column may yet give its first row
                 return []
+            before, self._last_chosen = self._last_chosen, []
+            if before and all(buffer.batches for buffer in before):
+                return before  # their last rows, in case a script has copied their files
             self._refused = True
             raise MissingColumn(ambiguity)
-        return list(dict.fromkeys(self._holders(name)[0] for name in self._wanted))
+        self._last_chosen = list(dict.fromkeys(self._holders(name)[0] for name in self._wanted))
+        return self._last_chosen
 
 
 def no_time(path: Path, time_column: str | None, names: Sequence[str]) -> str:

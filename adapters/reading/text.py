@@ -1,6 +1,7 @@
 """Following text as it grows, and parsing it in whichever format it turns out to have."""
 
 import codecs
+import contextlib
 import io
 import os
 import time
@@ -11,6 +12,7 @@ from typing import BinaryIO, NamedTuple
 from adapters import limits
 from adapters.formats import BadLine, Chunk, Parser
 from adapters.left_out import Tally
+from adapters.reading.held import HeldFile, identity
 from adapters.registry import text_formats
 from adapters.rows import AdapterError, LeftOut
 from adapters.tables.plain import TableParser
@@ -138,10 +140,12 @@ class Stamp(NamedTuple):
 class GrowingFile:
     """Follows one text file as it grows, is rewritten or is replaced.
 
-    The file is opened for each read: held open on NFS, it would make `rm -r` fail.
+    One that is held is followed after a move or a deletion too, until another takes its name.
     """
 
     def __init__(self, path: Path, time_column: str | None, table: TableSettings) -> None:
+        self.held: HeldFile | None = None
+        self._run_folder: Path | None = None  # while the file is to be held
         self._path = path
         self._time_column = time_column
         self._table = table
@@ -158,18 +162,34 @@ class GrowingFile:
             self._offset = self._stamp.size
             self._sample = self._sample_of(file)
 
+    def hold(self, run_folder: Path | None) -> None:
+        """Keeps hold of whichever file has the name. None lets go of it."""
+        self._run_folder = run_folder
+        if run_folder is None:
+            self.held = None
+        elif self.held is None:
+            with contextlib.suppress(OSError):  # it has gone, or too many files are open
+                self.held = HeldFile(self._path, run_folder)
+
     def read(self) -> Iterator[Chunk]:
         """The chunks that have been added since the last read."""
-        stamp = Stamp.of(self._path.stat())
-        if stamp == self._stamp and abs(stamp.age()) > _COARSEST_CLOCK:
+        try:
+            if self._is_unchanged(self._path):
+                return
+            file = self._path.open("rb", buffering=0)
+        except FileNotFoundError:
+            if self.held is None:
+                raise
+            yield from self._read_held(self.held)
             return
-        with self._path.open("rb", buffering=0) as file:
-            stamp = self._settled_stamp(file)
-            if self._was_rewritten(file, stamp):
-                self._stream, self._offset, self._sample = None, 0, (b"", b"")
-            self._stamp = stamp
-            if stamp.size > self._offset:
-                yield from self._read_new(file, stamp.size)
+        with file:
+            status = os.fstat(file.fileno())
+            if self.held and self.held.identity != identity(status):
+                yield from self._read_held(self.held)
+                self.held = None
+                status = os.fstat(file.fileno())
+            self.hold(self._run_folder)
+            yield from self._read_open(file, status)
 
     def close(self, finished: bool) -> list[Chunk]:
         """The chunks that the end of the file completes."""
@@ -180,8 +200,28 @@ class GrowingFile:
         stream = self._stream or self._closed
         return stream.left_out() if stream else []
 
-    def _settled_stamp(self, file: BinaryIO) -> Stamp:
-        stamp = Stamp.of(os.fstat(file.fileno()))
+    def _is_unchanged(self, path: Path) -> bool:
+        stamp = Stamp.of(path.stat())
+        return stamp == self._stamp and abs(stamp.age()) > _COARSEST_CLOCK
+
+    def _read_held(self, held: HeldFile) -> Iterator[Chunk]:
+        with contextlib.suppress(OSError):  # on NFS, another host may have deleted it for good
+            if self._is_unchanged(held.path):
+                return
+            with held.path.open("rb", buffering=0) as file:
+                status = os.fstat(file.fileno())
+                if identity(status) == held.identity:
+                    yield from self._read_open(file, status)
+
+    def _read_open(self, file: BinaryIO, status: os.stat_result) -> Iterator[Chunk]:
+        stamp = self._settled(file, Stamp.of(status))
+        if self._was_rewritten(file, stamp):
+            self._stream, self._offset, self._sample = None, 0, (b"", b"")
+        self._stamp = stamp
+        if stamp.size > self._offset:
+            yield from self._read_new(file, stamp.size)
+
+    def _settled(self, file: BinaryIO, stamp: Stamp) -> Stamp:
         if self._stamp and stamp != self._stamp and stamp.size == self._offset > 0:
             time.sleep(CLOCK_TICK)  # an append sets the time first and the size after
             return Stamp.of(os.fstat(file.fileno()))

@@ -10,12 +10,15 @@ from adapters import limits
 from adapters.adapter import STDOUT
 from adapters.formats import FRAME_NUMBER
 from adapters.reading.files import OutputFile, ReadContext, in_order, matching, unreadable
+from adapters.reading.held import identity
 from adapters.reading.join import Join
 from adapters.reading.latest_run import modification_times, of_the_latest_run
 from adapters.reading.others import OtherColumns
 from adapters.reading.text import CLOCK_TICK, Stamp, TextStream
 from adapters.rows import AdapterError, Frames, LeftOut, Rows
 from adapters.tables.settings import UNSTATED, TableSettings
+
+_MOST_HELD = 64  # files; a process may usually have 1,024 open
 
 
 class Watch:
@@ -57,6 +60,8 @@ class Watch:
         self._unread_stdout: list[bytes] = []
         self._files: dict[Path, OutputFile] = {}
         self._growing: list[OutputFile] = []  # those that are read without a search
+        self._held: list[OutputFile] = []  # those that are still read if they are moved or deleted
+        self._gone: set[Path] = set()  # those that the last search did not find
         self._has_frames = False  # some of the rows come from files that are read whole
         self._errors: dict[Path, AdapterError] = {}
         self._unreported: list[AdapterError] = []
@@ -194,6 +199,18 @@ class Watch:
             used = [file for file in files if self._join.uses(file.place.source)]
             self._growing = [file for file in used if file.grows]
             self._has_frames = len(self._growing) < len(used)
+            unknown = (file for file in self._files.values() if file.untouched)
+            others = (file for file in files if file.path not in self._gone)
+            self._hold([] if final else [*self._growing, *unknown, *others])
+
+    def _hold(self, files: list[OutputFile]) -> None:
+        """Holds the first of these that may give rows, and no others."""
+        wanted = [file for file in dict.fromkeys(files) if file.can_be_held][:_MOST_HELD]
+        for file in set(self._held).difference(wanted):
+            file.hold(None)
+        for file in wanted:
+            file.hold(self._folder)
+        self._held = wanted
 
     def _may_have_others(self, file: OutputFile) -> bool:
         """Whether a file that the rows do not need is cheap enough to read all the same."""
@@ -210,18 +227,35 @@ class Watch:
     def _search(self, final: bool) -> list[OutputFile]:
         """The files that this run has written to, each source's in order."""
         written, paths = [], matching(self._folder, self._patterns)
-        for path in self._files.keys() - paths:
-            if self._files[path].untouched:  # what comes in its place may well begin the same
-                del self._files[path]
         for path in paths:
             with contextlib.suppress(OSError):  # it has gone since the search
                 if path not in self._files:
-                    stamp = Stamp.of(path.stat())
-                    self._add_file(path, earlier=(stamp.size, stamp.modified) in self._earlier)
+                    self._add_file(path, earlier=self._has_no_new_rows(path))
                 if self._files[path].identify(final):
                     written.append(self._files[path])
+        self._gone = self._files.keys() - paths
+        for path in sorted(self._gone):
+            file = self._files[path]
+            with contextlib.suppress(OSError):
+                if file.held and file.identify(final, is_gone=True):
+                    written.append(file)
+            if file.untouched:  # what comes in its place may well begin the same
+                del self._files[path]
         self._any_written |= bool(written)
         return in_order(written)
+
+    def _has_no_new_rows(self, path: Path) -> bool:
+        """Whether a file that has just been found is an earlier run's, or gives the rows already.
+
+        Any other that was held under a former name is read under this one.
+        """
+        status = path.stat()
+        for file in self._held:
+            if file.held and file.held.identity == identity(status):
+                if file in self._growing and not file.path.exists():
+                    return True
+                file.hold(None)
+        return (status.st_size, status.st_mtime_ns) in self._earlier
 
     def _read_file(self, file: OutputFile, final: bool) -> None:
         try:

@@ -151,7 +151,8 @@ class Wrapper(Follower):
 
     def _running(self, process: SolverProcess, runner: Runner | None) -> bool:
         if not process.running(POLL_SECONDS):
-            return False
+            # What the command left behind is not idle if it has written rows since the last look.
+            return bool(runner and not process.left_nothing and self._look(runner, search=True))
         if self._hooks and not self._halted:
             reached = self._reached
             self._halted = self._hooks.halt(runner.progress(reached) if runner else None)

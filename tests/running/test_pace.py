@@ -127,6 +127,49 @@ def test_time_out_is_judged_on_the_newest_rows(tmp_path, work, monkeypatch):
     assert run.record.status == "failed" and "gave no new row" in run.record.reason
 
 
+def wrapped(tmp_path, line):
+    study = stored(tmp_path / "study", TOY_STUDY, [])
+    request = RunRequest({"power": 75, "rate": 0.4}, command=("bash", "-c", line))
+    with contextlib.closing(Reaper(detached=True)) as reaper:
+        return Wrapper(study, spec_file.load(study), request).run(reaper)[0]
+
+
+def when_steer_has_rows(tmp_path, monkeypatch):
+    """A command that writes two rows and waits for steer to read them. No later look is due."""
+    note_progress = Pace.note_progress
+
+    def look_no_more(*arguments):
+        note_progress(*arguments)
+        monkeypatch.setattr(Pace, "_shortest", lambda *_: math.inf)
+        monkeypatch.setattr(Pace, "start_anew", lambda *_: None)
+        monkeypatch.setattr(Pace, "search_is_due", lambda *_: False)
+        (tmp_path / "seen").touch()
+
+    monkeypatch.setattr(Pace, "note_progress", look_no_more)
+    wait = f"until test -e {tmp_path}/seen; do sleep 0.02; done"
+    return f"printf 'time,T\\n0,1\\n1,1\\n' > out.csv; {wait}"
+
+
+@pytest.mark.parametrize("tidy", ["mkdir results; mv out.csv results/", "rm out.csv"])
+def test_script_that_tidies_up_at_once_costs_no_row(tmp_path, work, monkeypatch, tidy):
+    monkeypatch.chdir(work)
+    begin = when_steer_has_rows(tmp_path, monkeypatch)
+
+    run = wrapped(tmp_path, f"{begin}; seq -f %.0f,1 2 40 >> out.csv; {tidy}")
+
+    assert run.rows.times.tolist() == list(range(41))
+
+
+def test_writer_that_a_command_left_behind_is_not_idle_between_looks(tmp_path, work, monkeypatch):
+    monkeypatch.chdir(work)
+    begin = when_steer_has_rows(tmp_path, monkeypatch)
+    rows = "for t in {2..40}; do echo $t,1 >> out.csv; read -t 0.04 <> <(:); done"
+
+    run = wrapped(tmp_path, f"{begin}; ({rows}) > /dev/null 2>&1 &")
+
+    assert run.rows.times.tolist() == list(range(41))
+
+
 # The calls that real commands make. A solver is frozen once it has written some rows, and the calls
 # are counted early in its silence, when there are more of them than at any later time.
 

@@ -1,10 +1,15 @@
 """Following a live run, in a folder that an earlier run may have used."""
 
+import shutil
+from pathlib import Path
+
 import h5py
 import numpy as np
+import psutil
 import pytest
 
 from adapters import AdapterError, MissingColumn, Watch, read_file, read_run
+from adapters.reading import held
 
 OLD = "time,a\n0,1\n1,1\n"
 
@@ -210,3 +215,97 @@ def test_hdf5_file_that_the_process_has_open_is_read(tmp_path):
         file.update({"time": [0.0, 1.0], "T": [3.0, 4.0]})
     with h5py.File(tmp_path / "run.h5"):
         assert read_run(tmp_path / "run.h5", ["T"], None, ()).values["T"].tolist() == [3, 4]
+
+
+def moved_away(path):
+    path.rename(path.with_name("kept"))
+
+
+def moved_with_its_folder(path):
+    path.parent.rename(path.parent.with_name("results"))
+
+
+def folder_deleted(path):
+    shutil.rmtree(path.parent)
+
+
+def renamed_to_a_watched_name(path):
+    path.rename(path.with_name("final.csv"))
+
+
+def copied_to_a_watched_name(path):
+    shutil.copy(path, path.with_name("final.csv"))
+
+
+def open_files_in(folder):
+    return [file for file in psutil.Process().open_files() if file.path.startswith(str(folder))]
+
+
+REMOVALS = [Path.unlink, moved_away, moved_with_its_folder, folder_deleted]
+
+
+@pytest.mark.parametrize("remove", [*REMOVALS, renamed_to_a_watched_name, copied_to_a_watched_name])
+@pytest.mark.parametrize("next_look", ["read", "search", "the last"])
+def test_last_rows_are_read_whatever_a_script_does_with_their_file(tmp_path, remove, next_look):
+    watch, path = Watch(tmp_path, ["out/*.csv"], ["a"], None), tmp_path / "out/a.csv"
+    append(path, OLD)
+    stream = watch.poll()
+    append(path, "2,5\n3,6\n")
+    remove(path)
+    if next_look != "the last":
+        stream += watch.poll(search=next_look == "search")
+    assert pairs(stream + watch.finish()) == [(0, 1), (1, 1), (2, 5), (3, 6)]
+    assert not open_files_in(tmp_path)
+
+
+@pytest.mark.parametrize("remove", [*REMOVALS, renamed_to_a_watched_name])
+@pytest.mark.parametrize("earlier", ["", "time,a\n0,9\n1,9\n2,9\n"])
+def test_rows_that_a_solver_flushes_only_at_its_end_are_read_too(tmp_path, remove, earlier):
+    path = tmp_path / "out/a.csv"
+    append(path, earlier)
+    watch = Watch(tmp_path, ["out/*.csv"], ["a"], None)
+    with path.open("w") as file:
+        file.write(OLD)
+        assert watch.poll() + watch.poll() == []
+    remove(path)
+    assert pairs(watch.poll() + watch.finish()) == [(0, 1), (1, 1)]
+
+
+def test_moved_file_is_followed_until_another_takes_its_name(tmp_path):
+    watch, path = Watch(tmp_path, ["*.csv"], ["a"], None), tmp_path / "a.csv"
+    append(path, OLD)
+    stream = watch.poll()
+    moved_away(path)
+    stream += watch.poll()
+    append(tmp_path / "kept", "2,5\n")
+    append(path, "time,a\n3,6\n")
+    stream += watch.poll(search=False)
+    append(tmp_path / "kept", "9,9\n")
+    append(path, "4,7\n")
+    path.unlink()
+    assert pairs(stream + watch.finish()) == [(0, 1), (1, 1), (2, 5), (3, 6), (4, 7)]
+
+
+def test_of_many_files_few_are_held_open_and_first_those_that_give_the_rows(tmp_path):
+    watch = Watch(tmp_path, ["*.csv"], ["a"], None)
+    for number in range(200):
+        append(tmp_path / f"{number}.csv", f"time,b{number}\n0,1\n")
+    append(tmp_path / "z.csv", OLD)
+    stream = watch.poll()
+    assert len(open_files_in(tmp_path)) == 64
+    append(tmp_path / "z.csv", "2,5\n")
+    (tmp_path / "z.csv").unlink()
+    assert pairs(stream + watch.finish())[-1] == (2, 5)
+
+
+def test_on_nfs_no_open_file_keeps_a_folder_from_being_deleted(tmp_path, monkeypatch):
+    monkeypatch.setattr(held, "_keeps_open_files", lambda device: True)
+    watch, path = Watch(tmp_path, ["out/*.csv"], ["a"], None), tmp_path / "out/a.csv"
+    append(path, OLD)
+    stream = watch.poll()
+    assert not open_files_in(tmp_path)
+    append(path, "2,5\n")
+    moved_with_its_folder(path)
+    stream += watch.poll()
+    shutil.rmtree(tmp_path / "results")
+    assert pairs(stream + watch.poll() + watch.finish()) == [(0, 1), (1, 1), (2, 5)]
