@@ -39,8 +39,8 @@ from steer.stopping.problem import RunSoFar
 STUDY = "parameters: {D: [1, 3]}\ntime: {end: 1e-3}\nquantities: {total: {}}\n"
 ONLY_A_MODEL = "stopping: {prior: false}\n"
 KNOWN, END = 64, 1e-3
-ROWS_A_SECOND = 10
-RAMP, WARM_UP = 12, 16  # seconds: runs join over the first, and are timed after the second
+ROWS, ROWS_A_SECOND = 1001, 10
+RAMP, WARM_UP = 20, 25  # seconds: runs join over the first, and are timed after the second
 CORES = len(os.sched_getaffinity(0))
 
 Curve = tuple[Point, Series]
@@ -125,12 +125,15 @@ class Load:
             time.sleep(max(due - time.monotonic(), 0))
             joined = min(int(runs * (due - began) / RAMP), runs)
             for n in range(tick % 10, joined * (due < began + WARM_UP + seconds), 10):
-                if (count := seen[n] + 1) > len(live[n][1]) and n not in waiting:
+                if (count := seen[n] + 1) > ROWS and n not in waiting:
                     live[n][0].close()
                     live[n], had[n], count = self.client(n + tick), 0, 1
                 client, rows = live[n]
-                client.update(rows[:count], had[n])
-                had[n] = seen[n] = min(count, len(rows))
+                seen[n] = min(count, ROWS)
+                # Like `steer run`, it takes rows in once a second and at a checkpoint.
+                if count in self.checkpoints or count % ROWS_A_SECOND == 0:
+                    client.update(rows[:count], had[n])
+                    had[n] = seen[n]
                 if count in self.checkpoints:
                     client.ask(count)
                     waiting.setdefault(n, due)

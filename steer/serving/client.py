@@ -15,7 +15,7 @@ from steer.serving.embedded import EmbeddedServer
 from steer.serving.protocol import Answered, Ask, Bye, Lost, NewRows, Refused
 from steer.stopping.forecast import CheckpointForecast
 
-GATHER_SECONDS = 1.0  # rows wait this long for company, unless a question needs them
+GATHER_SECONDS = 10.0  # rows wait this long for company, unless a question needs them
 REPEAT_SECONDS = 10.0  # a question dies with the server that held it
 _KEYS_SECONDS = 0.5  # between two looks for the keys of a server that is still starting
 PATIENCE = 30.0  # seconds; a server imports torch and loads a model before its first answer
