@@ -1,8 +1,9 @@
 """What a campaign itself costs, beside libEnsemble with as many workers.
 
-usage: python benchmarks/scheduling.py [rate]
+usage: python benchmarks/scheduling.py [rate | growth]
 
 With `rate`, only trivial runs are timed, beside bare subprocesses, and libEnsemble is not needed.
+With `growth`, only the manager's time for a run is measured, in a small and in a large study.
 """
 
 import heapq
@@ -17,6 +18,7 @@ from pathlib import Path
 
 import numpy as np
 import psutil
+from msgspec.structs import replace
 
 from steer.campaign.resources import Needs
 from steer.campaign.scheduler import CampaignJob, CampaignLimits, JobEnded, JobsOffered, Scheduler
@@ -26,6 +28,7 @@ from steer.study.store import Store
 STEER = sys.executable, "-P", "-m", "steer"
 TRIVIAL_RUNS = 300
 ROUNDS = 5  # of those, of which the median counts
+STUDY_SIZES = 200, 5000  # runs
 STOPPED_RUNS = 12
 HISTORY_RUNS = 24  # to train on, before those
 POLL_SECONDS = 0.001
@@ -91,6 +94,33 @@ def print_rates(root: Path) -> None:
     ]
     ours, one, two = np.median(rounds, axis=0)
     print(f"trivial runs a second: {ours:.0f}; bare, {one:.0f} in turn and {two:.0f} two at once")
+
+
+def manager_seconds(folder: Path, size: int) -> float:
+    """The manager's processor time for a trivial run, in a study that has so many runs."""
+    study, start_up = study_of(folder, f"{HEADER}; {ROWS}"), 50  # runs, which are not timed
+    store, draw = Store(study), random.Random(0)
+    run = store.load(records(study, "--runs=1")[0].run)
+    for number in range(1, size - start_up):
+        launched, point = run.record.launched + 1e-6 * number, {"a": draw.random()}
+        name = store.claim([f"run-{number + 1:04}"])
+        record = replace(run.record, run=name, launched=launched, parameters=point)
+        store.seal(replace(run, record=record))
+    process = campaign(study, "--cores=2", "--runs", size + TRIVIAL_RUNS + start_up)
+    seconds = []
+    for number in size, size + TRIVIAL_RUNS:
+        while not (store.folder / f"run-{number:04}").exists():
+            assert process.poll() is None
+            time.sleep(10 * POLL_SECONDS)
+        seconds.append(sum(process.cpu_times()[:2]))
+    assert process.wait() == 0
+    return (seconds[1] - seconds[0]) / TRIVIAL_RUNS
+
+
+def print_growth(root: Path) -> None:
+    for size in STUDY_SIZES:
+        seconds = manager_seconds(root / f"size{size}", size)
+        print(f"the manager's time for a run, after {size:,} runs: {1e3 * seconds:.1f} ms")
 
 
 def wait_for_stop(log: Path) -> bool:
@@ -183,6 +213,8 @@ def print_the_rest(root: Path) -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as name:
-        print_rates(Path(name))
-        if sys.argv[1:] != ["rate"]:
-            print_the_rest(Path(name))
+        parts = {"rate": [print_rates], "growth": [print_growth]}
+        for part in (
+            parts[sys.argv[1]] if sys.argv[1:] else [print_rates, print_growth, print_the_rest]
+        ):
+            part(Path(name))

@@ -272,7 +272,7 @@ class Study:
             if self._borrowed is None:
                 self._borrowed = context.borrowed_studies(self.folder, self.spec)
             lenders = [*context.other_cases(records, history.case, review), *self._borrowed]
-            problem = replace(history, start=run.start).problem(self.spec, run.point)
+            problem = replace(history, start=run.start).problem(run.point)
             refs = context.nearest(problem, run.point, run.end, history, lenders)
             known = (self._known_run(problem.quantities, ref) for ref in refs)
             self._prior = (

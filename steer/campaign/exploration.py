@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 
+from steer.campaign.plan import Finished
 from steer.campaign.samplers import Sampler
 from steer.series import NO_ROWS, Point
 from steer.study import today
@@ -28,7 +29,7 @@ class Exploration:
         return self._choice is not None
 
     def begin(
-        self, finished: Callable[[], Sequence[Record]], in_flight: Sequence[Point], count: int
+        self, finished: Callable[[], Finished], in_flight: Sequence[Point], count: int
     ) -> None:
         """`finished` lists the runs to learn from, and is called in the thread."""
         self._choice = self._thread.submit(lambda: self._choose(finished(), in_flight, count))
@@ -43,14 +44,13 @@ class Exploration:
     def close(self) -> None:
         self._thread.shutdown()
 
-    def _choose(
-        self, finished: Sequence[Record], in_flight: Sequence[Point], count: int
-    ) -> list[Point]:
-        names = {record.run for record in finished}
-        if any(not one.campaign and one.run not in names for one in self._learnt.values()):
+    def _choose(self, finished: Finished, in_flight: Sequence[Point], count: int) -> list[Point]:
+        names = {record.run for record in finished.runs}
+        unlisted = (one for one in self._learnt.values() if one.run not in names)
+        if finished.are_all and any(not one.campaign for one in unlisted):
             self._sampler, self._learnt = self._make_sampler(), {}  # they were of another case
         sampler = self._sampler
-        for record in finished:
+        for record in finished.runs:
             if record.run in self._learnt:
                 continue
             run = self._store.load(record.run) if sampler.needs_rows else Run(record, NO_ROWS)

@@ -13,7 +13,7 @@ from steer.campaign import goals, versions
 from steer.campaign import plan as plans
 from steer.campaign.executors import Executor
 from steer.campaign.exploration import Exploration
-from steer.campaign.plan import Plan, PointRequest
+from steer.campaign.plan import Finished, NewlyFinished, Plan, PointRequest
 from steer.campaign.resources import Needs, least
 from steer.campaign.run_template import RunTemplate
 from steer.campaign.samplers import make_sampler
@@ -81,6 +81,7 @@ class JobSource:
 
         done = plans.finished(spec, plan, records, self._versions)
         done = list(filter(versions.unedited(study, self._versions), done))
+        self._newly_finished = NewlyFinished(spec, Plan(skip=plan.skip), self._versions)
         self._contest: Contest | None = None
         self.standings: Standings | None = None  # of a campaign with a goal
         if plan.goal:
@@ -235,13 +236,14 @@ class JobSource:
         idle = (one for one in records if point_key(self._spec, one.parameters) not in busy)
         return list(map(self._job_again, idle))
 
-    def _runs_to_learn_from(self) -> Callable[[], Sequence[Record]]:
+    def _runs_to_learn_from(self) -> Callable[[], Finished]:
         """Give a function that lists them as they are now, and that a thread may call."""
         if self.standings:
             runs, columns = self.standings.runs, self._spec.columns
-            return lambda: [replace(r.record, final=dict(r.answers), columns=columns) for r in runs]
-        records, plan = list(self._study_cache.records.values()), Plan(skip=self._plan.skip)
-        return partial(plans.finished, self._spec, plan, records, self._versions)
+            return lambda: Finished(
+                [replace(r.record, final=dict(r.answers), columns=columns) for r in runs]
+            )
+        return self._newly_finished.next(self._study_cache.records)
 
     def _end_exploration(self) -> None:
         if self._exploration:

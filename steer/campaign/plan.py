@@ -6,7 +6,7 @@ import random
 import re
 import zlib
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -167,6 +167,47 @@ def finished(
         return record.is_whole(end) or (bool(record.campaign) and has_same_end)
 
     return list(filter(counts, ours))
+
+
+@dataclass(frozen=True)
+class Finished:
+    """These are runs whose points need no other run."""
+
+    runs: Sequence[Record]
+    are_all: bool = True  # if not, some that were listed before are left out
+
+
+class NewlyFinished:
+    """This lists the `finished` runs again and again, without going through them all each time."""
+
+    def __init__(self, spec: Spec, plan: Plan, versions: Collection[str]) -> None:
+        self._spec, self._plan, self._versions = spec, plan, versions
+        self._known = 0  # records
+        self._unsettled: list[str] = []  # the runs that may yet turn out to count, in launch order
+
+    def next(self, records: Mapping[str, Record]) -> Callable[[], Finished]:
+        """Give a function that lists them as they are now, and that a thread may call.
+
+        `records` are all, by name and in launch order. They are only ever added to or replaced.
+        """
+        new = list(itertools.islice(reversed(records), len(records) - self._known))
+        runs = [records[name] for name in (*self._unsettled, *reversed(new))]
+        # A run from outside may change which case is the latest.
+        are_all = not self._known or any(not r.campaign and r.status != "running" for r in runs)
+        listed = list(records.values()) if are_all else runs
+        # Whether a failure is tried again depends on the runs since the last one that went well.
+        last_good = max((n for n, run in enumerate(runs) if self._went_well(run)), default=0)
+        self._unsettled = [
+            run.run
+            for n, run in enumerate(runs)
+            if run.status == "running" or (run.campaign and n >= last_good)
+        ]
+        self._known = len(records)
+        return lambda: Finished(finished(self._spec, self._plan, listed, self._versions), are_all)
+
+    def _went_well(self, record: Record) -> bool:
+        is_ours = record.campaign and record.campaign.template_digest in self._versions
+        return bool(is_ours and record.has_result and record.share and record.status != "skipped")
 
 
 def _failed_whatever_their_points(records: Sequence[Record]) -> set[str]:

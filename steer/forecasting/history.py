@@ -1,13 +1,14 @@
 """Which of a study's runs train, which calibrate, and whether audits have paused stopping."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
 from adapters import what_it_counts
 from steer.forecasting.model_store import ModelRef
-from steer.series import Point
+from steer.series import Array, Point
 from steer.stopping import calibration, rules
 from steer.stopping.problem import Problem, starts_late
 from steer.stopping.quantity import range_over
@@ -28,8 +29,12 @@ _WELL_PAST = 0.05  # of a run's length
 
 @dataclass(frozen=True)
 class History:
-    """The earlier runs of one case, sorted by what they can be used for."""
+    """The earlier runs of one case, sorted by what they can be used for.
 
+    What needs all of them is worked out only once, since a campaign asks for it at each launch.
+    """
+
+    spec: Spec  # by which they were sorted
     case: int
     start: float  # when runs write their first row
     usable: tuple[Record, ...]  # in launch order
@@ -42,6 +47,8 @@ class History:
     interrupted: frozenset[str]
     launches: Mapping[str, float]  # of all the study's runs
     experience: Experience  # without any model
+    # The last model that it was found to underlie, if any.
+    _confirmed: list[ModelRef] = field(default_factory=list, init=False, compare=False)
 
     def experience_with(self, model: ModelRef | None) -> Experience:
         """A model counts only while the runs that it learned from are all still there."""
@@ -55,8 +62,14 @@ class History:
 
     def underlies(self, model: ModelRef) -> bool:
         """Whether the runs that a model learned from are all still there, as they were."""
+        if any(model is one for one in self._confirmed):
+            return True
         provenance = model.metadata.provenance
-        return provenance.case == self.case and provenance.launches.items() <= self.launches.items()
+        found = (
+            provenance.case == self.case and provenance.launches.items() <= self.launches.items()
+        )
+        self._confirmed[:] = [model] if found else []
+        return found
 
     @property
     def runs_lacking(self) -> int:
@@ -72,23 +85,35 @@ class History:
         """How much there is to learn from, in whole runs."""
         return sum(1 - record.saved for record in self.usable)
 
-    @property
+    @cached_property
     def finished(self) -> list[Record]:
         """The latest whole runs."""
         return [record for record in self.usable if record.run in self.whole][-_LATEST:]
 
-    @property
+    @cached_property
+    def coordinates(self) -> Array:
+        """Of the `finished` runs, with the axes run, coordinate."""
+        problem = self.spec.problem()
+        found = [problem.coordinates(record.parameters) for record in self.finished]
+        return np.reshape(found, (len(found), problem.coordinate_count))
+
+    @cached_property
+    def unheeded(self) -> dict[str, str]:
+        """For each way to stop that a solver did not heed, the first run in which it did not."""
+        return {record.unheeded: record.run for record in reversed(self.usable) if record.unheeded}
+
+    @cached_property
     def last_block(self) -> int | None:
         """The block of a log in which finished runs ended."""
         blocks = [r.block for r in self.usable if r.run in self.whole and r.block is not None]
         return max(blocks, default=None)
 
-    @property
+    @cached_property
     def stages(self) -> tuple[str, ...]:
         """The solvers that finished runs ran in turn. A short one is not seen in every run."""
         return max((record.stages for record in self.finished), key=len, default=())
 
-    @property
+    @cached_property
     def steady_ends(self) -> tuple[float, ...]:
         """Where the steady runs ended that were bound to finish, and so are a fair sample."""
         whole = (record for record in self.usable if record.run in self.whole)
@@ -97,12 +122,16 @@ class History:
 
     def interrupted_at(self, point: Point) -> str | None:
         """A run at this point that was bound to finish, and has not."""
-        runs = (r.run for r in self.usable if r.run in self.interrupted and r.parameters == point)
-        return next(runs, None)
+        return next((r.run for r in self._interrupted_records if r.parameters == point), None)
 
-    def ranges(self, spec: Spec) -> dict[str, float]:
+    @cached_property
+    def _interrupted_records(self) -> list[Record]:
+        return [record for record in self.usable if record.run in self.interrupted]
+
+    @cached_property
+    def ranges(self) -> dict[str, float]:
         """Each quantity's range over the runs that finished under today's end, if there are any."""
-        found = {}
+        spec, found = self.spec, {}
         finished = [r for r in self.finished if r.end == spec.end(r.parameters)]
         for name, column in spec.columns.items():
             stored = (r.extremes.get(r.stored_as(name, column) or "") for r in finished)
@@ -111,10 +140,11 @@ class History:
                 found[name] = range_over(extremes)
         return found
 
-    def problem(self, spec: Spec, point: Point) -> Problem:
+    def problem(self, point: Point) -> Problem:
         """As study.yaml states it, with what the records add. It needs no model and no rows."""
+        spec = self.spec
         steady = spec.behaviour == "steady" or any(record.is_steady for record in self.finished)
-        return spec.problem(self.start, spec.end(point), self.ranges(spec), steady)
+        return spec.problem(self.start, spec.end(point), self.ranges, steady)
 
     @property
     def solver_seconds(self) -> float:
@@ -125,12 +155,13 @@ class History:
         whole = sum(r.core_seconds for r in timed) / sum(1 - r.saved for r in timed)
         return whole * len(self.usable)
 
-    def goes_past_the_end(self, spec: Spec) -> bool:
+    @cached_property
+    def goes_past_the_end(self) -> bool:
         """Whether most finished runs went on well past time.end."""
         completed = [record for record in self.usable if record.status == "completed"]
         past = 0
         for record in completed:
-            end = spec.end(record.parameters)
+            end = self.spec.end(record.parameters)
             past += (record.simulated_until or 0.0) > end + _WELL_PAST * (end - self.start)
         return 2 * past > len(completed)
 
@@ -168,6 +199,7 @@ def review_case(spec: Spec, records: Sequence[Record], case: int) -> History:
     fair = [r for r in usable if r.bound_to_finish and since < r.launched < before]
     calibrating = {record.run for record in fair if record.run in whole or record.broke}
     return History(
+        spec=spec,
         case=case,
         start=start,
         usable=tuple(usable),

@@ -82,7 +82,7 @@ def admit(
     else:
         role, why = "history", replace(at_launch, change=change)
 
-    name, problem = None, history.problem(spec, request.point)
+    name, problem = None, history.problem(request.point)
     known: tuple[KnownRunRef, ...] = ()
     if model and role != "history" and not isinstance(rule, PriorRule):
         name, problem = model.name, model.metadata.problem
@@ -103,7 +103,7 @@ def admit(
         history.steady_ends,
         history.left_out,
         tuple(sorted(history.interrupted)),
-        history.goes_past_the_end(spec),
+        history.goes_past_the_end,
     )
 
 
@@ -114,10 +114,9 @@ def _role(
     if request.shadow:
         return "shadow", Decision(Reason.SHADOW)
     stop = request.stop
-    for record in history.usable:
-        if stop.how and record.unheeded == stop.how:
-            figures = {"how": stop.how, "run": record.run}
-            return "history", Decision(Reason.STOP_WAS_UNHEEDED, figures)
+    if stop.how in history.unheeded:
+        figures = {"how": stop.how, "run": history.unheeded[stop.how]}
+        return "history", Decision(Reason.STOP_WAS_UNHEEDED, figures)
     if stop.refusal:
         return "history", Decision(Reason.NO_CLEAN_STOP, {"why": stop.refusal})
     if unexplained:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from steer.study.spec import Spec
 
 _MOST_REPEATS = 1024  # if this many more points of the sequence are all tried, none is left
+_BATCH = 256  # points of the sequence that are drawn at a time
 
 
 class SobolSampler(Sampler):
@@ -25,7 +27,8 @@ class SobolSampler(Sampler):
         super().__init__(spec, seed)
         self.space = Space(spec)
         self.tried: set[PointKey] = set()
-        self._position = 0  # in the sequence
+        batches = (self.space.sobol_shares(n, _BATCH, seed) for n in itertools.count(0, _BATCH))
+        self._sequence = itertools.chain.from_iterable(batches)  # what is left of it
 
     def learn(self, run: Run) -> None:
         self.mark_tried([run.record.parameters])
@@ -37,8 +40,7 @@ class SobolSampler(Sampler):
             return []
         chosen: list[Point] = []
         reach = len(self.tried) + count + _MOST_REPEATS
-        for shares in self.space.sobol_shares(self._position, reach, self.seed):
-            self._position += 1
+        for shares in itertools.islice(self._sequence, reach):
             point = self.space.point(shares)
             if point_key(self.spec, point) not in self.tried:
                 self.mark_tried([point])

@@ -1,9 +1,10 @@
 """The finished runs that the prior is shown beside the run that it forecasts."""
 
 import logging
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ from msgspec.structs import replace
 
 from steer.forecasting.history import History, review_case
 from steer.forecasting.prior import questions
-from steer.series import Array, Point, Series, flat
+from steer.series import Point, Series, flat
 from steer.stopping.grid import Grid
 from steer.stopping.problem import Problem
 from steer.stopping.quantity import Extremes, Quantity, extremes
@@ -129,19 +130,18 @@ def nearest(
     """
     here = problem.coordinates(point)
 
-    def by_distance(runs: Iterable[tuple[str, Record]], borrowed: bool) -> list[KnownRunRef]:
-        def distance(run: tuple[str, Record]) -> float:
-            apart: Array = problem.coordinates(run[1].parameters) - here
-            return float(np.dot(apart, apart))
-
-        far_enough = sorted((run for run in runs if run[1].is_whole(end)), key=distance)
+    def by_distance(histories: Lenders, borrowed: bool) -> list[KnownRunRef]:
+        """Of two that are as near, the later comes first."""
+        runs = [(study, run) for study, history in histories for run in reversed(history.finished)]
+        apart = np.concatenate([history.coordinates[::-1] for _, history in histories]) - here
+        in_order = (runs[n] for n in np.argsort(np.vecdot(apart, apart), kind="stable"))
+        far_enough = islice((run for run in in_order if run[1].is_whole(end)), MOST_RUNS)
         return [KnownRunRef(study, record.run, end, borrowed) for study, record in far_enough]
 
-    found = by_distance(((".", record) for record in reversed(own.finished)), borrowed=False)
-    if len(found) >= ENOUGH_OWN_RUNS:
-        return tuple(found[:MOST_RUNS])
-    lent = ((study, record) for study, history in lenders for record in reversed(history.finished))
-    return (*found, *by_distance(lent, borrowed=True))[:MOST_WITH_BORROWED]
+    found = by_distance([(".", own)], borrowed=False)
+    if len(found) >= ENOUGH_OWN_RUNS or not lenders:
+        return tuple(found)
+    return (*found, *by_distance(lenders, borrowed=True))[:MOST_WITH_BORROWED]
 
 
 def load(
