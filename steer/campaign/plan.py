@@ -6,7 +6,7 @@ import random
 import re
 import zlib
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -185,7 +185,7 @@ class NewlyFinished:
         self._known = 0  # records
         self._unsettled: list[str] = []  # the runs that may yet turn out to count, in launch order
 
-    def next(self, records: Mapping[str, Record]) -> Callable[[], Finished]:
+    def next(self, records: dict[str, Record]) -> Callable[[], Finished]:
         """Give a function that lists them as they are now, and that a thread may call.
 
         `records` are all, by name and in launch order. They are only ever added to or replaced.
