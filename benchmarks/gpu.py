@@ -6,26 +6,33 @@ import tempfile
 import time
 from pathlib import Path
 
-import torch
+from world_runs import solve_all
 
 ROOT = Path(__file__).parents[1]
+RUNS = 100  # of the world model's study: the fewest that get the size `gpu`
+
+
+def started(*words: object) -> subprocess.Popen[bytes]:
+    return subprocess.Popen([sys.executable, *map(str, words)], cwd=ROOT)
 
 
 def main() -> None:
+    import torch  # not in the processes that solve
+
+    began = time.monotonic()
     if not torch.cuda.is_available():
         sys.exit("torch finds no GPU here")
     print(f"{torch.cuda.get_device_name()}, torch {torch.__version__}", flush=True)
-    failed = False
     with tempfile.TemporaryDirectory() as folder:
-        for words in (
-            ["-m", "pytest", "-q", "-n", "6", "-m", "gpu", "tests/surrogates", "tests/forecasting"],
-            ["benchmarks/serving.py", "3000", "cuda", "20"],
-            ["benchmarks/world.py", folder, "--runs", "100"],
-        ):
-            began = time.monotonic()
-            failed |= bool(subprocess.run([sys.executable, *words], cwd=ROOT).returncode)
-            print(f"That took {time.monotonic() - began:.0f} s.\n", flush=True)
-    sys.exit(failed)
+        tests = started("-m", "pytest", "-qn4", "-mgpu", "tests/surrogates", "tests/forecasting")
+        solve_all(Path(folder), RUNS)
+        codes = [
+            tests.wait(),
+            started("benchmarks/serving.py", 3000, "cuda", 15).wait(),
+            started("benchmarks/world.py", folder, "--runs", RUNS).wait(),
+        ]
+    print(f"All that took {time.monotonic() - began:.0f} s.")
+    sys.exit(any(codes))
 
 
 if __name__ == "__main__":

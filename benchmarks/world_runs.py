@@ -1,8 +1,10 @@
 """The convection runs of the world model's benchmarks, solved once and kept in a folder."""
 
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 
+import cores
 import numpy as np
 from scipy.stats import qmc
 
@@ -38,6 +40,13 @@ def study_points(count: int) -> dict[str, Settings]:
         f"run-{number:03}": {"x_A": x, "Q_A": power}
         for number, (x, power) in enumerate(points[clear][:count].tolist())
     }
+
+
+def solve_all(folder: Path, runs: int) -> None:
+    """A study of so many runs, and those that it is judged on."""
+    points = study_points(runs) | UNSEEN | CHANGED
+    with cores.pool() as pool:
+        list(pool.map(partial(solved, folder), points, points.values()))
 
 
 def solved(folder: Path, name: str, settings: Settings) -> Path:

@@ -2,15 +2,13 @@
 
 import argparse
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
-import cores
 import h5py
 import numpy as np
 import torch
 import yaml
-from world_runs import Settings, solved, study_points
+from world_runs import Settings, solve_all, solved, study_points
 
 from steer import Study
 from steer.forecasting import dataset
@@ -72,8 +70,8 @@ def trained(folder: Path, runs: int, minutes: float, device: torch.device, **wor
     (path / "study.yaml").write_text(yaml.safe_dump(spec, sort_keys=False))
     rows = (f"{name},{point['x_A']},{point['Q_A']}\n" for name, point in points.items())
     (path / "points.csv").write_text("run,x_A,Q_A\n" + "".join(rows))
-    with cores.pool() as pool:
-        files = list(pool.map(partial(solved, folder), points, points.values()))
+    solve_all(folder, runs)
+    files = [solved(folder, name, point) for name, point in points.items()]
     importing.import_runs(path, path / "points.csv", files, lambda share: None)
     study = Study.open(path)
     if not (published := ModelStore(path).current(study.spec, study.history().case)):
