@@ -9,6 +9,7 @@ from pathlib import Path
 from world_runs import solve_all
 
 ROOT = Path(__file__).parents[1]
+TESTS = "tests/surrogates", "tests/forecasting"
 RUNS = 100  # of the world model's study: the fewest that get the size `gpu`
 
 
@@ -24,7 +25,7 @@ def main() -> None:
         sys.exit("torch finds no GPU here")
     print(f"{torch.cuda.get_device_name()}, torch {torch.__version__}", flush=True)
     with tempfile.TemporaryDirectory() as folder:
-        tests = started("-m", "pytest", "-qn4", "-mgpu", "tests/surrogates", "tests/forecasting")
+        tests = started("-m", "pytest", "-q", "-n", 4, "-m", "gpu", *TESTS)
         solve_all(Path(folder), RUNS)
         codes = [
             tests.wait(),
