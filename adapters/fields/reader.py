@@ -3,11 +3,12 @@
 import importlib.util
 import itertools
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from adapters import limits
+from adapters.fields.leftovers import leftover_times
 from adapters.fields.mesh import Frame
 from adapters.rows import AdapterError, LeftOut
 
@@ -86,12 +87,14 @@ class FileFrames(FrameReader):
         super().__init__(fields)
         self.folder = folder
         self._done: dict[Path, _Stamp] = {}  # by place: read, left out, or an earlier run's
+        self._earlier: dict[Path, _Stamp] = {}  # by file, what an earlier run left in it
+        self._is_live = False
         self._taken: dict[float, Path] = {}  # by order, the places of the frames that stand
         self._left_out: list[tuple[Path, str]] = []
 
     @abstractmethod
     def find(self) -> list[FrameFiles]:
-        """All that the folder has now. Of two copies of a frame, the one to prefer comes first."""
+        """All that the folder has now. A copy of a frame comes before the solver's own."""
 
     @abstractmethod
     def why_not_whole(self, frame: FrameFiles) -> str:
@@ -119,23 +122,33 @@ class FileFrames(FrameReader):
         return len(self._done)
 
     def skip_existing(self) -> None:
-        self._done = {frame.place: self._stamp(frame) for frame in self.find()}
+        existing = self.find()
+        self._done = {frame.place: self._stamp(frame) for frame in existing}
+        self._earlier, self._is_live = self._stamps_of_files(existing), True
 
     def include_existing(self, started: float | None) -> None:
         """Frames later than the newest are left from a run that got further."""
-        written = [(stamp[1], frame) for frame in self.find() if (stamp := self._stamp(frame))]
-        if not written:
+        dates = self._dates(self.find())
+        if not dates:
             return
-        changed, newest = max(written, key=lambda one: (one[0], one[1].order))
-        if started is None or changed / 1e9 >= started:
-            for _, frame in written:
-                if frame.order <= newest.order:
-                    self._done.pop(frame.place, None)
+        newest = max(dates, key=lambda frame: (dates[frame], frame.order))
+        if started is not None and dates[newest] < started:
+            return
+        for frame in dates.keys() - _leftovers(dates):
+            if frame.order <= newest.order:
+                self._done.pop(frame.place, None)
+                for file in frame.files:
+                    stamp = self._earlier.pop(file, None)
+                    if frame == newest and stamp and started and _seconds(stamp) < started:
+                        self._earlier[file] = stamp  # the solver has yet to write over it
 
     def read(self, final: bool) -> Iterator[Frame]:
-        new = sorted(filter(self._is_new, self.find()), key=lambda frame: frame.order)
+        found = self.find()
+        if not self._is_live:
+            self._earlier = self._stamps_of_files(_leftovers(self._dates(found)))
+        new = sorted(filter(self._is_new, found), key=lambda frame: frame.order)
         # The latest is looked at first: if it is whole, the solver was done with all before it.
-        faults = {frame.place: self.why_not_whole(frame) for frame in reversed(new)}
+        faults = {frame.place: self._fault(frame) for frame in reversed(new)}
         for order, group in itertools.groupby(new, lambda frame: frame.order):
             copies = list(group)
             whole = next((frame for frame in copies if not faults[frame.place]), None)
@@ -146,6 +159,16 @@ class FileFrames(FrameReader):
                 self.leave_out(copies[0], faults[copies[0].place])
             else:
                 yield from self._take(whole)
+
+    def _fault(self, frame: FrameFiles) -> str:
+        """A solver writes over an earlier run's frame one file at a time, and each is whole."""
+        left = [
+            file
+            for file in frame.files
+            if self._earlier.get(file) and self._earlier[file] == self._stamp_of_file(file)
+        ]
+        fault = self.why_not_whole(frame)  # only now: a file that has changed may be half written
+        return f"its {left[0].name} is left from an earlier run, by its date" if left else fault
 
     def _has_gone_on(self, order: float, new: list[FrameFiles], faults: dict[Path, str]) -> bool:
         """Whether a later frame is whole, or two have been begun."""
@@ -173,15 +196,24 @@ class FileFrames(FrameReader):
         return stamp is not None and stamp != self._done[frame.place]
 
     def _stamp(self, frame: FrameFiles) -> _Stamp:
+        return self._stamp_of_file(frame.files[0])
+
+    def _stamp_of_file(self, file: Path) -> _Stamp:
         try:
-            status = self.written(frame.files[0]).stat()
+            status = self.written(file).stat()
         except OSError:
             return None
         return status.st_size, status.st_mtime_ns
 
+    def _stamps_of_files(self, frames: Iterable[FrameFiles]) -> dict[Path, _Stamp]:
+        return {file: self._stamp_of_file(file) for frame in frames for file in frame.files}
+
+    def _dates(self, frames: Iterable[FrameFiles]) -> dict[FrameFiles, float]:
+        return {frame: _seconds(stamp) for frame in frames if (stamp := self._stamp(frame))}
+
     def last_written(self) -> float | None:
         stamps = (self._done[place] for place in self._taken.values())
-        return max((stamp[1] / 1e9 for stamp in stamps if stamp), default=None)
+        return max((_seconds(stamp) for stamp in stamps if stamp), default=None)
 
     def left_out(self) -> list[LeftOut]:
         by_reason: dict[str, list[Path]] = {}
@@ -194,6 +226,19 @@ class FileFrames(FrameReader):
 
     def named(self, place: Path) -> str:
         return str(place.relative_to(self.folder) if place.is_relative_to(self.folder) else place)
+
+
+def _seconds(stamp: tuple[int, int]) -> float:
+    return stamp[1] / 1e9
+
+
+def _leftovers(dates: dict[FrameFiles, float]) -> set[FrameFiles]:
+    """Those of an earlier run, and copies that are older than the solver's own frame."""
+    own_dates = {frame.order: date for frame, date in dates.items()}
+    times = leftover_times(own_dates)
+    return {
+        frame for frame, date in dates.items() if frame.order in times or date < own_dates[frame.order]
+    }
 
 
 def check_vtk() -> None:

@@ -1,6 +1,5 @@
 """Writes a run's frames as an OpenFOAM case, on a copy of its own mesh."""
 
-import gzip
 import json
 import re
 import shutil
@@ -10,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from adapters.fields.mesh import FORECAST_MARK, Cells, ExportFrame, band_name
+from adapters.openfoam.compressed import content, written
 from adapters.openfoam.dictionary import uncommented
 from adapters.rows import AdapterError
 
@@ -69,12 +69,7 @@ def write_case(marker: Path, mesh: Path, frames: Iterable[ExportFrame]) -> None:
 
 def _patches(mesh: Path) -> dict[str, str]:
     """Each patch's type, by its name."""
-    plain = mesh / "boundary"
-    text = (
-        plain.read_bytes()
-        if plain.exists()
-        else gzip.decompress((mesh / "boundary.gz").read_bytes())
-    )
+    text = content(written(mesh / "boundary"))
     return dict(_PATCH.findall(uncommented(text.decode(errors="replace"))))
 
 
@@ -95,7 +90,7 @@ def _write_time(folder: Path, frame: ExportFrame, cells: slice, patches: Mapping
 
 
 def _internal(values: Cells) -> bytes:
-    if values.ndim == 1 and (values == values[0]).all():
+    if values.ndim == 1 and len(values) and (values == values[0]).all():
         return f"uniform {float(values[0])!r};\n".encode()
     start = f"nonuniform List<{'scalar' if values.ndim == 1 else 'vector'}>\n{len(values)}\n("
     return start.encode() + values.astype("<f8").tobytes() + b");\n"

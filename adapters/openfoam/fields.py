@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from adapters.fields.mesh import Frame
 from adapters.fields.reader import FileFrames, FrameFiles, tail
 from adapters.fields.rows import changed_mesh
+from adapters.openfoam.compressed import content, written
 from adapters.rows import AdapterError
 
 if TYPE_CHECKING:
@@ -74,12 +75,12 @@ class TimeFolders(FileFrames):
         return tuple(part / time / name for part in parts for name in self.fields)
 
     def written(self, file: Path) -> Path:
-        return file if file.exists() else file.with_name(f"{file.name}.gz")
+        return written(file)
 
     def why_not_whole(self, frame: FrameFiles) -> str:
         for file in reversed(frame.files):
             try:
-                if not _LAST_LINE.search(_end_of(self.written(file))):
+                if not _LAST_LINE.search(_end_of(written(file))):
                     return f"its {file.name} is cut short"
             except FileNotFoundError:
                 return f"it has no {file.name}"
@@ -87,8 +88,8 @@ class TimeFolders(FileFrames):
 
     def leave_out(self, frame: FrameFiles, why: str) -> None:
         """A folder that only a function object has written to is no frame at all."""
-        lacking = [name for name in self.fields if not self.written(frame.place / name).exists()]
-        is_the_solvers = self.written(frame.place / "uniform" / "time").exists()
+        lacking = [name for name in self.fields if not written(frame.place / name).exists()]
+        is_the_solvers = written(frame.place / "uniform" / "time").exists()
         if lacking and is_the_solvers and self.first_taken is None:
             found = ", ".join(_fields_in(frame.place)) or "it has none"
             raise AdapterError(
@@ -101,7 +102,7 @@ class TimeFolders(FileFrames):
         from adapters.openfoam.mesh import CaseReader
 
         first, count = frame.place.parent, len(self.fields)
-        files = [self.written(file) for file in frame.files]
+        files = [written(file) for file in frame.files]
         if (frame.place / self._region / "polyMesh").exists():
             raise AdapterError(changed_mesh(str(self.folder), frame.order))
         if not self._headers:
@@ -122,7 +123,7 @@ class TimeFolders(FileFrames):
         start = min(time, self.first_taken or time)
         earlier = [name for name in self._times[first] if float(name) < start]
         for name in reversed(earlier):
-            if self.written(first / name / self._region / "polyMesh" / "faces").exists():
+            if written(first / name / self._region / "polyMesh" / "faces").exists():
                 return Path(name, self._region, "polyMesh")
         return Path("constant", self._region, "polyMesh")
 
@@ -155,16 +156,11 @@ def _names_in(folder: Path) -> list[str]:
         return []
 
 
-def _content(path: Path, size: int = -1) -> bytes:
-    with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
-        return file.read(size)
-
-
 def _end_of(path: Path) -> bytes:
     if path.suffix != ".gz":
         return tail(path)
     try:
-        return _content(path)[-_HEAD:]
+        return content(path)[-_HEAD:]
     except (EOFError, zlib.error, gzip.BadGzipFile):
         return b""
 
@@ -175,7 +171,7 @@ def _fields_in(time_folder: Path) -> list[str]:
     for path in sorted([*time_folder.glob("*"), *time_folder.glob("*/*")]):
         name = str(path.relative_to(time_folder)).removesuffix(".gz")
         if path.is_file() and not name.endswith("_0"):  # those are of the step before
-            kind = _CLASS.search(_content(path, _HEAD))
+            kind = _CLASS.search(content(path, _HEAD))
             if kind and kind[1] in _CLASSES:
                 names.append(name)
     return names
@@ -183,7 +179,7 @@ def _fields_in(time_folder: Path) -> list[str]:
 
 def _header(files: Sequence[Path]) -> str:
     """A field's dimensions, and the patches on which it has one fixed value, as JSON."""
-    head = _content(files[0], _HEAD)
+    head = content(files[0], _HEAD)
     kind, dimensions = _CLASS.search(head), _DIMENSIONS.search(head)
     if kind and kind[1] not in _CLASSES:
         raise AdapterError(
@@ -192,7 +188,7 @@ def _header(files: Sequence[Path]) -> str:
         )
     values: dict[str, set[str]] = {}  # by patch; empty text stands for values that vary
     for file in files:
-        patches = _content(file).rpartition(b"\nboundaryField")[2]
+        patches = content(file).rpartition(b"\nboundaryField")[2]
         for name, no_slip, uniform in _FIXED_PATCH.findall(patches):
             value = "uniform (0 0 0)" if no_slip else uniform.decode(errors="replace")
             values.setdefault(name.decode(errors="replace"), set()).add(value)

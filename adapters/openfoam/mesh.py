@@ -1,6 +1,5 @@
 """A case's mesh and fields, through VTK's reader. Importing this imports VTK."""
 
-import gzip
 import json
 import re
 import shutil
@@ -17,9 +16,11 @@ from adapters.fields import vtk_data
 from adapters.fields.mesh import Cells
 from adapters.fields.reader import check_size
 from adapters.openfoam.case_export import PARTS, stored_mesh
+from adapters.openfoam.compressed import content, written
 from adapters.rows import AdapterError, Array
 
 _CELLS = re.compile(rb"nCells:\s*(\d+)")  # in the note at the top of `owner`
+_NEIGHBOUR = re.compile(rb"\bneighbProcNo\s+(\d+)")  # in a processor's `boundary`
 _HEAD = 2048  # bytes
 _SAME_PLACE = 1e-5  # of the largest coordinate
 _TIMES = ("1", "2")
@@ -31,7 +32,7 @@ class FoamMesh(vtk_data.VtkMesh):
     def __init__(self, parts: Sequence["_Part"]) -> None:
         super().__init__([part.grid for part in parts])
         self._folders = [part.mesh for part in parts]
-        self._counts = [part.grid.GetNumberOfCells() for part in parts]
+        self._counts = [part.cells for part in parts]
 
     def save(self, folder: Path) -> None:
         super().save(folder)
@@ -44,7 +45,7 @@ class FoamMesh(vtk_data.VtkMesh):
 
     def _identity(self) -> bytes:
         """The same cells may have other patches."""
-        boundaries = (_file(folder, "boundary").read_bytes() for folder in self._folders)
+        boundaries = (content(written(folder / "boundary")) for folder in self._folders)
         return b"".join(text.partition(b"}")[2] for text in boundaries)  # after the header
 
 
@@ -58,13 +59,15 @@ class CaseReader:
     def __init__(self, meshes: Sequence[Path], whole: Path) -> None:
         check_size(meshes[0], sum(map(_stated_cells, meshes)))
         self._meshes, self._stamps = meshes, _stamps(meshes)
+        _check_none_is_missing(meshes)
         self._parts = [_Part(mesh) for mesh in meshes]
         self._order: NDArray[np.intp] | slice = slice(None)
-        cells = sum(part.grid.GetNumberOfCells() for part in self._parts)
+        cells = sum(part.cells for part in self._parts)
         check_size(meshes[0], cells)
         if whole not in meshes and _stated_cells(whole) == cells:
             mesh = FoamMesh([_Part(whole)])
-            centres = np.concatenate([vtk_data.cell_centres(part.grid) for part in self._parts])
+            grids = (part.grid for part in self._parts if part.cells)
+            centres = np.concatenate([vtk_data.cell_centres(grid) for grid in grids])
             order = _order(centres, mesh.centres)
             if order is not None:
                 self.mesh, self._order = mesh, order
@@ -77,7 +80,8 @@ class CaseReader:
 
     def read(self, files: Sequence[Sequence[Path]]) -> list[Cells]:
         """Each field's values, from the fields' files in each part."""
-        by_part = [part.read(own) for part, own in zip(self._parts, files, strict=True)]
+        with_files = zip(self._parts, files, strict=True)
+        by_part = [part.read(own) for part, own in with_files if part.cells]
         return [np.concatenate(pieces)[self._order] for pieces in zip(*by_part, strict=True)]
 
 
@@ -103,6 +107,7 @@ class _Part:
         self._reader.SetPatchArrayStatus("internalMesh", 1)
         self._turn = 0
         self.grid = self._at(_TIMES[0])
+        self.cells: int = self.grid.GetNumberOfCells()  # a processor may have none of a region
 
     def read(self, files: Sequence[Path]) -> list[Cells]:
         self._turn += 1
@@ -134,22 +139,26 @@ class _Part:
         return grid
 
 
-def _file(mesh: Path, name: str) -> Path:
-    return mesh / name if (mesh / name).exists() else mesh / f"{name}.gz"
-
-
 def _stated_cells(mesh: Path) -> int:
     """Without reading the mesh; 0 if it does not say, or is not there."""
-    owner = _file(mesh, "owner")
-    if not owner.exists():
-        return 0
-    with gzip.open(owner) if owner.suffix == ".gz" else owner.open("rb") as file:
-        stated = _CELLS.search(file.read(_HEAD))
+    owner = written(mesh / "owner")
+    stated = _CELLS.search(content(owner, _HEAD)) if owner.exists() else None
     return int(stated[1]) if stated else 0
 
 
+def _check_none_is_missing(meshes: Sequence[Path]) -> None:
+    """Without one of its processors, a mesh would pass for a smaller one."""
+    for boundary in filter(Path.exists, (written(mesh / "boundary") for mesh in meshes)):
+        last = max(map(int, _NEIGHBOUR.findall(content(boundary))), default=0)
+        if last >= len(meshes):
+            raise AdapterError(
+                f"{boundary}: the mesh is in {last + 1} or more processor folders, and the case has "
+                f"only {len(meshes)} of them; a field needs them all, or its reconstructed case"
+            )
+
+
 def _stamps(meshes: Sequence[Path]) -> int | None:
-    points = _file(meshes[0], "points")
+    points = written(meshes[0] / "points")
     return points.stat().st_mtime_ns if points.exists() else None
 
 
