@@ -15,8 +15,8 @@ def leftover_times(dates: Mapping[float, float]) -> set[float]:
     Older frames at the start are kept, since a restart goes on from them, unless the other run's
     frames also lie between this run's.
     """
-    times = np.array(sorted(dates))
-    written = np.array([dates[time] for time in times])
+    times = np.array(sorted(dates), float)
+    written = np.array([dates[time] for time in times], float)
     in_turn = np.sort(written)
     after_pauses = in_turn[1:][np.diff(in_turn) > PAUSE_SECONDS]
     pauses_before = np.searchsorted(after_pauses, written, "right")

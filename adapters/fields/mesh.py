@@ -68,6 +68,8 @@ class Frame:
     values: Mapping[str, Cells]
     mesh: Mesh
     headers: Mapping[str, str] = field(default_factory=dict)  # for an export to write back
+    # The time of the solver's state before it, if its files tell. A run starts at its first's.
+    previous: float | None = None
 
 
 @dataclass(frozen=True)

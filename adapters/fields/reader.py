@@ -237,7 +237,9 @@ def _leftovers(dates: dict[FrameFiles, float]) -> set[FrameFiles]:
     own_dates = {frame.order: date for frame, date in dates.items()}
     times = leftover_times(own_dates)
     return {
-        frame for frame, date in dates.items() if frame.order in times or date < own_dates[frame.order]
+        frame
+        for frame, date in dates.items()
+        if frame.order in times or date < own_dates[frame.order]
     }
 
 

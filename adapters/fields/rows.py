@@ -21,6 +21,7 @@ _MARK = "field: "  # begins a field's name where a column's would otherwise stan
 _ROUNDING = 5e-6  # relative, of a time printed with six digits
 _MOST_ROUNDING = 0.01  # of the gap between frames
 _MOST_COMPONENTS = 3
+_LONGEST_LEAD = 2  # from a run's start to its first frame, in its widest gap between frames
 
 
 def as_column(field: str) -> str:
@@ -47,6 +48,7 @@ class RowsWithMeans:
         self._times: list[float] = []  # of the frames
         self._means: list[list[float]] = []  # frame, field
         self._given = 0  # frames, in a run that has no other rows
+        self._start: float | None = None  # of such a run
         self._waiting: list[Rows] = []
         self._mesh: Mesh | None = None
 
@@ -76,6 +78,8 @@ class RowsWithMeans:
         with np.errstate(over="ignore", invalid="ignore"):
             means = [frame.mesh.mean(frame.values[name]) for name in self._fields]
         self._mesh, self._given = frame.mesh, min(self._given, kept)
+        if not kept:
+            self._start = frame.previous
         self._times[kept:] = [frame.time]
         self._means[kept:] = [[mean if math.isfinite(mean) else math.inf for mean in means]]
 
@@ -107,12 +111,17 @@ class RowsWithMeans:
         return replace(ready, values={**ready.values, **self._means_at(ready.times)})
 
     def _of_frames(self, time_column: str) -> Rows | None:
-        new, self._given = slice(self._given, None), len(self._times)
-        if not self._times[new]:
+        """A row for each new frame. One at the run's start gives it its true length."""
+        times, means = self._times[self._given :], self._means[self._given :]
+        if not times:
             return None
-        means = zip(self._fields, np.array(self._means[new]).T, strict=True)
-        columns = {as_column(name): values for name, values in means}
-        return Rows(np.array(self._times[new]), columns, time_column=time_column)
+        if not self._given and self._start is not None:
+            widest_gap = max(np.diff(times), default=math.inf)
+            if times[0] - self._start <= _LONGEST_LEAD * widest_gap:
+                times, means = [self._start, *times], [means[0], *means]
+        self._given = len(self._times)
+        columns = dict(zip(map(as_column, self._fields), np.array(means).T, strict=True))
+        return Rows(np.array(times), columns, time_column=time_column)
 
     def _means_at(self, at: Array) -> dict[str, Array]:
         """Rows before the first frame take its means."""

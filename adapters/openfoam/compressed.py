@@ -1,6 +1,7 @@
 """A case's files, which end in .gz if it has `writeCompression`."""
 
 import gzip
+import zlib
 from pathlib import Path
 
 
@@ -10,6 +11,9 @@ def written(file: Path) -> Path:
 
 
 def content(file: Path, size: int = -1) -> bytes:
-    """All of its bytes, or the first `size`, uncompressed."""
-    with gzip.open(file) if file.suffix == ".gz" else file.open("rb") as opened:
-        return opened.read(size)
+    """All of its bytes or the first `size`, uncompressed. Empty for a .gz that is cut short."""
+    try:
+        with gzip.open(file) if file.suffix == ".gz" else file.open("rb") as opened:
+            return opened.read(size)
+    except (EOFError, zlib.error, gzip.BadGzipFile):
+        return b""

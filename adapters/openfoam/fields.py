@@ -1,9 +1,7 @@
 """The fields in a case's time folders, reconstructed or in processor folders."""
 
-import gzip
 import json
 import re
-import zlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -114,9 +112,9 @@ class TimeFolders(FileFrames):
             self._readers[meshes] = CaseReader(meshes, whole)
         reader = self._readers[meshes]
         values = reader.read([files[n : n + count] for n in range(0, len(files), count)])
-        return Frame(
-            frame.order, dict(zip(self.fields, values, strict=True)), reader.mesh, self._headers
-        )
+        by_name = dict(zip(self.fields, values, strict=True))
+        earlier = (time for time in map(float, self._times[first]) if time < frame.order)
+        return Frame(frame.order, by_name, reader.mesh, self._headers, max(earlier, default=None))
 
     def _mesh_folder(self, first: Path, time: float) -> Path:
         """Within a part. snappyHexMesh may have left the mesh in a time folder before the run's."""
@@ -157,12 +155,7 @@ def _names_in(folder: Path) -> list[str]:
 
 
 def _end_of(path: Path) -> bytes:
-    if path.suffix != ".gz":
-        return tail(path)
-    try:
-        return content(path)[-_HEAD:]
-    except (EOFError, zlib.error, gzip.BadGzipFile):
-        return b""
+    return content(path)[-_HEAD:] if path.suffix == ".gz" else tail(path)
 
 
 def _fields_in(time_folder: Path) -> list[str]:

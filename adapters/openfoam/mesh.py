@@ -152,8 +152,8 @@ def _check_none_is_missing(meshes: Sequence[Path]) -> None:
         last = max(map(int, _NEIGHBOUR.findall(content(boundary))), default=0)
         if last >= len(meshes):
             raise AdapterError(
-                f"{boundary}: the mesh is in {last + 1} or more processor folders, and the case has "
-                f"only {len(meshes)} of them; a field needs them all, or its reconstructed case"
+                f"{boundary}: the mesh is in {last + 1} or more processor folders, and the case "
+                f"has only {len(meshes)}; bring them all, or keep only the reconstructed case"
             )
 
 

@@ -33,7 +33,18 @@ def command(
         if json:
             print_json(**_fields(table))
         return
-    folder = adapters.read_folder(file, time, settings)
+    fields = adapters.find_adapter(None, adapters.Launch(file, ())).field_names(file)
+    if fields and not as_csv:
+        print(f"Fields, for `field:` in study.yaml: {', '.join(fields)}\n")
+    try:
+        folder = adapters.read_folder(file, time, settings)
+    except adapters.AdapterError as error:
+        if as_csv or not fields:
+            raise
+        log.warning("%s", error)
+        if json:
+            print_json(columns=(), files={}, fields=fields)
+        return
     for error in folder.unread:
         log.warning("%s", error)
     for source, table in folder.tables.items():
@@ -42,9 +53,6 @@ def command(
             print(f"{source}: ", end="")
             _print_summary(table)
             print()
-    fields = adapters.find_adapter(None, adapters.Launch(file, ())).field_names(file)
-    if fields and not as_csv:
-        print(f"Fields, for `field:` in study.yaml: {', '.join(fields)}")
     merged = folder.merged()
     if as_csv:
         say_left_out(merged.left_out)

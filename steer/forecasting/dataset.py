@@ -24,13 +24,12 @@ from steer.stopping.quantity import Quantity, extremes, range_over
 from steer.stopping.rules import Experience
 from steer.stopping.rules.calibrated import FEWEST_RUNS, CalibratedRule
 from steer.study import curves, today
-from steer.study.frames import FEWEST_FRAMES, RunFrames, frames_seen
+from steer.study.frames import RunFrames, frames_seen
 from steer.study.record import Run
 from steer.study.spec import Spec
 from steer.study.store import Store
 
 _ROUNDING = 1e-6  # of a run's length
-_LATEST_FIRST_FRAME = 0.5  # of a whole run; the solver may have removed its earlier frames
 _STILL_GROWING = 3  # times its largest size before, in a run's last tenth
 _RUNAWAY = 30  # times the size of all runs that are not still growing
 _STUCK = 1e6  # times the size that three quarters of the runs stay below
@@ -157,7 +156,7 @@ def too_few(whole: int, history: History) -> str:
     unsuited = history.left_out + len(history.usable) - whole
     others = (
         f" ({unsuited} others were stopped, end before time.end, failed, were restarts, or lack "
-        "a parameter, a quantity or an expression's value)"
+        "a parameter, a quantity, frames or an expression's value)"
     )
     return (
         f"a model needs {FEWEST_RUNS} runs that reach time.end, and the study has {whole}"
@@ -212,15 +211,12 @@ def _training_run(spec: Spec, history: History, run: Run) -> TrainingRun:
 
 
 def _with_frames(study: Path, spec: Spec, run: TrainingRun) -> list[TrainingRun]:
-    """The run with its fields on a mesh, unless it has too few frames."""
+    """The run with its fields on a mesh, unless they are missing or damaged."""
     frames = RunFrames.of(study, run.name)
     try:
         extremes = frames.extremes(spec.fields).numbers()
-        latest = run.start + _LATEST_FIRST_FRAME * (run.end - run.start)
-        if not len(extremes) or (run.whole and len(extremes) < FEWEST_FRAMES):
-            raise SteerError(f"it has fewer than {FEWEST_FRAMES} frames of its fields")
-        if extremes.times[0] >= latest:
-            raise SteerError("its fields were written only in its second half")
+        if not len(extremes):
+            raise SteerError("it has no frame of its fields")
         stored = StoredFrames(frames, spec.fields, frames.mesh_digest(), extremes)
         frames.meshes.check(stored.mesh)
     except SteerError as error:

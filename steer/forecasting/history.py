@@ -16,6 +16,7 @@ from steer.stopping.rules import Experience, StopRule
 from steer.stopping.rules.calibrated import CalibratedRule
 from steer.stopping.rules.prior import PriorRule
 from steer.study import cases, today
+from steer.study.frames import has_few_frames
 from steer.study.record import Record
 from steer.study.spec import Spec
 
@@ -185,6 +186,7 @@ def review_case(spec: Spec, records: Sequence[Record], case: int) -> History:
     starts = [record.start for record in suited if record.start is not None]
     start = float(np.quantile(starts or [0.0], _USUAL_START, method="lower"))
     usable = [r for r in suited if not starts_late(r.start, start, spec.end(r.parameters))]
+    usable = [record for record in usable if not (spec.fields and has_few_frames(record))]
     whole = {record.run for record in usable if record.is_whole(spec.end(record.parameters))}
 
     of_own_models = [r for r in usable if r.random_audit and r.rule != PriorRule.name]

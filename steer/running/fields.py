@@ -15,7 +15,7 @@ from steer.stopping.audits import Audit
 from steer.stopping.evaluate import AllowedStop
 from steer.stopping.quantity import Quantity
 from steer.study import mesh_audits
-from steer.study.frames import FEWEST_FRAMES, ForecastFrame, RunFrames, fields_of
+from steer.study.frames import ForecastFrame, RunFrames, fields_of
 from steer.study.record import Record
 
 log = logging.getLogger("steer")
@@ -66,12 +66,6 @@ class LiveFields:
     def extremes(self) -> Series:
         """Each stored frame's lowest and highest value."""
         extremes = self._frames.extremes(self._fields)
-        if 0 < len(extremes) < FEWEST_FRAMES:
-            log.warning(
-                "steer cannot learn from a run with fewer than %d frames; have the solver write "
-                "its fields 20 times or more",
-                FEWEST_FRAMES,
-            )
         return extremes if len(extremes) else NO_ROWS
 
     def store_forecast(self, stop: AllowedStop) -> None:

@@ -35,6 +35,7 @@ from steer.stopping.problem import RunSoFar, Stages, is_at_end
 from steer.stopping.quantity import Quantity
 from steer.stopping.rules.prior import FEWEST_RUNS
 from steer.study import answers
+from steer.study.frames import FEW_FRAMES, has_few_frames
 from steer.study.journal import RowsEntry
 from steer.study.owner import Owner
 from steer.study.record import Record, Run, Source, updated_from_rows
@@ -487,6 +488,8 @@ class Runner:
         ranges = {quantity.name: quantity.range for quantity in quantities}
         extremes = self._fields.extremes() if self._fields else NO_ROWS
         record = answers.answered(self._spec, record, rows, converged, ranges, extremes)
+        if record.frames and has_few_frames(record):
+            log.warning("%s", FEW_FRAMES)
         is_short = record.status == "completed" and len(rows) and not record.reached(record.end)
         if is_short and record.is_steady and not record.shared:
             return replace(record, reason=ended_early(record))

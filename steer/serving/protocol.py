@@ -10,7 +10,7 @@ from steer.errors import SteerError
 from steer.series import Array, Series
 from steer.stopping.forecast import CheckpointForecast
 
-VERSION = 3
+VERSION = 4
 MOST_BYTES = 256 << 20  # of one message to the server
 MOST_RUN_BYTES = 4 << 30  # of all the rows of one run
 PIECE_BYTES = 4 << 20  # rows are sent in pieces of about this size

@@ -38,7 +38,8 @@ def answered(
     if record.start is None:
         return record
     if len(frame_extremes):
-        record = replace(record, first_frame=float(frame_extremes.times[0]))
+        first_frame = float(frame_extremes.times[0])
+        record = replace(record, first_frame=first_frame, frames=len(frame_extremes))
     found = {
         name: _curve(record, rows, name, stated.quantity(name))
         for name, stated in spec.quantities.items()

@@ -22,7 +22,12 @@ from steer.study.record import Record, Run
 from steer.study.writing import replacing
 
 FOLDER = "fields"  # within a run's
-FEWEST_FRAMES = 3  # of a whole run that a model learns from
+_FEWEST_FRAMES = 3  # of a whole run that a model learns from
+_LATEST_FIRST_FRAME = 0.5  # of such a run; the solver may have removed its earlier frames
+FEW_FRAMES = (
+    f"no model learns from a run with under {_FEWEST_FRAMES} frames, or none in its first half; "
+    "have the solver write its fields 20 times or more, and keep them"
+)
 
 
 @dataclass(frozen=True)
@@ -155,6 +160,15 @@ def fields_of(record: Record) -> dict[str, str]:
     """By quantity, the solver's name for each of the run's fields on a mesh."""
     found = {name: field_of(column) for name, column in record.columns.items()}
     return {name: field for name, field in found.items() if field}
+
+
+def has_few_frames(record: Record) -> bool:
+    """Whether the run went to its end with too few frames of its fields for a model to learn."""
+    if not (fields_of(record) and record.is_whole(record.end)):
+        return False
+    start = record.start or 0.0
+    latest = start + _LATEST_FIRST_FRAME * (record.end - start)
+    return record.frames < _FEWEST_FRAMES or (record.first_frame or 0.0) >= latest
 
 
 def frames_seen(frame_times: Array, time: float) -> int:

@@ -68,6 +68,7 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
     block: int | None = None
     has_fields: bool = False  # profiles or images, in its rows
     first_frame: float | None = None  # of its fields on a mesh, once it has ended
+    frames: int = 0  # how many of those it has
     steady: bool = False  # by the solver's settings; see `is_steady`
     converged: bool = False  # a steady run, by the solver's word or else by the tolerances
     extremes: dict[str, Extremes] = {}  # of each quantity after the start, in a whole run

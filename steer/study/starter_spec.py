@@ -226,6 +226,7 @@ def from_output(path: Path, *more: Path, stated: Stated = NOTHING_STATED) -> Sta
     """Filled in from one run's file or folder. More runs help to tell how its columns behave."""
     launch = Launch(path if path.is_dir() else path.parent, ())
     adapter = adapters.find_adapter(_adapter_name(path, stated), launch)
+    fields = adapter.field_names(path) if path.is_dir() else ()
     try:
         suggestion = suggestions.suggest(adapter, [path, *more], stated.time, stated.table)
     except UntimedFrames as frames:
@@ -233,6 +234,13 @@ def from_output(path: Path, *more: Path, stated: Stated = NOTHING_STATED) -> Sta
             raise
         by_step = from_output(path, *more, stated=replace(stated, time=frames.counter))
         return replace(by_step, counts_steps=True)
+    except AdapterError as error:
+        if not fields:
+            raise
+        raise AdapterError(
+            f"{error}. For a study of its fields alone, run `steer init` without --from, and give "
+            f"a quantity as {{field: NAME, measure: mean}}, with one of {', '.join(fields)}"
+        ) from None
     end = float(suggestion.rows.times[-1])
     if path.is_dir() and suggestion.rows.steady:  # the next run may well take more iterations
         end = max(end, adapter.end(launch) or end)
@@ -247,7 +255,7 @@ def from_output(path: Path, *more: Path, stated: Stated = NOTHING_STATED) -> Sta
         watch=(path.name,) if needs_watch else adapter.log_patterns(path),
         other_columns=suggestion.others,
         exported_fields=_exported_fields(adapter, path, suggestion.fields, stated),
-        other_fields=adapter.field_names(path) if path.is_dir() else (),
+        other_fields=fields,
         has_result=suggestion.has_result,
         likely_behaviour=suggestion.behaviour,
         left_out=suggestion.rows.left_out,

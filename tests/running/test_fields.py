@@ -195,7 +195,7 @@ def test_changed_mesh_ends_the_fields_and_the_solver_and_its_numbers_run_on(stud
     )
 
 
-def test_run_with_only_its_last_frames_has_its_final_value_and_no_average(tmp_path, caplog):
+def test_run_with_only_its_last_frames_has_its_final_value_and_no_average(tmp_path):
     study = imported(tmp_path, [(POWER, PLACE)] * 4, [Plate(side=4)] * 4)
     vtk_solver.write_index(tmp_path / "r0/plate.pvd", [("plate_19.vtu", 9.5), ("plate_20.vtu", 10)])
     shutil.rmtree(study / "runs/r0")
@@ -205,7 +205,8 @@ def test_run_with_only_its_last_frames_has_its_final_value_and_no_average(tmp_pa
     assert opened.to_pandas()["warmth"].notna().all()
     with pytest.raises(SteerError, match="a model needs 4 runs"):
         dataset.of_study(study, opened.spec, opened.history())
-    assert "leaving out r0: it has fewer than 3 frames" in caplog.text
+    assert opened.history().whole == {"r1", "r2", "r3"}
+    assert "no model learns from a run with under 3" in Store(study).load("r0").record.reason
     edit(study / "study.yaml", "measure: mean", "measure: average")
     answers = Study.open(study).to_pandas().set_index("run")["warmth"]
     assert answers.isna().to_dict() == {"r0": True, "r1": False, "r2": False, "r3": False}

@@ -17,7 +17,7 @@ from steer.errors import SteerError
 from steer.packing import pack, unpack
 from steer.series import Array, Point, Series
 from steer.study import answers, points, sources, spec_file, starter_spec, today
-from steer.study.frames import FOLDER, RunFrames
+from steer.study.frames import FEW_FRAMES, FOLDER, RunFrames, has_few_frames
 from steer.study.io import parameter_table
 from steer.study.meshes import MeshStore
 from steer.study.other_columns import Collector
@@ -156,6 +156,8 @@ def _with_answers(
     record = answers.answered(spec, record, run.rows, converged, {}, extremes)
     if record.diverged:
         reason += "; its values stop being numbers, so it counts as a failure"
+    elif has_few_frames(record):
+        reason += f"; {FEW_FRAMES}"
     elif not record.reached(end):
         reason += f"; it {'converged' if record.converged else 'ends'} before time.end"
     # Tolerances are those that a run was launched under, and this one had none.

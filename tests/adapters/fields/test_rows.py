@@ -1,5 +1,7 @@
 """Frames and rows of numbers, each at their own times."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -37,6 +39,16 @@ def test_every_row_is_kept_in_whatever_order_rows_and_frames_come(order):
     assert np.concatenate([rows.values["drag"] for rows in found]).tolist() == [*range(-1, -13, -1)]
     means = np.concatenate([rows.values[MEAN] for rows in found])
     np.testing.assert_allclose(means, [4, *range(4, 21, 2), np.nan, np.nan])
+
+
+@pytest.mark.parametrize(("previous", "start"), [(99.0, [99.0]), (0.0, []), (None, [])])
+def test_run_with_no_numbers_starts_at_the_state_just_before_its_first_frame(previous, start):
+    joined = RowsWithMeans("here", ("T",), has_numbers=False)
+    joined.add_frame(replace(frame(100.0), previous=previous))
+    joined.add_frame(replace(frame(101.0), previous=100.0))
+    assert joined.take(False, "time").times.tolist() == [*start, 100, 101]
+    joined.add_frame(replace(frame(102.0), previous=101.0))
+    assert joined.take(True, "time").times.tolist() == [102]
 
 
 def test_row_that_differs_from_its_frame_only_by_rounding_does_not_wait():

@@ -1,5 +1,7 @@
 """The fields in real OpenFOAM's time folders, and the case that steer writes of them."""
 
+import gzip
+import os
 import re
 import shutil
 import subprocess
@@ -155,6 +157,72 @@ def test_folder_that_is_cut_short_or_lacks_the_field_is_left_out_with_a_message(
     ]
 
 
+def made_older(case, *patterns):
+    for file in (file for pattern in patterns for file in case.glob(pattern)):
+        hour_earlier = file.stat().st_mtime - 3600
+        os.utime(file, (hour_earlier, hour_earlier))
+
+
+@pytest.mark.parametrize("is_watched", [False, True])
+def test_time_folder_that_is_being_written_over_counts_only_once_all_of_it_is(parallel, is_watched):
+    made_older(parallel, "processor*/[1-4]/*")
+    first, *others = sorted(parallel.glob("processor*/1/[TU]"))
+    live = TimeFolders(parallel, ("T", "U"))
+    if is_watched:
+        first.touch()
+    live.skip_existing()
+    if is_watched:
+        live.include_existing(started=first.stat().st_mtime - 10)
+    else:
+        first.touch()
+    for file in others:
+        assert times(live) == []
+        file.touch()
+    assert (times(live), times(live, final=True), live.left_out()) == ([1], [], [])
+
+
+def test_finished_case_gives_no_time_folder_of_an_earlier_run(parallel):
+    foam(parallel, "reconstructPar")
+    expected = frames(parallel)[0].values["T"]
+    shutil.copy(parallel / "4/T", parallel / "1/T")  # the earlier run was another
+    made_older(parallel, "[1-4]/*", "processor*/[34]/*")
+
+    reader = TimeFolders(parallel, ("T", "U"))
+    found = list(reader.read(final=True))
+
+    assert [frame.time for frame in found] == [1, 2]
+    np.testing.assert_array_equal(found[0].values["T"], expected)
+    (said,) = map(str, reader.left_out())
+    assert "left out 3, and 1 more like it: its T is left from an earlier run" in said
+
+
+def test_processor_without_a_cell_is_passed_over(serial):
+    expected = frames(serial)
+    header = "FoamFile { version 2.0; format ascii; class %s; object %s; }\n"
+    (serial / "constant/owners").write_text(header % ("labelList", "owners") + "260{1}\n")
+    (serial / "system/decomposeParDict").write_text(
+        header % ("dictionary", "decomposeParDict")
+        + 'numberOfSubdomains 2; method manual; manualCoeffs { dataFile "owners"; }\n'
+    )
+    foam(serial, "decomposePar -time 0:4 && rm -r 1 2 3 4")
+    np.testing.assert_array_equal(frames(serial)[-1].values["U"], expected[-1].values["U"])
+
+
+def test_case_that_lacks_a_processor_is_not_taken_for_a_smaller_mesh(parallel):
+    shutil.rmtree(parallel / "processor1")
+    with pytest.raises(AdapterError, match="in 2 or more processor folders, and the case has only"):
+        frames(parallel)
+
+
+def test_fields_are_listed_beside_a_file_that_is_cut_short_and_without_any_table(serial, tmp_path):
+    (serial / "4/p.gz").write_bytes(gzip.compress((serial / "4/p").read_bytes())[:100])
+    (serial / "4/p").unlink()
+    steer("init", tmp_path / "with_table", "--from", serial)
+    shutil.rmtree(serial / "postProcessing")
+    assert steer("read", serial, "--json").json["fields"][:2] == ["T", "U"]
+    assert "with one of T, U" in steer("init", tmp_path / "new", "--from", serial, code=2).err
+
+
 def test_field_of_another_mesh_is_never_taken_for_the_last_one_read(serial, parallel):
     shutil.copy(parallel / "processor0/3/T", serial / "3/T")
     edit_bytes = (serial / "3/T").read_bytes().replace(b"\n260\n(", b"\n130\n(")
@@ -217,6 +285,13 @@ def test_live_parallel_run_is_recorded_and_a_missing_field_does_not_end_it(needs
     result = steer("run", study, "--json", "--", SOLVER, cwd=prepared(tmp_path / "again"))
     assert "there is no field 'Velocity'" in result.err
     assert (result.json["status"], list(result.json["final"])) == ("completed", ["T_mean"])
+
+
+def test_run_with_no_column_starts_where_the_solver_did(study, serial):
+    edit(study / "study.yaml", "  T_mean: {column: volAverage(T)}\n", "")
+    (study / "points.csv").write_text("run\nserial\n")
+    steer("import", study, "--params", study / "points.csv", serial)
+    assert Store(study).load("serial").rows.times.tolist() == [0, *TIMES]
 
 
 def stopped_at_two(study, case):
