@@ -18,6 +18,8 @@ from steer.study import mesh_audits
 from steer.study.frames import ForecastFrame, RunFrames, fields_of
 from steer.study.record import Record
 
+_EARLY = 0.99  # of the gap before it: a frame that comes sooner is not a usual one
+
 log = logging.getLogger("steer")
 
 
@@ -67,6 +69,20 @@ class LiveFields:
         """Each stored frame's lowest and highest value."""
         extremes = self._frames.extremes(self._fields)
         return extremes if len(extremes) else NO_ROWS
+
+    def without_frame_of_the_stop(self, rows: Series) -> Series:
+        """The rows, with no means from a frame that the solver wrote early because it was stopped.
+
+        A model has seen the means only as straight lines between the usual frames, so such a frame
+        may well lie off a forecast that is right.
+        """
+        times = self._frames.times()
+        gaps = np.diff(times)
+        if len(gaps) < 2 or gaps[-1] >= _EARLY * gaps[-2]:
+            return rows
+        is_later = rows.times > times[-2]
+        means = {name: np.where(is_later, np.nan, rows.values[name]) for name in self._fields}
+        return Series(rows.times, {**rows.values, **means})
 
     def store_forecast(self, stop: AllowedStop) -> None:
         """In all cells. A field's band is its tolerance in the frames that the stop promises."""

@@ -467,7 +467,8 @@ class Runner:
         """A run that was cut short by a stop, with the forecast's answers."""
         stop, reason = self._allowed_stop, record.reason
         forecast = continued(stop.forecast, stop.decision, rows.numbers())
-        disproved = guards.left_forecast(stop.forecast, stop.decision, rows)
+        telling = self._fields.without_frame_of_the_stop(rows) if self._fields else rows
+        disproved = guards.left_forecast(stop.forecast, stop.decision, telling)
         if disproved:
             reason += (
                 f". While it stopped, {disproved.explanation}: finish it with --resume {record.run}"

@@ -11,13 +11,18 @@ import pytest
 from scipy.stats import qmc
 
 from adapters.fields import vtk_data
+from adapters.fields.mesh import Frame, Mesh
+from adapters.fields.rows import as_column
 from steer import SteerError, Study
 from steer.forecasting import dataset, refit
 from steer.forecasting.mesh.sampling import SAMPLED_CELLS, Sampling
 from steer.forecasting.model import Model
 from steer.forecasting.model_store import ModelStore
+from steer.running.fields import LiveFields
+from steer.series import Series
 from steer.study.frames import RunFrames
 from steer.study.io.importing import import_runs
+from steer.study.record import Record
 from steer.study.store import Store
 from tests import vtk_solver
 from tests.support import ROOT, Live, edit, eventually, steer, toy_run
@@ -210,6 +215,28 @@ def test_run_with_only_its_last_frames_has_its_final_value_and_no_average(tmp_pa
     edit(study / "study.yaml", "measure: mean", "measure: average")
     answers = Study.open(study).to_pandas().set_index("run")["warmth"]
     assert answers.isna().to_dict() == {"r0": True, "r1": False, "r2": False, "r3": False}
+
+
+@pytest.mark.parametrize(("last", "known_until"), [(2.4, 2.0), (3.0, 3.0)])
+def test_early_frame_of_a_stop_cannot_disprove_its_forecast(tmp_path, last, known_until):
+    record = Record(
+        run="r",
+        status="running",
+        role="imported",
+        launched=0,
+        parameters={},
+        end=10,
+        columns={"warmth": as_column("T")},
+    )
+    fields, mesh = LiveFields(tmp_path, record), Mesh(np.eye(2, 3), np.ones(2))
+    for time in (1.0, 2.0, last):
+        fields.add(Frame(time, {"T": np.ones(2)}, mesh))
+    rows = Series(np.array([1, 2, 2.2, last]), {"warmth": np.ones(4), "probe": np.ones(4)})
+
+    telling = fields.without_frame_of_the_stop(rows)
+
+    assert telling.numbers().times[-1] == known_until
+    assert telling.values["probe"].tolist() == [1] * 4
 
 
 def test_run_without_a_field_does_not_load_vtk(toy, work):
