@@ -45,8 +45,8 @@ def command(
         if json:
             print_json(columns=(), files={}, fields=fields)
         return
-    for error in folder.unread:
-        log.warning("%s", error)
+    for unread in folder.unread:
+        log.warning("%s", unread)
     for source, table in folder.tables.items():
         say_left_out(table.left_out)
         if not as_csv:
