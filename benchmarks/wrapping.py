@@ -1,10 +1,11 @@
 """What `steer run` costs beside LAMMPS, in processor time. Needs LAMMPS and two cores.
 
-usage: python benchmarks/wrapping.py [prior | server] [PAIRS]    a run's cost; prior by default
+usage: python benchmarks/wrapping.py [prior | server] [STEPS]    a run's cost; prior by default
        python benchmarks/wrapping.py commands                    how quickly the commands answer
 
 The two runs of a pair go at the same time and trade cores every 0.1 s, so that both meet the same
 changes in the machine's speed. No run meets its tolerance, so every checkpoint is forecast.
+There are a few pairs of short runs, and one of long runs, whose STEPS may be given.
 """
 
 import contextlib
@@ -29,9 +30,10 @@ from steer.series import Series
 
 STEER = str(Path(sys.executable).with_name("steer"))
 LAMMPS = "lmp -in in.quench -var rho 0.75 -var Tq 1.5 -var seed 1".split()  # noqa: SIM905
-STEPS, FEW_STEPS = 300_000, 30_000  # of the runs that are compared, and of the short ones
+STEPS, LONG_STEPS = 300_000, 1_800_000  # of the short runs, and of the long ones
 ROW_STEPS = 100  # as in the script
 SHORT_PAIRS = 3
+GOAL = 1.02  # wrapped over bare
 FINISHED_RUNS = {"prior": 10, "server": 24}
 TRADE_SECONDS = 0.1
 PACKAGES = [Path(__file__).parents[1] / name for name in ("steer", "adapters", "surrogates")]
@@ -51,7 +53,6 @@ class Pair:
     wrapped: float  # of the solver, steer and its reaper
     own: float  # of steer and its reaper
     served: float  # of the shared server meanwhile
-    wall: float  # seconds by the clock, of the wrapped run
     megabytes: float  # that the wrapper held
 
 
@@ -90,7 +91,7 @@ def own_seconds(process: psutil.Process | None) -> float:
 
 def pair(study: Path, options: list[str], shared: psutil.Process | None) -> Pair:
     cores, others = sorted(os.sched_getaffinity(0))[:2], set(psutil.Process().children())
-    began, served = time.monotonic(), own_seconds(shared)
+    served = own_seconds(shared)
     bare = start(LAMMPS, study / "bare")
     wrapped = start(
         [STEER, "run", study, "--set=Tq=1.5", *options, "--", *LAMMPS], study / "wrapped"
@@ -108,7 +109,7 @@ def pair(study: Path, options: list[str], shared: psutil.Process | None) -> Pair
                 reaping = max(reaping, own_seconds(solver.parent()))
                 most_bytes = max(most_bytes, wrapped.memory_info().rss)
         time.sleep(TRADE_SECONDS)
-    wall, own = time.monotonic() - began, own_seconds(wrapped) + reaping
+    own = own_seconds(wrapped) + reaping
     wrapped_seconds, bare_seconds = collect(wrapped.pid), collect(bare.pid)
     # MPI's daemon outlives LAMMPS. The reaper counts the wrapped run's, and this the bare run's.
     bare_seconds += sum(collect(left.pid) for left in set(psutil.Process().children()) - others)
@@ -116,7 +117,7 @@ def pair(study: Path, options: list[str], shared: psutil.Process | None) -> Pair
     was_forecast = "too uncertain" in said or "looks unlike" in said
     assert was_forecast and "no forecast" not in said, said[-500:]
     served = own_seconds(shared) - served
-    return Pair(bare_seconds, wrapped_seconds, own, served, wall, most_bytes / 2**20)
+    return Pair(bare_seconds, wrapped_seconds, own, served, most_bytes / 2**20)
 
 
 def pairs(folder: Path, kind: str, steps: int, count: int) -> list[Pair]:
@@ -141,21 +142,30 @@ def mean_of(found: list[Pair]) -> Pair:
     return Pair(*np.mean([list(vars(one).values()) for one in found], axis=0))
 
 
-def cost(root: Path, kind: str, count: int) -> None:
+def cost(root: Path, kind: str, steps: int) -> None:
     reaper.inherit_orphans(True)
-    short = mean_of(pairs(root / "short", kind, FEW_STEPS, SHORT_PAIRS))
-    found = pairs(root / "long", kind, STEPS, count)
-    long = mean_of(found)
-    print(f"{count} pairs of {long.bare:.1f} s and {STEPS // ROW_STEPS} rows; ± is a 95% interval")
-    print("wrapped over bare:", with_interval([one.wrapped / one.bare for one in found]))
-    shares = [one.wrapped / (one.wrapped - one.own) for one in found]
-    print("wrapped over its own solver:", with_interval(shares))
+    found = pairs(root / "short", kind, STEPS, SHORT_PAIRS)
+    short, (long,) = mean_of(found), pairs(root / "long", kind, steps, 1)
+    ratio = with_interval([one.wrapped / one.bare for one in found])
+    print(f"wrapped over bare, {short.bare:.0f} s: {ratio} ({SHORT_PAIRS} pairs, 95% interval)")
+    print(f"wrapped over bare, {long.bare:.0f} s: {long.wrapped / long.bare:.3f} (one pair)")
     if kind == "server":
-        with_server = [(one.wrapped + one.served) / one.bare for one in found]
-        print(f"over bare with the server's {long.served:.2f} s:", with_interval(with_server))
-    slope = (long.own - short.own) / (long.wall - short.wall)
-    print(f"steer's own: {long.own - slope * long.wall:.2f} s, and {1e3 * slope:.1f} ms a second")
-    print(f"the wrapper holds {long.megabytes:.0f} MB")
+        ratios = [f"{(one.wrapped + one.served) / one.bare:.3f}" for one in (short, long)]
+        print("the same with the server's time:", " and ".join(ratios))
+    slope = (long.own - short.own) / (long.bare - short.bare)
+    fixed = long.own - slope * long.bare
+    print(f"steer's own: {fixed:.2f} s, and {1e3 * slope:.1f} ms for each second of the solver")
+    total = mean_of([*found, long])
+    in_solver = (total.wrapped - total.own) / total.bare
+    print(f"the wrapped LAMMPS alone over the bare one: {in_solver:.3f}")
+    room = GOAL - in_solver - slope
+    if room > 0:
+        is_beyond = fixed / room > long.bare
+        how = "beyond the long run, so extrapolated" if is_beyond else "within the measured lengths"
+        print(f"the ratio is {GOAL} or less from {fixed / room:.0f} s on ({how})")
+    else:
+        print(f"the ratio is above {GOAL} at any length")
+    print(f"the wrapper holds {short.megabytes:.0f} MB")
 
 
 def timed(words: list[object], folder: Path) -> float:
@@ -182,13 +192,13 @@ def commands(root: Path) -> None:
     print(f"steer status on 10,000 runs: {first:.2f} s, and then {later:.2f} s")
 
 
-def main(what: str = "prior", count: str = "6") -> None:
+def main(what: str = "prior", steps: str = str(LONG_STEPS)) -> None:
     subprocess.run([sys.executable, "-m", "compileall", "-q", *PACKAGES], check=True)  # as pip does
     with tempfile.TemporaryDirectory() as folder:
         if what == "commands":
             commands(Path(folder).resolve())
         else:
-            cost(Path(folder).resolve(), what, int(count))
+            cost(Path(folder).resolve(), what, int(steps))
 
 
 if __name__ == "__main__":

@@ -110,6 +110,20 @@ class Question:
     def nodes(self) -> int:
         return int(self.known.values.shape[-1])
 
+    def in_units(self, units: Array) -> "Question":
+        """A question about one run, as a batch in each of these units (batch, curve)."""
+        again = np.zeros(len(units), int)
+        return Question(
+            self.run[again],
+            self.known[again],
+            self.points[again],
+            self.borrowed[again],
+            units,
+            self.window[again],
+            self.behaviour[again],
+            self.source,
+        )
+
     @property
     def window_weights(self) -> Array:
         """Batch, curve, later node: its part in the window's average, by the trapezoidal rule."""

@@ -42,8 +42,7 @@ def of_the_run(past: Array, steps: int) -> list[Array]:
 
 
 def _mean(past: Array, length: int, steps: int) -> Array:
-    mean = past[..., -length:].mean(-1, keepdims=True)
-    return np.broadcast_to(mean, (*past.shape[:-1], steps))
+    return np.repeat(past[..., -length:].mean(-1, keepdims=True), steps, -1)
 
 
 def _fading_slope(past: Array, steps: int) -> Array:
@@ -98,12 +97,26 @@ def _linear_prediction(past: Array, order: int, length: int, steps: int) -> Arra
     strides = -(-steps // stride)
     table = np.empty((*past.shape[:-1], order + strides, stride))
     table[..., :order, :] = changes[..., -order * stride :].reshape(*past.shape[:-1], order, stride)
-    largest = 2 * np.abs(changes).max(-1)[..., None, None]
-    for row in range(strides):
-        change = weights @ table[..., row : row + order, :]
-        table[..., row + order, None, :] = np.minimum(np.maximum(change, -largest), largest)
+    _fill(table, weights, largest=2 * np.abs(changes).max(-1)[..., None, None])
     later = past[..., None, -stride:] + table[..., order:, :].cumsum(-2)
     return np.asarray(later.reshape(*past.shape[:-1], -1)[..., :steps])
+
+
+def _fill(table: Array, weights: Array, largest: Array) -> None:
+    """Makes each later row from the rows before it, and keeps it within ± `largest`.
+
+    Few tables get that far, so they are filled freely first, which takes a third of the time.
+    """
+    order, least = weights.shape[-1], -largest
+    rows = range(order, table.shape[-2])
+    with np.errstate(over="ignore", invalid="ignore"):
+        for row in rows:
+            np.matmul(weights, table[..., row - order : row, :], out=table[..., row : row + 1, :])
+    is_within = (np.abs(table[..., order:, :]) <= largest).all(-1).reshape(-1, len(rows)).all(0)
+    if not is_within.all():
+        for row in rows[is_within.argmin() :]:
+            change = weights @ table[..., row - order : row, :]
+            np.minimum(np.maximum(change, least), largest, out=table[..., row : row + 1, :])
 
 
 def _repetition(past: Array, steps: int) -> Array:

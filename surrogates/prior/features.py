@@ -123,7 +123,8 @@ def _setting(question: Question) -> list[Array]:
         _signed((last - last[:, question.source]) / question.unit),
         *(1.0 * (question.behaviour[:, None] == index) for index in range(len(BEHAVIOURS))),
     ]
-    return [np.broadcast_to(number, last.shape) for number in numbers]
+    zeros = np.zeros(last.shape)
+    return [zeros + number for number in numbers]
 
 
 def _recent_shape(past: Array, nodes: int) -> list[Array]:

@@ -31,6 +31,9 @@ class Output:
     shifts: Any  # each knot and then the average
     errors: Any  # one of ERRORS, parameter
 
+    def __getitem__(self, batch: slice) -> "Output":
+        return Output(self.xp, self.blends[batch], self.shifts[batch], self.errors[batch])
+
     def curve(self, candidates: Any, shares: Any) -> Any:
         """From the candidates' values (candidate, node), at these shares of the rest (node)."""
         xp = self.xp
@@ -67,7 +70,8 @@ def apply(weights: Mapping[str, Any], features: Any, source: Any, xp: ModuleType
     """
 
     def layer(name: str, inputs: Any) -> Any:
-        return inputs @ weights[name] + weights[f"{name}.bias"]
+        rows = inputs.reshape(-1, inputs.shape[-1])  # else numpy reads the weights for each batch
+        return (rows @ weights[name] + weights[f"{name}.bias"]).reshape(*inputs.shape[:-1], -1)
 
     def normalised(state: Any) -> Any:
         return state * ((state * state).mean(-1)[..., None] + 1e-6) ** -0.5

@@ -85,9 +85,15 @@ class PriorForecaster:
                 for curve, number in enumerate(questions.sources(quantities))
             ]
         )
-        for _ in range(2):  # a share of the value is known only once the answer is forecast
+        usual_units = self._usual_units(rows, curves)
+        in_larger = None  # the prediction in larger units, which is likely to be wanted below
+        for attempt in range(2):  # a share of the value is known only once the answer is forecast
             question = self._question(run, curves, count, units)
-            prediction = Prediction.of(question, quantities)
+            if attempt == 0 and (usual_units > _NEAR_ENOUGH * units).any():
+                both = np.array([units, np.maximum(units, usual_units)])
+                prediction, in_larger = Prediction.in_units(question, quantities, both)
+            else:
+                (prediction,) = Prediction.in_units(question, quantities, question.unit)
             rests = prediction.rests(rows, later, self._experience.risk)
             better = prediction.better_units(rests)
             if (np.abs(np.log(better / units)) < np.log(_NEAR_ENOUGH)).all():
@@ -98,10 +104,12 @@ class PriorForecaster:
             rests = [_sure_if_settled(rest, curves[n]) for n, rest in enumerate(rests)]
         left = len(later) / (count - 1)
         scores, objection = self._scores(rests, left), self._objection(question, rests, len(rows))
-        usual = np.maximum(units, self._usual_units(rows, curves))
+        usual = np.maximum(units, usual_units)
         if max(scores) > _FAR_FROM_A_STOP and (usual > _NEAR_ENOUGH * units).any():
             # The network cannot tell errors of thousands of units, so ask it in larger ones.
-            prediction = Prediction.of(self._question(run, curves, count, usual), quantities)
+            if in_larger is None or not np.array_equal(in_larger.units, usual):
+                (in_larger,) = Prediction.in_units(question, quantities, usual[None])
+            prediction = in_larger
             rests = prediction.rests(rows, later, self._experience.risk)
         by_name = {rest.quantity.name: rest for rest in rests}
         return CheckpointForecast(

@@ -47,10 +47,27 @@ class Prediction:
     output: network.Output
 
     @classmethod
-    def of(cls, question: Question, quantities: Sequence[Quantity]) -> Self:
-        """Where an average is wanted, the curve is moved so that it gives the one forecast."""
-        features, candidates = describe(question)
+    def in_units(
+        cls, question: Question, quantities: Sequence[Quantity], units: Array
+    ) -> list[Self]:
+        """One for each row of `units`, whose axes are row, curve. Two cost little more than one."""
+        features, candidates = describe(question.in_units(units))
         output = network.apply(shipped.load().weights, features.astype("f4"), question.source)
+        return [
+            cls._of(question, quantities, units[n], output[n : n + 1], candidates[n : n + 1])
+            for n in range(len(units))
+        ]
+
+    @classmethod
+    def _of(
+        cls,
+        question: Question,
+        quantities: Sequence[Quantity],
+        units: Array,
+        output: network.Output,
+        candidates: Array,
+    ) -> Self:
+        """Where an average is wanted, the curve is moved so that it gives the one forecast."""
         steps, weights = question.nodes - question.seen, question.window_weights
         shares = np.arange(1, steps + 1) / steps
         changes = output.curve(candidates, shares)[0]
@@ -60,7 +77,7 @@ class Prediction:
             if quantity.measure.prior_error == "average":
                 own = weights[0, number]
                 changes[number] += ramp * (averages[number] - changes[number] @ own) / (ramp @ own)
-        units, last = question.unit[0], question.run.values[0, :, -1:]
+        last = question.run.values[0, :, -1:]
         known = question.known.values[0]
         ranges = np.ptp(known, axis=(1, 2)) if known.size else np.full(len(units), np.inf)
         curves = signs(quantities)[:, None] * (last + units[:, None] * changes)
