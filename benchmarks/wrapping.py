@@ -159,12 +159,10 @@ def cost(root: Path, kind: str, steps: int) -> None:
     in_solver = (total.wrapped - total.own) / total.bare
     print(f"the wrapped LAMMPS alone over the bare one: {in_solver:.3f}")
     room = GOAL - in_solver - slope
-    if room > 0:
-        is_beyond = fixed / room > long.bare
-        how = "beyond the long run, so extrapolated" if is_beyond else "within the measured lengths"
-        print(f"the ratio is {GOAL} or less from {fixed / room:.0f} s on ({how})")
+    if long.wrapped / long.bare <= GOAL and room > 0:
+        print(f"by those, the ratio is {GOAL} or less from {fixed / room:.0f} s on")
     else:
-        print(f"the ratio is above {GOAL} at any length")
+        print(f"the ratio is not down to {GOAL} by {long.bare:.0f} s; give more STEPS")
     print(f"the wrapper holds {short.megabytes:.0f} MB")
 
 
