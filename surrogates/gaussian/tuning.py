@@ -17,7 +17,7 @@ from surrogates.gaussian.kernel import KNOTS, Kernel, shares_of_parts, whitening
 from surrogates.gaussian.summary import Summary
 from surrogates.optimisers import Adam
 
-STEPS = 80
+STEPS = 100
 RATE = 0.18
 RUNS_A_STEP = 128
 _TUNED_LENGTHS = 41
