@@ -12,7 +12,7 @@ from steer.running.process import job_steps, tree
 # A look asks Slurm's controller, so the looks get rarer for as long as the run shows no progress.
 _SHORTEST_PAUSE_SECONDS = 1.0
 _LONGEST_PAUSE_SECONDS = 10.0
-_PAUSE_SHARE = 0.1  # of the time without progress
+_SHARE_WHILE_QUEUED, _USUAL_SHARE = 0.1, 0.5  # of the time without progress
 
 
 class QueueWait:
@@ -40,13 +40,14 @@ class QueueWait:
 
     def look_if_due(self) -> None:
         now = time.monotonic()
-        pause = min(_PAUSE_SHARE * (now - self._last_progress), _LONGEST_PAUSE_SECONDS)
+        share = _SHARE_WHILE_QUEUED if self._queued else _USUAL_SHARE
+        pause = min(share * (now - self._last_progress), _LONGEST_PAUSE_SECONDS)
         if now - self._last_look >= max(pause, _SHORTEST_PAUSE_SECONDS):
             self.look()
 
     def look(self) -> None:
         now = time.monotonic()
-        sruns = tree.topmost(filter(tree.is_srun, self._processes.living()))
+        sruns = tree.topmost(filter(tree.is_srun, self._processes.listed()))
         starts = {srun: self._start_of(srun) for srun in sruns if srun not in self._started}
         waited_until = [starts[srun] or now for srun in self._queued if srun in starts]
         if self._was_idle and waited_until:

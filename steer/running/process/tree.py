@@ -53,6 +53,10 @@ class Descendants:
         self._known: dict[tuple[int, int], psutil.Process | None] = {}  # None if it is not below
 
     def living(self) -> list[psutil.Process]:
+        return list(filter(alive, self.listed()))
+
+    def listed(self) -> list[psutil.Process]:
+        """With those that have just ended, which saves asking each."""
         with os.scandir("/proc") as entries:
             present = [(int(one.name), one.inode()) for one in entries if one.name.isdigit()]
         known = {key: self._known[key] for key in present if key in self._known}
@@ -66,7 +70,7 @@ class Descendants:
                 known[key] = _unless_gone(partial(psutil.Process, pid), None) if below else None
                 is_below.setdefault(pid, below)
         self._known = known
-        return [process for process in known.values() if process and alive(process)]
+        return [process for process in known.values() if process]
 
 
 def _parent_of(pid: int) -> int:
