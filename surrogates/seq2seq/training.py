@@ -23,7 +23,7 @@ PREFIXES = 4  # of each run in a batch, which share one pass of the encoder
 RATE = 0.02
 _WEIGHT_DECAY = 0.05
 _ADAM_RMS = 0.2  # of a typical step of Adam, over its rate
-_BASE_STEPS, _STEPS_PER_RUN, _MOST_STEPS = 150, 4, 1200
+_BASE_STEPS, _STEPS_PER_RUN, _MOST_STEPS = 150, 2.5, 1200
 _SHORT_PREFIX_BIAS = 1.3  # the power of a random share that picks a prefix
 _ERROR_WEIGHT, _SPREAD_WEIGHT = 3, 0.05  # in the loss
 
@@ -66,7 +66,8 @@ class Training:
         step, random = Replayed(self._step, self.network.device), np.random.default_rng(seed)
         members = [np.flatnonzero(flags) for flags in learns]
         most_runs = max(map(len, members))
-        for done in budget.steps(min(_BASE_STEPS + _STEPS_PER_RUN * most_runs, _MOST_STEPS)):
+        steps = min(_BASE_STEPS + round(_STEPS_PER_RUN * most_runs), _MOST_STEPS)
+        for done in budget.steps(steps):
             # Going on from an earlier fit at the whole rate, it would forget what it had learnt.
             rate = RATE * budget.effort * _rate_share(done)
             step(*self._drawn(members, random), torch.tensor(rate))
