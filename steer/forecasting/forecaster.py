@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -21,6 +21,7 @@ from steer.stopping.measures import Hindsight
 from steer.stopping.problem import Problem
 from steer.stopping.quantity import Quantity
 from steer.study.spec import WorldOptions
+from surrogates.base import Budget
 from surrogates.device import CPU
 
 
@@ -86,6 +87,11 @@ class TrainingJob:
     device: torch.device = CPU
     report: Callable[[float], None] = lambda share: None  # hears the share that is done
     earlier: Forecaster | None = None  # of fewer of the same runs; the training may go on from it
+
+    def part(self, start: float, stop: float) -> Self:
+        """For the work from the share `start` of the whole to the share `stop`."""
+        budget = Budget(self.seconds, self.report).part(start, stop)
+        return replace(self, seconds=budget.seconds, report=budget.report)
 
 
 @dataclass(frozen=True)

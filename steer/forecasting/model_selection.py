@@ -73,13 +73,12 @@ def _world_is_worth_trying(dataset: Dataset, job: TrainingJob) -> bool:
 def _better_of_both(dataset: Dataset, job: TrainingJob) -> Model:
     """With no time limit, the world model gets as long as the blend took."""
     began = time.monotonic()
-    first_half = replace(job, seconds=job.seconds / 2, report=lambda share: job.report(share / 2))
-    blend_model = calibrated(dataset, *blend.train(dataset, first_half))
+    blend_model = calibrated(dataset, *blend.train(dataset, job.part(0.0, 0.5)))
     if blend_model.metadata.replay.steer.saved >= ENOUGH_SAVED:
         return blend_model
     spent = time.monotonic() - began
     seconds = max(spent if math.isinf(job.seconds) else job.seconds - spent, LEAST_SECONDS)
-    second_half = replace(job, seconds=seconds, report=lambda share: job.report((1 + share) / 2))
+    second_half = replace(job.part(0.5, 1.0), seconds=seconds)
     try:
         forecaster, held_out = world.train(dataset, second_half)
     except SteerError as error:

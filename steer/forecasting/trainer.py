@@ -7,7 +7,6 @@ import os
 import sys
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -69,12 +68,9 @@ def _train(
         from steer.forecasting.forecaster import TrainingJob
 
         seconds = 60 * (minutes or spec.training.minutes or math.inf)
-        job = TrainingJob(
-            spec.surrogate, spec.world, models.folder, seconds, devices.named(device), report
-        )
-        model = model_selection.train(
-            dataset, replace(job, earlier=_earlier(models, spec, history))
-        )
+        where, last = devices.named(device), _earlier(models, spec, history)
+        job = TrainingJob(spec.surrogate, spec.world, models.folder, seconds, where, report, last)
+        model = model_selection.train(dataset, job)
         model = model_selection.beside_the_prior(model, dataset, job, history)
         in_use = {record.model for record in Store(study).records() if record.status == "running"}
         return models.publish(model.metadata, model.arrays(), in_use)

@@ -32,9 +32,8 @@ from steer.study.spec import Spec
 if TYPE_CHECKING:
     from steer.running.runner import Runner
 
-POLL_SECONDS = (
-    0.05  # of a turn, in which steer heeds signals and forecasts, and looks if that is due
-)
+# Of a turn, in which steer heeds signals and forecasts, and looks if that is due.
+POLL_SECONDS = 0.05
 NO_ROWS_SECONDS = 30.0
 NO_COLUMN_SECONDS = 2.0
 SLOW_STOP_SECONDS = 20.0

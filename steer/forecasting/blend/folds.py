@@ -78,7 +78,7 @@ class Folds:
 
     @classmethod
     def untrained(cls, problem: Problem, names: Sequence[str], codecs: Sequence[Codec]) -> Self:
-        shares, tolerances = np.array(problem.grid.shares), _tolerances(problem, codecs)
+        shares, tolerances = problem.grid.share_array, _tolerances(problem, codecs)
         windows = [quantity.measure.times_averaged(shares) for quantity in problem.quantities]
         layout = SurrogateSizes(
             folds=len(tolerances),

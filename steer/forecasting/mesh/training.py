@@ -45,14 +45,14 @@ def train(dataset: Dataset, job: TrainingJob) -> tuple[MeshForecaster, HeldOut]:
     whole = [run for run in dataset.runs if run.whole]
     of_rows = replace(dataset, problem=rows_problem(problem, names))
     earlier = job.earlier.rows if isinstance(job.earlier, MeshForecaster) else None
-    rows, held_out = blend.train(of_rows, replace(_part_of(job, 0.0, _ROWS_SHARE), earlier=earlier))
+    rows, held_out = blend.train(of_rows, replace(job.part(0.0, _ROWS_SHARE), earlier=earlier))
 
     usual_mesh = Counter(_stored(run).mesh for run in whole).most_common(1)[0][0]
     meshes = _Meshes(Sampling.of(_stored(whole[0]).frames.meshes.load(usual_mesh)))
     runs = [replace(run, rows=sampled(meshes.of(run), _stored(run))) for run in dataset.runs]
     judge = _Judge(_cell_problem(problem, runs), runs, meshes)
     of_cells = replace(dataset, problem=judge.problem, runs=runs)
-    cells, _ = blend.train(of_cells, _part_of(job, _ROWS_SHARE, 1.0), judge.try_out)
+    cells, _ = blend.train(of_cells, job.part(_ROWS_SHARE, 1.0), judge.try_out)
 
     with one_thread():
         lifts = {name: _lift(meshes, [r for r in runs if not r.broke], name) for name in names}
@@ -74,13 +74,6 @@ def sampled(on_mesh: OnMesh, stored: StoredFrames) -> Series:
 def _stored(run: TrainingRun) -> StoredFrames:
     assert run.stored_frames
     return run.stored_frames
-
-
-def _part_of(job: TrainingJob, start: float, end: float) -> TrainingJob:
-    def report(share: float) -> None:
-        job.report(start + share * (end - start))
-
-    return replace(job, seconds=job.seconds * (end - start), report=report)
 
 
 def _cell_problem(problem: Problem, runs: Sequence[TrainingRun]) -> Problem:
