@@ -57,10 +57,13 @@ def _quietly(share: float) -> None:
     pass
 
 
-def _solids(mask: ArrayLike) -> Array:
+def _solids(mask: ArrayLike | None) -> Array | None:
+    """A checked copy of a program's mask, if it gave one."""
+    if mask is None:
+        return None
     with contextlib.suppress(TypeError, ValueError):
-        solid = np.asarray(mask, float)
-        if np.isin(solid, (0, 1)).all():
+        solid = np.array(mask, float)
+        if solid.ndim and np.isin(solid, (0, 1)).all():
             return solid
     raise SteerError("the mask must be an image of true or 1 in solids, and false or 0 elsewhere")
 
@@ -149,12 +152,17 @@ class Study:
         return self._single_runs.setdefault(os.getpid(), new).run(request)
 
     def attach(
-        self, point: Mapping[str, object], *, shadow: bool = False, server: str | None = None
+        self,
+        point: Mapping[str, object],
+        *,
+        mask: ArrayLike | None = None,
+        shadow: bool = False,
+        server: str | None = None,
     ) -> AttachedRun:
-        """A run of a solver written in Python, for a `with` block."""
+        """A run of a solver written in Python, for a `with` block. `mask` is as in `forecast`."""
         address = checked_address(server) if server else None
         request = RunRequest(points.checked(self.spec, point), shadow, address, wait=True)
-        return AttachedRun(self.folder, self.spec, request)
+        return AttachedRun(self.folder, self.spec, request, _solids(mask))
 
     def to_pandas(self) -> "pd.DataFrame":
         """A row for each run: its status, parameters and answers."""
@@ -292,9 +300,7 @@ class Study:
         if (times is None) != (values is None):
             raise SteerError("give both the times and the values so far, or neither")
         rows = NO_ROWS if times is None else sources.given(self.spec, times, values or {})
-        return RunSoFar(
-            checked, rows, self.spec.end(checked), None if mask is None else _solids(mask)
-        )
+        return RunSoFar(checked, rows, self.spec.end(checked), _solids(mask))
 
     def _load(self, model: ModelRef) -> "Model":
         from steer.forecasting.model import Model  # torch takes seconds to import

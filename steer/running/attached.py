@@ -14,7 +14,7 @@ from steer.errors import SteerError
 from steer.running.ending import Ending
 from steer.running.request import RunRequest
 from steer.running.runner import Runner
-from steer.series import Series
+from steer.series import Array, Series
 from steer.stopping.forecast import Answer, Forecast
 from steer.study import sources
 from steer.study.record import Run, Source, Status
@@ -29,8 +29,9 @@ class AttachedRun:
     After the `with` block, `status`, `reason`, `final` and `forecast` say how it ended.
     """
 
-    def __init__(self, study: Path, spec: Spec, request: RunRequest) -> None:
+    def __init__(self, study: Path, spec: Spec, request: RunRequest, mask: Array | None) -> None:
         self._launch = study, spec, request
+        self._mask = mask  # 1 in solids
         self._runner: Runner | None = None
         self._run: Run | None = None
         self._watching = True
@@ -54,8 +55,10 @@ class AttachedRun:
         try:
             row = {name: [value] for name, value in values.items()}
             rows = sources.given(self._launch[1], [time], row)
+            if self._mask is not None:
+                _check_fits(self._mask, rows)
             sources.keep_given(self._launch[1], time, values, self._others)
-            return _step(self._runner, rows)
+            return _step(self._runner, rows, self._mask)
         except Exception as error:  # whatever it is, it must not cost the user the run
             if isinstance(error, SteerError) and not len(self._runner.rows):
                 raise  # at the first row, no work is lost yet
@@ -102,8 +105,21 @@ class AttachedRun:
         log.warning("steer has stopped watching, and the solver runs on: %r", error)
 
 
-def _step(runner: Runner, rows: Series) -> bool:
-    runner.add(rows, Source())
+def _check_fits(mask: Array, rows: Series) -> None:
+    """The mask must lie on the grid of one of the quantities."""
+    shapes = {name: values.shape[1:] for name, values in rows.values.items() if values.ndim > 1}
+    if mask.shape in shapes.values():
+        return
+    if not shapes:
+        raise SteerError("a mask marks the solids in images, and no quantity is one; leave it out")
+    found = ", ".join(f"{name} {shape}" for name, shape in shapes.items())
+    raise SteerError(
+        f"the mask has the shape {mask.shape}, and the images {found}; give it on the same grid"
+    )
+
+
+def _step(runner: Runner, rows: Series, mask: Array | None) -> bool:
+    runner.add(rows, Source(), mask)
     if stop := runner.may_stop() and runner.prepare_stop() is not None:
         runner.asked()
     return stop

@@ -156,6 +156,15 @@ def test_geometry_unlike_the_calibration_runs_is_not_stopped(study, new):
     assert not forecast.stop and "geometry" in forecast.reason
 
 
+def test_attached_run_is_forecast_with_its_own_mask(study, new, tmp_path):
+    copy, block = Study.open(shutil.copytree(study.folder, tmp_path / "study")), new.mask.copy()
+    block[11:15, 9:15] = 1
+    with copy.attach(NEW, mask=block) as run:
+        for row, time in enumerate(new.rows.times):
+            assert not run.report(time, **{n: values[row] for n, values in new.rows.values.items()})
+    assert run.status == "completed" and "geometry" in run.reason
+
+
 def test_forecast_of_a_held_out_run_sees_no_row_after_its_checkpoint(study, new):
     model = loaded(study)
     altered = {name: values.copy() for name, values in new.rows.values.items()}

@@ -57,6 +57,42 @@ def test_study_trains_by_itself_once_it_has_enough_runs(tmp_path):
     assert solve(study, {"power": 72, "rate": 0.4}).status == "stopped"
 
 
+def test_mask_is_stored_as_it_was_given(tmp_path):
+    study, solid = steer.Study.open(stored(tmp_path, TOY_STUDY, [])), np.eye(4, 6)
+
+    with study.attach(POINT, mask=solid) as run:
+        solid[:] = 0  # the solver's own array
+        for time in (0, 5, 10):
+            run.report(time, T=np.full((4, 6), 300 + time))
+
+    assert run.status == "completed"
+    np.testing.assert_array_equal(Store(tmp_path).load(run.run).mask, np.eye(4, 6))
+
+
+@pytest.mark.parametrize("mask", [np.full((4, 6), 0.5), True, "solid"])
+def test_what_is_no_mask_is_refused_before_a_run_is_recorded(tmp_path, mask):
+    study = steer.Study.open(stored(tmp_path, TOY_STUDY, []))
+    with pytest.raises(steer.SteerError, match="true or 1 in solids"):
+        study.attach(POINT, mask=mask)
+    assert not Store(tmp_path).records()
+
+
+@pytest.mark.parametrize(
+    ("value", "cause"),
+    [(np.ones((6, 4)), r"shape \(4, 6\), and the images T \(6, 4\)"), (300, "no quantity is one")],
+)
+def test_mask_that_fits_no_image_is_refused_at_the_first_row(tmp_path, value, cause):
+    study = steer.Study.open(stored(tmp_path, TOY_STUDY, []))
+
+    with (
+        pytest.raises(steer.SteerError, match=cause),
+        study.attach(POINT, mask=np.eye(4, 6)) as run,
+    ):
+        run.report(0, T=value)
+
+    assert Store(tmp_path).load(run.run).mask is None
+
+
 def test_bad_row_is_refused_at_the_start_but_never_ends_a_solver_later(toy):
     with steer.Study.open(toy).attach(POINT) as run:
         with pytest.raises(steer.SteerError, match=r"quantities of study\.yaml: T"):
