@@ -40,7 +40,7 @@ class Reason(Enum):
     UNLIKE_IN_ROWS = "so far this run looks unlike every finished one"
     UNLIKE_IN_GEOMETRY = "this run's geometry is unlike that of every finished run"
     TOO_FEW_ROWS = "too little of the run has been seen"
-    TOO_FEW_LIKE_IT = "fewer than two finished runs have values as far as this run's end"
+    TOO_FEW_LIKE_IT = "fewer than two finished runs went on for as long as this one"
     EVENT_AHEAD = "the finished runs all changed suddenly at a time that is still to come"
     FIELDS_NEED_A_MODEL = "a field can be forecast only by a model of the study's own runs"
     NOT_BEGUN = (

@@ -10,6 +10,7 @@ import yaml
 from steer import SteerError, Study
 from steer.series import Series
 from steer.stopping import audits
+from steer.study.record import Source
 from tests.support import made_run, stored
 
 TIMES = np.linspace(0, 10, 201)
@@ -420,3 +421,26 @@ def test_rows_that_end_before_the_studys_start_get_no_bounds(tmp_path):
     forecast = forecast_after(study, 0.2)
 
     assert not forecast.stop and forecast.final["T"].lower is None
+
+
+@pytest.mark.parametrize("behaviour", ["transient", "steady"])
+def test_run_that_outlasts_the_converged_ones_is_not_taken_to_be_as_flat(tmp_path, behaviour):
+    """A finer mesh takes more iterations, and turns round where the coarser ones had ended."""
+
+    def iterated(count):
+        steps = np.arange(1.0, count + 1)
+        return steps, {"p": 10 + 3 * np.exp(-2 * steps / count) * np.cos(10 * steps / count)}
+
+    source = Source(steady=True)
+    coarse = [
+        made_run(n, {"a": n / 20}, *iterated(130 + 10 * n), 2000, source, converged=True)
+        for n in range(12)
+    ]
+    quantities = {"p": {"tolerance": 0.2, "measure": "final"}}
+    stated = {"parameters": {"a": [0, 1]}, "time": {"end": 2000}, "quantities": quantities}
+    study = Study.open(stored(tmp_path, yaml.safe_dump(stated | {"behaviour": behaviour}), coarse))
+    steps, fine = iterated(1000)
+
+    for seen in range(251, 1000, 50):
+        forecast = study.forecast({"a": 1}, steps[:seen], {"p": fine["p"][:seen]})
+        assert not forecast.stop or abs(forecast.final["p"].value - fine["p"][-1]) <= 0.2

@@ -51,6 +51,7 @@ class KnownRun:
     curves: Curves  # curve, node
     sizes: tuple[float, ...]  # of each quantity's answer
     extremes: tuple[Extremes, ...]  # of each quantity
+    until: float  # its last row's time. If it had converged there, its curves hold that row
     borrowed: bool
 
     @classmethod
@@ -80,6 +81,7 @@ class KnownRun:
             questions.curves_of(quantities, whole, nodes, cache={}),
             tuple(map(float, sizes)),
             tuple(extremes(whole.times, one) for one in values),
+            float(rows.times[-1]),
             borrowed,
         )
 

@@ -64,6 +64,10 @@ class PriorForecaster:
             rows = rows[: seen[-1]]
         if len(rows) < FEWEST_SEEN or rows.has_fields:
             return self._unfounded(run, rows, checkpoint)
+        # Runs that had converged by now are flat from here on, and this one would be taken to be.
+        still_going = [one for one in self._known if one.until >= rows.times[-1]]
+        if len(still_going) < len(self._known):
+            return PriorForecaster(self._problem, still_going, self._experience)._forecast(run)
 
         if self._curves:
             count = self._curves.values.shape[-1]
