@@ -61,9 +61,9 @@ class Sheet:
     def find(self, column: str) -> str | None:
         """The column's name as the table has it."""
         found = find_name(column, self.columns)
-        if found is not None:
-            return found
         bare = [_UNIT_IN_NAME.sub(r"\1", name) for name in self.columns]
+        if found == column or (found is not None and column not in bare):  # `H [m]` before `h`
+            return found
         found = find_name(column, bare)
         return self.columns[bare.index(found)] if found and bare.count(found) == 1 else None
 

@@ -90,9 +90,12 @@ def of_sheet(spec: Spec, sheet: Sheet) -> list[dict[str, object]]:
     rows: list[dict[str, object]] = [{} for _ in range(len(sheet))]
     for name, parameter in spec.parameters.items():
         optional = parameter.default is not None
-        if optional and not sheet.has(name):
+        owner = _other_owner(spec, sheet, name)
+        if optional and (owner or not sheet.has(name)):
             log.info("%s has no column %s, so its default holds", sheet.path, name)
             continue
+        if owner:
+            raise SteerError(f"{sheet.path} has a column for {owner}, but none for {name}; add it")
         texts = sheet.text(name)
         if "" in texts and not optional:
             raise SteerError(f"{sheet.where(texts.index(''))}: {name} is blank; give it a value")
@@ -101,6 +104,21 @@ def of_sheet(spec: Spec, sheet: Sheet) -> list[dict[str, object]]:
             if text:
                 row[name] = value
     return rows
+
+
+def _other_owner(spec: Spec, sheet: Sheet, name: str) -> str | None:
+    """The parameter whose column would be taken for this one's, as that of `H` would for `h`."""
+    column = sheet.find(name)
+    sharing = [one for one in spec.parameters if column and sheet.find(one) == column]
+    if column is None or len(sharing) < 2:
+        return None
+    owner = next((one for one in sharing if column.startswith(one)), None)
+    if owner is None:
+        raise SteerError(
+            f"{sheet.path}: the column {column!r} may be {' or '.join(sharing)}; "
+            "write it as in study.yaml"
+        )
+    return None if owner == name else owner
 
 
 def _numbers(sheet: Sheet, name: str, parameter: Parameter) -> Sequence[float | str]:

@@ -111,6 +111,17 @@ def test_choice_in_another_spelling_is_the_listed_one_and_a_new_one_is_named(tmp
     }
 
 
+def test_parameters_that_differ_only_in_letter_case_share_no_column(tmp_path):
+    height, step = [10, 20], {"range": [0.5, 3], "default": 1}
+
+    assert points_of(tmp_path, "H\n13\n", H=height, h=step) == [13, 1]
+    assert points_of(tmp_path, "h,H [mm]\n2,13\n", H=height, h=step) == [13, 2]
+    with pytest.raises(SteerError, match="a column for h, but none for H"):
+        points_of(tmp_path, "h\n2\n", H=height, h=step)
+    with pytest.raises(SteerError, match="'DT' may be dT or dt"):
+        points_of(tmp_path, "DT\n2\n", dT=height, dt=step)
+
+
 def test_symbol_in_another_case_is_not_guessed(tmp_path):
     assert points_of(tmp_path, "gas\nCo\nCO\n", gas={"choices": ["CO", "Co"]}) == ["Co", "CO"]
     with pytest.raises(SteerError, match="line 2: gas=Co is nearly CO"):
