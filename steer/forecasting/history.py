@@ -22,6 +22,7 @@ from steer.study.spec import Spec
 
 WORLD_TRAINING_RUNS = 12  # a world model does not learn from the runs that calibrate it
 _LATEST = 200  # runs, that stand for all of a large study
+_NEAREST = 3  # steady runs, that tell where a new one would end
 _USUAL_START = 0.25  # the quantile of the runs' first times: the later ones may be restarts
 _RUNS_TO_TELL = 3  # what the prior saves
 _LATE = 0.25  # of a run: few are stopped before that
@@ -114,12 +115,11 @@ class History:
         """The solvers that finished runs ran in turn. A short one is not seen in every run."""
         return max((record.stages for record in self.finished), key=len, default=())
 
-    @cached_property
-    def steady_ends(self) -> tuple[float, ...]:
-        """Where the steady runs ended that were bound to finish, and so are a fair sample."""
-        whole = (record for record in self.usable if record.run in self.whole)
-        fair = [record for record in whole if record.is_steady and record.bound_to_finish]
-        return tuple(record.simulated_until or 0.0 for record in fair[-_LATEST:])
+    def steady_ends(self, point: Point) -> tuple[float, ...]:
+        """Where the steady runs nearest to this point ended: a coarse mesh converges sooner."""
+        apart = np.linalg.norm(self.coordinates - self.spec.problem().coordinates(point), axis=1)
+        steady = [self.finished[n] for n in np.argsort(apart) if self.finished[n].is_steady]
+        return tuple(record.simulated_until or 0.0 for record in steady[:_NEAREST])
 
     def interrupted_at(self, point: Point) -> str | None:
         """A run at this point that was bound to finish, and has not."""

@@ -34,7 +34,7 @@ class Admission:
 
     last_block: int | None  # in which the finished runs ended
     stages: tuple[str, ...]  # the solvers that they ran in turn
-    steady_ends: tuple[float, ...]  # where the steady ones ended
+    steady_ends: tuple[float, ...]  # where the nearest steady ones ended
 
     # To tell the user.
     left_out: int  # earlier runs that are of no use to this one
@@ -100,7 +100,7 @@ def admit(
         rule.experience,
         history.last_block,
         history.stages,
-        history.steady_ends,
+        history.steady_ends(request.point),
         history.left_out,
         tuple(sorted(history.interrupted)),
         history.goes_past_the_end,

@@ -55,6 +55,16 @@ def test_steady_run_calibrates_only_if_it_had_converged():
     ) == [0]
 
 
+def test_steady_run_is_expected_to_end_where_those_with_like_parameters_did():
+    def converged(number, a):
+        times, source = TIMES[: round(100 * a)], Source(steady=True)
+        return made_run(number, {"a": a}, times, {"T": times}, 10, source, converged=True)
+
+    runs = [converged(n, a) for n, a in enumerate([0.21, 0.22, 0.24, 0.8, 0.81, 0.82, 0.83])]
+
+    assert history_of(SPEC, runs).steady_ends({"a": 0.2}) == pytest.approx((2.0, 2.1, 2.3))
+
+
 def test_interrupted_run_counts_as_wrongly_forecast_until_its_point_has_been_finished():
     runs = [*map(run, range(5)), run(5, slice(80), status="interrupted")]
 
