@@ -191,6 +191,15 @@ def test_runs_that_blew_up_spiked_or_wrote_nothing_are_shown_as_they_are(tmp_pat
     expect(page.locator("#run .notice")).to_contain_text("read the solver's log in the folder")
 
 
+def test_spike_does_not_flatten_a_run_that_converged_long_before_its_limit(tmp_path, opened):
+    times = studies.TIMES / 20
+    values = {"T": np.append(5000, 1 + 0.01 * np.sin(studies.TIMES[1:]))}
+    run = studies.made_run(1, {}, times, values, 10, converged=True)
+    page = opened(html.write(stored(tmp_path / "steady", studies.STUDY, [run])))
+
+    assert 1.01 < page.locator(".whole").evaluate("plot => plot.up.back(plot.up.to)") < 1.1
+
+
 def test_link_to_a_missing_run_says_so_and_the_headers_links_keep_the_run(mixed, opened):
     page = opened(html.write(mixed), "#run=run-0099")
 

@@ -12,12 +12,15 @@ function curve(look, { times, values, half_width }, along, name = look, { colour
 }
 
 const START_UP = 0.1; // share of a run in which a spike may come
+const MOST_CROPPED = 0.25; // share of the rows: a steady run may end long before its limit
 const BLOW_UP = 0.8; // share of a failed run after which its values may have run away
 const SPIKE_RATIO = 20; // of the range with a spike to that without
 
 /** A start-up spike, or the last rows of a run that blew up, would flatten all the rest. */
 function rangeWithoutSpike(layers, { times, values }, end, failed) {
-  const since = times[0] + START_UP * ((failed ? times.at(-1) : end) - times[0]);
+  const simulated = times.at(-1) - times[0];
+  const startUp = START_UP * (failed ? simulated : end - times[0]);
+  const since = times[0] + Math.min(startUp, MOST_CROPPED * simulated);
   const until = failed ? times[0] + BLOW_UP * (times.at(-1) - times[0]) : Infinity;
   const body = layers.flatMap((layer) =>
     layer.y.filter((_, n) => layer.x[n] >= since && layer.x[n] <= until),
