@@ -67,6 +67,8 @@ def select(study: Path, spec: Spec, request: ConvergenceRequest, template: str =
             why = f"its status is {record.status}"
         elif record.run not in current_names:
             why = "it is from before a change to the case, its template or solver.command"
+        elif lacking := [name for name in spec.quantities if not today.has(spec, record, name)]:
+            why = f"it has no values of {', '.join(lacking)}, which study.yaml asks for"
         elif record.run not in suited:
             why = "its rows, parameters or quantities do not fit study.yaml and the other runs"
         elif min(grid_of(record, request)) <= 0:

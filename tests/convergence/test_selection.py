@@ -62,3 +62,13 @@ def test_run_of_another_status_is_not_used_even_with_all_its_rows(tmp_path, monk
     selected = selection.select(study, spec_file.load(study), ConvergenceRequest())
     assert selected.usable == others
     assert [why for _, why in selected.left_out] == [f"its status is {status}"]
+
+
+def test_run_from_before_a_quantity_is_left_out_with_its_name(tmp_path):
+    study = support.stored(tmp_path, made.STUDY, made.ladder())
+    spec = spec_file.load(study)
+    more = spec.model_copy(update={"quantities": {**spec.quantities, "z": spec.quantities["y"]}})
+
+    left_out = selection.select(study, more, ConvergenceRequest()).left_out
+
+    assert {why for _, why in left_out} == {"it has no values of z, which study.yaml asks for"}

@@ -3,6 +3,7 @@ import itertools
 import pytest
 
 from adapters import AdapterError
+from steer.convergence.output.text import remarks
 from steer.convergence.request import parse_targets
 from steer.errors import SteerError
 from tests.convergence.made import NASA
@@ -185,3 +186,9 @@ def test_result_is_kept_whatever_its_name(of_table, name, cells):
 def test_column_that_is_asked_for_is_taken(of_table):
     result = of_table(with_column("N", (400, 1600, 6400)), quantities=("N",))
     assert result.quantities["N"].kind == "divergent"
+
+
+def test_values_that_have_no_limit_are_listed(of_table):
+    result = of_table("dx,p\n4,-6.3\n2,-5.5\n1,-4.3\n")
+
+    assert "p: from the finest grid on, the values are -4.3, -5.5, -6.3." in remarks(result)

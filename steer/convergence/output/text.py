@@ -105,7 +105,12 @@ def remarks(result: Result) -> list[str]:
     lines = [
         f"{name}: {note}."
         for name, found in result.quantities.items()
-        for note in (*found.notes, *_other_method_notes(found), *_zero_limit_notes(found))
+        for note in (
+            *found.notes,
+            *_value_notes(found),
+            *_other_method_notes(found),
+            *_zero_limit_notes(found),
+        )
     ]
     if result.target_met is not None:
         missed = [name for name, found in result.quantities.items() if found.target_met is False]
@@ -117,6 +122,13 @@ def remarks(result: Result) -> list[str]:
         gains = ", ".join(f"{name} +/- {amount:.2g}" for name, amount in grid.uncertainty.items())
         lines.append(f"The next grid {next_grid_text(grid)}, and should give {gains}.")
     return [*lines, *(f"Note: {note}." for note in result.notes)]
+
+
+def _value_notes(found: QuantityResult) -> list[str]:
+    """With no limit, the grids' own values are all that the user has to go by."""
+    if found.limit is not None or not found.values:
+        return []
+    return [f"from the finest grid on, the values are {', '.join(map(value_text, found.values))}"]
 
 
 def _other_method_notes(found: QuantityResult) -> list[str]:
