@@ -69,6 +69,7 @@ class JobSource:
         self._cases_seen: set[int] = set()  # of this campaign's runs that gave a result
 
         records = list(study_cache.records.values())
+        template.check_fields()
         version = template.version(records)
         self._versions = plans.same_versions(study, version.name, records, plan.same_case)
         ours = [
@@ -81,13 +82,14 @@ class JobSource:
 
         done = plans.finished(spec, plan, records, self._versions)
         done = list(filter(versions.unedited(study, self._versions), done))
-        self._newly_finished = NewlyFinished(spec, Plan(skip=plan.skip), self._versions)
+        to_learn_from = Plan(skip=plan.skip, held=plan.held)
+        self._newly_finished = NewlyFinished(spec, to_learn_from, self._versions)
         self._contest: Contest | None = None
         self.standings: Standings | None = None  # of a campaign with a goal
         if plan.goal:
             goals.refuse_fields(spec, plan.goal, self._store, done)
             points = tuple(request.point for request in plan.sweep) if plan.sweep else None
-            self._contest = Contest(plan.goal, frozenset(self._versions), points)
+            self._contest = Contest(plan.goal, frozenset(self._versions), points, plan.held)
             self.standings = Standings.of_records(study, spec, self._contest, records)
         if plan.sweep is None:
             self.done_before = self._begin_exploration(ours, done)
@@ -199,13 +201,15 @@ class JobSource:
 
     def _begin_exploration(self, ours: Sequence[Record], done: Sequence[Record]) -> int:
         """Make jobs of the points that were begun and not finished, and count the finished ones."""
-        space = Space(self._spec)
-        sampler = partial(make_sampler, self._plan.sampler, self._spec, goal=self._plan.goal)
+        searched = self._spec.holding(self._plan.held)
+        space = Space(searched)
+        sampler = partial(make_sampler, self._plan.sampler, searched, goal=self._plan.goal)
         self._exploration = Exploration(self._store, sampler)
         done = [run for run in done if run.campaign]
         # A search decides for itself whether a point that was cut short is worth another run.
         searches = self._plan.goal is not None
         begun = [r for r in ours if r.status != "pruned" and not (searches and r.was_cut_short)]
+        begun = [record for record in begun if self._plan.admits(record.parameters)]
         self._ready = self._jobs(_unfinished(self._spec, begun, done))
         extremes = space.extremes()
         for point in extremes:

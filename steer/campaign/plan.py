@@ -7,7 +7,7 @@ import re
 import zlib
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import adapters
@@ -69,6 +69,11 @@ class Plan:
     to_the_end: bool = False
     goal: Goal | None = None
     skip: bool = False  # points whose answers are known without a run are left out
+    held: Point = field(default_factory=dict)  # the parameters that an exploration does not vary
+
+    def admits(self, point: Point) -> bool:
+        """Whether the point has the values that are held."""
+        return self.held.items() <= point.items()
 
 
 def listed(spec: Spec, given: Sequence[Point], names: Sequence[str] = ()) -> list[PointRequest]:
@@ -124,6 +129,19 @@ def _check_points(spec: Spec, given: Sequence[Point], path: Path) -> None:
         for name, value in point.items():
             if isinstance(value, str) and not (spec.parameters[name].admits(value) or plain(value)):
                 raise SteerError(f"{path}: {value!r} is not among the choices of {name}; add it")
+    for name, parameter in spec.parameters.items():
+        outside = [
+            one[name] for one in given if parameter.range and not parameter.admits(one[name])
+        ]
+        if outside:
+            log.warning(
+                "%s: %s is outside its range in study.yaml in %d of the rows, such as %g. Their "
+                "runs go to the end",
+                path,
+                name,
+                len(outside),
+                outside[0],
+            )
 
 
 def finished(
@@ -166,7 +184,7 @@ def finished(
             return has_same_end and is_allowed and answers.strict_enough(spec, record)
         return record.is_whole(end) or (bool(record.campaign) and has_same_end)
 
-    return list(filter(counts, ours))
+    return [record for record in ours if counts(record) and plan.admits(record.parameters)]
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,7 @@ from steer.errors import SteerError
 from steer.running.case import commands, digests
 from steer.running.case.input_files import files_under
 from steer.series import Point
+from steer.study import sources
 from steer.study.record import Record
 from steer.study.spec import Spec, memory_size
 from steer.study.store import Store
@@ -113,6 +114,15 @@ class RunTemplate:
         self.mesh(values)
         self._filled_files(values)
 
+    def check_fields(self) -> None:
+        """Raise what keeps any run's fields on a mesh from being read, such as a missing VTK."""
+        if not self._spec.fields:
+            return
+        point = next(versions.each_choice(self._spec))
+        with contextlib.suppress(SteerError), self._dry_run(point) as (*_, launch):
+            adapter = adapters.find_adapter(self._solver.adapter, launch)
+            sources.reader_of_fields(self._spec, adapter, launch, self._solver.watch)
+
     def prepare(self, folder: Path, values: Values) -> None:
         """Make a run's folder, with its input files."""
         filled = self._filled_files(values)
@@ -167,8 +177,7 @@ class RunTemplate:
             folder = Path(top).resolve() / "run/work"
             folder.mkdir(parents=True)
             filled = self._filled_files(values)
-            sources = files_under(self._folder) if self._solver.template else ()
-            for source in sources:
+            for source in files_under(self._folder) if self._solver.template else ():
                 path = source.relative_to(self._folder)
                 target = folder / path
                 target.parent.mkdir(parents=True, exist_ok=True)

@@ -33,6 +33,7 @@ class Contest(msgspec.Struct, frozen=True):
     goal: Goal
     versions: frozenset[str]  # of the run template
     points: tuple[Point, ...] | None = None  # of a sweep; None for all in the parameters' ranges
+    held: Point = {}  # the parameters that the search did not vary
 
     def save(self, study: Path) -> None:
         with replacing(study / _FILE) as draft:
@@ -55,7 +56,7 @@ class Standings:
     """
 
     def __init__(self, spec: Spec, contest: Contest, runs: Iterable[RunResult] = ()) -> None:
-        self.spec = spec
+        self.spec = spec.holding(contest.held)
         self.goal = contest.goal  # an optimum has the best answer so far
         self.leaders: list[RunResult] = []  # each run that was the best in its time
         self.left_out = 0  # runs at points that take no part

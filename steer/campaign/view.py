@@ -47,6 +47,8 @@ class CampaignView:
             says_status = record.reason.startswith(record.status)
             status = "" if says_status else f"{record.status}: "
             log.info("%s (%s) %s%s", record.run, point, status, record.reason)
+            if record.audit and record.audit.wrong:
+                log.info("%s: %s", record.run, record.audit.phrase(record.quantities, record.end))
         self._runs_logged = len(self._manager.ended)
         began = time.monotonic()
         if self._live.is_started and began > self._next_drawing:

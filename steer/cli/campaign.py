@@ -49,6 +49,10 @@ def command(
     boundary: Annotated[
         list[str] | None, typer.Option(metavar="'Q = VALUE'", help="Find where Q reaches a limit.")
     ] = None,
+    settings: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="NAME=VALUE", help="Hold a parameter, and vary the others."),
+    ] = None,
     cores: Annotated[
         int | None, typer.Option(metavar="N", min=1, help="By default, all that there are.")
     ] = None,
@@ -81,6 +85,8 @@ def command(
     from steer.campaign.plan import Plan, read_points
     from steer.serving.protocol import checked_address
     from steer.study import spec_file
+    from steer.study.points import held
+    from steer.study.points import settings as parsed
 
     # Workers that a launcher has started wait for it to close, so it opens before any refusal.
     with contextlib.closing(kind(cores)) as executor:
@@ -88,6 +94,8 @@ def command(
         goal = read_goal(spec, minimize or (), maximize or (), subject_to or (), boundary or ())
         if not (points or runs or budget):
             raise SteerError("say what to run: --points TABLE, --runs N or --budget CORE_TIME")
+        if points and settings:
+            raise SteerError("--set is for steer's own points; give the table a column instead")
         plan = Plan(
             sweep=read_points(spec, points) if points else None,
             runs=runs,
@@ -98,6 +106,7 @@ def command(
             retry_failed=retry_failed,
             goal=goal,
             skip=spec.stopping.skip,
+            held=held(spec, parsed(settings or ())),
         )
         if slurm:
             if not cores:
@@ -110,6 +119,7 @@ def command(
                 maximize=maximize,
                 subject_to=subject_to,
                 boundary=boundary,
+                set=settings,
                 sampler=sampler,
                 server=server,
                 same_case=same_case,
@@ -131,7 +141,8 @@ def _job_for(study: Path, spec: "Spec", plan: "Plan", cores: int) -> list[str]:
     from steer.campaign.samplers.space import Space
 
     template = RunTemplate(study, spec)
-    points = [one.point for one in plan.sweep] if plan.sweep else Space(spec).extremes()
+    searched = spec.holding(plan.held)
+    points = [one.point for one in plan.sweep] if plan.sweep else Space(searched).extremes()
     needs = {template.needs(template.values(point, "run", 1)) for point in points}
     return job_options(cores, list(needs), calls_srun=bool(template.srun_arguments()))
 

@@ -43,7 +43,7 @@ def estimate(standings: Standings) -> Estimate | None:
     if not isinstance(goal, Boundary):
         return None
     pair, runs = standings.closest_pair(), standings.answered[-gaussian.MOST_RUNS :]
-    if not pair or sum(not scale.choices for scale in standings.spec.scales) < 2:
+    if not pair or sum(map(_is_a_range, standings.spec.scales)) < 2:
         return None
     space, through = Space(standings.spec), pair[0].record
     places = space.places([run.record.parameters for run in runs])
@@ -69,5 +69,10 @@ def estimate(standings: Standings) -> Estimate | None:
 def _fastest_ranges(scales: Sequence[ParameterScale], lengths: Array) -> list[ParameterScale]:
     """`lengths` are the kernel's, by coordinate. The two shortest lead, in study.yaml's order."""
     of_coordinates = [scale for scale in scales for _ in range(scale.size)]
-    ranges = [of_coordinates[n] for n in np.argsort(lengths) if not of_coordinates[n].choices]
+    ranges = [of_coordinates[n] for n in np.argsort(lengths) if _is_a_range(of_coordinates[n])]
     return sorted(ranges[:2], key=scales.index) + ranges[2:_MOST_PARAMETERS]
+
+
+def _is_a_range(scale: ParameterScale) -> bool:
+    """One that the search held at a single value is none."""
+    return not scale.choices and scale.low < scale.high

@@ -37,10 +37,7 @@ def checked(spec: Spec, given: Mapping[str, object]) -> dict[str, float | str]:
         names = ", ".join(f"{name!r}: ..." for name in spec.parameters)
         raise SteerError(f"a point is a value for each parameter, by name: {{{names}}}")
     given = {**spec.defaults, **given}
-    unknown = [name for name in given if name not in spec.parameters]
-    if unknown:
-        names = ", ".join(spec.parameters) or "none"
-        raise SteerError(f"study.yaml has no parameter {unknown[0]!r}; it has {names}")
+    _refuse_unknown(spec, given)
     missing = [name for name in spec.parameters if name not in given]
     if missing:
         options = " ".join(f"--set {name}=VALUE" for name in missing)
@@ -48,6 +45,25 @@ def checked(spec: Spec, given: Mapping[str, object]) -> dict[str, float | str]:
             f"no value for {', '.join(missing)}, of study.yaml; on the command line, add {options}"
         )
     return {name: _value(name, kind, given[name]) for name, kind in spec.parameters.items()}
+
+
+def held(spec: Spec, given: Mapping[str, object]) -> dict[str, float | str]:
+    """The values at which a search holds some of the parameters, each within what it allows."""
+    _refuse_unknown(spec, given)
+    values = {name: _value(name, spec.parameters[name], text) for name, text in given.items()}
+    for name, value in values.items():
+        if not spec.parameters[name].admits(value):
+            raise SteerError(
+                f"{name}={given[name]} is outside what study.yaml allows; add it there"
+            )
+    return values
+
+
+def _refuse_unknown(spec: Spec, given: Iterable[str]) -> None:
+    unknown = [name for name in given if name not in spec.parameters]
+    if unknown:
+        names = ", ".join(spec.parameters) or "none"
+        raise SteerError(f"study.yaml has no parameter {unknown[0]!r}; it has {names}")
 
 
 def _value(name: str, parameter: Parameter, given: object) -> float | str:

@@ -63,12 +63,12 @@ def watch(spec: Spec, adapter: Adapter, launch: Launch, patterns: Sequence[str])
     how = launch.folder, patterns, wanted, spec.time.column, _frames(spec), others
     if spec.fields:
         return FieldWatch(
-            _frame_reader(spec, adapter, launch, spec.solver.watch), *how, spec.table.settings
+            reader_of_fields(spec, adapter, launch, spec.solver.watch), *how, spec.table.settings
         )
     return Watch(*how, spec.table.settings)
 
 
-def _frame_reader(
+def reader_of_fields(
     spec: Spec, adapter: Adapter, launch: Launch, stated: Sequence[str]
 ) -> FrameReader:
     fields = list(spec.fields.values())
@@ -145,7 +145,7 @@ def _read_with_fields(
     )
     adapter = adapters.find_adapter(spec.solver.adapter, launch)
     numbers = _read_run(spec, folder, wanted, others) if wanted else None
-    found = with_frames(path, numbers, _frame_reader(spec, adapter, launch, stated), sink)
+    found = with_frames(path, numbers, reader_of_fields(spec, adapter, launch, stated), sink)
     say_left_out(found.left_out)
     return from_adapter(spec.columns, found, adapter.steady(launch)), spec.columns, others.take()
 

@@ -607,6 +607,15 @@ class Spec(Section):
     def scales(self) -> tuple[ParameterScale, ...]:
         return tuple(parameter.scale_named(name) for name, parameter in self.parameters.items())
 
+    def holding(self, held: Point) -> Self:
+        """The study as a search sees it, in which these parameters can take no other value."""
+        parameters = dict(self.parameters)
+        for name in parameters.keys() & held.keys():
+            value = held[name]
+            only = {"choices": (value,)} if isinstance(value, str) else {"range": (value, value)}
+            parameters[name] = parameters[name].model_copy(update=only)
+        return self.model_copy(update={"parameters": parameters})
+
     def problem(
         self,
         start: float = 0.0,

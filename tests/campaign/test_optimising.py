@@ -6,6 +6,8 @@ import shutil
 import numpy as np
 import pytest
 
+from steer.campaign.standings import Contest
+from steer.study import spec_file
 from steer.study.store import Store
 from tests import toy_solver
 from tests.campaign.support import runs_after, sweep
@@ -36,6 +38,20 @@ def test_optimisation_resumes_and_reports_the_best_design_that_meets_the_constra
     allowed = [run["parameters"]["a"] for run in runs if run["parameters"]["a"] < 6]
     assert best["final"]["y"]["value"] == best["parameters"]["a"] == max(allowed) > 5.5
     assert "The best design, the highest y with y < 6" in result.out and "status" in result.out
+
+
+def test_search_holds_the_parameters_that_are_set_and_no_other_run_competes(shell_study):
+    more = ", dx: [1, 4], wall: {choices: [smooth, rough]}"
+    study = shell_study(more=more, points="a,dx,wall\n10,4,rough\n10,2,smooth\n")
+    runs_after(*sweep(study))
+    held = "--set", "dx=2", "--set", "wall=rough"
+
+    result = steer("campaign", study, "--maximize", "y", *held, "--runs", 3, "--json")
+
+    points = [run["parameters"] for run in result.json["runs"][2:]]
+    assert [(point["dx"], point["wall"]) for point in points] == [(2, "rough")] * 3
+    assert result.json["best"]["parameters"] == max(points, key=lambda point: point["a"])
+    assert Contest.latest(study, spec_file.load(study)).held == {"dx": 2, "wall": "rough"}
 
 
 def pruned_beside_cooler_runs(study, cooler, power):

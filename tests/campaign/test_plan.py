@@ -56,3 +56,10 @@ def test_runs_that_were_listed_are_not_gone_through_again():
     records["100"] = launched(100)
 
     assert [record.run for record in news.next(records)().runs] == ["99", "100"]
+
+
+def test_points_outside_a_range_are_pointed_out_before_any_run(tmp_path, caplog):
+    (tmp_path / "points.csv").write_text("a\n0.5\n13\n21\n")
+
+    assert len(plans.read_points(SPEC, tmp_path / "points.csv")) == 3
+    assert "a is outside its range in study.yaml in 2 of the rows, such as 13" in caplog.text

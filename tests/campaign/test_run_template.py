@@ -4,8 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from adapters import AdapterError
 from steer import SteerError
+from steer.campaign.run_template import RunTemplate
 from tests.campaign.support import run_template
+from tests.support import spec_of
 
 SHELL_TEXT = st.text(" '\"\\$`;|&(){}<>*?#!~abé", min_size=1, max_size=12)
 
@@ -81,3 +84,15 @@ def test_cores_default_to_the_launchers_ranks(tmp_path):
     template = run_template(tmp_path, "cd .; mpirun -np {{ a }} lmp | tee log")
 
     assert template.values({"a": 4.0, "m": "x"}, "run", 1)["cores"] == 4
+
+
+def test_missing_vtk_is_refused_only_where_the_fields_need_it(tmp_path, monkeypatch):
+    def check(command):
+        spec = spec_of({"a": [0, 1]}, 1, {"T": {"field": "T"}}, solver={"command": command})
+        RunTemplate(tmp_path, spec).check_fields()
+
+    monkeypatch.setattr("importlib.util.find_spec", lambda name: None)
+
+    check("fluent 2ddp -g -i run.jou")
+    with pytest.raises(AdapterError, match="pip install vtk"):
+        check("simpleFoam")
