@@ -72,20 +72,24 @@ def read_folder(
     sources: dict[Path, list[OutputFile]] = {}
     for file in identified(paths, ReadContext(time_column, patterns=patterns, table=table)):
         sources.setdefault(file.place.source, []).append(file)
-    tables, unread = {}, []
+    tables, unread, tableless = {}, [], []
     for source, files in sources.items():
         parts = (checked_io(file, file.read(final=True, finished=True)) for file in files)
         try:
             chunks = [_with_scalars(chunk) for part in parts for chunk in part]
-            tables[source] = _table(source, files, chunks, time_column)
+            if chunks:
+                tables[source] = _table(source, files, chunks, time_column)
+            else:
+                tableless.append(source)
         except AdapterError as error:
             unread.append(error)
     if not tables:
-        raise unread[0]
+        raise unread[0] if unread else no_table(tableless[0])
+    if tableless:  # such as the streamlines of every written time
+        unread.append(_not_shown(tableless, "no table"))
     untimed = [source for source, one in tables.items() if one.time_column is None]
     if 0 < len(untimed) < len(tables):
-        more = f" and {len(untimed) - 1} more" if len(untimed) > 1 else ""
-        unread.append(AdapterError(f"{untimed[0]}{more}: no time column, so not shown here"))
+        unread.append(_not_shown(untimed, "no time column"))
         tables = {source: one for source, one in tables.items() if one.time_column}
     spelling = spellings({source: set(t.columns) - {t.time_column} for source, t in tables.items()})
     spelt = {}
@@ -94,6 +98,11 @@ def read_folder(
         within = source.relative_to(folder) if source.is_relative_to(folder) else source
         spelt[within] = replace(one, columns=columns)
     return Folder(spelt, unread)
+
+
+def _not_shown(sources: Sequence[Path], why: str) -> AdapterError:
+    more = f" and {len(sources) - 1} more" if len(sources) > 1 else ""
+    return AdapterError(f"{sources[0]}{more}: {why}, so not shown here")
 
 
 def _table(

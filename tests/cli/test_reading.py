@@ -78,3 +78,12 @@ def test_exports_with_no_report_give_a_study_that_counts_steps(shared, tmp_path)
     assert (spec.time.column, spec.time.end) == ("Time Step", 10400)
     assert list(spec.quantities) == ["velocity-magnitude"]
     assert "solver.step_size" in " ".join(starter.summary())
+
+
+def test_files_that_are_no_tables_get_one_line_between_them(tmp_path):
+    tracks = {f"postProcessing/sets/lines/{time}/track0.vtp": "<VTKFile/>\n" for time in (1, 2, 3)}
+    put(tmp_path, {"postProcessing/wing/0/coefficient.dat": "# Time Cd\n1 5\n2 6\n", **tracks})
+
+    (line,) = steer("read", tmp_path).err.splitlines()
+
+    assert line.endswith("track0.vtp and 2 more: no table, so not shown here")
