@@ -1,4 +1,4 @@
 """A solver's fields on its own mesh: time folders, VTK series and exports.
 
-Only `vtk_data.py` imports VTK, and only a study of such fields imports that.
+Only `vtk_data.py` and `cut.py` import VTK, and only a study of such fields imports those.
 """

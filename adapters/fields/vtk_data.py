@@ -1,6 +1,6 @@
 """Meshes and fields as VTK holds them. Importing this imports VTK."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
@@ -41,7 +41,7 @@ class VtkMesh(Mesh):
 
     def __init__(self, parts: Sequence[Any], on_points: bool = False) -> None:
         self._grid, self._on_points = _joined(parts), on_points
-        sizes = _cell_sizes(self._grid)
+        sizes = cell_sizes(self._grid)
         if on_points:
             super().__init__(points_of(self._grid), _shared_among_points(self._grid, sizes))
         else:
@@ -99,6 +99,15 @@ class VtkMesh(Mesh):
             _attach(self._grid.GetFieldData(), _ON_POINTS, np.ones(1))
         _write(self._grid, folder / _GEOMETRY)
 
+    @property
+    def grid(self) -> Any:
+        """VTK's unstructured grid, with no fields."""
+        return self._grid
+
+    @property
+    def on_points(self) -> bool:
+        return self._on_points
+
 
 def read_file(path: Path) -> Any:
     """What one of VTK's XML files holds."""
@@ -123,6 +132,18 @@ def values_in(data: Any, name: str) -> Cells | None:
         return None
     values: Cells = vtk_to_numpy(array)
     return values.astype(np.result_type(values, np.float32))
+
+
+def with_arrays(
+    data: Any, in_cells: Mapping[str, NDArray[Any]], at_points: Mapping[str, NDArray[Any]]
+) -> Any:
+    """The same cells and points, with only these arrays."""
+    other = data.NewInstance()
+    other.CopyStructure(data)
+    for place, arrays in ((other.GetCellData(), in_cells), (other.GetPointData(), at_points)):
+        for name, values in arrays.items():
+            _attach(place, name, values)
+    return other
 
 
 def points_of(data: Any) -> Array:
@@ -165,9 +186,7 @@ def _joined(parts: Sequence[Any]) -> Any:
     """The parts' cells and points in turn, as one unstructured grid with no fields."""
     join = vtkAppendFilter()
     for part in parts:
-        bare = part.NewInstance()
-        bare.CopyStructure(part)
-        join.AddInputData(bare)
+        join.AddInputData(with_arrays(part, {}, {}))
     join.Update()
     return join.GetOutput()
 
@@ -181,7 +200,7 @@ def _loose_points(centres: Array) -> Any:
     return _joined([vertices.GetOutput()])
 
 
-def _cell_sizes(grid: Any) -> Array:
+def cell_sizes(grid: Any) -> Array:
     """Volumes or, if no cell has one, areas or lengths. Faces beside volumes count for nothing."""
     sizes = vtkCellSizeFilter()
     sizes.SetInputData(grid)

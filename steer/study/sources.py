@@ -24,6 +24,7 @@ from adapters import (
     Watch,
     surviving,
 )
+from adapters.fields.plane import PlaneFrames
 from adapters.fields.reader import FrameReader
 from adapters.fields.rows import FrameSink, field_of
 from adapters.fields.watch import FieldWatch, frame_reader, with_frames, without_vtk
@@ -71,8 +72,9 @@ def watch(spec: Spec, adapter: Adapter, launch: Launch, patterns: Sequence[str])
 def reader_of_fields(
     spec: Spec, adapter: Adapter, launch: Launch, stated: Sequence[str]
 ) -> FrameReader:
-    fields = list(spec.fields.values())
-    return frame_reader(adapter, launch, fields, stated, spec.time.column, _frames(spec))
+    fields = [one.field for one in spec.quantities.values() if one.field]
+    reader = frame_reader(adapter, launch, fields, stated, spec.time.column, _frames(spec))
+    return PlaneFrames(reader, spec.plane, launch.folder) if spec.plane else reader
 
 
 def _read_run(

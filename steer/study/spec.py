@@ -17,12 +17,14 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    PlainValidator,
     ValidationInfo,
     field_validator,
     model_validator,
 )
 
 from adapters import AdapterError, TableSettings
+from adapters.fields.plane import Plane
 from adapters.fields.rows import as_column
 from steer.scales import ParameterScale
 from steer.series import NO_ROWS, Point
@@ -108,6 +110,13 @@ def _one_of(names: Collection[str]) -> AfterValidator:
         return name
 
     return AfterValidator(checked)
+
+
+def _plane(value: Any) -> Plane:
+    try:
+        return Plane.parse(str(value))
+    except AdapterError as error:
+        raise ValueError(str(error)) from None
 
 
 Duration = Annotated[float, BeforeValidator(duration)]
@@ -270,6 +279,7 @@ class QuantitySpec(Section):
     column: str | None = None
     expression: str | None = None
     field: str | None = Field(default=None, exclude=True)  # `spec_digest` adds any itself
+    plane: Annotated[Plane | None, PlainValidator(_plane)] = Field(default=None, exclude=True)
     tolerance: Tolerance = Tolerance.model_validate("2%")
     measure: Annotated[str, _one_of(MEASURES)] = "max"
     window: Annotated[Share, Field(gt=0)] | None = None
@@ -293,11 +303,22 @@ class QuantitySpec(Section):
             raise ValueError("write the solver's name for the field, such as T, U or fluid/T")
         return name
 
+    @property
+    def stored_field(self) -> str | None:
+        """What a run's frames call the field: the solver's name for it, with any plane."""
+        return self.plane.name_of(self.field) if self.field and self.plane else self.field
+
     def source(self, name: str) -> str:
         """The column of the quantity with this name or, in its place, its expression or field."""
-        if self.field:
-            return as_column(self.field)
+        if self.stored_field:
+            return as_column(self.stored_field)
         return expressions.parse(self.expression).source if self.expression else self.column or name
+
+    @model_validator(mode="after")
+    def _cuts_a_field(self) -> Self:
+        if self.plane and not self.field:
+            raise BadEntry("a plane cuts a field; name one, as in `field: T`", "plane")
+        return self
 
     @model_validator(mode="after")
     def _fits_the_measure(self) -> Self:
@@ -567,6 +588,20 @@ class Spec(Section):
                 raise BadEntry(f"{other} is this field already; keep one of them", name, "field")
         return quantities
 
+    @field_validator("quantities")
+    @classmethod
+    def _one_plane(cls, quantities: dict[str, QuantitySpec]) -> dict[str, QuantitySpec]:
+        planes = {name: one.plane for name, one in quantities.items() if one.field}
+        first = next((name for name, plane in planes.items() if plane), None)
+        for name, plane in planes.items():
+            if first and plane != planes[first]:
+                raise BadEntry(
+                    f"a study's fields share one plane; give {name} `plane: {planes[first]}` as "
+                    f"{first} has, or make it a study of its own",
+                    name,
+                )
+        return quantities
+
     @field_validator("surrogate")
     @classmethod
     def _suits_the_fields(cls, surrogate: str, info: Any) -> str:
@@ -589,8 +624,13 @@ class Spec(Section):
 
     @property
     def fields(self) -> dict[str, str]:
-        """By quantity, the solver's name for each that is a field on its own mesh."""
-        return {name: one.field for name, one in self.quantities.items() if one.field}
+        """By quantity, the stored name of each that is a field on the solver's own mesh."""
+        return {name: one.stored_field for name, one in self.quantities.items() if one.stored_field}
+
+    @property
+    def plane(self) -> Plane | None:
+        """The plane that all fields are taken on, if they are."""
+        return next((one.plane for one in self.quantities.values() if one.plane), None)
 
     @property
     def defaults(self) -> dict[str, float | str]:

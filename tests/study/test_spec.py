@@ -115,6 +115,13 @@ def test_doubtful_length_of_time_is_refused(text):
     ("entry", "message"),
     [
         ("a: {field: T, column: T}", "only one of a column, an expression and a field"),
+        ("a: {field: T, plane: z = 5 mm}", "'z = 5 mm' is no plane; write x, y or z"),
+        ("a: {field: T, plane: {z: 5}}", "is no plane"),
+        ("a: {field: T, plane: z = 1e999}", "is no plane"),
+        ("a: {field: T, plane: z = 0,05}", "a decimal comma"),
+        ("a: {plane: z = 5}", "a plane cuts a field"),
+        ("a: {field: T, plane: z = 5}\n  b: {field: U, plane: y = 5}", "give b `plane: z = 5`"),
+        ("a: {field: T}\n  b: {field: U, plane: y = 5}", "give a `plane: y = 5`"),
         ("a: {field: ../T}", "the solver's name for the field"),
         ("a: {field: }", "the solver's name for the field"),
         ("a: {field: T, measure: peak}", "one of the measures max, mean, final, average"),

@@ -1,11 +1,12 @@
 """One run's fields, simulated and forecast, as a case of its solver or as a series of VTK files."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import adapters
-from adapters.fields.mesh import FORECAST_MARK, ExportFrame
+from adapters.fields.mesh import FORECAST_MARK, Cells, ExportFrame
+from adapters.fields.plane import without_plane
 from adapters.fields.reader import check_vtk
 from steer.errors import SteerError
 from steer.study.frames import RunFrames, fields_of
@@ -43,6 +44,12 @@ def writes(out: Path) -> bool:
 def export(study: Path, out: Path, run: str | None, report: Callable[[float], None]) -> Exported:
     """Into the folder of `out`, which must be new or empty, and so cannot be a solver's own."""
     record = _record(Store(study), run)
+    adapter = adapters.adapter_for_case(out.suffix)
+    if adapter and any(field != without_plane(field) for field in fields_of(record).values()):
+        raise SteerError(
+            f"{record.run} has its fields only on a plane, and a case needs whole cells; "
+            f"export it as {out.with_suffix(_VTK)}"
+        )
     frames = RunFrames.of(study, record.run)
     later = frames.later_times().tolist() if goes_on_as_forecast(record) else []
     # A steady solver's iterations are only the way to its last.
@@ -58,10 +65,10 @@ def export(study: Path, out: Path, run: str | None, report: Callable[[float], No
     def each_frame() -> Iterator[ExportFrame]:
         for done, frame in enumerate(frames.to_the_end(exported.forecast)):
             report(done / exported.rows)
-            yield frame
+            values, half_widths = _solvers_names(frame.values), _solvers_names(frame.half_widths)
+            yield replace(frame, values=values, half_widths=half_widths)
 
     mesh, digest = frames.mesh(), frames.mesh_digest()
-    adapter = adapters.adapter_for_case(out.suffix)
     if adapter:
         adapter.write_case(out, frames.meshes.folder / digest, each_frame())
     else:
@@ -71,6 +78,10 @@ def export(study: Path, out: Path, run: str | None, report: Callable[[float], No
         out.parent.mkdir(parents=True, exist_ok=True)
         vtk_data.write_series(out, frames.meshes.folder / digest, mesh.centres, each_frame())
     return exported
+
+
+def _solvers_names(fields: Mapping[str, Cells]) -> dict[str, Cells]:
+    return {without_plane(name): values for name, values in fields.items()}
 
 
 def _record(store: Store, run: str | None) -> Record:

@@ -101,6 +101,8 @@ def _notes(results: Results) -> Iterator[str]:
         quantity = stated.quantity(name)
         unit = f", in {quantity.answer_unit}" if quantity.answer_unit else ""
         mean = ", mean by volume" if stated.field else ""
+        if stated.plane:
+            mean = f", mean by area at {stated.plane}"
         yield f"{name}: {quantity.measure.answer_name}{mean}{unit}"
     given = (answer for run in results.runs for answer in run.answers.values())
     if any(answer.measure == "frequency" and answer.value == 0 for answer in given):

@@ -50,6 +50,22 @@ def test_baffle_keeps_its_values_and_the_numbers_keep_their_rows(tmp_path):
     )
 
 
+def test_plane_through_an_export_is_refused(tmp_path):
+    run, study = tmp_path / "a", tmp_path / "study"
+    for folder in (run, study):
+        folder.mkdir()
+    (run / "cut-0001").write_text(text(quads(8), quads(8)[:, 0]))
+    (study / "study.yaml").write_text(
+        "time: {end: 1}\nquantities: {T: {field: T, plane: x = 0.5}}\n"
+        "solver: {adapter: fluent, step_size: 1}\n"
+    )
+    (study / "points.csv").write_text("run\na\n")
+
+    refusal = steer("import", study, "--params", study / "points.csv", run, code=2)
+
+    assert "as in Fluent's exports, at points with no cells" in refusal.err
+
+
 @pytest.mark.parametrize(
     ("points", "kind"),
     [(quads(30, stretch=2.0), "cell"), (triangles(30), "cell"), (nodes(30), "node")],
