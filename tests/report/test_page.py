@@ -194,10 +194,15 @@ def test_runs_that_blew_up_spiked_or_wrote_nothing_are_shown_as_they_are(tmp_pat
 def test_spike_does_not_flatten_a_run_that_converged_long_before_its_limit(tmp_path, opened):
     times = studies.TIMES / 20
     values = {"T": np.append(5000, 1 + 0.01 * np.sin(studies.TIMES[1:]))}
-    run = studies.made_run(1, {}, times, values, 10, converged=True)
-    page = opened(html.write(stored(tmp_path / "steady", studies.STUDY, [run])))
+    milder = {"T": np.minimum(values["T"], 4)}
+    runs = [
+        studies.made_run(number, {}, times, one, 10, converged=True)
+        for number, one in enumerate([milder, values])
+    ]
+    page = opened(html.write(stored(tmp_path / "steady", studies.STUDY, runs)), "#run=1")
 
-    assert 1.01 < page.locator(".whole").evaluate("plot => plot.up.back(plot.up.to)") < 1.1
+    for plot in ".whole", "#overlay .plot":
+        assert 1.01 < page.locator(plot).evaluate("plot => plot.up.back(plot.up.to)") < 1.1
 
 
 def test_link_to_a_missing_run_says_so_and_the_headers_links_keep_the_run(mixed, opened):

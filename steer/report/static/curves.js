@@ -17,7 +17,7 @@ const BLOW_UP = 0.8; // share of a failed run after which its values may have ru
 const SPIKE_RATIO = 20; // of the range with a spike to that without
 
 /** A start-up spike, or the last rows of a run that blew up, would flatten all the rest. */
-function rangeWithoutSpike(layers, { times, values }, end, failed) {
+function withoutSpike(layers, { times, values }, end, failed) {
   const simulated = times.at(-1) - times[0];
   const startUp = START_UP * (failed ? simulated : end - times[0]);
   const since = times[0] + Math.min(startUp, MOST_CROPPED * simulated);
@@ -26,8 +26,9 @@ function rangeWithoutSpike(layers, { times, values }, end, failed) {
     layer.y.filter((_, n) => layer.x[n] >= since && layer.x[n] <= until),
   );
   const [[low, high], [least, most]] = [extent(body), extent(values)];
-  const spike = high > low && most - least > SPIKE_RATIO * Math.max(high - low, high / 4, -low / 4);
-  return spike ? [1.5 * low - 0.5 * high, 1.5 * high - 0.5 * low] : undefined;
+  const usual = Math.max(high - low, high / 4, -low / 4);
+  const span = high >= low ? [1.5 * low - 0.5 * high, 1.5 * high - 0.5 * low] : [];
+  return { span, hasSpike: high > low && most - least > SPIKE_RATIO * usual };
 }
 
 function stopLabel(entry, detail) {
@@ -46,7 +47,8 @@ function wholePlan(entry, detail, quantity) {
       : []),
     ...curve("simulated", simulated, detail.axis),
   ];
-  const range = rangeWithoutSpike(layers, simulated, detail.end, entry.status === "failed");
+  const { span, hasSpike } = withoutSpike(layers, simulated, detail.end, entry.status === "failed");
+  const range = hasSpike ? span : undefined;
   if (detail.stop !== undefined)
     layers.unshift(moment(detail.stop, `${stopLabel(entry, detail)} at ${number(detail.stop)}`));
   if (quantity.level !== undefined)

@@ -62,8 +62,7 @@ function overlaidCurves(entry, detail, quantity, colour) {
     ...(rest ? curve("forecast", rest, detail.axis, "forecast", more) : []),
     ...curve("simulated", simulated, detail.axis, "simulated", more),
   ];
-  const body = rangeWithoutSpike(layers, simulated, detail.end, entry.status === "failed");
-  return { layers, hasSpike: Boolean(body), span: body ?? extent(layers.flatMap((one) => one.y)) };
+  return { layers, ...withoutSpike(layers, simulated, detail.end, entry.status === "failed") };
 }
 
 function overlayPlan(name, pairs, colour) {
