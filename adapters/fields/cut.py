@@ -1,5 +1,6 @@
 """The polygons in which a plane cuts a mesh, and fields on them. Importing this imports VTK."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +21,9 @@ _HEIGHT, _NUMBER, _VALUES = "height", "number", "values"  # names of arrays
 _ROUNDING = 1e-6  # of the mesh's extent across the plane: a point this near to it lies in it
 _LAST_DIGITS = 2  # and so does one within this many steps of its coordinates' precision
 _NEXT_TO_NOTHING = 1e-20  # of that extent; enough for a sign, and too little to move a point
+_BENT = 1e-4  # of that extent; a mesher may have moved a flat wall's points by less than this
 _NO_AREA = 1e-14  # of the whole cut's
+_NEARLY_ALL = 0.99  # of an area; the rest may come from how VTK cuts and measures
 
 
 class Cut:
@@ -34,19 +37,13 @@ class Cut:
                 "write the plane itself, and take `plane` out of study.yaml"
             )
         self.whole, self._on_points = whole, whole.on_points
-        heights = _heights(whole.grid, plane)
-        crossed = _crossed(whole.grid, heights > 0)
-        if not len(crossed):
+        layers = [_Layer(whole.grid, heights) for heights in _heights(whole.grid, plane)]
+        largest = max(layer.area for layer in layers)
+        if not largest:
             raise _missed(whole.grid, plane, folder)
-        # From here on VTK sees only the layer of cells that the plane crosses.
-        self._layer, self._layer_points = _part(whole.grid, crossed)
-        self._heights = heights[self._layer_points]
-        cut = _contour(with_arrays(self._layer, {_NUMBER: crossed}, {_HEIGHT: self._heights}))
-        kept = _with_an_area(cut)
-        if not len(kept):
-            raise _missed(whole.grid, plane, folder)
-        self._cells: Numbers = _array(cut.GetCellData(), _NUMBER)[kept]
-        polygons, self._corners = _part(cut, kept)
+        self._layer = layer = next(one for one in layers if one.area >= _NEARLY_ALL * largest)
+        self._cells: Numbers = _array(layer.cut.GetCellData(), _NUMBER)[layer.polygons]
+        polygons, self._corners = _part(layer.cut, layer.polygons)
         vtk_to_numpy(polygons.GetPoints().GetData())[:, plane.axis] = plane.position
         polygons.GetPoints().Modified()
         self.mesh = VtkMesh([polygons], self._on_points)
@@ -55,25 +52,45 @@ class Cut:
         """Each polygon has its cell's value. Values at points are interpolated to its corners."""
         if not self._on_points:
             return of_whole[self._cells]
-        at_points = {_HEIGHT: self._heights, _VALUES: of_whole[self._layer_points]}
-        cut = _contour(with_arrays(self._layer, {}, at_points))
-        values: Cells = _array(cut.GetPointData(), _VALUES)[self._corners]
-        return values
+        return self._layer.interpolated(of_whole)[self._corners]
 
 
-def _heights(grid: Any, plane: Plane) -> Array:
-    """How far each point is above the plane. None is zero, so each is on one side of it.
+class _Layer:
+    """The cells that a plane crosses, and VTK's cut of them."""
 
-    Points in the plane count as above it, so a face in the plane belongs only to the cell below.
-    At the bottom of the mesh they count as below.
+    def __init__(self, grid: Any, heights: Array) -> None:
+        crossed = _crossed(grid, heights > 0)
+        self.area = 0.0
+        if not len(crossed):
+            return
+        self._grid, self._points = _part(grid, crossed)
+        self._heights = heights[self._points]
+        self.cut = _contour(with_arrays(self._grid, {_NUMBER: crossed}, {_HEIGHT: self._heights}))
+        # A cell that only touches the plane, or is itself a face, leaves a line or a point.
+        areas = cell_sizes(self.cut) if self.cut.GetNumberOfPolys() else np.zeros(0)
+        self.area = float(areas.sum())
+        self.polygons: Numbers = np.flatnonzero(areas > _NO_AREA * self.area)
+
+    def interpolated(self, at_all_points: Cells) -> Cells:
+        """The values at each point of the cut."""
+        arrays = {_HEIGHT: self._heights, _VALUES: at_all_points[self._points]}
+        return _array(_contour(with_arrays(self._grid, {}, arrays)).GetPointData(), _VALUES)
+
+
+def _heights(grid: Any, plane: Plane) -> Iterator[Array]:
+    """How far each point is above the plane, in several ways; the preferred one is first.
+
+    Points in the plane count as above it, so that a face in it comes only from the cell below.
+    A floor needs them to count as below. And a wall that is slightly bent needs the plane moved.
     """
     along = vtk_to_numpy(grid.GetPoints().GetData())[:, plane.axis]
     heights: Array = along.astype(float) - plane.position
     extent = np.ptp(heights)
     rounding = np.maximum(_ROUNDING * extent, _LAST_DIGITS * np.spacing(np.abs(along)))
-    side = 1 if (heights < -rounding).any() else -1
-    heights[np.abs(heights) <= rounding] = side * _NEXT_TO_NOTHING * extent
-    return heights
+    for side in (1, -1):
+        yield np.where(np.abs(heights) <= rounding, side * _NEXT_TO_NOTHING * extent, heights)
+    for side in (1, -1):
+        yield heights + side * _BENT * extent
 
 
 def _crossed(grid: Any, is_above: NDArray[np.bool_]) -> Numbers:
@@ -103,14 +120,6 @@ def _contour(grid: Any) -> Any:
     contour.SetOutputPointsPrecision(vtkAlgorithm.DOUBLE_PRECISION)
     contour.Update()
     return contour.GetOutput()
-
-
-def _with_an_area(cut: Any) -> Numbers:
-    """A cell that only touches the plane, or is itself a face, leaves a line or a point."""
-    if not cut.GetNumberOfPolys():
-        return np.empty(0, np.intp)
-    areas = cell_sizes(cut)
-    return np.flatnonzero(areas > _NO_AREA * areas.sum())
 
 
 def _array(data: Any, name: str) -> NDArray[Any]:

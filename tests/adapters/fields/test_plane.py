@@ -15,6 +15,7 @@ from vtkmodules.vtkCommonDataModel import (
     VTK_TETRA,
     VTK_WEDGE,
 )
+from vtkmodules.vtkFiltersCore import vtkExtractCells
 from vtkmodules.vtkFiltersSources import vtkCellTypeSource
 from vtkmodules.vtkIOXML import vtkXMLUnstructuredGridWriter
 
@@ -127,6 +128,20 @@ def test_values_at_points_are_interpolated(kind, position):
     assert plane.mesh.mean(plane.values(places @ [1.0, 10.0, 0.0])) == pytest.approx(
         0.1 + 10 * position, rel=0.01
     )
+
+
+def test_plane_on_the_floor_before_a_step_has_the_cells_above_it():
+    grid = box()
+    centres, extract = vtk_data.cell_centres(grid), vtkExtractCells()
+    gas = np.flatnonzero((centres[:, 0] > 0.1) | (centres[:, 2] > 0.1))
+    extract.SetInputData(grid)
+    extract.SetCellIds(gas, len(gas))
+    extract.Update()
+
+    plane = cut(extract.GetOutput(), "z = 0.1")
+
+    assert plane.mesh.sizes.sum() == pytest.approx(0.2 * 0.3)
+    np.testing.assert_allclose(plane.values(plane.whole.centres)[:, 2], 0.15)
 
 
 def test_faces_that_are_written_beside_the_volumes_count_for_nothing():

@@ -87,6 +87,11 @@ def test_plane_is_the_box_less_the_ball(decomposed, z):
     assert np.mean(mesh.slice().cells < 0) == pytest.approx(hole / 100**2, rel=0.05)
 
 
+@pytest.mark.parametrize("wall", ["x = 0", "y = 0", "x = 100", "y = 100"])
+def test_plane_covers_a_wall_that_snappy_hex_mesh_has_bent_a_little(decomposed, wall):
+    assert last_frame(decomposed, wall).mesh.sizes.sum() == pytest.approx(100 * DEPTH, abs=10)
+
+
 def test_processor_folders_give_the_plane_of_the_reconstructed_case(decomposed, tmp_path):
     """The processors meet near this plane."""
     whole, parts = (shutil.copytree(decomposed, tmp_path / name) for name in ("whole", "parts"))
