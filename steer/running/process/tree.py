@@ -114,9 +114,19 @@ def command_line(process: psutil.Process) -> list[str]:
 
 
 def _runs(process: psutil.Process, *kinds: re.Pattern[str]) -> bool:
-    """Whether its executable is of one of these kinds. Its name would be that of its script."""
-    program = Path(_unless_gone(process.exe, "") or _unless_gone(process.name, "")).name
+    program = _program(process)
     return any(kind.fullmatch(program) for kind in kinds)
+
+
+def _program(process: psutil.Process) -> str:
+    """The name of its executable as it is now. Its own name would be that of its script.
+
+    psutil's `exe` keeps its first answer, which for a new process may still be its parent's.
+    """
+    try:
+        return Path(f"/proc/{process.pid}/exe").readlink().name.removesuffix(" (deleted)")
+    except OSError:  # it has ended, or may not be asked
+        return _unless_gone(process.name, "")
 
 
 def is_srun(process: psutil.Process) -> bool:

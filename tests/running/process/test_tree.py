@@ -35,3 +35,18 @@ def test_followed_process_has_ended_even_before_its_parent_collects_it():
     process.wait()
     assert not followed.alive()
     assert not tree.Followed(process).alive()
+
+
+def test_process_that_was_seen_before_it_started_the_solver_is_the_solver_afterwards():
+    """So is each rank: it begins as a copy of mpirun, which must not get its signal."""
+    process = psutil.Popen(["sh", "-c", "read a; exec wc"], stdin=subprocess.PIPE)
+    try:
+        assert tree.workers([process]) == []
+        process.stdin.write(b"\n")
+        process.stdin.flush()
+        eventually(lambda: process.name() == "wc")
+
+        assert tree.workers([process]) == [process]
+    finally:
+        process.kill()
+        process.communicate()
