@@ -25,14 +25,14 @@ class ExportedFrames(FrameReader):
     ) -> None:
         super().__init__(fields)
         self._folder, self._stated_column = folder, time_column
-        self._patterns = [pattern for pattern in patterns if pattern != STDOUT]
+        self.patterns = [pattern for pattern in patterns if pattern != STDOUT]
         self._frames = replace(frames, on_mesh=True)
         self._live: Watch | None = None
         self._left_out: tuple[LeftOut, ...] = ()  # of a finished run
 
     def skip_existing(self) -> None:
         self._live = Watch(
-            self._folder, self._patterns, self.fields, self._stated_column, self._frames
+            self._folder, self.patterns, self.fields, self._stated_column, self._frames
         )
 
     def include_existing(self, started: float | None) -> None:
@@ -53,9 +53,7 @@ class ExportedFrames(FrameReader):
     def _new_rows(self, final: bool) -> list[Rows]:
         if self._live:
             return self._live.finish() if final else self._live.poll()
-        rows = read_run(
-            self._folder, self.fields, self._stated_column, self._patterns, self._frames
-        )
+        rows = read_run(self._folder, self.fields, self._stated_column, self.patterns, self._frames)
         self._left_out = rows.left_out
         return [rows]
 

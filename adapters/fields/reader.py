@@ -29,6 +29,7 @@ class FrameReader(ABC):
     """Gives the frames of one run, live or finished."""
 
     time_column = "time"  # what the frames' times are called
+    patterns: Sequence[str] = ()  # of its files, from the run's folder; a new one is read at once
 
     def __init__(self, fields: Sequence[str]) -> None:
         self.fields = tuple(fields)

@@ -25,7 +25,7 @@ class VtkSeries(FileFrames):
         self, folder: Path, fields: Sequence[str], patterns: Sequence[str], step_size: float | None
     ) -> None:
         super().__init__(folder, fields)
-        self._patterns, self._step_size = tuple(patterns), step_size
+        self.patterns, self._step_size = tuple(patterns), step_size
         self._listed: dict[Path, list[FrameFiles]] = {}  # by .pvd file, as it was last whole
         self._series: Path | None = None  # that has been read
         self._series_of: dict[Path, Path] = {}  # by a frame's place
@@ -36,7 +36,7 @@ class VtkSeries(FileFrames):
         """Where there is a .pvd file, only what it lists counts."""
         paths = {
             self.folder / name
-            for pattern in self._patterns
+            for pattern in self.patterns
             for name in glob.glob(pattern, root_dir=self.folder, recursive=True)  # noqa: PTH207
         }
         indices = sorted(path for path in paths if path.suffix == ".pvd")
@@ -125,7 +125,7 @@ class VtkSeries(FileFrames):
 
     def why_no_frames(self) -> str:
         return (
-            f"no whole VTK file of this run matches {' or '.join(self._patterns)} in "
+            f"no whole VTK file of this run matches {' or '.join(self.patterns)} in "
             f"{self.folder}; name its .pvd file, or its numbered files, in solver.watch"
         )
 

@@ -92,7 +92,6 @@ class FieldWatch(Watch):
             sink(self._undelivered.pop(0))
 
     def continue_from(self, time: float, means: Mapping[str, float]) -> None:
-        """Takes the last means of a run that is resumed, by their fields."""
         self._joined.continue_from(time, means)
 
     def include_existing(self, started: float | None) -> None:
@@ -112,6 +111,10 @@ class FieldWatch(Watch):
     def awaits_files(self) -> bool:
         return self._fault is None or super().awaits_files
 
+    @property
+    def awaited_patterns(self) -> tuple[str, ...]:
+        return (*super().awaited_patterns, *(() if self._fault else self._reader.patterns))
+
     def poll(self, search: bool = True) -> list[Rows]:
         self._add_numbers(super().poll(search))
         if search and not (self._fault or self._awaits_numbers):
@@ -128,11 +131,9 @@ class FieldWatch(Watch):
 
     @property
     def reached(self) -> float | None:
-        """The time of the latest row that waits for a frame."""
         return self._joined.waiting_until
 
     def why_no_fields(self) -> str:
-        """A message if there has been no frame, or the fields could not be read to the end."""
         if self._fault:
             return str(self._fault)
         return "" if self._joined.has_frames else self._reader.why_no_frames()

@@ -1,5 +1,6 @@
 """The fields in a case's time folders, reconstructed or in processor folders."""
 
+import glob
 import json
 import re
 from collections.abc import Sequence
@@ -46,6 +47,12 @@ class TimeFolders(FileFrames):
                 "must share one mesh; keep those of one region"
             )
         self._region = regions.pop()
+        self.patterns = [
+            f"{glob.escape(str(self.folder))}/{part}[0-9]*/{glob.escape(name)}{ending}"
+            for part in ("", "processor*/")
+            for name in fields
+            for ending in ("", ".gz")
+        ]
         self._times: dict[Path, list[str]] = {}  # by the folder that has them
         self._parts: dict[Path, list[Path]] = {}  # by that folder: itself, or all processors'
         self._is_collated = False

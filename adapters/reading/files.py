@@ -90,6 +90,9 @@ class OutputFile:
         """Keeps hold of it, so that a move or a deletion loses no row. None lets go of it."""
         self._text.hold(run_folder)
 
+    def copy_new_text(self) -> None:
+        self._text.copy_new_text()
+
     def identify(self, final: bool, is_gone: bool = False) -> bool:
         """Finds the file's kind and place, once it has changed and has enough bytes to tell."""
         if self._identified:

@@ -23,6 +23,7 @@ class HeldFile:
         by_folder = path.parent != run_folder and _keeps_open_files(path.parent.stat().st_dev)
         descriptor = os.open(path.parent if by_folder else path, os.O_RDONLY)
         weakref.finalize(self, os.close, descriptor)
+        self.descriptor = None if by_folder else descriptor  # of the file itself
         self.path = Path(f"/proc/self/fd/{descriptor}", path.name if by_folder else "")
         self.identity = identity(self.path.stat())
 

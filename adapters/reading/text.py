@@ -22,6 +22,7 @@ _UNCLAIMED_LINES = 5_000  # after these, the text can only be a plain table
 
 
 _PIECE = 1 << 19  # bytes
+_COPIED_PIECE = 1 << 16  # bytes
 _SAMPLE = 4096  # bytes at each end of what was read, which an append leaves as they were
 _COARSEST_CLOCK = 2.0  # seconds; within this, a file can change and keep its time stamp
 CLOCK_TICK = 0.02  # seconds; local file systems stamp files at least this finely
@@ -154,6 +155,7 @@ class GrowingFile:
         self._stamp: Stamp | None = None
         self._offset = 0
         self._sample = (b"", b"")
+        self._copied = bytearray()  # what followed the offset, in case it is gone by the next read
 
     def skip_existing(self) -> None:
         """Takes what the file holds now as an earlier run's."""
@@ -170,6 +172,21 @@ class GrowingFile:
         elif self.held is None:
             with contextlib.suppress(OSError):  # it has gone, or too many files are open
                 self.held = HeldFile(self._path, run_folder)
+
+    def copy_new_text(self) -> None:
+        """Keeps what has been appended, unparsed. That costs far less than a read."""
+        if self._stream is None or self.held is None or self.held.descriptor is None:
+            return
+        with contextlib.suppress(OSError):  # the next read will meet it too
+            while True:
+                known = (self._sample[1] + self._copied[-_SAMPLE:])[-_SAMPLE:]
+                start = self._offset + len(self._copied) - len(known)
+                piece = os.pread(self.held.descriptor, _COPIED_PIECE, start)
+                if not piece.startswith(known):  # it has been rewritten
+                    return
+                self._copied += piece[len(known) :]
+                if len(piece) < _COPIED_PIECE:
+                    return
 
     def read(self) -> Iterator[Chunk]:
         """The chunks that have been added since the last read."""
@@ -215,8 +232,11 @@ class GrowingFile:
 
     def _read_open(self, file: BinaryIO, status: os.stat_result) -> Iterator[Chunk]:
         stamp = self._settled(file, Stamp.of(status))
-        if self._was_rewritten(file, stamp):
-            self._stream, self._offset, self._sample = None, 0, (b"", b"")
+        copied, self._copied = bytes(self._copied), bytearray()
+        if self._was_rewritten(file, stamp, copied):
+            stream, self._stream, self._offset, self._sample = self._stream, None, 0, (b"", b"")
+            if stream:
+                yield from stream.feed(copied) + stream.close(finished=False)
         self._stamp = stamp
         if stamp.size > self._offset:
             yield from self._read_new(file, stamp.size)
@@ -227,13 +247,15 @@ class GrowingFile:
             return Stamp.of(os.fstat(file.fileno()))
         return stamp
 
-    def _was_rewritten(self, file: BinaryIO, stamp: Stamp) -> bool:
+    def _was_rewritten(self, file: BinaryIO, stamp: Stamp, copied: bytes) -> bool:
         if self._stamp is None:
             return False
+        tail = copied[-_SAMPLE:]
         return (
             stamp.inode != self._stamp.inode
             or (stamp != self._stamp and stamp.size <= self._offset)
             or self._sample_of(file) != self._sample
+            or os.pread(file.fileno(), len(tail), self._offset + len(copied) - len(tail)) != tail
         )
 
     def _read_new(self, file: BinaryIO, size: int) -> Iterator[Chunk]:

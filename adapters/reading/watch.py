@@ -3,11 +3,12 @@
 import contextlib
 import glob
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from adapters import limits
 from adapters.adapter import STDOUT
+from adapters.fields.rows import FrameSink
 from adapters.formats import FRAME_NUMBER
 from adapters.reading.files import OutputFile, ReadContext, in_order, matching, unreadable
 from adapters.reading.held import identity
@@ -69,6 +70,21 @@ class Watch:
         self._earlier: set[tuple[int, int]] = set()  # size and time: a rename keeps both
         self._note_existing()
 
+    def deliver_to(self, sink: FrameSink) -> None:
+        """It gets the frames of fields on a mesh. Only a `FieldWatch` has any."""
+
+    def continue_from(self, time: float, means: Mapping[str, float]) -> None:
+        """Takes the last means of a resumed run's fields on a mesh, by their names."""
+
+    @property
+    def reached(self) -> float | None:
+        """The time of the latest row that waits for a frame."""
+        return None
+
+    def why_no_fields(self) -> str:
+        """A message if fields are wanted, and there was no frame or not all could be read."""
+        return ""
+
     def include_existing(self, started: float | None) -> None:
         """Gives the rows that are there already too, of a solver that has run since `started`."""
         for path in of_the_latest_run(list(self._files), self._context, started):
@@ -96,8 +112,28 @@ class Watch:
     @property
     def awaits_files(self) -> bool:
         """Whether the next rows may well need a file that only a search can find."""
-        has_text = bool(self._growing) or self._join.uses(Path(STDOUT))
-        return self._has_frames or not has_text
+        return self._has_frames or not self._has_text
+
+    @property
+    def awaited_patterns(self) -> tuple[str, ...]:
+        """The patterns of such files, from the run's folder."""
+        if self._has_text and not self._has_frames:
+            return ()
+        return tuple(pattern for pattern in self._patterns if pattern != STDOUT)
+
+    @property
+    def _has_text(self) -> bool:
+        return bool(self._growing) or self._join.uses(Path(STDOUT))
+
+    @property
+    def growing_files(self) -> list[Path]:
+        """Ways to the text files that give the rows, which last until the next poll."""
+        return [file.held.path for file in self._growing if file.held]
+
+    def copy_new_text(self) -> None:
+        """Keeps what those have gained for the next poll, by when they may be overwritten."""
+        for file in self._growing:
+            file.copy_new_text()
 
     def poll(self, search: bool = True) -> list[Rows]:
         """The rows that have become complete since the last call.

@@ -18,10 +18,10 @@ from adapters import (
     no_clean_stop,
     stop_from_setting,
 )
-from adapters.fields.watch import FieldWatch
 from steer.running import result
 from steer.running.case import commands
 from steer.running.ending import Ending
+from steer.running.notices import Notices
 from steer.running.pace import Pace
 from steer.running.request import CaseTiming, RunRequest, StopMethod
 from steer.stopping.decision import Decision, Reason
@@ -54,6 +54,7 @@ class Follower:
         self._warned: dict[str, str] = {}  # each topic's message
         self._any_rows = False
         self._pace = Pace(time.monotonic())
+        self._notices = Notices(launch.folder)
         self._stop_was_allowed = False  # in the last turn
         self.result = result.unrecorded("running", "")  # as in steer-result.json
 
@@ -75,21 +76,30 @@ class Follower:
     def _continue_fields(self, resumed: Run | None) -> None:
         """Between a resumed run's last frame and its next, the means lie between those two."""
         last = resumed.rows.numbers()[-1:] if resumed else None
-        if last and isinstance(self._watch, FieldWatch):
+        if last:
             means = {
                 field: float(last.values[name][0]) for name, field in self._spec.fields.items()
             }
             self._watch.continue_from(float(last.times[0]), means)
 
-    @property
-    def _reached(self) -> float | None:
-        """How far the solver has come, if its rows wait for a frame."""
-        return self._watch.reached if isinstance(self._watch, FieldWatch) else None
+    def _pause(self) -> tuple[float, list[int]]:
+        """The longest wait before the next turn, and the descriptors that end it when readable."""
+        seconds = self._pace.until_next_notice(time.monotonic())
+        return (
+            (min(seconds, POLL_SECONDS), [])
+            if seconds
+            else (POLL_SECONDS, self._notices.descriptors)
+        )
 
     def _turn(self, runner: Runner) -> bool:
         """Takes any look that is due. True if the solver may be stopped, by its newest rows."""
         now, watch = time.monotonic(), self._watch
-        search = self._pace.search_is_due(now, watch.files_found, watch.awaits_files)
+        has_notice, has_new_file = self._notices.take()
+        if has_notice:
+            watch.copy_new_text()
+            self._pace.note_notice(now, has_new_file)
+        search = self._pace.take_noticed_search(now, watch.files_found)
+        search = search or self._pace.search_is_due(now, watch.files_found, watch.awaits_files)
         is_due = search or self._pace.read_is_due(now, watch.files_followed)
         got_rows = is_due and self._look(runner, search)
         was_allowed, self._stop_was_allowed = self._stop_was_allowed, runner.listen()
@@ -109,17 +119,20 @@ class Follower:
         except AdapterError as error:
             self._warn(f"{error}. The solver runs on", str(error))
             found = []
+        if search:
+            self._notices.follow(self._watch.growing_files, self._watch.awaited_patterns)
         self._pace.note_look(time.monotonic(), search, sum(len(rows.times) for rows in found))
         for rows in found:
             self._add(runner, rows)
-            self._pace.note_progress(float(rows.times[-1]), runner.next_checkpoint())
+            self._pace.note_progress(
+                float(rows.times[-1]), runner.next_checkpoint(), runner.record.end
+            )
         return bool(found)
 
     def _add(self, runner: Runner, rows: Rows) -> None:
         if not self._any_rows:  # by now the command has written any files that it writes
             runner.keep(self._watch.others)
-            if isinstance(self._watch, FieldWatch):
-                self._watch.deliver_to(runner.add_frame)
+            self._watch.deliver_to(runner.add_frame)
             self._steady = self._adapter.steady(self._launch)
             runner.note_timing(self._timing(runner.record.end))
         self._any_rows = True
@@ -140,7 +153,7 @@ class Follower:
             try:
                 ask()
                 runner.asked(clock)
-                self._pace.start_anew(time.monotonic())
+                self._pace.note_stop(time.monotonic())
                 return
             except AdapterError as error:
                 runner.go_on(Decision(Reason.COULD_NOT_ASK, {"error": error}))
@@ -174,13 +187,14 @@ class Follower:
 
     def _finish(self, runner: Runner, ending: Callable[[], Ending]) -> Run | None:
         """Takes the last rows, and then seals the run as `ending` says."""
+        self._notices.close()
         try:
             for rows in self._watch.finish():
                 self._add(runner, rows)
             if not self._any_rows:
                 log.warning("no rows arrived: %s", self._watch.why_no_rows())
             else:
-                if isinstance(self._watch, FieldWatch) and self._watch.why_no_fields():
+                if self._watch.why_no_fields():
                     self._warn(self._watch.why_no_fields())
                 said = self._warned.values()
                 sources.say_left_out(one for one in self._watch.left_out() if str(one) not in said)

@@ -150,14 +150,19 @@ class Wrapper(Follower):
         )
 
     def _running(self, process: SolverProcess, runner: Runner | None) -> bool:
-        if not process.running(POLL_SECONDS):
+        seconds, wakers = self._pause() if runner else (POLL_SECONDS, [])
+        if not process.running(seconds, wakers):
             # What the command left behind is not idle if it has written rows since the last look.
             return bool(runner and not process.left_nothing and self._look(runner, search=True))
         if self._hooks and not self._halted:
-            reached = self._reached
+            reached = self._watch.reached
             self._halted = self._hooks.halt(runner.progress(reached) if runner else None)
             timed_out = self._halted and self._halted.error
-            if timed_out and runner and (self._look(runner, True) or self._reached != reached):
+            if (
+                timed_out
+                and runner
+                and (self._look(runner, True) or self._watch.reached != reached)
+            ):
                 self._halted = None  # there were rows since the last look
             if self._halted:
                 process.end_all()

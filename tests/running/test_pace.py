@@ -11,16 +11,20 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+import h5py
+import numpy as np
 import psutil
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from adapters import Watch
 from steer.running.ending import Ending
 from steer.running.follower import POLL_SECONDS
 from steer.running.hooks import CampaignHooks
 from steer.running.pace import Pace
 from steer.running.process.reaper_client import Reaper
+from steer.running.process.solver import SolverProcess
 from steer.running.registry import LocalRegistry
 from steer.running.request import RunRequest
 from steer.running.wrapper import Wrapper
@@ -28,6 +32,7 @@ from steer.study import spec_file
 from steer.study.store import Store
 from tests.running.lab import put
 from tests.support import ROOT, STEER, TOY_STUDY, edit, eventually, shell, stored
+from tests.vtk_solver import Plate
 
 
 def looks(row_times, seconds, awaits_files=False, checkpoints=()):
@@ -45,7 +50,7 @@ def looks(row_times, seconds, awaits_files=False, checkpoints=()):
             if len(later) < len(unread):
                 row = len(row_times) - len(later) - 1
                 pace.note_progress(
-                    row, min((at for at in checkpoints if at > row), default=math.inf)
+                    row, min((at for at in checkpoints if at > row), default=math.inf), math.inf
                 )
             found.append((now, search))
             unread = later
@@ -104,6 +109,48 @@ def test_new_program_is_looked_at_without_delay():
     assert pace.search_is_due(601, 1, awaits_files=False)
 
 
+def heeded(pace, writes):
+    """When the notices of writes at these times are heeded."""
+    times = [-math.inf]
+    for write in writes:
+        if write > times[-1]:
+            times.append(write + pace.until_next_notice(write))
+            pace.note_notice(times[-1], has_new_file=False)
+    return times[1:]
+
+
+def test_each_line_of_a_slow_solvers_steps_is_heeded_at_once():
+    writes = [step * 5 + line / 1000 for step in range(10) for line in range(30)]
+
+    assert heeded(Pace(0.0), writes) == writes
+
+
+@pytest.mark.parametrize("ending", ["time.end", "stop"])
+def test_busy_writer_is_heeded_twenty_times_a_second_but_closely_at_its_end(ending):
+    pace = Pace(0.0)
+    for now in (1, 2):
+        pace.note_look(now, searched=True, rows=500)
+        pace.note_progress(now, math.inf, end=100 if ending == "time.end" else 1e9)
+    writes = [write / 500 for write in range(1000, 50_000)]
+
+    early = heeded(pace, [write for write in writes if write < 90])
+    if ending == "stop":
+        pace.note_stop(99)
+    late = heeded(pace, [write for write in writes if write >= 99])
+
+    assert len(early) == pytest.approx(20 * 88, rel=0.05)
+    assert late == writes[-500:]
+
+
+def test_stream_of_new_files_has_a_thousand_files_searched_a_second():
+    pace, searches = Pace(0.0), 0
+    for turn in range(2000):
+        pace.note_notice(turn * POLL_SECONDS, has_new_file=True)
+        searches += pace.take_noticed_search(turn * POLL_SECONDS, files=500)
+
+    assert searches * 500 / 100 == pytest.approx(1000, rel=0.05)
+
+
 def test_time_out_is_judged_on_the_newest_rows(tmp_path, work, monkeypatch):
     study, out = stored(tmp_path / "study", TOY_STUDY, []), work / "out.csv"
     spec, lines = spec_file.load(study), ["time,T\n0,1\n1,1\n", "2,1\n", "3,1\n"]
@@ -127,15 +174,19 @@ def test_time_out_is_judged_on_the_newest_rows(tmp_path, work, monkeypatch):
     assert run.record.status == "failed" and "gave no new row" in run.record.reason
 
 
-def wrapped(tmp_path, line):
-    study = stored(tmp_path / "study", TOY_STUDY, [])
+def wrapped(tmp_path, line, text=TOY_STUDY):
+    study = stored(tmp_path / "study", text, [])
     request = RunRequest({"power": 75, "rate": 0.4}, command=("bash", "-c", line))
     with contextlib.closing(Reaper(detached=True)) as reaper:
         return Wrapper(study, spec_file.load(study), request).run(reaper)[0]
 
 
-def when_steer_has_rows(tmp_path, monkeypatch):
-    """A command that writes two rows and waits for steer to read them. No later look is due."""
+def wait_for(path):
+    return f"for try in {{1..1500}}; do test -e {path} && break; sleep 0.02; done"
+
+
+def when_steer_has_rows(tmp_path, monkeypatch, write="printf 'time,T\\n0,1\\n1,1\\n' > out.csv"):
+    """A command that writes some rows and waits for steer to read them. No later look is due."""
     note_progress = Pace.note_progress
 
     def look_no_more(*arguments):
@@ -143,11 +194,12 @@ def when_steer_has_rows(tmp_path, monkeypatch):
         monkeypatch.setattr(Pace, "_shortest", lambda *_: math.inf)
         monkeypatch.setattr(Pace, "start_anew", lambda *_: None)
         monkeypatch.setattr(Pace, "search_is_due", lambda *_: False)
+        monkeypatch.setattr(SolverProcess, "a_solver_has_ended", lambda *_: False)
         (tmp_path / "seen").touch()
+        (tmp_path / f"seen-{arguments[1]:g}").touch()
 
     monkeypatch.setattr(Pace, "note_progress", look_no_more)
-    wait = f"until test -e {tmp_path}/seen; do sleep 0.02; done"
-    return f"printf 'time,T\\n0,1\\n1,1\\n' > out.csv; {wait}"
+    return f"{write}; {wait_for(tmp_path / 'seen')}"
 
 
 @pytest.mark.parametrize("tidy", ["mkdir results; mv out.csv results/", "rm out.csv"])
@@ -158,6 +210,52 @@ def test_script_that_tidies_up_at_once_costs_no_row(tmp_path, work, monkeypatch,
     run = wrapped(tmp_path, f"{begin}; seq -f %.0f,1 2 40 >> out.csv; {tidy}")
 
     assert run.rows.times.tolist() == list(range(41))
+
+
+def test_second_solver_that_overwrites_the_file_between_two_looks_costs_no_row(
+    tmp_path, work, monkeypatch
+):
+    monkeypatch.chdir(work)
+    begin, copy_new_text = when_steer_has_rows(tmp_path, monkeypatch), Watch.copy_new_text
+
+    def copy_and_tell(watch):
+        has_all = (work / "out.csv").exists() and "40,1" in (work / "out.csv").read_text()
+        copy_new_text(watch)
+        if has_all:
+            (tmp_path / "copied").touch()
+
+    monkeypatch.setattr(Watch, "copy_new_text", copy_and_tell)
+    first = f"seq -f %.0f,1 2 40 >> out.csv; {wait_for(tmp_path / 'copied')}"
+
+    run = wrapped(tmp_path, f"{begin}; {first}; (echo time,T; seq -f %.0f,1 41 50) > out.csv")
+
+    assert run.rows.times.tolist() == list(range(51))
+
+
+@pytest.mark.parametrize("kind", ["hdf5", "vtk"])
+def test_frame_is_read_when_it_is_written_and_not_at_the_next_look(
+    tmp_path, work, monkeypatch, kind
+):
+    monkeypatch.chdir(work)
+    plate, names = Plate(side=2), []
+    for number in (1, 2, 3):
+        names.append(f"frame-{number}.h5" if kind == "hdf5" else f"{number}/plate.vtu")
+        path = tmp_path / names[-1]
+        path.parent.mkdir(exist_ok=True)
+        if kind == "vtk":
+            plate.write(path, {"T": np.ones(4)}, stated_time=number)
+        else:
+            with h5py.File(path, "w") as file:
+                file["time"], file["T"] = [number], [1.0]
+    copy = f"mkdir -p out; (cd {tmp_path}; cp --parents {{}} {work}/out)".format
+    begin = when_steer_has_rows(tmp_path, monkeypatch, copy(names[0]))
+    rest = f"{copy(names[1])}; {copy(names[2])}; {wait_for(tmp_path / 'seen-3')}"
+    text = TOY_STUDY.replace("out.csv", "out/*.h5" if kind == "hdf5" else "out/*/plate.vtu")
+    text = text.replace("T: {", "T: {field: T, ") if kind == "vtk" else text
+
+    run = wrapped(tmp_path, f"{begin}; {rest}; rm -r out", text)
+
+    assert run.rows.times.tolist() == [1, 2, 3]
 
 
 def test_writer_that_a_command_left_behind_is_not_idle_between_looks(tmp_path, work, monkeypatch):

@@ -7,7 +7,7 @@ import contextlib
 import json
 import os
 import select
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 READ_BYTES = 1 << 16  # all that a pipe holds
@@ -49,10 +49,13 @@ class JsonLines:
         with contextlib.suppress(BrokenPipeError):
             write_all(self.outgoing, b"".join(self._encode(one) + b"\n" for one in messages))
 
-    def ready(self, seconds: float) -> bool:
-        """Wait at most this long for something to receive, and say whether there is."""
-        readable, _, _ = select.select([self.incoming], [], [], seconds)
-        return bool(readable)
+    def ready(self, seconds: float, wakers: Sequence[int] = ()) -> bool:
+        """Wait at most this long for something to receive, and say whether there is.
+
+        The wait also ends when one of the descriptors `wakers` is readable.
+        """
+        readable, _, _ = select.select([self.incoming, *wakers], [], [], seconds)
+        return self.incoming in readable
 
     def receive(self) -> list[Any] | None:
         """Read once, and give the messages that are now whole. None: the other end has closed."""

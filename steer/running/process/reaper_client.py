@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -47,9 +48,9 @@ class Reaper:
     def send(self, request: ReaperRequest, spawn: SpawnRequest | None = None) -> None:
         self._pipes.send((request, spawn))
 
-    def receive(self, seconds: float) -> list[tuple[ReaperEvent, Any]]:
+    def receive(self, seconds: float, wakers: Sequence[int] = ()) -> list[tuple[ReaperEvent, Any]]:
         """Wait at most this long for events, and give each with the value that comes with it."""
-        if not self._pipes.ready(seconds):
+        if not self._pipes.ready(seconds, wakers):
             return []
         events = self._pipes.receive()
         if events is None:

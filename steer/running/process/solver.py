@@ -75,12 +75,13 @@ class SolverProcess:
         """Note that the command has just written something, and so is not idle."""
         self._last_active = time.monotonic()
 
-    def running(self, wait: float) -> bool:
+    def running(self, wait: float, wakers: Sequence[int] = ()) -> bool:
         """Say whether the command, or something that it left behind, is still at work.
 
         This waits at most `wait` seconds for news, and passes on the signals that steer has had.
+        It waits no longer once one of the descriptors `wakers` is readable.
         """
-        self._receive(0 if self._all_ended else wait)
+        self._receive(0 if self._all_ended else wait, wakers)
         self._pass_on_signals()
         if self._all_ended:
             return False
@@ -139,8 +140,8 @@ class SolverProcess:
             targets = [process for process in targets if not _in_our_group(process)]
         tree.send(targets, number)
 
-    def _receive(self, seconds: float) -> None:
-        for event, value in self._reaper.receive(seconds):
+    def _receive(self, seconds: float, wakers: Sequence[int] = ()) -> None:
+        for event, value in self._reaper.receive(seconds, wakers):
             match event:
                 case ReaperEvent.STARTED:
                     self._pid = value

@@ -1,6 +1,7 @@
 """Follows a solver that is already running, from the rows that it has written to its end."""
 
 import logging
+import select
 import signal
 import time
 from collections.abc import Sequence
@@ -13,7 +14,7 @@ from steer.errors import SteerError
 from steer.running import messages, result
 from steer.running.case import fingerprinting
 from steer.running.ending import BY_A_SHELL, Ending
-from steer.running.follower import POLL_SECONDS, Follower, overriding_stop
+from steer.running.follower import Follower, overriding_stop
 from steer.running.request import CaseTiming, RunRequest
 from steer.running.runner import Runner
 from steer.running.stopper import announce
@@ -202,7 +203,8 @@ class Watcher(Follower):
             elif may_stop and activity.is_known_to_run and not self._signals:
                 self._ask(runner, self._request_stop)
             view.update()
-            time.sleep(POLL_SECONDS)
+            seconds, wakers = self._pause()
+            select.select(wakers, [], [], seconds)
         return False
 
     def _look(self, runner: Runner, search: bool) -> bool:

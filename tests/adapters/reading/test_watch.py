@@ -271,6 +271,47 @@ def test_rows_that_a_solver_flushes_only_at_its_end_are_read_too(tmp_path, remov
     assert pairs(watch.poll() + watch.finish()) == [(0, 1), (1, 1)]
 
 
+@pytest.mark.parametrize("rows", [2, 20_000])
+@pytest.mark.parametrize("then", ["emptied", "overwritten", "emptied and deleted", "left"])
+def test_copied_text_is_read_once_whatever_becomes_of_its_file(tmp_path, rows, then):
+    watch, path = Watch(tmp_path, ["*.csv"], ["a"], None), tmp_path / "a.csv"
+    append(path, OLD)
+    stream, times = watch.poll(), list(range(2 + rows))
+    for piece in ("2,", "".join(["1\n", *(f"{time},1\n" for time in times[3:])])):
+        append(path, piece)
+        watch.copy_new_text()
+    if then != "left":
+        later = list(range(2 + rows, 3 * rows)) if then == "overwritten" else []
+        path.write_text("".join(["time,a\n", *(f"{time},1\n" for time in later)]))
+        times += later
+        watch.copy_new_text()
+    if then == "emptied and deleted":
+        path.unlink()
+    assert pairs(stream + watch.poll(search=False) + watch.finish()) == [(t, 1) for t in times]
+
+
+def test_rerun_that_differs_only_in_the_copied_text_replaces_it(tmp_path):
+    watch, path = Watch(tmp_path, ["*.csv"], ["a"], None), tmp_path / "a.csv"
+    append(path, OLD)
+    stream = watch.poll()
+    append(path, "2,5\n")
+    watch.copy_new_text()
+    path.write_text(OLD + "2,66\n3,7\n")
+    assert pairs(stream + watch.finish())[-2:] == [(2, 66), (3, 7)]
+
+
+def test_step_that_a_log_ends_with_is_read_when_the_log_is_emptied(tmp_path):
+    watch, path = Watch(tmp_path, ["log"], ["ExecutionTime"], None), tmp_path / "log"
+    solve = "GAMG:  Solving for p, Initial residual = 1, Final residual = 0.1, No Iterations 2"
+    step = f"Time = {{0}}\n\n{solve}\nExecutionTime = {{0}} s  ClockTime = 0 s\n\n".format
+    append(path, "Starting time loop\n\n" + step(1) + step(2))
+    stream = watch.poll()
+    append(path, step(3))
+    watch.copy_new_text()
+    path.write_text("")
+    assert pairs(stream + watch.finish(), "ExecutionTime") == [(1, 1), (2, 2), (3, 3)]
+
+
 def test_moved_file_is_followed_until_another_takes_its_name(tmp_path):
     watch, path = Watch(tmp_path, ["*.csv"], ["a"], None), tmp_path / "a.csv"
     append(path, OLD)
