@@ -1,8 +1,7 @@
-"""Tables as people and spreadsheets save them: delimiters, quotes and decimal marks."""
+"""Tables as people and spreadsheets save them: delimiters, quotes, decimal marks and totals."""
 
 import csv
 import re
-from collections.abc import Sequence
 
 from adapters.cells import number
 from adapters.formats import BadLine
@@ -10,8 +9,12 @@ from adapters.formats import BadLine
 BLANKS = " "
 DELIMITERS = ("\t", ";", ",", "|", BLANKS)  # a comma may also be a decimal mark, so it comes late
 
+# The words that label a row which sums up the others, as parts of patterns.
+SUM_WORDS = r"(?:grand )?(?:totals?|sum)"
+MEAN_WORDS = r"(?:means?|averages?|avg)"
+STATISTIC_WORDS = r"(?:median|std?\.? ?dev.*|std\.?|standard ?dev.*)"
+
 _WORD = re.compile(r'"([^"]*)"|(\S+(?: [(\[][^()\[\]]*[)\]](?!\S))?)')  # `T (K)` is one name
-_UNIT = re.compile(r"[(\[].*[)\]]|-*")
 _PLAIN = re.compile(r"-?[0-9]++(?:\.[0-9]*+)?(?:[eE][-+]?[0-9]++)?")  # the usual, for speed
 _FIRST_OF_NUMERAL = re.compile(r"[-+\u2212]?[.,]?\d")
 _COMMA = re.compile(r"[-+\u2212]?\d*,\d+(?:[eEdD][-+]?\d+)?")
@@ -55,11 +58,6 @@ def is_numeral(cell: str) -> bool:
     if _COMMA.fullmatch(cell) or _GROUPED.fullmatch(cell):
         return True
     return number(cell) is not None and any(map(str.isdigit, cell))
-
-
-def are_units(cells: Sequence[str]) -> bool:
-    """Whether the row holds only bracketed units, or rules off the header."""
-    return all(_UNIT.fullmatch(cell) for cell in cells)
 
 
 def may_be_thousands(cell: str) -> bool:

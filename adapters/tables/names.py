@@ -19,7 +19,8 @@ _PHRASE = re.compile(r"\S+(?: \S+)*")
 _END_OF_NAME = r"(?<=[)\]\d]) (?=[A-Z])"  # after its unit or number, as in `T (K) Flux (W)`
 RULE = re.compile(r"[-=_+*~|:,;<>\s]*")  # a line that only rules text off
 _BASE_UNIT = r"[kMGcmµunpf]?(?:[msgKCNWJVAh]|Pa|Hz|mol|bar|rad|eV)\^?-?\d?"
-_UNIT = re.compile(rf"[(\[].*[)\]]|-*|%|°.*|deg\w*|sec|(?:1/)?{_BASE_UNIT}(?:[-/*.]{_BASE_UNIT})*")
+_BARE_UNIT = re.compile(rf"%|°.*|deg\w*|sec|(?:1/)?{_BASE_UNIT}(?:[-/*.]{_BASE_UNIT})*")
+_MARKED_UNIT = re.compile(r"[(\[].*[)\]]|-*")  # in brackets, or dashes for none
 TIME_UNIT = re.compile(r"[(\[].*[)\]]|[munpfµ]?s|sec|seconds|min|h|-+", re.IGNORECASE)
 _SENTENCE = re.compile(
     r"(?i:\b(?:of|the|is|are|from|for|by|with|and|vs|versus) \w|\w (?:in|on|at|to) \w{4})"
@@ -166,9 +167,14 @@ def _joined(stack: Sequence[Sequence[str]]) -> list[str]:
     return [" ".join(dict.fromkeys(filter(None, words))) for words in columns]
 
 
-def are_units(names: Sequence[str]) -> bool:
-    """Whether they are all units such as `kg/s`, or in brackets."""
-    return all(_UNIT.fullmatch(name) for name in names)
+def are_units(cells: Sequence[str], bare: bool = True) -> bool:
+    """Whether they are all units in brackets, dashes or, if `bare`, units such as `kg/s`.
+
+    In a table that people type, a bare `A` or `m` may as well be a name or a choice.
+    """
+    return all(
+        _MARKED_UNIT.fullmatch(cell) or (bare and _BARE_UNIT.fullmatch(cell)) for cell in cells
+    )
 
 
 def told_apart(names: Sequence[str]) -> tuple[str, ...]:

@@ -16,7 +16,16 @@ from adapters.cells import find_name
 from adapters.formats import BadLine
 from adapters.rows import AdapterError, Array, MissingColumn
 from adapters.tables import typed
-from adapters.tables.dialect import BLANKS, are_units, names_in, split, trimmed
+from adapters.tables.dialect import (
+    BLANKS,
+    MEAN_WORDS,
+    STATISTIC_WORDS,
+    SUM_WORDS,
+    names_in,
+    split,
+    trimmed,
+)
+from adapters.tables.names import are_units
 from adapters.tables.typed import Marks, TypedNumber
 
 log = logging.getLogger("steer")
@@ -34,9 +43,9 @@ _MARKDOWN_COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
 _EMPHASIS = re.compile(r"(\*\*|`|\$)(.+?)\1")
 _UNIT_IN_NAME = re.compile(r"(.+?) *[(\[](.*)[)\]]")
 _INDEX = re.compile(r"|unnamed: 0|index|#|id|n[or]\.?", re.IGNORECASE)
-_SUM = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
-_MEAN = re.compile(r"(mean|average|avg):?", re.IGNORECASE)
-_OTHER_SUMMARY = re.compile(r"(min|max)(imum)?|median|count|std\.? ?(dev\.?)?", re.IGNORECASE)
+_SUM = re.compile(f"{SUM_WORDS}:?", re.IGNORECASE)
+_MEAN = re.compile(f"{MEAN_WORDS}:?", re.IGNORECASE)
+_OTHER_SUMMARY = re.compile(f"(min|max)(imum)?|count|{STATISTIC_WORDS}", re.IGNORECASE)
 _SUMMARY_ROUNDING = 0.01  # how far a typed sum or mean may be from the exact one
 
 Lines = dict[int, str]  # by line number
@@ -278,7 +287,7 @@ def _header_line(lines: Lines, rows: Cells, delimiter: str) -> int | None:
     wide_enough = [
         line
         for line in above
-        if len(names_in(lines[line], delimiter)) >= width and not are_units(rows[line])
+        if len(names_in(lines[line], delimiter)) >= width and not are_units(rows[line], bare=False)
     ]
     candidates = [line for line in wide_enough if line in body] or wide_enough[-1:]
     if not candidates:
@@ -299,7 +308,7 @@ def _sheet(path: Path, lines: Lines, rows: Cells, top: int, delimiter: str) -> S
         for n, cells in rows.items()
         if n > top
         and not _COMMENT.match(lines[n])
-        and not are_units(cells)
+        and not are_units(cells, bare=False)
         and not _RULE.fullmatch(lines[n])
         and trimmed(cells) != names
     }

@@ -6,14 +6,14 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from adapters.cells import find_name, number, time_among, times_among
-from adapters.tables.dialect import BLANKS, NumberReader
+from adapters.tables.dialect import BLANKS, MEAN_WORDS, SUM_WORDS, NumberReader
 from adapters.tables.header import Header
 from adapters.tables.lines import Cells, Line
 from adapters.tables.settings import ROW, STATE_HEADER, STATE_ROWS, STATE_TIME, TableSettings
 from adapters.tables.time_axis import Caption, Refusal, Row, TimeAxis
 
 _LIKE_A_STEP = (1 / 3, 3)  # of the last step of the time
-_TOTAL = re.compile(r"(?:grand )?(?:totals?|sum|mean|average|avg)\b.*", re.IGNORECASE)
+_TOTAL = re.compile(rf"(?:{SUM_WORDS}|{MEAN_WORDS})\b.*", re.IGNORECASE)
 _ONLY_NUMBERS = re.compile(r"[-+.,;|*\deEdD\s]*")
 _REMARK = re.compile(r"\s(?:[#!%]|//|<[-=<]|\*+ *[A-Za-z]).*")  # at the end of a row
 _DIGIT = re.compile(r"\d")

@@ -14,6 +14,7 @@ import numpy as np
 
 from adapters.cells import times_among, what_it_counts
 from adapters.rows import Array
+from adapters.tables.dialect import MEAN_WORDS, SUM_WORDS
 from adapters.tables.settings import ROW, STATE_HEADER, STATE_ROWS, STATE_TIME
 
 _ROWS_TO_CHOOSE = 5  # by which one of several columns is chosen as the time
@@ -23,7 +24,7 @@ _START = 20  # a table's first times; what happens among them is no restart
 _STRAY_DEPTH = 3  # rows; a row that would replace as many must be followed by another that does
 _FEWEST_FALLS = 3  # from which a time is judged to fall too often
 _LEAP = 10  # steps; a row under a caption that is further ahead does not go on from those above
-_SUMMARY = re.compile(r"\b(?:averages?|means?|totals?|summary)\b", re.IGNORECASE)
+_SUMMARY = re.compile(rf"\b(?:{SUM_WORDS}|{MEAN_WORDS}|summary)\b", re.IGNORECASE)
 
 
 class Caption(NamedTuple):

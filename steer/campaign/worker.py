@@ -28,7 +28,6 @@ from steer.campaign.messages import (
     ToWorker,
     WorkerSetup,
 )
-from steer.campaign.queue_wait import QueueWait
 from steer.campaign.run_template import RunTemplate
 from steer.errors import SteerError
 from steer.running import log_tail
@@ -37,6 +36,7 @@ from steer.running.ending import Ending
 from steer.running.follower import POLL_SECONDS
 from steer.running.hooks import CampaignHooks
 from steer.running.process import tree
+from steer.running.process.queue_wait import QueueWait
 from steer.running.process.reaper_client import Reaper
 from steer.running.process.solver import INTERRUPTS, SolverProcess
 from steer.running.request import RunRequest
@@ -122,11 +122,10 @@ class Worker:
         self._launched = time.time()
         self._mesh_interruption = ""  # the signal that killed the reaper during solver.mesh
         self._prepared: list[Path] = []  # what the run's folder held before the solver started
-        self._queue = QueueWait()  # of the command that is running
-        self._queued_at_start = 0.0  # the seconds of that wait which came before any progress
         if self._reaper.process.poll() is not None:
             self._reaper.close()
             self._reaper = Reaper(detached=True)
+        self._queue = QueueWait(self._reaper.descendants)  # of the command that is running
         store, spec = Store(self._study), self._spec
         folder = store.folder / order.run
         with recording.logging_to(folder / "log"):
@@ -157,7 +156,7 @@ class Worker:
         if mesh:
             self._mesh(mesh, work, self._hooks(mesh, work))
             began += self._queue.seconds
-            self._queue = QueueWait()
+            self._queue = QueueWait(self._reaper.descendants)
         if spec.solver.keep is not None:
             self._prepared = list(work.rglob("*"))
         self._progress = _NO_PROGRESS
@@ -176,22 +175,13 @@ class Worker:
             run, _ = wrapper.run(self._reaper)
         if run is None and self._interruption:
             raise SteerError(self._interruption)
-        if run and self._queue.seconds:
-            run = replace(run, record=self._without_queue_wait(run.record))
-            recording.try_to_seal(Store(self._study), run)
         return run
-
-    def _without_queue_wait(self, record: Record) -> Record:
-        return replace(
-            record,
-            core_seconds=record.core_seconds - record.cores * self._queue.seconds,
-            start_up=max(record.start_up - self._queued_at_start, 0.0),
-        )
 
     def _hooks(self, command: tuple[str, ...], work: Path) -> CampaignHooks:
         order = self._order
         environment = solver_environment(order, Launch(work, command), work.with_name("hosts"))
-        return CampaignHooks(self, environment, work.with_name("log"), order.cpus, self._why_to_end)
+        log = work.with_name("log")
+        return CampaignHooks(self, environment, log, order.cpus, self._why_to_end, self._queue)
 
     @property
     def _recorded_allocation(self) -> Allocation:
@@ -229,13 +219,7 @@ class Worker:
             self._manager.send(RunProgress(share))
         progress = _progress(share)
         if progress != self._progress:
-            self._queue.note_progress()
-            self._last_progress = time.monotonic()
-        else:
-            self._queue.look_if_due()
-        if self._progress == _NO_PROGRESS:
-            self._queued_at_start = self._queue.seconds
-        self._progress = progress
+            self._progress, self._last_progress = progress, now
         timeout = self._spec.solver.timeout
         if timeout and self._has_stalled_for(timeout):
             error = f"gave no new row for {timeout:g} s (solver.timeout), and was ended"

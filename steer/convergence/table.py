@@ -8,6 +8,7 @@ import numpy as np
 
 import adapters
 from adapters import Sheet
+from adapters.tables.dialect import MEAN_WORDS, STATISTIC_WORDS, SUM_WORDS
 from steer.convergence import advice, columns, steps
 from steer.convergence.methods import several_steps
 from steer.convergence.methods.one_step import ROUND_OFF
@@ -21,7 +22,7 @@ MOST_GRIDS = 200
 MOST_COLUMNS = 200
 LARGEST = 1e100  # squares and ratios of larger numbers overflow
 _SUM_ROUNDING, _MEAN_ROUNDING = 1e-3, 0.02
-_SUMMARY = re.compile(r"(?i)(totals?|sum|mean|average|avg|median|st(an)?d(ard|\.)?( ?dev.*)?):?")
+_SUMMARY = re.compile(f"(?i)({SUM_WORDS}|{MEAN_WORDS}|{STATISTIC_WORDS}):?")
 _REFERENCE = re.compile(r"(?i)extrap|richardson|limit|exact|analyt|exp(\b|er)|ref(\b|er)|benchmark")
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from steer.running.ending import Ending
+from steer.running.process.queue_wait import QueueWait
 from steer.running.process.reaper import SpawnRequest
 
 if TYPE_CHECKING:
@@ -23,6 +24,7 @@ class CampaignHooks:
     # The wrapper calls this often, with the share of the run that is done, or with None once the
     # solver has been asked to stop. If it gives an ending, the solver is ended for that reason.
     halt: Callable[[float | None], Ending | None]
+    queue_wait: QueueWait  # the wrapper keeps it up to date, and it does not count as a stall
 
     def spawn_request(self, command: Sequence[str], folder: Path) -> SpawnRequest:
         """Make the request that starts this command with the run's environment, log and cpus."""

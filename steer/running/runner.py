@@ -67,6 +67,7 @@ class Runner:
         self._decider: Decider | None = None  # nor has one that cannot be stopped
         self._prior: PriorForecasts | None = None  # where no model of the study forecasts it
         self._start_up: float | None = None  # seconds, until the first row
+        self._queue_wait = 0.0  # seconds since `began` that the solver has spent in Slurm's queue
         self._told = 0  # of the shares in _TOLD_AT
         self._timing = request.timing
         self._stages: tuple[Stages, ...] = ()
@@ -157,6 +158,10 @@ class Runner:
             repeats,
         )
 
+    def note_queue_wait(self, seconds: float) -> None:
+        """The whole wait so far, in which the run had no cores."""
+        self._queue_wait = seconds
+
     def add_frame(self, frame: Frame) -> None:
         """Takes fields on a mesh, before the rows that have their means."""
         assert self._fields
@@ -174,7 +179,7 @@ class Runner:
             # The blocks of a restart's log say nothing of a whole run's.
             rows, source = fitted, replace(source, block=self.record.block)
         if self._start_up is None:
-            self._start_up = time.monotonic() - self._began
+            self._start_up = self._seconds_at_work()
         first = self._rows.add(rows)
         first_mask = mask if self._mask is None else None
         if (source.block or 1) > (self._source.block or 1) and len(rows):
@@ -390,9 +395,11 @@ class Runner:
     def _launch_time(self) -> float:
         return time.time() - (time.monotonic() - self._began)
 
+    def _seconds_at_work(self) -> float:
+        return time.monotonic() - self._began - self._queue_wait
+
     def _core_seconds(self) -> float:
-        seconds = time.monotonic() - self._began
-        return self.record.core_seconds + seconds * (self._request.cores or 1)
+        return self.record.core_seconds + self._seconds_at_work() * (self._request.cores or 1)
 
     # Once the solver has ended.
 

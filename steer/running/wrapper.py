@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import adapters
-from adapters import STDOUT, Launch
+from adapters import STDOUT, Launch, Rows
 from adapters.launch.shell import scripts_unchanged
 from steer.errors import SteerError
 from steer.running import log_tail, result
@@ -21,6 +21,7 @@ from steer.running.ending import BY_A_SHELL, Ending, obeyed
 from steer.running.follower import POLL_SECONDS, Follower, overriding_stop
 from steer.running.hooks import CampaignHooks
 from steer.running.process.output import Output
+from steer.running.process.queue_wait import QueueWait
 from steer.running.process.reaper import SpawnRequest
 from steer.running.process.reaper_client import Reaper
 from steer.running.process.solver import SolverProcess
@@ -74,6 +75,7 @@ class Wrapper(Follower):
     def run(self, reaper: Reaper) -> tuple[Run | None, int]:
         """The run, unless steer could not record it, and the code to exit with."""
         stop, hooks = self._stop, self._hooks
+        self._queue_wait = hooks.queue_wait if hooks else QueueWait(reaper.descendants)
         self._watch = sources.watch(self._spec, self._adapter, self._launch, self._patterns)
         self._continue_fields(self._request.resume)
         listening = STDOUT in self._patterns or self._steady  # it may say that it has converged
@@ -183,6 +185,8 @@ class Wrapper(Follower):
             may_stop = self._turn(runner) and not (process.interruption or self._halted)
             if may_stop and stopper.has_solver():
                 self._ask(runner, stopper.ask)
+            self._queue_wait.look_if_due()
+            runner.note_queue_wait(self._queue_wait.seconds)
 
     def _look(self, runner: Runner, search: bool, at_processes: bool = True) -> bool:
         stopper = self._stopper
@@ -193,12 +197,17 @@ class Wrapper(Follower):
         if got_rows:
             self._process.note_output()
             stopper.note_rows()
-        if not self._any_rows:
-            self._explain_silence(time.monotonic() - self._began)
+        if not (self._any_rows or self._queue_wait.goes_on):
+            self._explain_silence(time.monotonic() - self._began - self._queue_wait.seconds)
         if stopper.asked_at is not None:
             stopper.follow_up()
             self._explain_slow_stop(stopper.asked_at)
         return got_rows
+
+    def _add(self, runner: Runner, rows: Rows) -> None:
+        self._queue_wait.note_progress()
+        runner.note_queue_wait(self._queue_wait.seconds)
+        super()._add(runner, rows)
 
     def _ending(self, runner: Runner, process: SolverProcess, output: Output | None) -> Ending:
         hooks, code, share = self._hooks, process.exit_code or 0, runner.progress()

@@ -23,6 +23,7 @@ from steer.running.ending import Ending
 from steer.running.follower import POLL_SECONDS
 from steer.running.hooks import CampaignHooks
 from steer.running.pace import Pace
+from steer.running.process.queue_wait import QueueWait
 from steer.running.process.reaper_client import Reaper
 from steer.running.process.solver import SolverProcess
 from steer.running.registry import LocalRegistry
@@ -163,11 +164,13 @@ def test_time_out_is_judged_on_the_newest_rows(tmp_path, work, monkeypatch):
             file.write(lines.pop(0) if lines else "")
         return Ending(error="gave no new row")
 
-    hooks = CampaignHooks(LocalRegistry(study, spec), os.environ, tmp_path / "log", (), time_out)
+    registry, log = LocalRegistry(study, spec), tmp_path / "log"
     command = "sh", "-c", "touch started; sleep 60"
     request = RunRequest({"power": 75, "rate": 0.4}, command=command)
     monkeypatch.chdir(work)
     with contextlib.closing(Reaper(detached=True)) as reaper:
+        queue_wait = QueueWait(reaper.descendants)
+        hooks = CampaignHooks(registry, os.environ, log, (), time_out, queue_wait)
         run, _ = Wrapper(study, spec, request, hooks).run(reaper)
 
     assert run.rows.times.tolist() == [0, 1, 2, 3]

@@ -22,7 +22,18 @@ from tests.campaign.support import (
     sweep,
     waiting,
 )
-from tests.support import ROOT, STEER, TOY, edit, eventually, shell, steer, toy_run
+from tests.support import (
+    ROOT,
+    STEER,
+    TOY,
+    TOY_STUDY,
+    edit,
+    eventually,
+    shell,
+    steer,
+    stored,
+    toy_run,
+)
 from tests.test_examples import coarsen_cavity, commands_in
 
 
@@ -201,6 +212,29 @@ def test_wait_in_sruns_queue_is_no_core_time_or_time_out_but_a_stall_after_it_is
     for run in (quick, stalled):
         assert run.start_up <= run.core_seconds < run.ended - run.launched - 2
     assert meshed.prepared < meshed.launched - quick.launched - 1
+
+
+@pytest.mark.parametrize("job", ["its own", "salloc's"])
+def test_wait_in_sruns_queue_is_no_core_time_of_a_plain_run(tmp_path, work, slurm, job):
+    study = stored(tmp_path / "study", TOY_STUDY, [])
+    srun = "srun --exact -n1 --mem=1000" if job == "salloc's" else "srun -N2 --exclusive"
+    blocker = f"{srun} sh -c 'touch held; until test -e go; do sleep .1; done'"
+    solver = f"srun -n1 --mem=1000 env TOY_LAST=50 {SOLVER}".split()
+    run = shlex.join(map(str, [*STEER, *toy_run(study, command=solver)]))
+    script = "bash", "-c", f"cd {work}; {blocker} & until test -e held; do sleep .1; done; {run}"
+    job_words = ["salloc", "--quiet", "-N1", "-n4", "--mem=1000"] if job == "salloc's" else []
+    process = start(*slurm, *job_words, *script)
+
+    eventually(lambda: any(time.time() > run.launched + 5 for run in Store(study).records()))
+    (work / "go").touch()
+    eventually(lambda: Store(study).records()[0].simulated_until)
+    time.sleep(1)
+    (work / "END").touch()
+
+    output_of(process)
+    (record,) = Store(study).records()
+    assert record.status == "completed" and record.start_up > 0
+    assert record.start_up + 1 < record.core_seconds < record.ended - record.launched - 2
 
 
 SOLVER = shlex.join([*TOY, "75", "0.4"])

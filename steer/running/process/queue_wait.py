@@ -1,7 +1,6 @@
 """How long a run's own srun has waited in Slurm's queue. That is no core time, and no stall."""
 
 import math
-import os
 import time
 
 import psutil
@@ -11,24 +10,29 @@ from steer.running.process import job_steps, tree
 
 # A look asks Slurm's controller, so the looks get rarer for as long as the run shows no progress.
 _SHORTEST_PAUSE_SECONDS = 1.0
-_LONGEST_PAUSE_SECONDS = 10.0
+_LONGEST_WHILE_QUEUED, _USUAL_LONGEST = 60.0, 10.0  # seconds
 _SHARE_WHILE_QUEUED, _USUAL_SHARE = 0.1, 0.5  # of the time without progress
 
 
 class QueueWait:
-    """This follows each srun below this process until its step has started.
+    """This follows each srun among a command's processes until its step has started.
 
     A wait counts from the look that first sees it. Times are those of `time.monotonic`.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, processes: tree.Descendants) -> None:
         self.seconds = 0.0  # for which the run has had an srun in the queue, and none at work
         self.until = -math.inf  # the last time that any was in the queue
-        self._processes = tree.Descendants(os.getpid())
+        self._processes = processes
         self._queued: list[psutil.Process] = []  # at the last look
         self._started: set[psutil.Process] = set()
         self._was_idle = False  # at the last look, every srun was in the queue
         self._last_look = self._last_progress = time.monotonic()
+
+    @property
+    def goes_on(self) -> bool:
+        """Whether an srun was in the queue at the last look."""
+        return bool(self._queued)
 
     def note_progress(self) -> None:
         """The solver is at work, so any wait has ended."""
@@ -41,7 +45,8 @@ class QueueWait:
     def look_if_due(self) -> None:
         now = time.monotonic()
         share = _SHARE_WHILE_QUEUED if self._queued else _USUAL_SHARE
-        pause = min(share * (now - self._last_progress), _LONGEST_PAUSE_SECONDS)
+        longest = _LONGEST_WHILE_QUEUED if self._queued else _USUAL_LONGEST
+        pause = min(share * (now - self._last_progress), longest)
         if now - self._last_look >= max(pause, _SHORTEST_PAUSE_SECONDS):
             self.look()
 
