@@ -41,7 +41,7 @@ class Script:
 
 SCRIPTS = {
     "lammps": Script(f"{LAMMPS}; : > log.lammps", "column: Temp", "", 40_000, 100),
-    "foam-log": Script(f"{FOAM} > log; : > log", "column: Courant_max", "watch: log", 60, 0.05),
+    "foam-log": Script(f"{FOAM} > log; : > log", "column: T_residual", "watch: log", 60, 0.05),
     "foam-fields": Script(f"{FOAM} > log; rm -r [1-9]*", "field: T", "", 60, 3),
     "hdf5": Script(
         f"{STEER} solve convection --frames frames; rm -r frames",
