@@ -8,6 +8,7 @@ import ctypes
 import glob
 import os
 import struct
+import threading
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -70,7 +71,8 @@ class Notices:
     def take(self) -> tuple[bool, bool]:
         """Whether anything has happened since the last call, and whether there may be a new file.
 
-        A file is new when it is made, moved to its name, or closed after writing.
+        A file is new once it has been closed after writing, or moved to its name. One that has only
+        been made is not, as it would be read half written.
         """
         events, has_new_file = dict.fromkeys(self._events()), False
         for watch, mask, name in events:
@@ -80,13 +82,14 @@ class Notices:
             elif folder:
                 for parts in list(folder.patterns):
                     if fnmatchcase(name, parts[0]):
-                        has_new_file |= len(parts) == 1
+                        has_new_file |= len(parts) == 1 and not mask & _IN_CREATE
                         has_new_file |= self._enter(folder.path / name, _below(parts))
         return bool(events), has_new_file
 
     def close(self) -> None:
-        while self.descriptors:
-            os.close(self.descriptors.pop())
+        """The kernel takes some 20 ms over it, for which a campaign's next run need not wait."""
+        if self.descriptors:
+            threading.Thread(target=os.close, args=[self.descriptors.pop()]).start()
 
     def _events(self) -> Iterator[tuple[int, int, str]]:
         data, start = b"", 0

@@ -51,8 +51,8 @@ def test_file_is_new_when_it_is_closed_or_moved_to_its_name(
         notices.follow([], (pattern.format(tmp_path),))
     path.parent.mkdir(parents=True)
     notices.follow([], (pattern.format(tmp_path),))
+    assert has_new_file(notices) == folders_come_later  # they might have had files at once
     with path.open("w") as file:
-        assert has_new_file(notices)
         print("a frame", file=file, flush=True)
         assert not has_new_file(notices)
     assert has_new_file(notices)
