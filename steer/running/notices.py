@@ -3,10 +3,10 @@
 Waiting for them costs the file system nothing. They tell only of what is written from this host.
 """
 
-import contextlib
 import ctypes
 import glob
 import os
+import select
 import struct
 import threading
 from collections import deque
@@ -74,8 +74,10 @@ class Notices:
         A file is new once it has been closed after writing, or moved to its name. One that has only
         been made is not, as it would be read half written.
         """
-        events, has_new_file = dict.fromkeys(self._events()), False
-        for watch, mask, name in events:
+        if not select.select(self.descriptors, [], [], 0)[0]:
+            return False, False
+        data, has_new_file = os.read(self.descriptors[0], _READ_BYTES), False
+        for watch, mask, name in _events(data) if self._folders else ():
             folder = self._folders.get(watch)
             if mask & _IN_IGNORED:  # it has been deleted
                 self._folders.pop(watch, None)
@@ -84,22 +86,12 @@ class Notices:
                     if fnmatchcase(name, parts[0]):
                         has_new_file |= len(parts) == 1 and not mask & _IN_CREATE
                         has_new_file |= self._enter(folder.path / name, _below(parts))
-        return bool(events), has_new_file
+        return True, has_new_file
 
     def close(self) -> None:
         """The kernel takes some 20 ms over it, for which a campaign's next run need not wait."""
         if self.descriptors:
             threading.Thread(target=os.close, args=[self.descriptors.pop()]).start()
-
-    def _events(self) -> Iterator[tuple[int, int, str]]:
-        data, start = b"", 0
-        if self.descriptors:
-            with contextlib.suppress(BlockingIOError):
-                data = os.read(self.descriptors[0], _READ_BYTES)
-        while start < len(data):
-            watch, mask, _, length = _EVENT.unpack_from(data, start)
-            start += _EVENT.size + length
-            yield watch, mask, os.fsdecode(data[start - length : start].rstrip(b"\0"))
 
     def _enter(self, top: Path, pattern: Parts) -> bool:
         """Watches a folder, and those below it that the pattern leads through. False if none."""
@@ -128,6 +120,15 @@ class Notices:
     def _unwatch(self, watch: int) -> None:
         _LIBC.inotify_rm_watch(self.descriptors[0], watch)
         self._folders.pop(watch, None)
+
+
+def _events(data: bytes) -> Iterator[tuple[int, int, str]]:
+    """Each one's watch, mask and name."""
+    start = 0
+    while start < len(data):
+        watch, mask, _, length = _EVENT.unpack_from(data, start)
+        start += _EVENT.size + length
+        yield watch, mask, os.fsdecode(data[start - length : start].rstrip(b"\0"))
 
 
 def _below(parts: Parts) -> Parts:
