@@ -25,14 +25,14 @@ class ExportedFrames(FrameReader):
     ) -> None:
         super().__init__(fields)
         self._folder, self._stated_column = folder, time_column
-        self.patterns = [pattern for pattern in patterns if pattern != STDOUT]
+        self._patterns = [pattern for pattern in patterns if pattern != STDOUT]
         self._frames = replace(frames, on_mesh=True)
         self._live: Watch | None = None
         self._left_out: tuple[LeftOut, ...] = ()  # of a finished run
 
     def skip_existing(self) -> None:
         self._live = Watch(
-            self._folder, self.patterns, self.fields, self._stated_column, self._frames
+            self._folder, self._patterns, self.fields, self._stated_column, self._frames
         )
 
     def include_existing(self, started: float | None) -> None:
@@ -53,13 +53,19 @@ class ExportedFrames(FrameReader):
     def _new_rows(self, final: bool) -> list[Rows]:
         if self._live:
             return self._live.finish() if final else self._live.poll()
-        rows = read_run(self._folder, self.fields, self._stated_column, self.patterns, self._frames)
+        rows = read_run(
+            self._folder, self.fields, self._stated_column, self._patterns, self._frames
+        )
         self._left_out = rows.left_out
         return [rows]
 
     @property
     def files_found(self) -> int:
         return self._live.files_found if self._live else 0
+
+    @property
+    def awaited_patterns(self) -> Sequence[str]:
+        return self._patterns
 
     def why_no_frames(self) -> str:
         return self._live.why_no_rows() if self._live else f"{self._folder} has no export"

@@ -29,7 +29,6 @@ class FrameReader(ABC):
     """Gives the frames of one run, live or finished."""
 
     time_column = "time"  # what the frames' times are called
-    patterns: Sequence[str] = ()  # of its files, from the run's folder; a new one is read at once
 
     def __init__(self, fields: Sequence[str]) -> None:
         self.fields = tuple(fields)
@@ -53,6 +52,11 @@ class FrameReader(ABC):
     @abstractmethod
     def files_found(self) -> int:
         """About how many files each read asks after."""
+
+    @property
+    @abstractmethod
+    def awaited_patterns(self) -> Sequence[str]:
+        """Of the files that call for a read as soon as they are closed, from the run's folder."""
 
     @abstractmethod
     def why_no_frames(self) -> str:

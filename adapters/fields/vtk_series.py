@@ -1,7 +1,7 @@
 """A series of VTK files: those that a .pvd file lists, or .vtu or .vtp files with numbers."""
 
 import glob
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -25,18 +25,32 @@ class VtkSeries(FileFrames):
         self, folder: Path, fields: Sequence[str], patterns: Sequence[str], step_size: float | None
     ) -> None:
         super().__init__(folder, fields)
-        self.patterns, self._step_size = tuple(patterns), step_size
+        self._patterns, self._step_size = tuple(patterns), step_size
+        self._index_patterns = [pattern for pattern in patterns if pattern.endswith(".pvd")]
         self._listed: dict[Path, list[FrameFiles]] = {}  # by .pvd file, as it was last whole
         self._series: Path | None = None  # that has been read
         self._series_of: dict[Path, Path] = {}  # by a frame's place
         self._mesh: Mesh | None = None
         self._points: Array = np.empty(0)  # of that mesh
 
+    @property
+    def awaited_patterns(self) -> Sequence[str]:
+        """The first frame's files come before the .pvd file that lists them, if there is one."""
+        return self._patterns if self._series else self._index_patterns or self._patterns
+
+    def read(self, final: bool) -> Iterator[Frame]:
+        """A first numbered file waits for a second, as a .pvd file may be about to list it."""
+        if self._index_patterns and not (final or self._series):
+            new = list(filter(self._is_new, self.find()))
+            if len(new) == 1 and self._series_of[new[0].place] not in self._listed:
+                return iter(())
+        return super().read(final)
+
     def find(self) -> list[FrameFiles]:
         """Where there is a .pvd file, only what it lists counts."""
         paths = {
             self.folder / name
-            for pattern in self.patterns
+            for pattern in self._patterns
             for name in glob.glob(pattern, root_dir=self.folder, recursive=True)  # noqa: PTH207
         }
         indices = sorted(path for path in paths if path.suffix == ".pvd")
@@ -125,7 +139,7 @@ class VtkSeries(FileFrames):
 
     def why_no_frames(self) -> str:
         return (
-            f"no whole VTK file of this run matches {' or '.join(self.patterns)} in "
+            f"no whole VTK file of this run matches {' or '.join(self._patterns)} in "
             f"{self.folder}; name its .pvd file, or its numbered files, in solver.watch"
         )
 

@@ -113,7 +113,8 @@ class FieldWatch(Watch):
 
     @property
     def awaited_patterns(self) -> tuple[str, ...]:
-        return (*super().awaited_patterns, *(() if self._fault else self._reader.patterns))
+        of_frames = () if self._fault else self._reader.awaited_patterns
+        return (*super().awaited_patterns, *of_frames)
 
     def poll(self, search: bool = True) -> list[Rows]:
         self._add_numbers(super().poll(search))

@@ -47,17 +47,20 @@ class TimeFolders(FileFrames):
                 "must share one mesh; keep those of one region"
             )
         self._region = regions.pop()
-        self.patterns = [
-            f"{glob.escape(str(self.folder))}/{part}[0-9]*/{glob.escape(name)}{ending}"
-            for part in ("", "processor*/")
-            for name in fields
-            for ending in ("", ".gz")
-        ]
         self._times: dict[Path, list[str]] = {}  # by the folder that has them
         self._parts: dict[Path, list[Path]] = {}  # by that folder: itself, or all processors'
         self._is_collated = False
         self._readers: dict[tuple[Path, ...], CaseReader] = {}  # by their meshes' folders
         self._headers: dict[str, str] = {}
+
+    @property
+    def awaited_patterns(self) -> Sequence[str]:
+        return [
+            f"{glob.escape(str(self.folder))}/{part}[0-9]*/{glob.escape(name)}{ending}"
+            for part in ("", "processor*/")
+            for name in self.fields
+            for ending in ("", ".gz")
+        ]
 
     def find(self) -> list[FrameFiles]:
         names = _names_in(self.folder)

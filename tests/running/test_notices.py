@@ -65,7 +65,7 @@ def test_file_is_new_when_it_is_closed_or_moved_to_its_name(
 
 @pytest.mark.parametrize("name", ["0.5/fluid/T", "processor1/1e-05/fluid/T.gz"])
 def test_of_a_time_folders_files_only_the_studys_fields_are_new(tmp_path, notices, name):
-    notices.follow([], TimeFolders(tmp_path, ["fluid/T"]).patterns)
+    notices.follow([], TimeFolders(tmp_path, ["fluid/T"]).awaited_patterns)
     (tmp_path / name).parent.mkdir(parents=True)
     notices.take()
 

@@ -116,3 +116,20 @@ def test_without_vtk_the_message_says_how_to_get_it(tmp_path, monkeypatch):
     monkeypatch.setattr("importlib.util.find_spec", lambda name: None)
     with pytest.raises(AdapterError, match="pip install vtk"):
         reader(tmp_path)
+
+
+@pytest.mark.parametrize("has_index", [True, False])
+def test_first_file_of_a_live_run_waits_for_an_index_or_a_second(tmp_path, has_index):
+    series = reader(tmp_path)
+    series.skip_existing()
+    PLATE.write(tmp_path / "a_1.vtu", {"T": X}, stated_time=1)
+    assert times(series, final=False) == []
+    assert all(pattern.endswith(".pvd") for pattern in series.awaited_patterns)
+
+    if has_index:
+        write_index(tmp_path / "a.pvd", [("a_1.vtu", 0.5)])
+    else:
+        PLATE.write(tmp_path / "a_2.vtu", {"T": X}, stated_time=2)
+
+    assert times(series, final=False) == ([0.5] if has_index else [1, 2])
+    assert series.awaited_patterns == USUAL_PATTERNS
