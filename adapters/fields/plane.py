@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -91,6 +91,10 @@ class PlaneFrames(FrameReader):
     @property
     def files_found(self) -> int:
         return self._whole.files_found
+
+    @property
+    def awaited_patterns(self) -> Sequence[str]:
+        return self._whole.awaited_patterns
 
     def why_no_frames(self) -> str:
         return self._whole.why_no_frames()
