@@ -41,8 +41,8 @@ class VtkSeries(FileFrames):
     def read(self, final: bool) -> Iterator[Frame]:
         """A first numbered file waits for a second, as a .pvd file may be about to list it."""
         if self._index_patterns and not (final or self._series):
-            new = list(filter(self._is_new, self.find()))
-            if len(new) == 1 and self._series_of[new[0].place] not in self._listed:
+            found = self.find()
+            if len(found) == 1 and self._series_of[found[0].place] not in self._listed:
                 return iter(())
         return super().read(final)
 
