@@ -15,9 +15,8 @@ from numpy.typing import ArrayLike
 from adapters.fields.mesh import Frame
 from steer.errors import SteerError
 from steer.forecasting import history as histories
-from steer.forecasting import retraining, trainer
+from steer.forecasting import mesh, retraining, trainer
 from steer.forecasting.history import History
-from steer.forecasting.mesh.sampling import OnMesh, Sampling
 from steer.forecasting.model_store import ModelRef, ModelStore
 from steer.forecasting.prior import context
 from steer.forecasting.prior.context import Lenders
@@ -129,7 +128,10 @@ class Study:
             raise SteerError(f"count is {count}; ask for 2 to {MOST_SAMPLES} samples")
         forecaster = self._load(self.model()).forecaster
         if not isinstance(forecaster, WorldModel):
-            raise SteerError("only a world model draws samples; set `surrogate: world`")
+            raise SteerError(
+                "only a world model of images draws samples; set `surrogate: world`, and give "
+                "the quantities no `field`"
+            )
         return forecaster.samples(run, count)
 
     def run(
@@ -205,10 +207,9 @@ class Study:
             run = replace(run, earliest=max(run.earliest, earliest))
         rule: StopRule
         if model and frames:
-            sampling = Sampling.restore(ModelStore(self.folder).mesh_arrays(model.name))
-            run = replace(
-                run, frames=OnMesh(sampling, frames[0].mesh).sampled(frames, self.spec.fields)
-            )
+            sampling = mesh.restored(ModelStore(self.folder).mesh_arrays(model.name))
+            on_mesh = sampling.on(frames[0].mesh)
+            run = on_mesh.with_frames(run, on_mesh.sampled(frames, self.spec.fields))
         if model:
             (forecast,), rule = self._load(model).forecast([run]), CalibratedRule(experience)
         else:

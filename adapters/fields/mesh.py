@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 # One field at one time, in the precision that it was read in: cell, and for a vector its component.
 Cells = NDArray[np.floating[Any]]
 
-SLICE_PIXELS = 128  # along the longer side
+SLICE_PIXELS, FLAT_PIXELS = 128, 256  # along the longer side
 _DIGEST_LETTERS = 16
 
 
@@ -27,6 +27,15 @@ class Slice:
     def image(self, values: Cells) -> NDArray[np.float64]:
         """Of a number for each cell. It is NaN where there is no mesh."""
         return np.where(self.cells < 0, np.nan, values[self.cells].astype(float))
+
+
+@dataclass(frozen=True)
+class Flat:
+    """A mesh whose cells all lie in one plane, as an image of the whole of it."""
+
+    cells: NDArray[np.intp]  # as in a `Slice`
+    places: NDArray[np.float64]  # cell; its centre's row and column, from 0 to 1 over the image
+    axes: NDArray[np.intp]  # the mesh's axes that point right, up, and across the plane
 
 
 class Mesh:
@@ -50,6 +59,10 @@ class Mesh:
 
     def slice(self) -> Slice | None:
         """A plane to show the mesh's fields on, if it has one."""
+        return None
+
+    def flat(self) -> Flat | None:
+        """None if its cells fill a volume, or lie on a line or a curved surface."""
         return None
 
     def save(self, folder: Path) -> None:

@@ -1,6 +1,7 @@
 """Meshes and fields as VTK holds them. Importing this imports VTK."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
@@ -16,10 +17,12 @@ from vtkmodules.vtkFiltersVerdict import vtkCellSizeFilter
 from vtkmodules.vtkIOXML import vtkXMLGenericDataObjectReader, vtkXMLUnstructuredGridWriter
 
 from adapters.fields.mesh import (
+    FLAT_PIXELS,
     FORECAST_MARK,
     SLICE_PIXELS,
     Cells,
     ExportFrame,
+    Flat,
     Mesh,
     Slice,
     band_name,
@@ -32,6 +35,7 @@ _CELL_NUMBER = "cell"
 _FEWEST_PIXELS = 8  # along a slice's shorter side
 _LEAST_COVERED = 0.02  # of a slice's pixels; a plane only grazes a curved surface
 _TIE = 1e-6  # between the sides of a box
+_LEVEL = 1e-3  # of a mesh's size: cells that spread less than this along an axis are in one layer
 
 vtkObject.GlobalWarningDisplayOff()  # what is wrong with a file is told in steer's own words
 
@@ -50,22 +54,50 @@ class VtkMesh(Mesh):
             self.sizes = np.ones(len(self.sizes))
 
     def slice(self) -> Slice | None:
-        """Through the middle of the mesh, across its shortest side."""
-        low, high = np.reshape(self._grid.GetBounds(), (3, 2)).T
-        sides = high - low
+        """Through the middle of the mesh, across the way in which its cells spread least."""
+        cells = self._middle_plane(SLICE_PIXELS)
+        if cells is None:
+            return None
+        right, up, across = ("xyz"[axis] for axis in self._axes)
+        middle = self._box[:, self._axes[2]].mean()
+        return Slice(cells, f"at {across} = {middle:.4g}, with {right} to the right and {up} up")
+
+    def flat(self) -> Flat | None:
+        """A plane across x, y or z, or one layer of cells on it, as in OpenFOAM's 2D cases."""
+        spreads, (low, high) = np.ptp(self.centres, axis=0), self._box
+        is_level = spreads[self._axes] <= _LEVEL * spreads.max()
+        cells = self._flat_cells if is_level.tolist() == [False, False, True] else None
+        if cells is None:
+            return None
+        along = self._axes[1::-1]
+        return Flat(cells, (self.centres - low)[:, along] / (high - low)[along], self._axes)
+
+    @cached_property
+    def _flat_cells(self) -> NDArray[np.intp] | None:
+        return self._middle_plane(FLAT_PIXELS)
+
+    @cached_property
+    def _box(self) -> Array:
+        """The lowest corner, and the highest."""
+        return np.reshape(self._grid.GetBounds(), (3, 2)).T
+
+    @cached_property
+    def _axes(self) -> NDArray[np.intp]:
+        """Right, up, and across the slice. A 2D case's one layer of cells may be of any depth."""
+        spreads = np.ptp(self.centres, axis=0) + _LEVEL * np.ptp(self._box, axis=0)
+        across = np.argmin(spreads * (1 - _TIE * np.arange(3)))
+        return np.append(np.delete(np.arange(3), across), across)
+
+    def _middle_plane(self, pixels: int) -> NDArray[np.intp] | None:
+        """The cell at each row and column, with so many along the longer side."""
+        sides, across = np.ptp(self._box, axis=0), self._axes[2]
         if np.count_nonzero(sides) < 2:
             return None
-        across = int(np.argmin(sides * (1 - _TIE * np.arange(3))))
-        counts = np.maximum(np.rint(SLICE_PIXELS * sides / sides.max()), _FEWEST_PIXELS).astype(int)
+        longer = sides[self._axes[:2]].max()
+        counts = np.maximum(np.rint(pixels * sides / longer), _FEWEST_PIXELS).astype(int)
         counts[across] = 1
-        cells = self.cells_at(low, high, counts).squeeze(2 - across)
-        if np.mean(cells >= 0) < _LEAST_COVERED:
-            return None
-        right, up = (name for axis, name in enumerate("xyz") if axis != across)
-        middle = (low[across] + high[across]) / 2
-        return Slice(
-            cells, f"at {'xyz'[across]} = {middle:.4g}, with {right} to the right and {up} up"
-        )
+        cells = self.cells_at(self._box[0], self._box[1], counts).squeeze(2 - across)
+        return cells if np.mean(cells >= 0) >= _LEAST_COVERED else None
 
     def cells_at(self, low: Array, high: Array, counts: NDArray[np.intp]) -> NDArray[np.intp]:
         """The cell in the middle of each pixel of a box, as z, y, x; -1 where there is no mesh.

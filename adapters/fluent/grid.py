@@ -49,7 +49,10 @@ class ImageGrid:
         flat = _flatten(points)
         self._fluid = np.ones(len(points), dtype=bool) if solid is None else ~solid
         distinct, self._distinct_of = _distinct(flat[self._fluid])
-        targets = _grid_points(_box(flat, centres), cells)
+        box = _box(flat, centres)
+        # Each of the fluid's points along the grid's axes, from 0 to 1.
+        self.places = ((flat[self._fluid] - box[0]) / (box[1] - box[0]))[:, ::-1]
+        targets = _grid_points(box, cells)
         self._shape = targets.shape[:-1]
         targets = targets.reshape(-1, flat.shape[1])
         found = weights(distinct, targets, centres)

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from adapters.fields.mesh import SLICE_PIXELS, Mesh, Slice
+from adapters.fields.mesh import FLAT_PIXELS, SLICE_PIXELS, Flat, Mesh, Slice
 from adapters.fluent.grid import ImageGrid, NoGrid, check_points, sizes_around
 from adapters.rows import Array
 
@@ -41,8 +41,16 @@ class PointMesh(Mesh):
 
     def slice(self) -> Slice | None:
         """A plane is its own slice. A line or a volume has none."""
+        grid = self._plane(SLICE_PIXELS)
+        return Slice(grid.nearest, "the exported plane") if grid else None
+
+    def flat(self) -> Flat | None:
+        grid = self._plane(FLAT_PIXELS)
+        return Flat(grid.nearest, grid.places, np.arange(3)) if grid else None
+
+    def _plane(self, pixels: int) -> ImageGrid | None:
         try:
-            grid = ImageGrid(self._points, self._are_centres, SLICE_PIXELS, self._solid)
+            grid = ImageGrid(self._points, self._are_centres, pixels, self._solid)
         except NoGrid:
             return None
-        return Slice(grid.nearest, "the exported plane") if grid.nearest.ndim == 2 else None
+        return grid if grid.nearest.ndim == 2 else None

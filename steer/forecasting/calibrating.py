@@ -37,7 +37,7 @@ def calibrated(dataset: Dataset, forecaster: Forecaster, held_out: HeldOut) -> M
         left,
         out_of_domain,
     )
-    lacking = dataset.runs_lacking(held_out.own_runs)
+    lacking = dataset.runs_lacking
     replayer = Replayer(problem, risk, table, [run.without_values() for run in runs], lacking)
     replay = _replay(replayer, runs)
     answer_errors = (held_out.misses.answer_error / held_out.misses.allowed)[members]

@@ -71,6 +71,12 @@ class TrainingRun(RunSoFar):
     stored_frames: StoredFrames | None = None
 
     @property
+    def on_disk(self) -> StoredFrames:
+        """In a study with fields on a mesh."""
+        assert self.stored_frames
+        return self.stored_frames
+
+    @property
     def until(self) -> float:
         """Where the solver ended by itself, as far as that counts for a saving."""
         last = float(self.rows.times[-1]) if self.whole else self.end
@@ -115,17 +121,12 @@ class Dataset:
     provenance: Provenance = field(default_factory=Provenance)
     skip: bool = False  # a run may be left out, on the forecast from its parameters alone
 
-    def runs_lacking(self, own_runs: int) -> int:
-        """To calibrate a forecaster that keeps so many runs for its training."""
-        fair = {run.name for run in self.runs if run.calibrates and not run.was_interrupted}
-        whole = {run.name for run in self.runs if run.whole}
-        experience = Experience(
-            self.risk,
-            whole_runs=len(whole),
-            calibration_runs=len(fair),
-            judged_runs=len(whole | fair),
-            own_runs=own_runs,
-        )
+    @property
+    def runs_lacking(self) -> int:
+        """To calibrate a forecaster."""
+        fair = sum(run.calibrates and not run.was_interrupted for run in self.runs)
+        whole = sum(run.whole for run in self.runs)
+        experience = Experience(self.risk, whole_runs=whole, calibration_runs=fair)
         return CalibratedRule(experience).runs_lacking()
 
 
@@ -134,7 +135,7 @@ def of_study(study: Path, spec: Spec, history: History) -> Dataset:
     store, runs = Store(study), []
     for stored in filter(None, (store.load(record.run) for record in history.usable)):
         run = _training_run(spec, history, stored)
-        if spec.surrogate == "world":
+        if spec.surrogate == "world" and not spec.fields:
             read_rows = partial(_read_again, store, spec, history, run.name)
             run = replace(run, rows=_extremes_of_frames(run.rows), read_rows=read_rows)
         runs += _with_frames(study, spec, run) if spec.fields else [run]

@@ -60,6 +60,10 @@ class Forecaster(ABC):
     def positions(self, runs: Sequence[GriddedRun]) -> Positions:
         """Where these runs lie, to tell whether they are like the calibration runs."""
 
+    def solids(self, runs: Sequence[GriddedRun]) -> NDArray[np.bool_]:
+        """As in `Positions`, from the runs' masks alone."""
+        return np.zeros((len(runs), 0), bool)
+
     @abstractmethod
     def settings(self) -> dict[str, Any]:
         """What it was built with, as plain values."""
@@ -163,4 +167,3 @@ class HeldOut:
     positions: Positions
     expected_errors: Array  # run, checkpoint, quantity; in tolerances
     misses: Misses  # the same axes
-    own_runs: int = 0  # that this kind of forecaster has to keep for its training

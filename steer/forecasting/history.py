@@ -20,7 +20,6 @@ from steer.study.frames import has_few_frames
 from steer.study.record import Record
 from steer.study.spec import Spec
 
-WORLD_TRAINING_RUNS = 12  # a world model does not learn from the runs that calibrate it
 _LATEST = 200  # runs, that stand for all of a large study
 _NEAREST = 3  # steady runs, that tell where a new one would end
 _USUAL_START = 0.25  # the quantile of the runs' first times: the later ones may be restarts
@@ -221,8 +220,6 @@ def review_case(spec: Spec, records: Sequence[Record], case: int) -> History:
             free_runs=sum(record.run in ours and not record.bound_to_finish for record in records),
             whole_runs=len(whole),
             calibration_runs=len(calibrating),
-            judged_runs=len(whole | calibrating),
-            own_runs=WORLD_TRAINING_RUNS if spec.surrogate == "world" else 0,
             pause=pause,
             prior_rejected=_last_pause(of_the_prior, spec) or _too_many_failures(usable, spec),
             prior_saved=_mean_saving(tried) if len(tried) >= _RUNS_TO_TELL else None,

@@ -1,7 +1,6 @@
-"""Trains the model that study.yaml names. For images, `auto` keeps whichever measures better."""
+"""Trains the model that study.yaml names. For a flow, `auto` keeps whichever measures better."""
 
 import logging
-import math
 import time
 from dataclasses import replace
 
@@ -11,8 +10,8 @@ from steer.errors import SteerError
 from steer.forecasting.blend import training as blend
 from steer.forecasting.calibrating import calibrated
 from steer.forecasting.dataset import Dataset, TrainingRun
-from steer.forecasting.forecaster import TrainingJob
-from steer.forecasting.history import WORLD_TRAINING_RUNS, History
+from steer.forecasting.forecaster import Forecaster, HeldOut, TrainingJob
+from steer.forecasting.history import History
 from steer.forecasting.mesh import training as mesh
 from steer.forecasting.model import Model
 from steer.forecasting.prior import replay as prior
@@ -23,7 +22,7 @@ from steer.stopping.replay import Replayer
 from steer.stopping.rules.prior import PriorRule
 
 ENOUGH_SAVED = 0.8  # where the blend saves this much, a world model has little left to win
-FEWEST_TIMES = 16  # a video model has no motion to learn from fewer frames
+FEWEST_RUNS, FEWEST_TIMES = 16, 16  # a video model has too little to learn from fewer
 LEAST_SECONDS = 60.0  # in less, a world model learns too little to be worth trying
 _TIME_FOR_THE_PRIOR = 0.25  # of a training's time limit, on top of it
 _LARGEST_ERROR = 20.0  # in tolerances, so that a run that failed counts alike for both
@@ -33,14 +32,10 @@ log = logging.getLogger("steer")
 
 def train(dataset: Dataset, job: TrainingJob) -> Model:
     began = time.monotonic()
-    if dataset.runs[0].fields:
-        model = calibrated(dataset, *mesh.train(dataset, job))
-    elif job.surrogate == "world":
-        model = calibrated(dataset, *world.train(dataset, job))
-    elif job.surrogate == "auto" and _world_is_worth_trying(dataset, job):
+    if job.surrogate == "auto" and _world_is_worth_trying(dataset, job):
         model = _better_of_both(dataset, job)
     else:
-        model = calibrated(dataset, *blend.train(dataset, job))
+        model = calibrated(dataset, *_trained(dataset, job))
     job.report(1.0)
     return replace(model, metadata=replace(model.metadata, seconds=time.monotonic() - began))
 
@@ -63,24 +58,32 @@ def beside_the_prior(model: Model, dataset: Dataset, job: TrainingJob, history: 
     return replace(model, metadata=replace(model.metadata, calibration=own, seconds=seconds))
 
 
+def _trained(dataset: Dataset, job: TrainingJob) -> tuple[Forecaster, HeldOut]:
+    if dataset.runs[0].fields:
+        return mesh.train(dataset, job)
+    return world.train(dataset, job) if job.surrogate == "world" else blend.train(dataset, job)
+
+
 def _world_is_worth_trying(dataset: Dataset, job: TrainingJob) -> bool:
-    problem = dataset.problem
-    is_film = not why_unsuited(problem.shapes) and len(problem.grid.shares) >= FEWEST_TIMES
-    has_time = job.seconds >= 2 * LEAST_SECONDS
-    return is_film and has_time and not dataset.runs_lacking(WORLD_TRAINING_RUNS)
+    """On a mesh, only where bodies move: else the blend has every cell, and needs no image."""
+    whole, problem = [run for run in dataset.runs if run.whole], dataset.problem
+    if job.seconds < 2 * LEAST_SECONDS or dataset.runs_lacking or len(whole) < FEWEST_RUNS:
+        return False
+    if whole[0].fields:
+        frames = np.median([len(run.on_disk.times) for run in whole])
+        return bool(frames >= FEWEST_TIMES) and mesh.solids_differ(dataset)
+    return not why_unsuited(problem.shapes) and len(problem.grid.shares) >= FEWEST_TIMES
 
 
 def _better_of_both(dataset: Dataset, job: TrainingJob) -> Model:
-    """With no time limit, the world model gets as long as the blend took."""
     began = time.monotonic()
-    blend_model = calibrated(dataset, *blend.train(dataset, job.part(0.0, 0.5)))
+    blend_model = calibrated(dataset, *_trained(dataset, job.part(0.0, 0.5)))
     if blend_model.metadata.replay.steer.saved >= ENOUGH_SAVED:
         return blend_model
-    spent = time.monotonic() - began
-    seconds = max(spent if math.isinf(job.seconds) else job.seconds - spent, LEAST_SECONDS)
-    second_half = replace(job.part(0.5, 1.0), seconds=seconds)
+    seconds = max(job.seconds - (time.monotonic() - began), LEAST_SECONDS)
+    second_half = replace(job.part(0.5, 1.0), surrogate="world", seconds=seconds)
     try:
-        forecaster, held_out = world.train(dataset, second_half)
+        forecaster, held_out = _trained(dataset, second_half)
     except SteerError as error:
         log.warning("no world model could be tried: %s", error)
         return blend_model
@@ -93,8 +96,8 @@ def world_wins(
     dataset: Dataset, blend_model: Model, world_model: Model, unseen: list[TrainingRun]
 ) -> bool:
     """On the runs that the world model held out, which the blend's folds held out too."""
-    names = {run.name for run in unseen}
-    same_runs = np.array([run.name in names for run in dataset.runs if run.calibrates])
+    names = [run.name for run in dataset.runs if run.calibrates]
+    same_runs = np.array([names.index(run.name) for run in unseen])
     shared_lengths = world_model.problem.grid.lengths[FIRST_CHECKPOINT:]
     errors, saved = [], []
     for model, table in (

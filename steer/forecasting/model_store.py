@@ -29,7 +29,7 @@ from steer.study.owner import Lease
 from steer.study.spec import Spec
 from steer.study.writing import replacing
 
-MODEL_VERSION = 5  # raise it when stored arrays change their meaning: studies then retrain
+MODEL_VERSION = 6  # raise it when stored arrays change their meaning: studies then retrain
 KEPT = 3  # models, besides each case's newest, and those that live runs started with
 TABLE = "table"  # the group of arrays that holds the calibration table
 MESH = "mesh"  # the group that a run needs for its fields. It is large, so it has its own file.

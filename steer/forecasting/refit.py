@@ -17,7 +17,6 @@ from steer.forecasting.forecaster import TrainingJob
 from steer.forecasting.gridded import batch_size
 from steer.forecasting.history import History
 from steer.forecasting.mesh.forecaster import MeshForecaster
-from steer.forecasting.mesh.sampling import OnMesh
 from steer.forecasting.mesh.training import sampled
 from steer.forecasting.model import Model
 from steer.stopping import audits
@@ -45,10 +44,10 @@ def audited(model: Model, unseen: Sequence[TrainingRun]) -> list[Audit]:
 
 def _audited_on_its_mesh(model: Model, forecaster: MeshForecaster, run: TrainingRun) -> Audit:
     """As a live audit does it, with the forecast of its fields in a folder of its own."""
-    stored = run.stored_frames
-    assert stored and forecaster.sampling
-    on_mesh = OnMesh(forecaster.sampling, stored.frames.mesh())
-    run = replace(run, frames=sampled(on_mesh, stored))
+    assert forecaster.sampling
+    stored = run.on_disk
+    on_mesh = forecaster.sampling.on(stored.frames.mesh())
+    run = on_mesh.with_frames(run, sampled(on_mesh, stored))
     (stop,) = first_stops(model.forecast, model.metadata.rule, model.problem.grid, [run])
     audit = audits.of_stop(model.problem, stop, run.rows, run.broke)
     if not (stop and stop.forecast.cells) or audit.stop_at is None:

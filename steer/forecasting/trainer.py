@@ -94,12 +94,13 @@ def _noted(models: ModelStore) -> Iterator[None]:
 
 
 def _earlier(models: ModelStore, spec: Spec, history: History) -> "Forecaster | None":
-    """The current model's forecaster, if runs have come since. With none, training starts anew."""
+    """The current forecaster, if runs have come since and training can go on from its kind."""
     from steer.forecasting.model import Model
+    from steer.forecasting.world.forecaster import WorldModel
     from surrogates.device import CPU
 
     current = models.current(spec, history.case)
-    if current and history.underlies(current):
+    if current and current.metadata.forecaster != WorldModel.kind and history.underlies(current):
         with contextlib.suppress(SteerError):  # one that is damaged
             if len(history.usable) > len(current.metadata.provenance.launches):
                 return Model.restore(*models.load(current.name), CPU).forecaster

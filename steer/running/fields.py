@@ -8,11 +8,13 @@ import numpy as np
 
 from adapters.fields.mesh import Frame
 from steer.errors import SteerError
-from steer.forecasting.mesh.sampling import OnMesh, Sampling
+from steer.forecasting import mesh
+from steer.forecasting.mesh.sampling import OnMesh
 from steer.forecasting.model_store import ModelStore
 from steer.series import NO_ROWS, Growing, Series
 from steer.stopping.audits import Audit
 from steer.stopping.evaluate import AllowedStop
+from steer.stopping.problem import RunSoFar
 from steer.stopping.quantity import Quantity
 from steer.study import mesh_audits
 from steer.study.frames import ForecastFrame, RunFrames, fields_of
@@ -36,10 +38,9 @@ class LiveFields:
         if not record.resumed:
             self._frames.clear()  # `steer watch` may follow a run anew
 
-    @property
-    def sampled(self) -> Series | None:
-        """The frames so far, in the cells that the run's model samples."""
-        return self._sampled.series if self._on_mesh else None
+    def added_to(self, run: RunSoFar) -> RunSoFar:
+        """The run with its frames so far, as its model samples them."""
+        return self._on_mesh.with_frames(run, self._sampled.series) if self._on_mesh else run
 
     def add(self, frame: Frame, hold_back: bool = False) -> None:
         """Frames that are held back are stored only with a later one, or by `store_waiting`."""
@@ -61,8 +62,7 @@ class LiveFields:
     def _sample(self, frame: Frame) -> None:
         if self._model:
             if self._on_mesh is None:
-                sampling = Sampling.restore(self._models.mesh_arrays(self._model))
-                self._on_mesh = OnMesh(sampling, frame.mesh)
+                self._on_mesh = mesh.restored(self._models.mesh_arrays(self._model)).on(frame.mesh)
             self._sampled.add(self._on_mesh.sampled([frame], self._fields))
 
     def extremes(self) -> Series:

@@ -332,11 +332,10 @@ class Runner:
 
     def _so_far(self) -> RunSoFar:
         assert self._admitted
-        return changed(
+        run = changed(
             self._new_run,
             rows=self.rows,
             mask=self._mask,
-            frames=self._fields.sampled if self._fields else None,
             earliest=max(
                 self._new_run.earliest, self._after_averages(self._start), self._after_changes()
             ),
@@ -345,6 +344,7 @@ class Runner:
             stages=self._stages,
             goal=self._registry.goal,
         )
+        return self._fields.added_to(run) if self._fields else run
 
     def _after_averages(self, start: float) -> float:
         """The earliest stop that the case's own averages allow, unless stopping.after overrules."""

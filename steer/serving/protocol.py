@@ -10,7 +10,7 @@ from steer.errors import SteerError
 from steer.series import Array, Series
 from steer.stopping.forecast import CheckpointForecast
 
-VERSION = 4
+VERSION = 5
 MOST_BYTES = 256 << 20  # of one message to the server
 MOST_RUN_BYTES = 4 << 30  # of all the rows of one run
 PIECE_BYTES = 4 << 20  # rows are sent in pieces of about this size
@@ -51,7 +51,7 @@ class Ask(_Message, frozen=True):
     end: float
     count: Count
     mask: Array | None = None
-    frames: Series | None = None  # of fields on a mesh, in the cells that the model samples
+    frames: Series | None = None  # of fields on a mesh, as the model samples them
 
 
 class Bye(_Message, frozen=True):

@@ -47,7 +47,7 @@ class CalibrationTable:
     left: Array  # run, checkpoint: the share of the run that a stop saves; 0 where none can be
     out_of_domain: NDArray[np.bool_]  # run, checkpoint: unlike all the other runs
 
-    def of_runs(self, runs: NDArray[np.bool_]) -> "CalibrationTable":
+    def of_runs(self, runs: NDArray[np.bool_ | np.int64]) -> "CalibrationTable":
         return CalibrationTable(**{name: values[runs] for name, values in vars(self).items()})
 
     def lowest_wrong(self, factor: float = 1.0) -> Array:

@@ -19,11 +19,10 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class CellForecast:
-    """The rest of a run's fields on a mesh, in the cells that its model samples."""
+    """The rest of a run's fields on a mesh, as its model samples them."""
 
     frames: Series  # the frame that it starts from, and then those that are forecast
-    # At each of those times, what the model's shape over the cells is multiplied by for a band.
-    band: Mapping[str, Array]
+    band: Mapping[str, Array]  # time, element: half-widths, which the sampling puts on the cells
 
 
 @dataclass(frozen=True)

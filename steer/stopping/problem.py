@@ -79,8 +79,8 @@ class RunSoFar:
     rows: Series
     end: float
     mask: Array | None = None  # 1 in solids
-    # Its fields on a mesh, at their own times and in the cells that its model samples. The rows
-    # have their means.
+    # Its fields on a mesh, at their own times and as its model samples them. The rows have their
+    # means.
     frames: Series | None = None
 
     # For the guards.

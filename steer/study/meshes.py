@@ -10,10 +10,23 @@ from typing import Any
 
 import numpy as np
 
-from adapters.fields.mesh import Mesh, Slice
+from adapters.fields.mesh import Flat, Mesh, Slice
 from steer.errors import SteerError
 
-_CELLS, _SLICE = "cells.npz", "slice.npz"
+_CELLS, _SLICE, _FLAT = "cells.npz", "slice.npz", "flat.npz"
+
+
+class _StoredMesh(Mesh):
+    def __init__(self, folder: Path) -> None:
+        with opened(folder / _CELLS) as file:
+            super().__init__(file["centres"], file["sizes"])
+        self._folder = folder
+
+    def flat(self) -> Flat | None:
+        if not (self._folder / _FLAT).exists():
+            return None
+        with opened(self._folder / _FLAT) as file:
+            return Flat(**file)
 
 
 class MeshStore:
@@ -33,6 +46,9 @@ class MeshStore:
             plane = mesh.slice()
             if plane:
                 np.savez(draft / _SLICE, cells=plane.cells, plane=plane.plane)
+            flat = mesh.flat()
+            if flat:
+                np.savez_compressed(draft / _FLAT, **vars(flat))
             mesh.save(draft)
             draft.rename(final)
         except OSError:
@@ -54,8 +70,7 @@ class MeshStore:
             pass
 
     def load(self, digest: str) -> Mesh:
-        with opened(self.folder / digest / _CELLS) as file:
-            return Mesh(file["centres"], file["sizes"])
+        return _StoredMesh(self.folder / digest)
 
     def slice(self, digest: str) -> Slice | None:
         path = self.folder / digest / _SLICE

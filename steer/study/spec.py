@@ -24,6 +24,7 @@ from pydantic import (
 )
 
 from adapters import AdapterError, TableSettings
+from adapters.fields.mesh import FLAT_PIXELS
 from adapters.fields.plane import Plane
 from adapters.fields.rows import as_column
 from steer.scales import ParameterScale
@@ -411,6 +412,7 @@ class WorldOptions(Section):
     size: Literal["cpu", "gpu", "paper"] | None = None
     recipe: Literal["ensemble", "paper"] = "ensemble"
     steps: Annotated[int, Field(gt=0, le=10_000_000)] | None = None
+    pixels: Annotated[int, Field(ge=8, le=FLAT_PIXELS)] = 64
     sharpen: bool = False
     mirror: MirrorOption | None = None
     ambient: dict[str, float | str] = {}
@@ -601,14 +603,6 @@ class Spec(Section):
                     name,
                 )
         return quantities
-
-    @field_validator("surrogate")
-    @classmethod
-    def _suits_the_fields(cls, surrogate: str, info: Any) -> str:
-        quantities = info.data.get("quantities", {}).values()
-        if surrogate == "world" and any(quantity.field for quantity in quantities):
-            raise ValueError("the world model takes images, and no `field`; use `surrogate: auto`")
-        return surrogate
 
     @field_validator("world")
     @classmethod

@@ -156,6 +156,6 @@ def _crps(held_out: GeneratorTask) -> float:
     with half_precision(held_out.world.device):
         for _ in range(_VALIDATION_BATCHES):
             drawn = (tensor.to(held_out.world.device) for tensor in held_out.drawn(random))
-            batch, members = held_out.generate(held_out.average, *drawn)
+            batch, (members, _) = held_out.generate(held_out.average, *drawn)
             total += float(ensemble_loss(members, batch.frames, CRPS_REWARD).mean())
     return total

@@ -14,19 +14,20 @@ from surrogates.base import Array
 from surrogates.device import half_precision
 from surrogates.world.conditions import RECENT, Conditions
 from surrogates.world.layers import shrunk
-from surrogates.world.networks import Generator, Refiner
+from surrogates.world.networks import Drawn, Generator, Refiner
 from surrogates.world.presets import Recipe, Size
 from surrogates.world.scene import Mirror, Padding, Scene
 
 # Cells in one pass: few enough for a CPU's cache, or enough to fill a GPU.
 _CPU_CELLS, _GPU_CELLS = 2**16, 2**22
+_PAIR = 2  # members
 _THINNED_CELLS = 2**14  # of a frame, in all members together
 
 
 class Ensemble(NamedTuple):
     """The members of a forecast, summed up. Arrays end with the axes time, y, x, channel."""
 
-    mean: Array
+    median: Array
     deviation: Array  # the members' mean distance from that
     thinned: Array  # each member, in one cell of every `stride` along y and x
     stride: int
@@ -111,33 +112,41 @@ class WorldNetwork(nn.Module):
 
         The same scene always gets the same members.
         """
-        return np.asarray(self._members(scene, count, paired=False).cpu().numpy())
+        return np.asarray(self._members(scene, count, paired=False).members.cpu().numpy())
 
     def ensemble(self, scene: Scene) -> Ensemble:
         """What a forecast needs of the members. All else of them stays on the device."""
-        members = self._members(scene, self.design.size.members, paired=True)
-        mean = members.mean(0)
+        members, medians = self._members(scene, self.design.size.members, paired=True)
+        median = medians.mean(0)
         stride = math.ceil(math.sqrt(members[:, 0, ..., 0].numel() / _THINNED_CELLS))
-        deviation, thinned = (members - mean).abs_().mean(0), members[:, :, ::stride, ::stride]
-        return Ensemble(mean.cpu().numpy(), deviation.cpu().numpy(), thinned.cpu().numpy(), stride)
+        deviation, thinned = (members - median).abs_().mean(0), members[:, :, ::stride, ::stride]
+        return Ensemble(copied(median), copied(deviation), copied(thinned), stride)
 
-    def _members(self, scene: Scene, count: int, paired: bool) -> Tensor:
-        """Paired ones have opposite noise, so that few give a good mean.
+    def next_frames(self, scene: Scene, frames: int) -> Array:
+        """The median of only so many, which is quick."""
+        return copied(self._members(scene, _PAIR, True, frames).medians.mean(0))
 
-        With a mirror, half are made from the run's mirror image.
+    def _members(self, scene: Scene, count: int, paired: bool, frames: int = 0) -> Drawn:
+        """With no axis of samples. Paired ones have opposite noise, so that few will do.
+
+        They go to the run's end, or on for so many `frames`. With a mirror, half are made from the
+        run's mirror image.
         """
+        frames = frames or self.design.times - len(scene.frames)
         mirror, random = self.design.mirror, np.random.default_rng(0)
         flipped = count // 4 * 2 if mirror else 0  # about half, in whole pairs
-        parts = [self._drawn(scene, count - flipped, paired, random)]
+        parts = [self._drawn(scene, count - flipped, paired, frames, random)]
         if mirror and flipped:
-            images = self._drawn(mirror.scene(scene), flipped, paired, random)
-            parts.append(images.new_tensor(mirror.signs) * images.flip(mirror.axis + 2))
-        return torch.cat(parts)
+            images = self._drawn(mirror.scene(scene), flipped, paired, frames, random)
+            parts.append(images.new_tensor(mirror.signs) * images.flip(mirror.axis + 3))
+        return Drawn(*torch.cat(parts, 1))
 
     @torch.inference_mode()
-    def _drawn(self, scene: Scene, count: int, paired: bool, random: np.random.Generator) -> Tensor:
+    def _drawn(
+        self, scene: Scene, count: int, paired: bool, left: int, random: np.random.Generator
+    ) -> Tensor:
+        """The members, stacked on their medians."""
         padding, given = self.padding, len(scene.frames)
-        left = self.design.times - given
         point = torch.tensor(scene.point, dtype=torch.float32)
         recent = self._recent(scene, RECENT)
         geometry = padding.geometry(scene.mask)
@@ -149,10 +158,10 @@ class WorldNetwork(nn.Module):
         at_once = max(self._frames_at_once() // left, 1)
         with half_precision(self.device):
             parts = [
-                self.generator(conditions, first, left, part.to(self.device))[0]
+                torch.cat(self.generator(conditions, first, left, part.to(self.device)))
                 for part in torch.split(torch.from_numpy(noise), at_once, 1)
             ]
-        frames = self.zeroed_in_solids(torch.cat(parts), conditions.mask)
+        frames = self.zeroed_in_solids(torch.cat(parts, 1), conditions.mask)
         return self._unscaled(padding.cropped(frames, padding.factor), scene)
 
     def coarsened(self, frames: Array) -> Array:
@@ -172,7 +181,7 @@ class WorldNetwork(nn.Module):
 
     @torch.inference_mode()
     def refined(self, scene: Scene, coarse: Array) -> Array:
-        """The frames after the scene's, on its own grid, from one member or a mean of them."""
+        """The frames after the scene's, on its own grid, from a member or their median."""
         padding, context = self.padding, self.refiner.context
         if padding.factor == 1:
             return coarse

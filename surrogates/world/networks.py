@@ -69,6 +69,15 @@ def _halved_in_time(styles: Tensor) -> Tensor:
     return F.avg_pool1d(by_channel, 3, stride=2, padding=1, count_include_pad=False).mT
 
 
+class Drawn(NamedTuple):
+    """What the generator makes of some noise. Both are sample, member, time, y, x, channel."""
+
+    members: Tensor
+    # What each takes the median of all members to be. The mean of a few members keeps much of
+    # their eddies, and these have none.
+    medians: Tensor
+
+
 class Residual(nn.Module):
     """A block of the generator: two modulated convolutions, and a path that skips them."""
 
@@ -122,7 +131,7 @@ class Generator(nn.Module):
             Residual(inputs, block, size.style)
             for inputs, block in zip(widths, size.blocks, strict=False)
         )
-        outputs = 3 * channels if sees_prefix else channels  # see the end of `forward`
+        outputs = 6 * channels if sees_prefix else channels  # see the end of `forward`
         self.head = Conv(widths[-1] + 1, outputs, side=1, gain=float(not sees_prefix))
 
     def reach(self, count: int) -> range:
@@ -135,8 +144,8 @@ class Generator(nn.Module):
         """The times and streams of the noise that one member of `count` frames takes."""
         return len(self.reach(count)) + self.mapping.taps - 1, NOISE_STREAMS
 
-    def forward(self, conditions: Conditions, first: Tensor, count: int, noise: Tensor) -> Tensor:
-        """`count` frames from those numbered `first`, as sample, member, time, y, x, channel.
+    def forward(self, conditions: Conditions, first: Tensor, count: int, noise: Tensor) -> Drawn:
+        """`count` frames from those numbered `first`.
 
         first: sample. noise: sample, member, and then `noise_shape`.
         """
@@ -153,13 +162,17 @@ class Generator(nn.Module):
         out = self._through_blocks(styles, mask, joining, count)
         out = out.float().reshape(len(first), members, *out.shape[1:])
         if not self.encoder:
-            return out
-        # Each frame is the baseline, scaled cell by cell, plus a residual.
+            return Drawn(out, out)
         wanted = frames[:, -reach.start :][:, :count]
-        grown = growth(wanted, conditions.given, self.times)
-        residual, gain, shift = out.chunk(3, -1)
-        scale = 1 + shift + gain * grown[:, None, :, None, None, None]
-        return conditions.baseline[:, None, None] * scale + residual
+        grown = growth(wanted, conditions.given, self.times)[:, None, :, None, None, None]
+
+        def frames_of(outputs: Tensor) -> Tensor:
+            """The baseline, scaled cell by cell, plus a residual."""
+            residual, gain, shift = outputs.chunk(3, -1)
+            return conditions.baseline[:, None, None] * (1 + shift + gain * grown) + residual
+
+        own, median = out.chunk(2, -1)
+        return Drawn(frames_of(median + own), frames_of(median))
 
     def _style_inputs(
         self, conditions: Conditions, frames: Tensor, features: list[Tensor]

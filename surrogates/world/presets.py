@@ -32,7 +32,7 @@ class Size:
     batch: int
     steps: tuple[int, int]  # of each stage
     members: int  # of the ensemble behind a forecast
-    # Of stage 1, at most. With more, a large network learns its runs by heart: it forecasts new
+    # Of stage 1, at most. With more, a network learns its runs by heart: it forecasts new
     # ones worse, and its members agree too well.
     steps_per_run: int | None = None
 
@@ -66,6 +66,7 @@ SIZES = {
         batch=6,
         steps=(8_000, 1_500),
         members=4,
+        steps_per_run=60,
     ),
     "gpu": Size(
         side=64,

@@ -12,6 +12,7 @@ from surrogates.world.conditions import TIME_FEATURES, Conditions, time_features
 from surrogates.world.discriminators import ClipDiscriminator, FrameDiscriminator
 from surrogates.world.layers import enlarged, shrunk
 from surrogates.world.model import WorldNetwork
+from surrogates.world.networks import Drawn
 from surrogates.world.presets import Recipe
 from surrogates.world.scene import MOST_SOLIDS
 
@@ -102,12 +103,15 @@ class GeneratorTask:
         return [*batch.conditions, batch.first, batch.frames, noise]
 
     def run_batch(self, network: nn.Module, *drawn: Tensor) -> BatchOutput:
-        batch, members = self.generate(network, *drawn)
+        batch, (members, medians) = self.generate(network, *drawn)
         conditions, loss = batch.conditions, members.new_zeros(())
         if self.recipe.fidelity:
             values = _by_channel(ensemble_loss(members, batch.frames))
             motion = _by_channel(ensemble_loss(members.diff(dim=2), batch.frames.diff(dim=1)))
-            loss = _balanced(values + MOTION_WEIGHT * motion) + self._loss_in_solids(members, batch)
+            median = _by_channel((medians - batch.frames[:, None]).abs())
+            loss = _balanced(values + MOTION_WEIGHT * motion + median)
+            loss = loss + self._loss_in_solids(members, batch, SPREAD_REWARD)
+            loss = loss + self._loss_in_solids(medians, batch, 0.0)
         images, vector = conditions.mask, conditions.point
         if self.recipe.sees_prefix and self.recipe.adversarial:
             times = self.world.design.times
@@ -116,14 +120,15 @@ class GeneratorTask:
             vector = torch.cat([vector, time[:, 0]], -1)
         return BatchOutput(loss, batch.frames, members[:, 0], (images, vector))
 
-    def generate(self, network: nn.Module, *drawn: Tensor) -> tuple[CoarseBatch, Tensor]:
-        """The batch, and the network's frames as sample, member, time, y, x, channel."""
+    def generate(self, network: nn.Module, *drawn: Tensor) -> tuple[CoarseBatch, Drawn]:
+        """The batch, and the network's frames."""
         *conditions, first, frames, noise = drawn
         batch = CoarseBatch(Conditions(*conditions), first, frames)
-        members = network(batch.conditions, first, self.frames, noise)
-        return batch, self.world.zeroed_in_solids(members, batch.conditions.mask[:, None, None])
+        made = network(batch.conditions, first, self.frames, noise)
+        mask = batch.conditions.mask[:, None, None]
+        return batch, Drawn(*(self.world.zeroed_in_solids(one, mask) for one in made))
 
-    def _loss_in_solids(self, members: Tensor, batch: CoarseBatch) -> Tensor | float:
+    def _loss_in_solids(self, members: Tensor, batch: CoarseBatch, reward: float) -> Tensor | float:
         """The same loss on each solid's mean, which its few cells would hardly weigh on."""
         if not self.world.design.solid_loss:
             return 0.0
@@ -133,7 +138,7 @@ class GeneratorTask:
         errors = _with_a_solid_loss(self.world, members - batch.frames[:, None])
         with full_precision(members.device):
             means = torch.einsum("smtyxc,syxk->smtck", errors, cells / sizes.clamp(min=1))
-        losses = ensemble_loss(means, means.new_zeros(())).mean((1, 2))
+        losses = ensemble_loss(means, means.new_zeros(()), reward).mean((1, 2))
         return SOLID_WEIGHT * losses.sum() / (sizes > 0).sum().clamp(min=1)
 
 

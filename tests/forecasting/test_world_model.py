@@ -15,17 +15,19 @@ from adapters.solvers import load
 from steer import Study
 from steer.errors import SteerError
 from steer.forecasting import dataset, model_selection
+from steer.forecasting.forecaster import Misses
 from steer.forecasting.gridded import GriddedRun
 from steer.forecasting.model import Model
 from steer.forecasting.model_store import ModelStore
 from steer.forecasting.world import training as world_training
 from steer.forecasting.world.setup import WorldSetup
-from steer.forecasting.world.split import split
-from steer.series import Series
+from steer.forecasting.world.split import folds
+from steer.series import Series, flat
 from steer.stopping.problem import RunSoFar
 from steer.study import spec_file
+from steer.study.spec import WorldOptions
 from surrogates.device import CPU
-from tests.support import made_run, stored
+from tests.support import dataset_of, made_run, stored
 
 STUDY = """\
 parameters: {x_A: [0.2, 0.8], Q_A: [60, 140]}
@@ -77,7 +79,7 @@ def forecast_of(study, run, given=GIVEN, **more):
 
 def split_of(study):
     runs = dataset.of_study(study.folder, study.spec, study.history())
-    return runs, split(runs, WorldSetup.of(runs, study.spec.world, CPU))
+    return runs, folds(runs, WorldSetup.of(runs, study.spec.world, CPU))
 
 
 def loaded(study):
@@ -173,9 +175,10 @@ def test_forecast_of_a_held_out_run_sees_no_row_after_its_checkpoint(study, new)
         RunSoFar(NEW, Series(new.rows.times, v), 3600, new.mask) for v in (new.rows.values, altered)
     )
     checkpoint = model.problem.grid.lengths.index(GIVEN)
+    whole = [GriddedRun.of(model.problem, run) for run in runs]
 
-    same, other = (
-        model.forecaster.forecast_at(GriddedRun.of(model.problem, r), checkpoint) for r in runs
+    same, other = model.forecaster.forecast(
+        [replace(r, seen=r.seen[: checkpoint + 1]) for r in whole]
     )
 
     assert same.expected_errors == other.expected_errors
@@ -195,7 +198,7 @@ def test_geometry_that_no_bundled_solver_gives_has_to_be_named(runs, tmp_path):
     study = Study.open(stored(tmp_path, STUDY.replace("100", "2"), moved))
     with pytest.raises(SteerError, match="mask="):
         study.forecast(NEW)
-    assert "needs 11 more finished runs" in study.forecast(NEW, mask=moved[0].mask).reason
+    assert np.isfinite(study.forecast(NEW, mask=moved[0].mask).mean["T"]).all()
 
 
 def test_large_size_is_the_default_only_with_a_gpu_and_many_runs_and_its_steps_suit_them(study):
@@ -205,7 +208,7 @@ def test_large_size_is_the_default_only_with_a_gpu_and_many_runs_and_its_steps_s
         WorldSetup.of(runs, options, on) for runs, on in [(few, gpu), (many, CPU), (many, gpu)]
     ]
     assert [setup.settings.size for setup in setups] == ["cpu", "cpu", "gpu"]
-    assert [setup.design.size.for_runs(80).steps[0] for setup in setups] == [8000, 8000, 3200]
+    assert [setup.design.size.for_runs(80).steps[0] for setup in setups] == [4800, 4800, 3200]
     assert WorldSetup.of(many, study.spec.world, gpu).design.size.for_runs(1).steps[0] == 100
 
 
@@ -221,7 +224,7 @@ def test_repeats_and_mirror_images_are_on_one_side_of_the_split(runs, tmp_path):
         for x_A in [run.record.parameters["x_A"]]
         for kind in (1, 2)
     ]
-    everything, parts = split_of(Study.open(stored(tmp_path, STUDY, runs + twins)))
+    everything, (parts,) = split_of(Study.open(stored(tmp_path, STUDY, runs + twins)))
     learned, held = ({int(one.name) % 100 for one in p} for p in (parts.training, parts.held_out))
     assert len(parts.held_out) == 12 and len(parts.training) == 36 and not learned & held
     assert all(one.rows.values["T"].shape == (16, 2) for one in everything.runs)  # frames on disk
@@ -246,17 +249,18 @@ def test_training_that_was_cut_off_is_taken_up_unless_the_runs_have_changed(runs
     shares = []
     study.train(report=shares.append)
     assert "taking up" in caplog.text and min(shares) > 0.9
-    assert not (tmp_path / "models" / world_training.SNAPSHOT).exists()
+    assert not list((tmp_path / "models").glob(world_training.SNAPSHOTS))
 
 
 @pytest.mark.parametrize(("blend_error", "world_wins"), [(100.0, True), (1e-3, False)])
 def test_auto_keeps_the_world_model_only_if_it_measures_better(study, blend_error, world_wins):
-    world, (everything, parts) = loaded(study), split_of(study)
+    world, (everything, splits) = loaded(study), split_of(study)
+    unseen = [run for parts in splits for run in parts.held_out]
     table = world.table.of_runs(np.zeros(len(everything.runs), int))
     errors, never = np.full_like(table.errors, blend_error), table.expected + np.inf
     blend = replace(world, table=replace(table, errors=errors, expected=never))  # it stops none
 
-    assert model_selection.world_wins(everything, blend, world, parts.held_out) == world_wins
+    assert model_selection.world_wins(everything, blend, world, unseen) == world_wins
 
 
 @pytest.mark.parametrize(
@@ -277,3 +281,36 @@ def test_quantity_that_is_no_image_is_refused(tmp_path):
     few = [made_run(n, NEW, np.linspace(0, 3600, 5), values) for n in range(4)]
     with pytest.raises(SteerError, match="u is not an image"):
         Study.open(stored(tmp_path, STUDY, few)).train()
+
+
+@pytest.mark.parametrize(
+    ("count", "held_out"),
+    [(8, [2]), (19, [5, 5, 5, 4]), (30, [7, 7, 6]), (51, [10, 10]), (80, [20]), (500, [100])],
+)
+def test_folds_hold_out_enough_runs_and_each_learns_from_all_others(count, held_out, tmp_path):
+    values = {name: np.ones((5, 4, 4)) for name in "Tu"}
+    points = ({"x_A": 0.2 + number / 2000, "Q_A": 95} for number in range(count))
+    runs = [made_run(n, one, np.linspace(0, 3600, 5), values) for n, one in enumerate(points)]
+    everything = dataset_of(spec_file.parse(STUDY.replace("20%", "5%").encode(), tmp_path), runs)
+
+    splits = folds(everything, WorldSetup.of(everything, WorldOptions(), CPU))
+
+    assert [len(parts.held_out) for parts in splits] == held_out
+    assert len({run.name for parts in splits for run in parts.held_out}) == sum(held_out)
+    for parts in splits:
+        names = sorted(run.name for run in (*parts.training, *parts.held_out))
+        assert names == sorted(run.name for run in everything.runs)
+
+
+def test_held_out_run_is_judged_by_the_fold_that_never_saw_it(study):
+    model, (_, splits) = loaded(study), split_of(study)
+    world, checkpoint, judged = model.forecaster, 5, iter(model.table.errors)
+    assert len(splits) == len(world.folds) == 2
+    for fold, parts in zip(world.folds, splits, strict=True):
+        for run in parts.held_out:
+            whole = run.gridded(model.problem)
+            then = replace(whole, seen=whole.seen[: checkpoint + 1])
+            (raw,) = replace(world, folds=(fold,)).forecast([then])
+            rest, quantity = raw.rest.values["T"], model.problem.quantities[0]
+            misses = Misses.of(quantity, whole, checkpoint, flat(rest), raw.spread["T"])
+            assert next(judged)[checkpoint, 0] == pytest.approx(misses.in_tolerances, rel=1e-3)

@@ -14,8 +14,8 @@ from adapters.fields import vtk_data
 from adapters.fields.mesh import Frame, Mesh
 from adapters.fields.rows import as_column
 from steer import SteerError, Study
-from steer.forecasting import dataset, refit
-from steer.forecasting.mesh.sampling import SAMPLED_CELLS, Sampling
+from steer.forecasting import dataset, mesh, refit
+from steer.forecasting.mesh.cells import SAMPLED_CELLS
 from steer.forecasting.model import Model
 from steer.forecasting.model_store import ModelStore
 from steer.running.fields import LiveFields
@@ -156,7 +156,7 @@ def test_run_on_another_mesh_is_forecast_on_its_own(trained, tmp_path):
     other = Study.open(imported(tmp_path, [(POWER, PLACE)] * 4, [finer] * 4))
     unseen = dataset.of_study(other.folder, other.spec, other.history()).runs[:1]
     models, name = ModelStore(trained), Study.open(trained).model().name
-    model, sampling = Model.restore(*models.load(name)), Sampling.restore(models.mesh_arrays(name))
+    model, sampling = Model.restore(*models.load(name)), mesh.restored(models.mesh_arrays(name))
     model = replace(model, forecaster=replace(model.forecaster, sampling=sampling))
 
     (audit,) = refit.audited(model, unseen)

@@ -16,7 +16,6 @@ READY = Experience(
     prior=True,
     whole_runs=200,
     calibration_runs=200,
-    judged_runs=200,
     calibration=Calibration(threshold=0.5, runs=200),
 )
 

@@ -23,9 +23,7 @@ every_rule = pytest.mark.parametrize("rule", RULES)
 
 def after(finished, **more):
     """A study whose first so many runs were bound to finish, and did."""
-    counts = dict.fromkeys(
-        ("usable_runs", "whole_runs", "calibration_runs", "judged_runs"), finished
-    )
+    counts = dict.fromkeys(("usable_runs", "whole_runs", "calibration_runs"), finished)
     return replace(NEW, **counts | more)
 
 

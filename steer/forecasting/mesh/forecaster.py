@@ -1,4 +1,4 @@
-"""The forecaster of a study with fields on a mesh: a blend for its rows, and one for its cells."""
+"""The forecaster of a study with fields on a mesh: one for its rows, and one for its cells."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -12,31 +12,35 @@ from steer.errors import SteerError
 from steer.forecasting.blend.forecaster import Blend
 from steer.forecasting.forecaster import Forecaster, RawForecast
 from steer.forecasting.gridded import GriddedRun
-from steer.forecasting.mesh.sampling import Sampling
+from steer.forecasting.mesh.sampling import VECTOR_OR_SCALAR, Sampling
 from steer.forecasting.model_store import MESH, Arrays, under
-from steer.series import Array, Series
+from steer.forecasting.world.forecaster import WorldModel
+from steer.series import Array, Series, flat, interpolate
 from steer.stopping.domain import Positions
 from steer.stopping.forecast import CellForecast
 from steer.stopping.problem import Problem, RunSoFar
+from steer.stopping.quantity import Quantity
 from steer.study.frames import frames_seen
 
 UNKNOWN = 1e3  # in tolerances: the error that is expected of a field with too few frames
 _WIDER_GAP = 1.5  # times the widest gap between the frames of any finished run
+_OF_CELLS: dict[str, type[Forecaster]] = {one.kind: one for one in (Blend, WorldModel)}
 
 
 @dataclass(frozen=True)
 class MeshSettings:
     """What a `MeshForecaster` was built with."""
 
-    rows: dict[str, Any]  # the settings of each blend
+    rows: dict[str, Any]  # the settings of each forecaster
     cells: dict[str, Any]
+    cell_kind: str
     cell_problem: Problem
     widest_gap: float  # before or between a finished run's frames, as a share of its length
 
 
 @dataclass(frozen=True)
 class MeshForecaster(Forecaster):
-    """Forecasts the rows, with each field's mean, and apart from them the fields' sampled cells.
+    """Forecasts the rows, with each field's mean, and apart from them a sample of the fields.
 
     The two keep their own times. A field is as uncertain as the worse of its two forecasts.
     """
@@ -45,10 +49,14 @@ class MeshForecaster(Forecaster):
 
     problem: Problem
     rows: Blend
-    cells: Blend
+    cells: Forecaster  # a blend of some cells, or a world model of images
     widest_gap: float  # as in `MeshSettings`
     bands: Array  # the cells' checkpoint, field: from a spread to a band
     sampling: Sampling | None = None  # after a training; a run takes it from the model's own file
+
+    @classmethod
+    def needs_a_gpu(cls, settings: dict[str, Any]) -> bool:
+        return _OF_CELLS[settings["cell_kind"]].needs_a_gpu(settings["cells"])
 
     def forecast(self, runs: Sequence[GriddedRun]) -> list[RawForecast]:
         found = self.rows.forecast(runs)
@@ -73,11 +81,10 @@ class MeshForecaster(Forecaster):
             return None
         shapes = {name: values.shape[1:] for name, values in frames.values.items()}
         if shapes != self.cells.problem.shapes:
-            raise SteerError(
-                "a field is a vector in this run and a scalar in others, or the reverse"
-            )
+            raise SteerError(VECTOR_OR_SCALAR)
         cache = run.cache.setdefault(self.kind, {})
-        gridded = GriddedRun.of(self.cells.problem, RunSoFar(run.point, frames, end, cache=cache))
+        of_frames = RunSoFar(run.point, frames, end, run.mask, cache=cache)
+        gridded = GriddedRun.of(self.cells.problem, of_frames)
         return gridded if gridded.checkpoint else None
 
     def _with_cells(self, rows: RawForecast, run: GriddedRun, cells: RawForecast) -> RawForecast:
@@ -85,11 +92,12 @@ class MeshForecaster(Forecaster):
         expected = dict(zip(self.problem.shapes, rows.expected_errors, strict=True))
         for number, quantity in enumerate(self.cells.problem.quantities):
             name = quantity.name
-            sizes[name] = answer_size(self.cells.problem, number, run, frames)
+            sizes[name] = answer_size(quantity, run, frames)
             of_mean = expected[name] * quantity.tolerance / quantity.for_size(sizes[name]).tolerance
             expected[name] = max(cells.expected_errors[number], of_mean)
-            spread = np.interp(frames.times[1:], cells.rest.times, cells.spread[name])
-            bands[name] = np.append(0, self.bands[run.checkpoint, number] * spread)
+            spread = interpolate(frames.times, cells.rest.times, flat(cells.spread[name]))
+            bands[name] = self.bands[run.checkpoint, number] * spread
+            bands[name][0] = 0
         return replace(
             rows,
             expected_errors=tuple(expected.values()),
@@ -98,17 +106,17 @@ class MeshForecaster(Forecaster):
         )
 
     def positions(self, runs: Sequence[GriddedRun]) -> Positions:
-        return self.rows.positions(runs)
+        return replace(self.rows.positions(runs), solids=self.cells.solids(runs))
 
     def settings(self) -> dict[str, Any]:
         rows, cells = self.rows.settings(), self.cells.settings()
-        settings = MeshSettings(rows, cells, self.cells.problem, self.widest_gap)
+        settings = MeshSettings(rows, cells, self.cells.kind, self.cells.problem, self.widest_gap)
         return dict(msgspec.to_builtins(settings))
 
     def parts(self) -> dict[str, Arrays]:
         parts: dict[str, Arrays] = {"cell_bands": {"factors": self.bands}}
-        for group, blend in (("rows", self.rows), ("cells", self.cells)):
-            parts |= {f"{group}/{name}": part for name, part in blend.parts().items()}
+        for group, forecaster in (("rows", self.rows), ("cells", self.cells)):
+            parts |= {f"{group}/{name}": part for name, part in forecaster.parts().items()}
         return parts | ({MESH: self.sampling.arrays()} if self.sampling else {})
 
     @classmethod
@@ -118,7 +126,8 @@ class MeshForecaster(Forecaster):
         own = msgspec.convert(settings, MeshSettings)
         of_rows = rows_problem(problem, tuple(own.cell_problem.shapes))
         rows = Blend.restore(of_rows, own.rows, under("rows", arrays), device)
-        cells = Blend.restore(own.cell_problem, own.cells, under("cells", arrays), device)
+        kind = _OF_CELLS[own.cell_kind]
+        cells = kind.restore(own.cell_problem, own.cells, under("cells", arrays), device)
         return cls(problem, rows, cells, own.widest_gap, arrays["cell_bands/factors"])
 
 
@@ -143,11 +152,12 @@ def from_its_last_frame(run: GriddedRun, forecast: RawForecast) -> Series:
     return _joined(last, forecast.rest[forecast.rest.times > last.times[0]])
 
 
-def answer_size(problem: Problem, quantity: int, run: GriddedRun, frames: Series) -> float:
-    """What `% of value` is a share of, by the sampled cells of a run and of its forecast."""
-    whole, field = _joined(run.rows[: run.seen[-1] - 1], frames), problem.quantities[quantity]
+def answer_size(field: Quantity, run: GriddedRun, frames: Series) -> float:
+    """What `% of value` is a share of, by the sample of a run and of its forecast."""
+    whole = _joined(run.rows[: run.seen[-1] - 1], frames)
     values = whole.values[field.name]
-    sizes = np.linalg.norm(values, axis=2) if values.ndim > 2 else values
+    is_vector = values.ndim > 2 and values.shape[-1] > 1
+    sizes = flat(np.linalg.norm(values, axis=-1) if is_vector else values)
     return float(field.answer_size(whole.times, np.column_stack([sizes.min(1), sizes.max(1)])))
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from adapters.fields.mesh import Cells
-from steer.forecasting.mesh.sampling import Lift, Sampling, Single
+from steer.forecasting.mesh.cells import CellSampling, Lift, Single
 from steer.series import Array, flat
 
 MOST_MODES = 64
@@ -18,7 +18,7 @@ _WEAKEST_MODE = 1e-4  # of the strongest; a weaker one would magnify the forecas
 _LEAST_SHAPE = 0.2  # of the mean over the cells
 
 
-def fit(sampling: Sampling, sampled: Array, frames: Iterable[Cells]) -> Lift:
+def fit(sampling: CellSampling, sampled: Array, frames: Iterable[Cells]) -> Lift:
     """`frames` are on the reference mesh, and `sampled` has the same frames in its sample."""
     to_modes, weights = _modes_of_the_sample(sampling, flat(sampled))
     frames = iter(frames)
@@ -40,7 +40,7 @@ def fit(sampling: Sampling, sampled: Array, frames: Iterable[Cells]) -> Lift:
     return Lift(to_modes, modes, _shape(variance.reshape(len(sampling.centres), -1).sum(1)))
 
 
-def _modes_of_the_sample(sampling: Sampling, sampled: Array) -> tuple[Single, Single]:
+def _modes_of_the_sample(sampling: CellSampling, sampled: Array) -> tuple[Single, Single]:
     """From sampled values to modes, and each frame's weight in each mode (mode, frame)."""
     from sklearn.utils.extmath import randomized_svd  # slow to import
 

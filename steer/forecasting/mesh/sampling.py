@@ -1,155 +1,80 @@
-"""From a run's mesh to the cells that a model samples, and from a forecast of those to all cells.
+"""From a run's mesh to the values that a model forecasts, and from those back to all cells.
 
-A model has one mesh, its reference. Only a run on another mesh is interpolated. Nothing here
-imports torch: it runs beside the solver.
+Nothing here imports torch: it runs beside the solver.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, Self
+from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from adapters.fields.mesh import Cells, Frame, Mesh
-from steer.forecasting.model_store import Arrays, under
-from steer.series import Array, Series, flat
+from steer.forecasting.model_store import Arrays
+from steer.series import Array, Series
 from steer.stopping.forecast import CellForecast
+from steer.stopping.problem import RunSoFar
 from steer.study.frames import ForecastFrame, RunFrames
 
-SAMPLED_CELLS = 2048
-_NEIGHBOURS = 4  # that a value on another mesh is interpolated from
-_VALUES_AT_ONCE = 2**24  # of the frames that are worked out together
+Run = TypeVar("Run", bound=RunSoFar)
+Some = NDArray[np.int64] | slice  # cells
 
-Single = NDArray[np.float32]
-
-
-@dataclass(frozen=True)
-class Lift:
-    """For one field, what the study's runs show of all cells of the reference, given the sample.
-
-    Without modes, the sample is all of the cells.
-    """
-
-    to_modes: Single  # sampled value, mode
-    modes: Single  # mode, value; a vector has three values in a cell
-    shape: Single  # cell: how its band compares with the other cells'
+EVERY = slice(None)
+VECTOR_OR_SCALAR = "a field is a vector in this run and a scalar in others, or the reverse"
 
 
-@dataclass(frozen=True)
-class Sampling:
-    """A model's reference mesh, the cells of it that are forecast, and each field's lift."""
+class OnMesh(ABC):
+    """A model's sampling, for the runs on one mesh. Fields go by their quantities' names."""
 
-    centres: Array  # cell, axis
-    cells: NDArray[np.intp]
-    lifts: Mapping[str, Lift]  # by quantity
+    mesh: Mesh
+    solids: Array | None = None  # 1 where there is no mesh, if the sample is an image
 
-    @classmethod
-    def of(cls, reference: Mesh) -> Self:
-        """With no lifts yet. Half the cells are drawn by volume, and half by count."""
-        count, shares = len(reference.sizes), reference.sizes / reference.sizes.sum()
-        cells = np.arange(count)
-        if count > SAMPLED_CELLS:
-            chances = (shares + 1 / count) / 2
-            cells = np.sort(np.random.default_rng(0).choice(count, SAMPLED_CELLS, False, chances))
-        return cls(reference.centres, cells, {})
+    @abstractmethod
+    def sample(self, name: str, values: Cells) -> Array:
+        """What the model is given of one frame."""
 
-    @property
-    def has_all_cells(self) -> bool:
-        return len(self.cells) == len(self.centres)
+    @abstractmethod
+    def changes(self, name: str, sampled: Array) -> Iterator[Cells]:
+        """Changes in the sample (time first), as changes in all cells."""
 
-    def arrays(self) -> Arrays:
-        arrays: dict[str, NDArray[Any]] = {"centres": self.centres, "cells": self.cells}
-        for name, lift in self.lifts.items():
-            arrays |= {f"{part}/{name}": values for part, values in vars(lift).items()}
-        return arrays
-
-    @classmethod
-    def restore(cls, arrays: Arrays) -> Self:
-        to_modes, modes, shapes = (under(part, arrays) for part in ("to_modes", "modes", "shape"))
-        lifts = {name: Lift(to_modes[name], modes[name], shapes[name]) for name in shapes}
-        return cls(arrays["centres"], arrays["cells"], lifts)
-
-
-class OnMesh:
-    """A sampling, for the runs on one mesh."""
-
-    def __init__(self, sampling: Sampling, mesh: Mesh) -> None:
-        self.sampling, self.mesh = sampling, mesh
-        self._is_reference = np.array_equal(mesh.centres, sampling.centres)
-
-    def sample(self, values: Cells) -> Array:
-        """A frame's values in the sampled cells."""
-        if self._is_reference:
-            return values[self.sampling.cells].astype(float)
-        return np.asarray(self._to_sample @ values, float)
+    @abstractmethod
+    def half_widths(self, name: str, band: Array, cells: Some = EVERY) -> Cells:
+        """One time of a forecast's band, in these cells."""
 
     def sampled(self, frames: Sequence[Frame], fields: Mapping[str, str]) -> Series:
-        """The same for frames, by quantity. `fields` gives each quantity's field."""
+        """The frames' samples. `fields` gives each quantity's field."""
         values = {
-            name: np.array([self.sample(frame.values[field]) for frame in frames])
+            name: np.array([self.sample(name, frame.values[field]) for frame in frames])
             for name, field in fields.items()
         }
         return Series(np.array([frame.time for frame in frames]), values)
 
-    def on_reference(self, values: Cells) -> Cells:
-        return values if self._is_reference else self._to_reference @ values
-
-    def changes(self, lift: Lift, sampled: Array) -> Iterator[Cells]:
-        """Changes in the sampled cells (time first), as changes in all cells of this mesh."""
-        shape = len(self.sampling.centres), *sampled.shape[2:]
-        at_once = max(_VALUES_AT_ONCE // int(np.prod(shape)), 1)
-        for first in range(0, len(sampled), at_once):
-            some = flat(sampled[first : first + at_once]).astype(np.float32)
-            for change in (
-                some if self.sampling.has_all_cells else some @ lift.to_modes @ lift.modes
-            ):
-                yield self.from_reference(change.reshape(shape))
-
-    def from_reference(self, values: Cells) -> Cells:
-        return values if self._is_reference else self._from_reference @ values
+    def with_frames(self, run: Run, sampled: Series) -> Run:
+        """The run as its model is to be asked about it."""
+        return replace(run, frames=sampled, mask=self.solids)
 
     def forecast_frames(
         self, forecast: CellForecast, frames: RunFrames, fields: Mapping[str, str]
     ) -> Iterator[ForecastFrame]:
-        """The run's own frame that the forecast starts from, with the forecast's changes added.
-
-        `fields` gives each quantity's field.
-        """
-        sampled, lifts = forecast.frames, self.sampling.lifts
+        """The run's own frame that the forecast starts from, with the forecast's changes added."""
+        sampled = forecast.frames
         starts = {name: frames.values(sampled.times[0], field) for name, field in fields.items()}
-        shapes = {name: self.from_reference(lifts[name].shape) for name in fields}
-        changes = {name: self.changes(lifts[name], v - v[0]) for name, v in sampled.values.items()}
+        changes = {name: self.changes(name, v - v[0]) for name, v in sampled.values.items()}
         for row, time in enumerate(sampled.times.tolist()):
             values = {field: starts[name] + next(changes[name]) for name, field in fields.items()}
-            bands = {
-                f: float(forecast.band[name][row]) * shapes[name] for name, f in fields.items()
-            }
+            bands = {f: self.half_widths(n, forecast.band[n][row]) for n, f in fields.items()}
             yield ForecastFrame(time, values, bands)
 
-    @cached_property
-    def _to_sample(self) -> Any:
-        return _interpolation(self.mesh.centres, self.sampling.centres[self.sampling.cells])
 
-    @cached_property
-    def _to_reference(self) -> Any:
-        return _interpolation(self.mesh.centres, self.sampling.centres)
+class Sampling(ABC):
+    """How one model takes the fields of any run."""
 
-    @cached_property
-    def _from_reference(self) -> Any:
-        return _interpolation(self.sampling.centres, self.mesh.centres)
+    @abstractmethod
+    def on(self, mesh: Mesh) -> OnMesh:
+        """Raises `SteerError` if the model cannot take fields on this mesh."""
 
-
-def _interpolation(known: Array, wanted: Array) -> Any:
-    """A sparse matrix from values at the known points to the wanted ones, by inverse distance."""
-    from scipy.sparse import csr_array
-    from scipy.spatial import KDTree
-
-    count = min(_NEIGHBOURS, len(known))
-    distances, nearest = KDTree(known, balanced_tree=False).query(wanted, range(1, count + 1))
-    squares = np.square(distances) + np.finfo(float).tiny
-    weights = squares[:, :1] / squares
-    weights = (weights / weights.sum(1, keepdims=True)).astype(np.float32)
-    starts = np.arange(len(wanted) + 1) * count
-    return csr_array((weights.ravel(), nearest.ravel(), starts), (len(wanted), len(known)))
+    @abstractmethod
+    def arrays(self) -> Arrays:
+        """To be stored with the model. `restored`, in this package, undoes it."""

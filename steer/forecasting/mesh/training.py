@@ -1,236 +1,205 @@
-"""Trains the two blends of a study with fields on a mesh, and judges them in all of its cells.
+"""Trains the two forecasters of a study with fields on a mesh: of its rows, and of its cells.
 
-The frames stay on disk, and those of one run and one field are in memory at a time.
+The frames stay on disk, and those of one run are in memory at a time.
 """
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from adapters.fields.mesh import Cells
+from adapters.fields.mesh import Mesh
+from steer.errors import SteerError
 from steer.forecasting.blend import training as blend
 from steer.forecasting.blend.forecaster import Blend
 from steer.forecasting.dataset import Dataset, StoredFrames, TrainingRun
-from steer.forecasting.forecaster import HeldOut, RawForecast, TrainingJob
+from steer.forecasting.forecaster import Forecaster, HeldOut, Misses, TrainingJob
 from steer.forecasting.gridded import GriddedRun
-from steer.forecasting.mesh import lifting
-from steer.forecasting.mesh.forecaster import (
-    UNKNOWN,
-    MeshForecaster,
-    answer_size,
-    from_its_last_frame,
-    rows_problem,
-    widest_gap,
-)
-from steer.forecasting.mesh.sampling import Lift, OnMesh, Sampling
-from steer.series import Array, Series, flat, interpolate
-from steer.stopping import calibration
+from steer.forecasting.mesh import judging, lifting
+from steer.forecasting.mesh.cells import CellSampling, Lift, OnCells
+from steer.forecasting.mesh.forecaster import MeshForecaster, rows_problem, widest_gap
+from steer.forecasting.mesh.images import ImageSampling
+from steer.forecasting.mesh.judging import FieldJudge
+from steer.forecasting.mesh.sampling import OnMesh, Sampling
+from steer.forecasting.world import training as world
+from steer.forecasting.world.trial import Judge
+from steer.series import Series
 from steer.stopping.grid import Grid
-from steer.stopping.measures.base import distances
 from steer.stopping.problem import Problem
-from steer.study.frames import frames_seen, frames_to_judge
 from surrogates.device import one_thread
 
-BAND_HOLDS = 0.95  # of the volume, over the later frames
-_CELLS_FOR_A_BAND = 1000
-_ROWS_SHARE = 0.4  # of the time
+_ROWS_SHARE, _ROWS_SHARE_BESIDE_A_WORLD_MODEL = 0.4, 0.1  # of the time
 _USUAL_START = 0.25  # the quantile of the runs' first frames
 
 
+class _OfCells(NamedTuple):
+    """The forecaster of a study's sample. Its misses are those in all cells."""
+
+    forecaster: Forecaster
+    sampling: Sampling
+    held_out: HeldOut
+
+
 def train(dataset: Dataset, job: TrainingJob) -> tuple[MeshForecaster, HeldOut]:
-    problem, names = dataset.problem, dataset.runs[0].fields
-    whole = [run for run in dataset.runs if run.whole]
-    of_rows = replace(dataset, problem=rows_problem(problem, names))
+    problem, is_world = dataset.problem, job.surrogate == "world"
+    share = _ROWS_SHARE_BESIDE_A_WORLD_MODEL if is_world else _ROWS_SHARE
+    cells = (_world_model if is_world else _blend)(dataset, job.part(0.0, 1 - share))
+
     earlier = job.earlier.rows if isinstance(job.earlier, MeshForecaster) else None
-    rows, held_out = blend.train(of_rows, replace(job.part(0.0, _ROWS_SHARE), earlier=earlier))
-
-    usual_mesh = Counter(_stored(run).mesh for run in whole).most_common(1)[0][0]
-    meshes = _Meshes(Sampling.of(_stored(whole[0]).frames.meshes.load(usual_mesh)))
-    runs = [replace(run, rows=sampled(meshes.of(run), _stored(run))) for run in dataset.runs]
-    judge = _Judge(_cell_problem(problem, runs), runs, meshes)
-    of_cells = replace(dataset, problem=judge.problem, runs=runs)
-    cells, _ = blend.train(of_cells, job.part(_ROWS_SHARE, 1.0), judge.try_out)
-
-    with one_thread():
-        lifts = {name: _lift(meshes, [r for r in runs if not r.broke], name) for name in names}
-    gap = max(widest_gap(_stored(run).times, problem.grid.start, run.end) for run in whole)
-    sampling = replace(meshes.sampling, lifts=lifts)
-    forecaster = MeshForecaster(problem, rows, cells, gap, judge.bands(dataset.risk), sampling)
-    return forecaster, judge.combined(problem, held_out)
+    surrogate = "auto" if is_world else job.surrogate
+    rows, of_rows = blend.train(
+        replace(dataset, problem=rows_problem(problem, dataset.runs[0].fields)),
+        replace(job.part(1 - share, 1.0), surrogate=surrogate, earlier=earlier),
+    )
+    gap = max(widest_gap(run.on_disk.times, problem.grid.start, run.end) for run in _whole(dataset))
+    bands = judging.bands(cells.held_out, dataset.risk)
+    forecaster = MeshForecaster(problem, rows, cells.forecaster, gap, bands, cells.sampling)
+    return forecaster, judging.combined(problem, of_rows, cells.forecaster.problem, cells.held_out)
 
 
 def sampled(on_mesh: OnMesh, stored: StoredFrames) -> Series:
-    """A run's frames in the sampled cells."""
+    """A run's frames as a model takes them."""
     values = {
-        name: np.array([on_mesh.sample(frame) for frame in stored.of(name)])
+        name: np.array([on_mesh.sample(name, frame) for frame in stored.of(name)])
         for name in stored.fields
     }
     return Series(stored.times, values)
 
 
-def _stored(run: TrainingRun) -> StoredFrames:
-    assert run.stored_frames
-    return run.stored_frames
+def solids_differ(dataset: Dataset) -> bool:
+    """Whether the runs' meshes are flat, and have their solids in different places."""
+    stored = {run.on_disk.mesh: run.on_disk for run in dataset.runs}
+    first = None
+    for flat in (one.frames.mesh().flat() for one in stored.values()):
+        if flat is None:
+            return False
+        first = flat.cells < 0 if first is None else first
+        if not np.array_equal(flat.cells < 0, first):
+            return True
+    return False
 
 
-def _cell_problem(problem: Problem, runs: Sequence[TrainingRun]) -> Problem:
-    """The fields by themselves, on a grid of their own times."""
-    whole = [run for run in runs if run.whole]
+def _whole(dataset: Dataset) -> list[TrainingRun]:
+    return [run for run in dataset.runs if run.whole]
+
+
+def _on_the_usual_mesh(dataset: Dataset) -> tuple[StoredFrames, Mesh]:
+    """The frames of a whole run on the most common mesh, and that mesh."""
+    stored = [run.on_disk for run in _whole(dataset)]
+    usual = Counter(one.mesh for one in stored).most_common(1)[0][0]
+    first = next(one for one in stored if one.mesh == usual)
+    return first, first.frames.mesh()
+
+
+def _of_fields(dataset: Dataset, runs: Sequence[TrainingRun]) -> Dataset:
+    """The fields by themselves, on a grid of their own times. `runs` have samples for rows."""
+    whole, problem = [run for run in runs if run.whole], dataset.problem
     start = float(np.quantile([run.rows.times[0] for run in whole], _USUAL_START, method="lower"))
-    return Problem(
-        tuple(one for one in problem.quantities if one.name in whole[0].fields),
+    samples = whole[0].with_all_values().rows.values
+    of_fields = Problem(
+        tuple(one for one in problem.quantities if one.name in samples),
         problem.scales,
         Grid.fitting(start, [run.times_to_its_end for run in whole]),
-        {name: values.shape[1:] for name, values in whole[0].rows.values.items()},
+        {name: values.shape[1:] for name, values in samples.items()},
     )
+    return replace(dataset, problem=of_fields, runs=runs)
+
+
+# Images, for a world model
+
+
+def _world_model(dataset: Dataset, job: TrainingJob) -> _OfCells:
+    stored, mesh = _on_the_usual_mesh(dataset)
+    last = {name: stored.frames.values(stored.times[-1], f) for name, f in stored.fields.items()}
+    sampling = ImageSampling.of(mesh, job.world.pixels, last)
+    of_fields = _of_fields(dataset, [_as_images(sampling, run) for run in dataset.runs])
+
+    def judges(run: TrainingRun) -> list[Judge]:
+        on_mesh = sampling.on(run.on_disk.frames.mesh())
+        return [FieldJudge(one, run, on_mesh).misses for one in of_fields.problem.quantities]
+
+    forecaster, held_out = world.train(of_fields, job, judges)
+    return _OfCells(forecaster, sampling, held_out)
+
+
+def _as_images(sampling: ImageSampling, run: TrainingRun) -> TrainingRun:
+    """Its images are made when they are needed."""
+    stored = run.on_disk
+    try:
+        solids = sampling.on(stored.frames.mesh()).solids
+    except SteerError as error:
+        raise SteerError(f"{run.name}: {error}") from None
+
+    def images() -> Series:
+        return sampled(sampling.on(stored.frames.mesh()), stored)
+
+    return replace(run, rows=stored.extremes, read_rows=images, mask=solids)
+
+
+# Sampled cells, for a blend
+
+
+def _blend(dataset: Dataset, job: TrainingJob) -> _OfCells:
+    meshes = _Meshes(CellSampling.of(_on_the_usual_mesh(dataset)[1]))
+    runs = [replace(run, rows=sampled(meshes.of(run), run.on_disk)) for run in dataset.runs]
+    of_fields = _of_fields(dataset, runs)
+    judged = [run.name for run in runs if run.whole or run.broke]
+    misses = Misses.unknown(of_fields.problem, len(judged))
+    expected = np.full(misses.error.shape, np.inf)
+
+    def try_out(fold: Blend, unseen: Sequence[TrainingRun]) -> None:
+        """That fold's lifts never saw these runs either."""
+        names = {run.name for run in unseen}
+        known = [run for run in runs if run.name not in names and not run.broke]
+        forecasts = {
+            run.name: [(one, fold.forecast([one])[0]) for one in _so_far(fold.problem, run)]
+            for run in unseen
+            if run.name in judged
+        }
+        for name, own in forecasts.items():
+            for checkpoint, (_, raw) in enumerate(own, 1):
+                expected[judged.index(name), checkpoint] = raw.expected_errors
+        for field, quantity in enumerate(fold.problem.quantities):
+            lifts = {quantity.name: _lift(meshes, known, quantity.name)}
+            for run in (run for run in unseen if run.whole):
+                judge = FieldJudge(quantity, run, meshes.of(run).with_lifts(lifts))
+                for checkpoint, forecast in enumerate(forecasts[run.name], 1):
+                    misses.put((judged.index(run.name), checkpoint, field), judge.misses(*forecast))
+                del judge  # and its frames, before the next run's are read
+
+    forecaster, held_out = blend.train(of_fields, job, try_out)
+    with one_thread():
+        lift = partial(_lift, meshes, [run for run in runs if not run.broke])
+        sampling = replace(meshes.sampling, lifts={name: lift(name) for name in runs[0].fields})
+    return _OfCells(
+        forecaster, sampling, replace(held_out, expected_errors=expected, misses=misses)
+    )
+
+
+def _so_far(problem: Problem, run: TrainingRun) -> Iterator[GriddedRun]:
+    """At each checkpoint that the run's frames reach, but for the one that has no frame."""
+    for seen in problem.grid.rows_seen(run.rows.times, run.end)[1:]:
+        yield GriddedRun.of(problem, replace(run.after(seen), cache={}))
 
 
 class _Meshes:
     """Gives the sampling on each run's mesh. It keeps the last, which the next run often shares."""
 
-    def __init__(self, sampling: Sampling) -> None:
+    def __init__(self, sampling: CellSampling) -> None:
         self.sampling = sampling
-        self._last: tuple[str, OnMesh] | None = None
+        self._last: tuple[str, OnCells] | None = None
 
-    def of(self, run: TrainingRun) -> OnMesh:
-        stored = _stored(run)
+    def of(self, run: TrainingRun) -> OnCells:
+        stored = run.on_disk
         if self._last is None or self._last[0] != stored.mesh:
-            self._last = stored.mesh, OnMesh(self.sampling, stored.frames.meshes.load(stored.mesh))
+            self._last = stored.mesh, self.sampling.on(stored.frames.meshes.load(stored.mesh))
         return self._last[1]
 
 
 def _lift(meshes: _Meshes, runs: Sequence[TrainingRun], name: str) -> Lift:
-    frames = (meshes.of(run).on_reference(one) for run in runs for one in _stored(run).of(name))
+    frames = (meshes.of(run).on_reference(one) for run in runs for one in run.on_disk.of(name))
     sample = np.concatenate([run.rows.values[name] for run in runs])
     return lifting.fit(meshes.sampling, sample, frames)
-
-
-@dataclass(frozen=True)
-class _Tried:
-    """One run's fields at the cells' checkpoints. The arrays are checkpoint, field."""
-
-    seen: NDArray[np.int64]  # checkpoint: how many frames it had
-    expected: Array  # in tolerances
-    stated: Array  # the tolerance that the forecast would have stated
-    allowed: Array  # the tolerance that it is judged by
-    error: Array  # by the field's measure, in all cells
-    band: Array  # the least multiple of the spread that holds BAND_HOLDS
-
-
-class _Judge:
-    """Holds forecasts against all cells of each run's own frames, as a fold has them ready.
-
-    That fold's lifts never saw the run either.
-    """
-
-    def __init__(self, problem: Problem, runs: Sequence[TrainingRun], meshes: _Meshes) -> None:
-        self.problem, self._runs, self._meshes = problem, runs, meshes
-        self._tried: dict[str, _Tried] = {}
-
-    def try_out(self, fold: Blend, unseen: Sequence[TrainingRun]) -> None:
-        names = {run.name for run in unseen}
-        known = [run for run in self._runs if run.name not in names and not run.broke]
-        judged = [run for run in unseen if run.whole or run.broke]
-        forecasts = {run.name: self._forecasts(fold, run) for run in judged}
-        for number, quantity in enumerate(self.problem.quantities):
-            lift = _lift(self._meshes, known, quantity.name)
-            for run in (run for run in judged if run.whole):
-                self._judge(run, number, lift, forecasts[run.name])
-
-    def _forecasts(self, fold: Blend, run: TrainingRun) -> list[tuple[GriddedRun, RawForecast]]:
-        """From each checkpoint that the run's frames reach, but for the one that has no frame."""
-        seen = self.problem.grid.rows_seen(run.rows.times, run.end)
-        so_far = [GriddedRun.of(self.problem, replace(run.after(n), cache={})) for n in seen[1:]]
-        forecasts = [(one, fold.forecast([one])[0]) for one in so_far]
-        usual = np.array([quantity.tolerance for quantity in self.problem.quantities])
-        shape = len(seen), len(usual)
-        tried = _Tried(
-            seen,
-            np.array([[UNKNOWN] * len(usual), *(raw.expected_errors for _, raw in forecasts)]),
-            np.full(shape, usual),
-            np.full(shape, usual),
-            np.full(shape, np.inf),
-            np.zeros(shape),
-        )
-        self._tried[run.name] = tried
-        return forecasts
-
-    def _judge(
-        self,
-        run: TrainingRun,
-        number: int,
-        lift: Lift,
-        forecasts: Sequence[tuple[GriddedRun, RawForecast]],
-    ) -> None:
-        quantity, tried, stored = (
-            self.problem.quantities[number],
-            self._tried[run.name],
-            _stored(run),
-        )
-        name, on_mesh, truth = quantity.name, self._meshes.of(run), list(stored.of(quantity.name))
-        times, frames = frames_to_judge(stored.times, run.end, self.problem.steady)
-        true_tolerance = quantity.for_run(times, stored.extremes.values[name][frames]).tolerance
-        shares = on_mesh.mesh.sizes / on_mesh.mesh.sizes.sum()
-        probes = np.random.default_rng(0).choice(len(shares), _CELLS_FOR_A_BAND, p=shares)
-        shape = on_mesh.from_reference(lift.shape)[probes]
-        for checkpoint, (so_far, raw) in enumerate(forecasts, 1):
-            forecast = from_its_last_frame(so_far, raw)
-            seen = int(np.searchsorted(times, forecast.times[0], "right"))
-            values = forecast.values[name]
-            later = interpolate(times[seen:], forecast.times, flat(values - values[0]))
-            changes = on_mesh.changes(lift, later.reshape(-1, *values.shape[1:]))
-            at_probes: list[Array] = []
-            misses = _misses(truth[so_far.seen[-1] - 1], changes, [truth[n] for n in frames[seen:]])
-            noted = _noting(misses, probes, at_probes)
-            cell = checkpoint, number
-            tried.error[cell] = quantity.measure.mesh_error(times, seen, noted, shares)
-            size = answer_size(self.problem, number, so_far, forecast)
-            tried.stated[cell] = quantity.for_size(size).tolerance
-            tried.allowed[cell] = min(tried.stated[cell], true_tolerance)
-            if at_probes:
-                spread = np.interp(times[seen:], raw.rest.times, raw.spread[name])
-                tried.band[cell] = np.quantile(at_probes / np.outer(spread, shape), BAND_HOLDS)
-
-    def bands(self, risk: float) -> Array:
-        """As checkpoint, field. Where a run has no later frame, its last factor stands in."""
-        whole = [self._tried[run.name].band for run in self._runs if run.whole]
-        factors = np.zeros((len(whole), len(self.problem.grid.lengths), whole[0].shape[1]))
-        for padded, band in zip(factors, whole, strict=True):
-            last = np.flatnonzero(band.any(1)).max(initial=0)
-            padded[:] = band[np.minimum(np.arange(len(padded)), last)]
-        return calibration.cover(factors, risk)
-
-    def combined(self, problem: Problem, of_rows: HeldOut) -> HeldOut:
-        """At the rows' checkpoints: a field has the worse of its mean's error and its cells'."""
-        expected, misses = of_rows.expected_errors.copy(), of_rows.misses.map(np.copy)
-        places = [problem.quantities.index(quantity) for quantity in self.problem.quantities]
-        usual = np.array([quantity.tolerance for quantity in self.problem.quantities])
-        for number, run in enumerate(of_rows.runs):
-            tried, times = self._tried[run.name], run.padded_times(problem)
-            for checkpoint, rows in enumerate(problem.grid.rows_seen(times, run.end)):
-                frames = frames_seen(_stored(run).times, times[rows - 1]) if rows else 0
-                own = int(np.searchsorted(tried.seen, frames, "right")) - 1
-                cell = number, checkpoint, places
-                of_mean = expected[cell] * usual / tried.stated[own]
-                expected[cell] = np.maximum(tried.expected[own], of_mean)
-                misses.error[cell] = np.maximum(misses.error[cell], tried.error[own])
-                misses.stated[cell], misses.allowed[cell] = tried.stated[own], tried.allowed[own]
-        return replace(of_rows, expected_errors=expected, misses=misses)
-
-
-def _misses(start: Cells, changes: Iterator[Cells], truths: Sequence[Cells]) -> Iterator[Array]:
-    """Forecast minus truth in each later frame, as cell, component."""
-    for change, truth in zip(changes, truths, strict=True):
-        yield (start - truth + change).reshape(len(truth), -1)
-
-
-def _noting(
-    misses: Iterator[Array], cells: NDArray[np.int64], noted: list[Array]
-) -> Iterator[Array]:
-    """Passes them on, and adds the size of each in these cells to `noted`."""
-    for miss in misses:
-        noted.append(distances(miss[cells]))
-        yield miss

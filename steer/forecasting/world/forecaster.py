@@ -7,6 +7,7 @@ from typing import Any, Self
 import msgspec
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from scipy.ndimage import uniform_filter1d
 from torch.nn.functional import adaptive_avg_pool2d
 
@@ -20,7 +21,7 @@ from steer.stopping.domain import Positions
 from steer.stopping.measures import Hindsight
 from steer.stopping.problem import Problem, RunSoFar
 from surrogates.world.layers import enlarged
-from surrogates.world.model import WorldNetwork
+from surrogates.world.model import Ensemble, WorldNetwork
 from surrogates.world.scene import Scene
 
 MOST_SAMPLES = 200
@@ -33,25 +34,25 @@ _SMOOTHING = 9, 3, 3  # times, and cells along y and x, over which the members' 
 class Factors:
     """What the held-out runs say that the ensemble's own estimates are to be multiplied by."""
 
-    error: Array  # checkpoint, quantity: from the members' disagreement to the expected error
+    error: Array  # checkpoint, quantity: from a fold's doubt to the expected error
     spread: Array  # checkpoint, quantity: to the spread that holds half of all runs
-    inflation: Array  # quantity: for the distances of samples from their mean
+    inflation: Array  # channel: for the distances of samples from their mean
 
     @classmethod
-    def ones(cls, problem: Problem) -> Self:
-        shape = len(problem.grid.lengths), len(problem.quantities)
-        return cls(np.ones(shape), np.ones(shape), np.ones(shape[1]))
+    def ones(cls, setup: WorldSetup) -> Self:
+        shape = len(setup.problem.grid.lengths), len(setup.problem.quantities)
+        return cls(np.ones(shape), np.ones(shape), np.ones(setup.design.channels))
 
 
 @dataclass(frozen=True)
 class WorldModel(Forecaster):
-    """Forecasts the mean of an ensemble of videos, and expects an error by how they disagree."""
+    """Forecasts the median of an ensemble of videos, as the mean over its folds."""
 
     kind = "world"
 
     problem: Problem
     setup: WorldSetup
-    network: WorldNetwork
+    folds: tuple[WorldNetwork, ...]
     factors: Factors
     usual_mask: Array  # of all runs, if they have one geometry
 
@@ -59,30 +60,56 @@ class WorldModel(Forecaster):
     def needs_a_gpu(cls, settings: dict[str, Any]) -> bool:
         return bool(settings["size"] != "cpu")
 
+    @property
+    def network(self) -> WorldNetwork:
+        """The first fold's, for all but stage 1."""
+        return self.folds[0]
+
     def forecast(self, runs: Sequence[GriddedRun]) -> list[RawForecast]:
-        return [self.forecast_at(run, run.checkpoint) for run in runs]
+        return [self._forecast(run) for run in runs]
 
-    def forecast_at(self, run: GriddedRun, checkpoint: int) -> RawForecast:
-        """From the run's frames up to this checkpoint, and no others."""
-        network, length = self.network, self.problem.grid.lengths[checkpoint]
-        scene = self.scene(run)
+    def _forecast(self, run: GriddedRun) -> RawForecast:
+        """From the run's frames up to its checkpoint, and no others."""
+        network, checkpoint = self.network, run.checkpoint
+        scene, length = self.scene(run), self.problem.grid.lengths[checkpoint]
         scene = replace(scene, frames=scene.frames[:length])
-        mean, deviation, members, stride = network.ensemble(scene)
-        whole = np.concatenate([network.coarsened(scene.frames), mean])[:, ::stride, ::stride]
-        errors = self.factors.error[checkpoint] * self._disagreement(run.times, whole, members)
-        spread = self.factors.spread[checkpoint] * self._spread(deviation)
-        rest = Series(run.times[length:], self._named(network.refined(scene, mean)))
-        return RawForecast(rest, tuple(errors.tolist()), self._named(spread))
+        ensembles = [fold.ensemble(scene) for fold in self.folds]
+        each = zip(self.folds, ensembles, strict=True)
+        doubts = [self._doubt(fold, run, scene, ensemble) for fold, ensemble in each]
+        errors = self.factors.error[checkpoint] * np.mean(doubts, 0)
+        spread = self._spread(np.mean([one.deviation for one in ensembles], 0))
+        spread *= self.setup.by_channel(self.factors.spread[checkpoint])
+        median = network.refined(scene, np.mean([one.median for one in ensembles], 0))
+        rest = Series(run.times[length:], self.setup.named(median))
+        return RawForecast(rest, tuple(errors.tolist()), self.setup.named(spread))
 
-    def _disagreement(self, times: Array, whole: Array, members: Array) -> Array:
-        """Each quantity's mean error between the members and their mean, in tolerances."""
-        seen, errors = len(times) - members.shape[1], []
-        for number, quantity in enumerate(self.problem.quantities):
-            mean = flat(whole[..., number])
-            each = members[..., number].reshape(*members.shape[:2], -1)
-            error = quantity.measure.error(Hindsight(times, mean, seen, times[seen:], each)).mean()
-            errors.append(error / quantity.for_run(times, mean).tolerance)
-        return np.asarray(np.array(errors) + _LEAST_ERROR)
+    def _doubt(
+        self, fold: WorldNetwork, run: GriddedRun, scene: Scene, ensemble: Ensemble
+    ) -> Array:
+        """For each quantity, the geometric mean of three signs of its error, in tolerances.
+
+        They are how far the members are from their median, how much change is still to come, and
+        how far off the frames since the last checkpoint were forecast. The first alone is a poor
+        sign: members agree about a flow that is unlike those they learnt from.
+        """
+        so_far, seen, times = fold.coarsened(scene.frames), len(scene.frames), run.times
+        others = []
+        if seen:
+            before = self.problem.grid.lengths[run.checkpoint - 1]
+            lately = fold.next_frames(replace(scene, frames=scene.frames[:before]), seen - before)
+            others = [ensemble.median - so_far[-1], lately - so_far[before:]]
+        named, stride, doubts = self.setup.named, ensemble.stride, []
+        wholes = named(np.concatenate([so_far, ensemble.median])[:, ::stride, ::stride])
+        members, differences = named(ensemble.thinned), list(map(named, others))
+        for quantity in self.problem.quantities:
+            whole, each = flat(wholes[quantity.name]), members[quantity.name]
+            hindsight = Hindsight(
+                times, whole, seen, times[seen:], each.reshape(*each.shape[:2], -1)
+            )
+            signs = [quantity.measure.error(hindsight).mean()]
+            signs += [np.abs(one[quantity.name]).mean() for one in differences]
+            doubts.append(np.divide(signs, quantity.for_run(times, whole).tolerance))
+        return np.asarray(np.exp(np.log(np.array(doubts) + _LEAST_ERROR).mean(1)))
 
     def _spread(self, deviation: Array) -> Array:
         """Smoothed and given a floor, since a few members miss much of what can happen."""
@@ -101,15 +128,21 @@ class WorldModel(Forecaster):
             if len(scene.frames):
                 patches = adaptive_avg_pool2d(self.network.scaled(scene).movedim(-1, 1), _PATCHES)
                 rows[number, : len(scene.frames)] = patches.flatten(1).numpy()
-        points = np.array([run.coordinates for run in runs])
-        return Positions(points, rows, np.array([scene.mask.ravel() for scene in scenes]))
+        solids = np.array([scene.mask.ravel() for scene in scenes])
+        return Positions(np.array([run.coordinates for run in runs]), rows, solids)
+
+    def solids(self, runs: Sequence[GriddedRun]) -> NDArray[np.bool_]:
+        unknown = self.usual_mask
+        return np.array([(unknown if run.mask is None else run.mask).ravel() != 0 for run in runs])
 
     def members(self, run: RunSoFar, count: int) -> tuple[Scene, Array]:
         """Ways that the run may go on, on the coarse grid, spread as the held-out runs were."""
         scene = self.scene(GriddedRun.of(self.problem, run))
         if len(scene.frames) == self.network.design.times:
             raise SteerError("the run is at its end; give fewer rows")
-        members = self.network.members(scene, count)
+        shares = map(len, np.array_split(range(count), len(self.folds)))
+        drawn = (fold.members(scene, n) for fold, n in zip(self.folds, shares, strict=True) if n)
+        members = np.concatenate(list(drawn))
         mean = members.mean(0)
         return scene, mean + self.factors.inflation * (members - mean)
 
@@ -117,7 +150,8 @@ class WorldModel(Forecaster):
         """Those members, on the study's own grid."""
         scene, members = self.members(run, count)
         later = self.problem.grid.times(run.end)[len(scene.frames) :]
-        return [Series(later, self._named(self.network.refined(scene, one))) for one in members]
+        refined = (self.network.refined(scene, one) for one in members)
+        return [Series(later, self.setup.named(frames)) for frames in refined]
 
     def scene(self, run: GriddedRun) -> Scene:
         if run.mask is None and self.setup.settings.one_geometry:
@@ -126,26 +160,21 @@ class WorldModel(Forecaster):
             run = replace(run, mask=self.setup.bundled_solids(run.point))
         return self.setup.scene(run)
 
-    def _named(self, frames: Array) -> dict[str, Array]:
-        return {q.name: frames[..., number] for number, q in enumerate(self.problem.quantities)}
-
     def settings(self) -> dict[str, Any]:
         settings: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(self.setup.settings))
-        return settings
+        return settings | {"folds": len(self.folds)}
 
     def parts(self) -> dict[str, Arrays]:
-        return {
-            "network": self.network.arrays(),
-            "factors": vars(self.factors),
-            "usual": {"mask": self.usual_mask},
-        }
+        folds = {f"fold-{number}": fold.arrays() for number, fold in enumerate(self.folds)}
+        return {**folds, "factors": vars(self.factors), "usual": {"mask": self.usual_mask}}
 
     @classmethod
     def restore(
         cls, problem: Problem, settings: dict[str, Any], arrays: Arrays, device: torch.device
     ) -> Self:
         setup = WorldSetup(problem, msgspec.convert(settings, WorldSettings))
-        network = WorldNetwork(setup.design, device)
-        network.restore(under("network", arrays))
+        folds = tuple(WorldNetwork(setup.design, device) for _ in range(settings["folds"]))
+        for number, fold in enumerate(folds):
+            fold.restore(under(f"fold-{number}", arrays))
         factors = Factors(**under("factors", arrays))
-        return cls(problem, setup, network, factors, arrays["usual/mask"])
+        return cls(problem, setup, folds, factors, arrays["usual/mask"])

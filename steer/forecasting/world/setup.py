@@ -1,5 +1,6 @@
 """A study's runs and options in the world model's terms, and which studies can have one."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -7,6 +8,7 @@ from typing import Self
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 
 from adapters import AdapterError, solvers
 from steer.errors import SteerError
@@ -76,7 +78,7 @@ class WorldSetup:
     @classmethod
     def of(cls, dataset: Dataset, options: WorldOptions, device: torch.device) -> Self:
         problem, runs = dataset.problem, dataset.runs
-        unsuited = why_unsuited(problem.shapes)
+        unsuited = "" if runs[0].fields else why_unsuited(problem.shapes)
         if unsuited:
             raise SteerError(
                 f"`surrogate: world` needs images of one size, and {unsuited}; "
@@ -106,8 +108,29 @@ class WorldSetup:
         return _image_shape(self.problem)
 
     @cached_property
+    def channels(self) -> dict[str, range]:
+        """Each quantity's. A vector has one for each component: right, up, and maybe across."""
+        found, count = {}, 0
+        for quantity in self.problem.quantities:
+            first, count = count, count + math.prod(self.problem.shapes[quantity.name][2:])
+            found[quantity.name] = range(first, count)
+        return found
+
+    def named(self, frames: Array) -> dict[str, Array]:
+        """From ..., y, x, channel to each quantity's values in its own shape."""
+        return {
+            name: frames[..., own.start : own.stop].reshape(
+                *frames.shape[:-1], *self.problem.shapes[name][2:]
+            )
+            for name, own in self.channels.items()
+        }
+
+    def by_channel(self, by_quantity: ArrayLike) -> Array:
+        return np.repeat(np.asarray(by_quantity, float), list(map(len, self.channels.values())))
+
+    @cached_property
     def design(self) -> Design:
-        settings, names = self.settings, [quantity.name for quantity in self.problem.quantities]
+        settings, channels = self.settings, self.channels
         size = SIZES[settings.size]
         if settings.steps:
             second_stage = settings.steps * size.steps[1] // size.steps[0] + 1
@@ -116,11 +139,11 @@ class WorldSetup:
             size,
             RECIPES[settings.recipe],
             self.shape,
-            channels=len(names),
+            channels=sum(map(len, channels.values())),
             coordinates=self.problem.coordinate_count,
             times=len(self.problem.grid.shares),
             mirror=self._mirror(settings.mirror) if settings.mirror else None,
-            solid_loss=tuple(map(names.index, settings.solid_loss)),
+            solid_loss=tuple(one for name in settings.solid_loss for one in channels[name]),
             sharpen=settings.sharpen,
         )
 
@@ -130,7 +153,12 @@ class WorldSetup:
             about = reflection.about.get(scale.name)
             slopes += [1.0 if about is None else -1.0] * scale.size
             shifts += [0.0 if about is None else 2 * scale.centred(about)[0]] * scale.size
-        signs = [-1.0 if q.name in reflection.negate else 1.0 for q in self.problem.quantities]
+        signs = []
+        for name, own in self.channels.items():
+            if len(own) == 1:
+                signs.append(-1.0 if name in reflection.negate else 1.0)
+            else:  # a vector turns with the image
+                signs += [-1.0 if n == 1 - reflection.axis else 1.0 for n in range(len(own))]
         return Mirror(reflection.axis, np.array(signs), np.array(slopes), np.array(shifts))
 
     def scene(self, run: GriddedRun) -> Scene:
@@ -143,9 +171,10 @@ class WorldSetup:
             )
         given = (self.settings.ambient.get(quantity.name, 0.0) for quantity in quantities)
         ambient = [float(run.point[one] if isinstance(one, str) else one) for one in given]
-        frames = np.stack(run.curves[: len(quantities)], -1).reshape(-1, *shape, len(quantities))
+        curves = zip(run.curves, self.channels.values(), strict=False)
+        frames = np.concatenate([one.reshape(-1, *shape, len(own)) for one, own in curves], -1)
         solid = np.zeros(shape, bool) if run.mask is None else run.mask != 0
-        return Scene(run.coordinates, np.array(ambient), solid, frames)
+        return Scene(run.coordinates, self.by_channel(ambient), solid, frames)
 
     def bundled_solids(self, point: Point) -> Array:
         """The geometry of a run that names none, in a study whose runs differ in theirs."""
@@ -161,7 +190,7 @@ class WorldSetup:
 
 
 def _image_shape(problem: Problem) -> tuple[int, ...]:
-    return next(iter(problem.shapes.values()))
+    return next(iter(problem.shapes.values()))[:2]
 
 
 def _solver_of(runs: Sequence[TrainingRun], shape: tuple[int, ...]) -> str:

@@ -28,8 +28,6 @@ class Experience:
     free_runs: int = 0  # that were launched with leave to stop
     whole_runs: int = 0  # known to their end
     calibration_runs: int = 0  # bound to finish at their launch, and now whole or failed
-    judged_runs: int = 0  # of either kind
-    own_runs: int = 0  # that the forecaster has to keep for its training, and never calibrates on
     pause: Pause | None = None  # by the audits of the study's own models
     prior_rejected: Pause | None = None  # by the audits of the prior
     prior_saved: float | None = None  # the mean share that it saved, once a few runs tell

@@ -18,13 +18,8 @@ class CalibratedRule(StopRule):
 
     def runs_lacking(self) -> int:
         known = self.experience
-        needed = runs_needed(known.risk)
-        return max(
-            needed - known.calibration_runs,
-            needed + known.own_runs - known.judged_runs,
-            FEWEST_RUNS - known.whole_runs,
-            0,
-        )
+        to_calibrate = runs_needed(known.risk) - known.calibration_runs
+        return max(to_calibrate, FEWEST_RUNS - known.whole_runs, 0)
 
     def warm_up(self) -> Decision | None:
         known, lacking = self.experience, self.runs_lacking()

@@ -70,7 +70,7 @@ def test_frame_does_not_depend_on_how_many_are_made_with_it(size):
     conditions = Conditions.of(torch.zeros(2), world.padding.geometry(run.mask), recent, 5)
     noise = torch.randn(1, 1, *generator.noise_shape(40))
     many, few = (
-        generator(conditions, torch.tensor([5]), n, noise[:, :, : generator.noise_shape(n)[0]])
+        generator(conditions, torch.tensor([5]), n, noise[:, :, : generator.noise_shape(n)[0]])[0]
         for n in (40, 3)
     )
     assert many.shape[2] == 40 and many.diff(dim=2).abs().mean() > 1e-3
