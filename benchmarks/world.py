@@ -1,6 +1,6 @@
 """The world model on geometries that it never saw, beside simple baselines, and its speed.
 
-usage: python benchmarks/world.py FOLDER [--runs N] [--minutes M]
+usage: python benchmarks/world.py FOLDER [--runs N] [--minutes M] [--options]
 
 FOLDER keeps the solved runs and the study. steer trains on a GPU if it finds one.
 """
@@ -20,14 +20,13 @@ from world_study import CHANNELS, GIVEN, Solved, Trained, arguments, scored, tra
 
 from steer.forecasting.gridded import GriddedRun
 from steer.forecasting.world.forecaster import WorldModel
-from steer.series import Array, Series
+from steer.series import Array
 from steer.stopping import audits
 from steer.stopping.evaluate import evaluate, first_stops
 from surrogates.device import pick
 from surrogates.world.layers import enlarged
 
 MEMBERS = 19
-FEW = 18  # runs, for the baseline that the ratio is taken to
 
 
 def show(name: str, values: Array, digits: int = 2) -> None:
@@ -38,26 +37,32 @@ def ensemble(model: WorldModel, run: Solved, given: int = GIVEN) -> Array:
     return scored(model.members(run.so_far(given), MEMBERS)[1])
 
 
-def served_rest(model: WorldModel, run: Solved) -> Series:
-    return model.forecast([GriddedRun.of(model.problem, run.so_far())])[0].rest
+def served(model: WorldModel, run: Solved, given: int = GIVEN) -> Array:
+    """The forecast that users get, on the solver's grid."""
+    rest = model.forecast([GriddedRun.of(model.problem, run.so_far(given))])[0].rest
+    return np.stack(list(rest.values.values()), -1)[given - len(run.times) :]
 
 
 def mean_error(model: WorldModel, runs: Sequence[Solved], given: int = GIVEN) -> Array:
-    misses = (ensemble(model, run, given).mean(0) - scored(run.frames)[given:] for run in runs)
+    misses = (scored(served(model, run, given) - run.frames[given:]) for run in runs)
     return np.mean([np.abs(miss).mean(CELLS) for miss in misses], 0)
 
 
-def baseline_errors(folder: Path, known: Mapping[str, Settings], runs: Sequence[Solved]) -> dict:
-    """The baselines get the mirror images too, as the model does."""
+def baseline_errors(
+    folder: Path, known: Mapping[str, Settings], runs: Sequence[Solved], mirrored: bool
+) -> dict:
+    """The baselines get the mirror images too, if the model does."""
 
     def point(x_A: float, Q_A: float) -> Array:
         return np.array([(x_A - 0.5) / 0.35, (Q_A - 100) / 40])
 
     frames = np.stack([scored(Solved.of(folder, *item).frames) for item in known.items()])
     points = np.array([point(**settings) for settings in known.values()])
-    frames = np.concatenate([frames, frames[..., ::-1, :] * [1, -1, 1, 1]])
+    if mirrored:
+        frames = np.concatenate([frames, frames[..., ::-1, :] * [1, -1, 1, 1]])
+        points = np.concatenate([points, points * [-1, 1]])
     errors = {}
-    for name, forecast in baselines(np.concatenate([points, points * [-1, 1]]), frames).items():
+    for name, forecast in baselines(points, frames).items():
         misses = (
             forecast(point(run.settings["x_A"], run.settings["Q_A"]), truth[:GIVEN]) - truth[GIVEN:]
             for run in runs
@@ -75,7 +80,7 @@ def disc_error(model: WorldModel, run: Solved) -> float:
     """Of the forecast that users get, on the solver's grid, over the heated disc's true rise."""
     labels = ndimage.label(run.mask)[0]
     disc = labels == labels[int(0.4 * len(labels)), int(run.settings["x_A"] * len(labels))]
-    forecast = served_rest(model, run).values["T"][-1][disc].mean()
+    forecast = served(model, run)[-1, ..., 0][disc].mean()
     true = run.frames[-1, ..., 0][disc].mean()
     return abs(forecast - true) / (true - 300)
 
@@ -91,27 +96,24 @@ def table(model: WorldModel, runs: Sequence[Solved], span: Array) -> Array:
     rows = []
     for run in runs:
         members, truth = ensemble(model, run), scored(run.frames)[GIVEN:]
-        off, fluid = members.mean(0) - truth, scored(run.mask[..., None])[..., 0] < 0.5
-        served = np.stack(list(served_rest(model, run).values.values()), -1)
+        off, fluid = scored(served(model, run)) - truth, scored(run.mask[..., None])[..., 0] < 0.5
         rows.append(
             [
                 np.abs(off).mean(CELLS),
-                np.abs(scored(served[-len(truth) :]) - truth).mean(CELLS),
                 np.abs(off).max(CELLS),
                 metrics.crps(members, truth),
                 metrics.coverage(members, truth, fluid),
                 (1 + 1 / MEMBERS) * members.var(0, ddof=1).mean(CELLS),
-                np.square(off).mean(CELLS),
+                np.square(members.mean(0) - truth).mean(CELLS),
                 metrics.motion(members),
                 metrics.motion(truth),
             ]
         )
-    error, served, _, crps, inside, spread, square, moves, true_moves = np.mean(rows, 0)
+    error, _, crps, inside, spread, square, moves, true_moves = np.mean(rows, 0)
     discs = 100 * np.array([disc_error(model, run) for run in runs])
     show("mean error, %", 100 * error / span)
-    show("  of the forecast that steer serves, %", 100 * served / span)
     show("CRPS, %", 100 * crps / span)
-    show("largest error, %", 100 * np.max(rows, 0)[2] / span, 1)
+    show("largest error, %", 100 * np.max(rows, 0)[1] / span, 1)
     show("heated disc's final temperature: mean, worst, %", [discs.mean(), discs.max()])
     show("coverage, %", 100 * inside, 1)
     show("spread over skill", np.sqrt(spread / square))
@@ -146,31 +148,25 @@ def stops(made: Trained, runs: Mapping[str, Solved]) -> None:
         print(" " * 14, "at 16 frames,", evaluate(rule, early, *model.forecast([early])).sentence)
 
 
-def main(folder: Path, runs: int, minutes: float) -> None:
+def main(folder: Path, runs: int, minutes: float | None, options: bool) -> None:
     device = pick("auto")
-    made = trained(folder, runs, minutes, device)
-    model, learned = made.world, made.learned
+    made = trained(folder, runs, minutes, options, device)
+    model = made.world
     unseen, changed = (
         {n: Solved.of(folder, n, s) for n, s in g.items()} for g in (UNSEEN, CHANGED)
     )
-    known = (scored(Solved.of(folder, *item).frames) for item in learned.items())
+    known = (scored(Solved.of(folder, *item).frames) for item in made.known.items())
     span = np.ptp([f(one, CELLS) for one in known for f in (np.min, np.max)], axis=0)
     tests, first = [*unseen.values(), *changed.values()], slice(len(unseen))
-    held = [Solved.of(folder, *item) for item in list(made.others.items())[:20]]
-    few = baseline_errors(folder, dict(list(learned.items())[:FEW]), tests + held)
-    every = baseline_errors(folder, learned | made.others, tests)
+    errors = baseline_errors(folder, made.known, tests, options)
 
-    print(f"{len(learned)} runs trained, {len(made.others)} calibrated; {' / '.join(CHANNELS)}")
+    print(f"{runs} runs, in {len(model.folds)} folds; {' / '.join(CHANNELS)}")
     error = table(model, tests[first], span)
-    for count, errors in ((FEW, few), (runs, every)):
-        for name, each in errors.items():
-            show(f"  {name}, {count} runs, %", 100 * each[first].mean(0) / span)
-        show(f"mean error over the best baseline of {count} runs", error / best(errors, first))
-    print(f"over the best baseline of {FEW} runs, each run alone:")
+    for name, each in errors.items():
+        show(f"  {name}, %", 100 * each[first].mean(0) / span)
+    show("mean error over the best baseline", error / best(errors, first))
     for number, (name, run) in enumerate(unseen.items()):
-        show(f"  {name}", mean_error(model, [run]) / best(few, slice(number, number + 1)))
-    on_held = mean_error(model, held) / best(few, slice(len(tests), None))
-    show("the same ratio on the runs that calibrated it", on_held)
+        show(f"  {name}", mean_error(model, [run]) / best(errors, slice(number, number + 1)))
     show("inflation", model.factors.inflation)
     sharpness(model, tests[first])
     show("mean error with no frame given, %", 100 * mean_error(model, tests[first], 0) / span)
@@ -186,13 +182,10 @@ def main(folder: Path, runs: int, minutes: float) -> None:
     for number, (name, run) in enumerate(changed.items(), len(unseen)):
         print(f"\n{name}")
         error = table(model, [run], span)
-        show(
-            f"mean error over the best baseline of {FEW} runs",
-            error / best(few, slice(number, number + 1)),
-        )
+        show("mean error over the best baseline", error / best(errors, slice(number, number + 1)))
     stops(made, unseen | changed)
     world_speed.main(device)
 
 
 if __name__ == "__main__":
-    main(**vars(arguments(__doc__, minutes=30)))
+    main(**vars(arguments(__doc__, minutes=None)))

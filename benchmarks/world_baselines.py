@@ -48,10 +48,16 @@ def baselines(points: Array, runs: Array) -> dict[str, Baseline]:
     ):
         emulators = list(pool.map(partial(_pod, points), np.moveaxis(runs, -1, 0)))
 
-    def pod(point: Array, prefix: Array) -> Array:
-        return _offset(np.stack([emulator(point) for emulator in emulators], -1), prefix)
+    def emulated(point: Array) -> Array:
+        return np.stack([emulator(point) for emulator in emulators], -1)
 
-    return {"persistence": persistence, "linear": linear, "nearest run": nearest, "POD + GP": pod}
+    return {
+        "persistence": persistence,
+        "linear": linear,
+        "nearest run": nearest,
+        "POD + GP": lambda point, prefix: _offset(emulated(point), prefix),
+        "POD + GP, with no offset": lambda point, prefix: emulated(point)[len(prefix) :],
+    }
 
 
 def _pod(points: Array, runs: Array) -> Callable[[Array], Array]:

@@ -1,6 +1,6 @@
 """The evaluation of arXiv 2601.22086, for its way of training beside steer's.
 
-Run: python benchmarks/world_paper.py FOLDER [--minutes M]
+Run: python benchmarks/world_paper.py FOLDER [--minutes M] [--options]
 
 As in the paper, each model makes whole runs from parameters and geometry, with no frame given.
 Unlike there, no member is discarded or shifted in time.
@@ -78,10 +78,10 @@ def evaluate(name: str, x_A: float, sources: Mapping[str, Array]) -> None:
     figure.savefig(IMAGES / f"world-{name}.png", dpi=64)
 
 
-def main(folder: Path, runs: int, minutes: float) -> None:
+def main(folder: Path, runs: int, minutes: float, options: bool) -> None:
     device = pick("auto")
-    ours = trained(folder, runs, minutes, device)
-    theirs = trained(folder, runs, minutes, device, recipe="paper")
+    ours = trained(folder, runs, minutes, options, device)
+    theirs = trained(folder, runs, minutes, options, device, recipe="paper")
     seen = min(ours.learned.items(), key=lambda item: abs(item[1]["x_A"] - 0.35))
     for name, item in {"seen": seen, "unseen": ("unseen-0.22", UNSEEN["unseen-0.22"])}.items():
         run = Solved.of(folder, *item)

@@ -48,7 +48,7 @@ def timed(size: str, side: int, device: torch.device) -> None:
 
     def coarse() -> torch.Tensor:
         noise = torch.randn(1, 1, *world.generator.noise_shape(FRAMES), device=device)
-        return world.generator(conditions, first, FRAMES, noise)[0]
+        return world.generator(conditions, first, FRAMES, noise).members[0]
 
     def fine() -> list[torch.Tensor]:
         frames = coarse()[:, torch.arange(-context, FRAMES + context).clamp(0, FRAMES - 1)]

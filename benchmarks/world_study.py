@@ -15,7 +15,7 @@ from steer.forecasting import dataset
 from steer.forecasting.model import Model
 from steer.forecasting.model_store import ModelStore
 from steer.forecasting.world.forecaster import WorldModel
-from steer.forecasting.world.split import split
+from steer.forecasting.world.split import folds
 from steer.series import Array, Series
 from steer.stopping.problem import RunSoFar
 from steer.study.io import importing
@@ -57,16 +57,27 @@ class Trained:
     study: Study
     model: Model
     world: WorldModel  # its forecaster
-    learned: dict[str, Settings]  # the runs that it was trained on
-    others: dict[str, Settings]  # those that calibrated it
+    known: dict[str, Settings]  # the study's runs
+    learned: dict[str, Settings]  # those that its first fold was trained on
 
 
-def trained(folder: Path, runs: int, minutes: float, device: torch.device, **world: str) -> Trained:
-    """The example's study, with so many runs. A model that the folder has already is used again."""
-    path, points = folder / "-".join(["study", str(runs), *world.values()]), study_points(runs)
+def trained(
+    folder: Path,
+    runs: int,
+    minutes: float | None,
+    options: bool,
+    device: torch.device,
+    **world: str,
+) -> Trained:
+    """The example's study, with so many runs, and its `world` options only if they are asked for.
+
+    A model that the folder has already is used again.
+    """
+    words = ["study", str(runs), "options" if options else "default", *world.values()]
+    path, points = folder / "-".join(words), study_points(runs)
     path.mkdir(parents=True, exist_ok=True)
     spec = yaml.safe_load(EXAMPLE.read_text())
-    spec["world"] |= world
+    spec["world"] = (spec["world"] if options else {}) | world
     (path / "study.yaml").write_text(yaml.safe_dump(spec, sort_keys=False))
     rows = (f"{name},{point['x_A']},{point['Q_A']}\n" for name, point in points.items())
     (path / "points.csv").write_text("run,x_A,Q_A\n" + "".join(rows))
@@ -83,14 +94,14 @@ def trained(folder: Path, runs: int, minutes: float, device: torch.device, **wor
     world_model = model.forecaster
     assert isinstance(world_model, WorldModel)
     everything = dataset.of_study(path, study.spec, study.history())
-    learned = {run.name for run in split(everything, world_model.setup).training}
-    parts = ({n: p for n, p in points.items() if (n in learned) == side} for side in (True, False))
-    return Trained(study, model, world_model, *parts)
+    learned = {r.name: points[r.name] for r in folds(everything, world_model.setup)[0].training}
+    return Trained(study, model, world_model, points, learned)
 
 
-def arguments(description: str | None, minutes: float) -> argparse.Namespace:
+def arguments(description: str | None, minutes: float | None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("folder", type=Path, help="keeps the solved runs and the study")
-    parser.add_argument("--runs", type=int, default=37)
+    parser.add_argument("--runs", type=int, default=51)
     parser.add_argument("--minutes", type=float, default=minutes)
+    parser.add_argument("--options", action="store_true", help="use the example's `world` options")
     return parser.parse_args()

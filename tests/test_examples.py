@@ -14,9 +14,12 @@ import numpy as np
 import pytest
 
 import adapters
+from adapters.openfoam.fields import TimeFolders
+from steer import Study
 from steer.series import Series
 from steer.stopping import audits
 from steer.study import sources, spec_file
+from steer.study.frames import RunFrames
 from steer.study.store import Store
 from tests.support import ROOT, edit, shell
 
@@ -29,6 +32,7 @@ compute order all orientorder/atom
 compute ballast all reduce sum c_order[1]
 fix ballast all ave/time ${every} 1 ${every} c_ballast
 """
+OPENFOAM_BALLAST = 'Q{} {{ type Q; libs ("libfieldFunctionObjects.so"); writeControl none; }}\n'
 
 
 def commands_in(readme):
@@ -139,3 +143,42 @@ def test_cooled_chip_is_optimised_by_a_campaign_and_by_optuna(tmp_path, needs):
     allowed = [run.final for run in runs[:2] if run.final["pressure_drop"].value < 0.6]
     assert best["final"]["T_chip"]["value"] == min(final["T_chip"].value for final in allowed)
     assert runs[3].parameters == runs[2].parameters and runs[3].status == "completed"
+
+
+def test_openfoam_bodies_are_meshed_anew_and_a_world_model_stops_a_run(tmp_path, needs):
+    """Twelve coarse runs teach less than the example's forty, so the risk is higher."""
+    needs("snappyHexMesh", "extrudeMesh", "buoyantBoussinesqPimpleFoam")
+    study = copy_of("bodies", tmp_path)
+    spec, readme = study / "study.yaml", study / "README.md"
+    edit(spec, "cells: 60", "cells: 20")
+    edit(spec, "{audit: 0}", "{audit: 0, risk: 30%}\nworld: {pixels: 16, steps: 200}")
+    edit(readme, "--runs 40", "--runs 12")
+    edit(readme, "run-0041", "run-0013")
+    *first, last_run, export = commands_in(readme)
+
+    shell(study, "".join(first))
+    control, ballast = study / "case/system/controlDict", map(OPENFOAM_BALLAST.format, range(2500))
+    control.write_text(f"{control.read_text()}functions {{ {''.join(ballast)} }}")
+    said = shell(study, last_run + export)
+
+    *known, new = Store(study).records()
+    assert new.status == "stopped" and new.simulated_until < 9, said
+    meshes = {RunFrames.of(study, one.run).mesh_digest() for one in (*known, new)}
+    assert len(meshes) == 13
+    assert Study.open(study).model().metadata.settings["cell_kind"] == "world"
+    whole = shutil.copytree(study / "runs" / new.run / "work", tmp_path / "whole")
+    edit(whole / "system/controlDict", "functions", "unused")
+    edit(whole / "system/controlDict", "startFrom latestTime", "startFrom startTime")
+    shell(whole, "rm -r [1-9]* 0.*; buoyantBoussinesqPimpleFoam")
+    exported, truth = (frames_after(new, case) for case in (study / "rest", whole))
+    assert [frame.time for frame in exported] == [frame.time for frame in truth]
+    for quantity in new.quantities:
+        name, mesh = quantity.name, truth[0].mesh
+        pairs = zip(exported, truth, strict=True)
+        errors = [mesh.mean(np.abs(one.values[name] - true.values[name])) for one, true in pairs]
+        assert 0 < np.mean(errors) < quantity.tolerance
+
+
+def frames_after(stopped, case):
+    frames = TimeFolders(case, [quantity.name for quantity in stopped.quantities]).read(final=True)
+    return [frame for frame in frames if frame.time > stopped.simulated_until + 1e-3]

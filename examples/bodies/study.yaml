@@ -6,10 +6,13 @@ parameters:
   y_B: [40, 80]            # mm
   T_A: [305, 320]          # K
 time: {end: 10}            # s, as endTime in controlDict
-quantities:
-  T: {field: T, measure: mean, tolerance: 2% of range, unit: K}
-  U: {field: U, measure: mean, tolerance: 5% of range, unit: mm/s}
-  p_rgh: {field: p_rgh, measure: mean, tolerance: 3% of range, unit: mm2/s2}
+quantities:                # the plumes sway, so ask for the mean error, not the largest
+  T: {field: T, measure: mean, tolerance: 3% of range, unit: K}
+  U: {field: U, measure: mean, tolerance: 10% of range, unit: mm/s}
+  p_rgh: {field: p_rgh, measure: mean, tolerance: 5% of range, unit: mm2/s2}
+surrogate: world
+stopping: {audit: 0}       # leave these two lines out in a real study
+training: {automatic: false}
 solver:
   template: case
   derived:

@@ -70,7 +70,7 @@ def test_interrupted_run_counts_as_wrongly_forecast_until_its_point_has_been_fin
 
     interrupted, later = training_runs(SPEC, runs)[-1], training_runs(SPEC, [*runs, run(6)])[-2]
 
-    assert (interrupted.calibrates, interrupted.broke, dataset_of(SPEC, runs).runs_lacking(0)) == (
+    assert (interrupted.calibrates, interrupted.broke, dataset_of(SPEC, runs).runs_lacking) == (
         True,
         True,
         14,
@@ -246,7 +246,7 @@ def test_prefix_of_uneven_rows_resamples_to_a_prefix_of_the_whole(count):
 def test_run_that_blew_up_and_aborted_counts_against_the_risk():
     runs = [*map(run, range(8)), run(8, slice(80), np.exp(6 * TIMES), role="imported")]
 
-    assert training_runs(SPEC, runs)[-1].broke and dataset_of(SPEC, runs).runs_lacking(0) == 10
+    assert training_runs(SPEC, runs)[-1].broke and dataset_of(SPEC, runs).runs_lacking == 10
 
 
 def test_model_of_a_run_that_was_since_removed_is_out_of_date(toy):

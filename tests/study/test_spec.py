@@ -126,7 +126,6 @@ def test_doubtful_length_of_time_is_refused(text):
         ("a: {field: }", "the solver's name for the field"),
         ("a: {field: T, measure: peak}", "one of the measures max, mean, final, average"),
         ("a: {field: T}\n  b: {field: T}", "a is this field already"),
-        ("a: {field: T}\nsurrogate: world", "the world model takes images"),
     ],
 )
 def test_field_that_cannot_be_forecast_is_refused(entry, message):
