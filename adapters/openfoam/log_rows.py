@@ -17,6 +17,7 @@ _COURANT = re.compile(
     r"(?:Region: )?(?:(?!Interface|Mesh)(?P<region>\S+) +)?"
     r"Courant Number mean: (?P<Courant_mean>\S+) max: (?P<Courant_max>\S+)"
 )
+_COURANT_COLUMNS = ("Courant_mean", "Courant_max")
 _CONTINUITY = re.compile(
     r"(?:(?P<region>\S+) +)?time step continuity errors (?:\((?P<named>\S+)\))?: "
     r"sum local = (?P<continuity_local>\S+), global = (?P<continuity_global>[^\s,]+)"
@@ -36,6 +37,8 @@ class SolverLogParser(Parser):
     """Reads the residuals, Courant numbers, continuity errors and results of function objects.
 
     A row holds what is printed from one `Time =` to the next, since function objects come last.
+    Many solvers print a step's Courant numbers just before the next step, and so none after their
+    last. A step without them keeps those of the step before.
     """
 
     format = "openfoam-log"
@@ -48,6 +51,7 @@ class SolverLogParser(Parser):
         self._function = ""  # the function object whose results are being printed
         self._indent = 0  # of its title; the results have more
         self._is_steady = False
+        self._courants: dict[str, float] = {}  # the latest
 
     def claims(self, line: str, before: Sequence[str]) -> bool:
         """Only after a whole step, so that a table which a solver prints itself comes first."""
@@ -74,7 +78,7 @@ class SolverLogParser(Parser):
         elif line.startswith("Exec "):  # another program, or the solver's restart
             self.end()
             self.flush()
-            self._is_steady = bool(_STEADY_SOLVER.match(line))
+            self._is_steady, self._courants = bool(_STEADY_SOLVER.match(line)), {}
         elif self._row:
             self._read_in_step(line)
 
@@ -115,7 +119,8 @@ class SolverLogParser(Parser):
         if not is_whole:
             self.leave_out("the log breaks off within this step", self._time_line)
             return
-        row = {"Time": row["Time"]} | residuals | row
+        self._courants |= {name: row[name] for name in row if name.endswith(_COURANT_COLUMNS)}
+        row = {"Time": row["Time"]} | residuals | row | self._courants
         if tuple(row) != self.columns:
             self.header(list(row))
         self.row(list(row.values()))

@@ -64,6 +64,13 @@ def test_what_follows_a_step_belongs_to_it(tmp_path, results, expected):
     assert last_row(tmp_path, text) == {"p_residual": 0.5, **expected}
 
 
+def test_last_step_has_a_courant_number_though_the_solver_prints_that_before_each_step(tmp_path):
+    steps = (f"Courant Number mean: 0 max: {t}\n{step(t, solve('p', 1))}" for t in (1, 2, 3))
+    (tmp_path / "log").write_text("".join(steps) + "End\n")
+    rows = read_run(tmp_path / "log", ["Courant_max"], None, ())
+    assert (rows.times.tolist(), rows.values["Courant_max"].tolist()) == ([1, 2, 3], [2, 3, 3])
+
+
 def test_result_that_is_written_seldom_has_rows_only_then(tmp_path):
     result = "volFieldValue mean write:\n    volAverage(region0) of T = {}\n"
     steps = (step(t, solve("p", 1), "" if t % 2 else result.format(300 + t)) for t in range(1, 6))
