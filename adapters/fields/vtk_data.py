@@ -36,6 +36,7 @@ _FEWEST_PIXELS = 8  # along a slice's shorter side
 _LEAST_COVERED = 0.02  # of a slice's pixels; a plane only grazes a curved surface
 _TIE = 1e-6  # between the sides of a box
 _LEVEL = 1e-3  # of a mesh's size: cells that spread less than this along an axis are in one layer
+_THIN = 0.01  # of a plane's shorter side: its cells spread less than this across it
 
 vtkObject.GlobalWarningDisplayOff()  # what is wrong with a file is told in steer's own words
 
@@ -65,11 +66,12 @@ class VtkMesh(Mesh):
     def flat(self) -> Flat | None:
         """A plane across x, y or z, or one layer of cells on it, as in OpenFOAM's 2D cases."""
         spreads, (low, high) = np.ptp(self.centres, axis=0), self._box
-        is_level = spreads[self._axes] <= _LEVEL * spreads.max()
-        cells = self._flat_cells if is_level.tolist() == [False, False, True] else None
+        along, across = self._axes[1::-1], self._axes[2]
+        fills_a_plane = (spreads[along] > _LEVEL * (high - low)[along]).all()
+        is_level = spreads[across] <= min(_LEVEL * spreads.max(), _THIN * spreads[along].min())
+        cells = self._flat_cells if fills_a_plane and is_level else None
         if cells is None:
             return None
-        along = self._axes[1::-1]
         return Flat(cells, (self.centres - low)[:, along] / (high - low)[along], self._axes)
 
     @cached_property

@@ -111,3 +111,10 @@ def test_volume_another_plane_and_a_scalar_for_a_vector_are_refused():
         sampling.on(with_a_body(across=1)[0])
     with pytest.raises(SteerError, match="a vector in this run and a scalar"):
         sampling.on(mesh).sample("U", mesh.sizes)
+
+
+def test_long_thin_plane_is_flat_and_a_duct_or_a_row_of_cells_is_not():
+    long, thin = np.linspace(0, 50, 30), np.linspace(0, 0.01, 6)
+    assert box(long, thin, (0, 0.001)).flat().axes.tolist() == [0, 1, 2]
+    assert box(long, 10 * thin, thin).flat() is None
+    assert box(long, (0, 1), (0, 1)).flat() is None
