@@ -20,6 +20,10 @@ REPEAT_SECONDS = 10.0  # a question dies with the server that held it
 _KEYS_SECONDS = 0.5  # between two looks for the keys of a server that is still starting
 PATIENCE = 30.0  # seconds; a server imports torch and loads a model before its first answer
 _POLL_SECONDS = 0.02
+_TOO_MANY_FRAMES = (
+    f"this run's frames, as its model takes them, are past {protocol.MOST_BYTES >> 20} MiB; "
+    "lower world.pixels, or have the solver write its fields less often"
+)
 
 log = logging.getLogger("steer")
 
@@ -86,6 +90,8 @@ class Client:
         while True:
             self._repeat_if_unanswered()
             self._flush()
+            if self._unsent and self._has_too_many_frames:
+                return Refused(self._serial, _TOO_MANY_FRAMES)
             left = deadline - time.monotonic()
             if not self.socket.poll(int(1000 * min(max(left, 0), _POLL_SECONDS))):
                 if left <= 0:
@@ -138,6 +144,12 @@ class Client:
         lacks_keys = protocol.over_tcp(self._address) and not self._keys
         return _KEYS_SECONDS if lacks_keys else REPEAT_SECONDS
 
+    @property
+    def _has_too_many_frames(self) -> bool:
+        """They all go into one message, with the mask."""
+        frames = self._frames
+        return bool(frames and (len(frames) + 1) * frames.row_bytes > protocol.MOST_BYTES)
+
     def _flush(self) -> None:
         """Send what the queue has room for; the rest waits for the next call."""
         if not self._unsent and time.monotonic() < self._sent_at + GATHER_SECONDS:
@@ -149,7 +161,7 @@ class Client:
                 piece = self._rows[self._sent : self._sent + protocol.PIECE_BYTES // row_bytes + 1]
                 self.socket.send(pack(NewRows(self._sent, piece)), zmq.NOBLOCK)
                 self._sent += len(piece)
-            if self._unsent:
+            if self._unsent and not self._has_too_many_frames:
                 about = str(run.study), run.model, dict(run.point), run.end
                 ask = Ask(
                     protocol.VERSION,

@@ -68,6 +68,13 @@ def test_restarted_server_is_refilled_and_a_late_answer_is_dropped(toy, context,
     assert answer(client, ROWS[:2], 1).forecast.checkpoint == 1  # the solver has started again
 
 
+def test_frames_that_no_message_can_hold_are_refused_with_what_to_change(toy, address, context):
+    client, images = client_of(context, address, toy), np.broadcast_to(0.0, (128, 256, 256, 4))
+    client.update(ROWS, 0, frames=Series(np.arange(128.0), {"T": images}))
+    client.ask(len(ROWS))
+    assert "lower world.pixels" in client.receive().reason
+
+
 def test_refused_question_is_repeated_until_the_server_serves_the_study(
     toy, tmp_path, address, context, live, monkeypatch
 ):
