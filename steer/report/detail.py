@@ -9,6 +9,7 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
+from adapters.fields.plane import without_plane
 from steer.report import privacy, slices, thinning
 from steer.report.thinning import QuantityCurves
 from steer.stopping.forecast import Answer
@@ -38,6 +39,7 @@ class QuantityDetail(Struct, omit_defaults=True):
     tolerance: float | None = None  # as it was for this run; None if that is not known
     field: bool = False
     on_mesh: bool = False  # then its curves are those of its mean by volume
+    on_plane: bool = False  # through that mesh, so that the mean is by area
     answer: Answer | None = None
     answer_text: str = ""
     off: float | str | None = None  # how far the forecast proved to be off; "far" beyond numbers
@@ -144,7 +146,9 @@ def _quantity(spec: Spec, run: Run, drawn: Run, name: str, count: int) -> Quanti
         shown.tolerance = record.audit.tolerances.get(name, shown.tolerance)
         shown.off = "far" if error is None else error
     if len(run.rows) and name in run.rows.values:
-        shown.field, shown.on_mesh = run.rows.values[name].ndim > 1, name in fields_of(record)
+        stored_as = fields_of(record).get(name, "")
+        shown.field, shown.on_mesh = run.rows.values[name].ndim > 1, bool(stored_as)
+        shown.on_plane = stored_as != without_plane(stored_as)
         value_tolerance = shown.tolerance if measure.is_in_quantitys_unit else None
         shown.curves = thinning.curves_of(drawn, name, value_tolerance, count)
     return shown

@@ -86,6 +86,7 @@ async function served(address) {
 }
 
 /** What follows the name of a field, where it is shown as one number. */
-function meanRemark({ field, on_mesh }) {
+function meanRemark({ field, on_mesh, on_plane }) {
+  if (on_plane) return ", mean by area";
   return on_mesh ? ", mean by volume" : field ? ", mean over the grid" : "";
 }
