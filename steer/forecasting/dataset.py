@@ -139,6 +139,8 @@ def of_study(study: Path, spec: Spec, history: History) -> Dataset:
             read_rows = partial(_read_again, store, spec, history, run.name)
             run = replace(run, rows=_extremes_of_frames(run.rows), read_rows=read_rows)
         runs += _with_frames(study, spec, run) if spec.fields else [run]
+    if spec.surrogate == "world" and spec.fields:
+        runs = _in_the_usual_plane(runs)
     return _dataset(spec, history, _sifted(history, runs))
 
 
@@ -224,6 +226,16 @@ def _with_frames(study: Path, spec: Spec, run: TrainingRun) -> list[TrainingRun]
         log.warning("leaving out %s: %s", run.name, error)
         return []
     return [replace(run, stored_frames=stored)]
+
+
+def _in_the_usual_plane(runs: list[TrainingRun]) -> list[TrainingRun]:
+    """One run on another kind of mesh must not keep a world model from all the others."""
+    flats = (run.on_disk.frames.mesh().flat() for run in runs)
+    planes = {run.name: one and tuple(one.axes) for run, one in zip(runs, flats, strict=True)}
+    usual = max(planes.values(), key=Counter(planes.values()).__getitem__, default=None)
+    for name in (name for name, plane in planes.items() if plane != usual):
+        log.warning("leaving out %s: its mesh does not lie as those of the other runs do", name)
+    return [run for run in runs if planes[run.name] == usual]
 
 
 def _extremes_of_frames(rows: Series) -> Series:

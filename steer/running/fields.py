@@ -6,7 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from adapters.fields.mesh import Frame
+from adapters.fields.mesh import Frame, Mesh
+from adapters.fields.rows import frame_rounding
 from steer.errors import SteerError
 from steer.forecasting import mesh
 from steer.forecasting.mesh.sampling import OnMesh
@@ -18,6 +19,7 @@ from steer.stopping.problem import RunSoFar
 from steer.stopping.quantity import Quantity
 from steer.study import mesh_audits
 from steer.study.frames import ForecastFrame, RunFrames, fields_of
+from steer.study.meshes import NOT_FLAT
 from steer.study.record import Record
 
 _EARLY = 0.99  # of the gap before it: a frame that comes sooner is not a usual one
@@ -28,8 +30,10 @@ log = logging.getLogger("steer")
 class LiveFields:
     """If the disk fails, this says so once, and the solver runs on."""
 
-    def __init__(self, study: Path, record: Record) -> None:
+    def __init__(self, study: Path, record: Record, must_be_flat: bool = False) -> None:
         self.working = True
+        self.why_no_forecast = ""  # if no model can take them; they are stored all the same
+        self._must_be_flat = must_be_flat
         self._fields, self._frames = fields_of(record), RunFrames.of(study, record.run)
         self._models, self._model = ModelStore(study), None if record.resumed else record.model
         self._on_mesh: OnMesh | None = None
@@ -60,15 +64,37 @@ class LiveFields:
             log.warning("cannot record this run's fields (%s), so it is not stopped", error)
 
     def _sample(self, frame: Frame) -> None:
-        if self._model:
-            if self._on_mesh is None:
-                self._on_mesh = mesh.restored(self._models.mesh_arrays(self._model)).on(frame.mesh)
-            self._sampled.add(self._on_mesh.sampled([frame], self._fields))
+        if self.why_no_forecast:
+            return
+        try:
+            if self._model:
+                self._on_mesh = self._on_mesh or self._sampling_on(frame.mesh, self._model)
+                self._sampled.add(self._on_mesh.sampled([frame], self._fields))
+            elif self._must_be_flat and frame.mesh.flat() is None:
+                raise SteerError(NOT_FLAT)
+            self._must_be_flat = False  # its later frames have the same mesh
+        except SteerError as error:
+            self.why_no_forecast, self._on_mesh = str(error), None
+            log.warning("this run's fields are recorded, but cannot be forecast: %s", error)
+
+    def _sampling_on(self, own: Mesh, model: str) -> OnMesh:
+        return mesh.restored(self._models.mesh_arrays(model)).on(own)
 
     def extremes(self) -> Series:
         """Each stored frame's lowest and highest value."""
         extremes = self._frames.extremes(self._fields)
         return extremes if len(extremes) else NO_ROWS
+
+    def note_on_the_last_frame(self, end: float) -> str:
+        """What to add to a resumed run's reason, if that frame comes before its end."""
+        times = self._frames.times()
+        if not len(times) or times[-1] >= end - frame_rounding(times):
+            return ""
+        return (
+            f". Its last frame is at {times[-1]:g}, so its fields and their answers are of that "
+            f"time, and not of {end:g}. A solver may count its write times from its restart, as "
+            "OpenFOAM does: resume a run from a usual write time"
+        )
 
     def without_frame_of_the_stop(self, rows: Series) -> Series:
         """The rows, with no means from a frame that the solver wrote early because it was stopped.

@@ -77,7 +77,8 @@ class Runner:
         self._at_launch = self._resumed(request.resume) if request.resume else self._launched()
         self._rows.add(self._at_launch.rows)
         self._recorder = Recorder(Store(study), self._at_launch)
-        self._fields = LiveFields(study, self.record) if spec.fields else None
+        must_be_flat = spec.surrogate == "world"
+        self._fields = LiveFields(study, self.record, must_be_flat) if spec.fields else None
 
     @property
     def rows(self) -> Series:
@@ -194,7 +195,7 @@ class Runner:
             self._start_at(float(rows.times[0]))
         if not self._decider:
             self._tell_the_forecast()
-        if self._decider and not self._stop_was_asked:
+        if self._decider and not (self._stop_was_asked or self._why_no_field_forecast):
             passed_a_checkpoint = self._decider.update(self._so_far(), first)
             if passed_a_checkpoint and self._request.wait:
                 self._decider.listen(wait=True)
@@ -435,7 +436,10 @@ class Runner:
             return self._audited(run)
         run = resuming.continuing(resume, run)
         audit = self._in_all_cells(run.record.audit, resume.record.quantities)
-        return replace(run, record=replace(run.record, audit=audit))
+        reason = run.record.reason
+        if self._fields and record.reached(record.end) and not record.is_steady:
+            reason += self._fields.note_on_the_last_frame(record.end)
+        return replace(run, record=replace(run.record, audit=audit, reason=reason))
 
     def _likely_end(self, now: float) -> float | None:
         """Where a steady run that has come this far would end by itself."""
@@ -460,7 +464,13 @@ class Runner:
             start_up=record.start_up + (self._start_up or 0.0),
         )
 
+    @property
+    def _why_no_field_forecast(self) -> str:
+        return self._fields.why_no_forecast if self._fields else ""
+
     def _why_not_stopped(self) -> str:
+        if self._decider and self._why_no_field_forecast:
+            return self._why_no_field_forecast
         if self._decider and self._decider.forecast_error:
             return self._decider.forecast_error
         if self._admitted is None:

@@ -184,7 +184,7 @@ def frames_to_judge(frame_times: Array, end: float, steady: bool) -> tuple[Array
     """
     frames = np.arange(len(frame_times) if steady else frames_seen(frame_times, end))
     times = frame_times[frames]
-    if times[-1] < end - frame_rounding(frame_times):
+    if steady and times[-1] < end - frame_rounding(frame_times):
         return np.append(times, end), np.append(frames, frames[-1])
     return times, frames
 

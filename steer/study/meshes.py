@@ -13,6 +13,10 @@ import numpy as np
 from adapters.fields.mesh import Flat, Mesh, Slice
 from steer.errors import SteerError
 
+NOT_FLAT = (
+    "the world model needs a mesh that lies in a plane across x, y or z, as a 2D case's does; "
+    "give the fields a `plane`, or use `surrogate: auto`"
+)
 _CELLS, _SLICE, _FLAT = "cells.npz", "slice.npz", "flat.npz"
 
 

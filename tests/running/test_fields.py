@@ -9,6 +9,8 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 from scipy.stats import qmc
+from vtkmodules.util.numpy_support import numpy_to_vtk
+from vtkmodules.vtkIOXML import vtkXMLUnstructuredGridWriter
 
 from adapters.fields import vtk_data
 from adapters.fields.mesh import Frame, Mesh
@@ -16,11 +18,13 @@ from adapters.fields.rows import as_column
 from steer import SteerError, Study
 from steer.forecasting import dataset, mesh, refit
 from steer.forecasting.mesh.cells import SAMPLED_CELLS
+from steer.forecasting.mesh.forecaster import UNKNOWN
+from steer.forecasting.mesh.training import sampled
 from steer.forecasting.model import Model
 from steer.forecasting.model_store import ModelStore
 from steer.running.fields import LiveFields
 from steer.series import Series
-from steer.study.frames import RunFrames
+from steer.study.frames import RunFrames, frames_to_judge
 from steer.study.io.importing import import_runs
 from steer.study.record import Record
 from steer.study.store import Store
@@ -47,10 +51,10 @@ PLATE = Plate()
 TIMES = np.arange(1, 21) / 2
 
 
-def imported(folder, points, plates):
+def imported(folder, points, plates, text=STUDY):
     study, lines, runs = folder / "study", ["run,power,place"], []
     study.mkdir()
-    (study / "study.yaml").write_text(STUDY)
+    (study / "study.yaml").write_text(text)
     for number, ((power, place), plate) in enumerate(zip(points, plates, strict=False)):
         runs.append(vtk_solver.solve(folder / f"r{number}", power, place, plate))
         lines.append(f"r{number},{power},{place}")
@@ -173,6 +177,74 @@ def test_partial_run_is_forecast_from_its_folder(trained, tmp_path):
     true = truth(10)["T"] @ PLATE.areas
     assert forecast["stop"]
     assert forecast["final"]["warmth"]["value"] == pytest.approx(true, abs=0.04)
+
+
+def test_each_quantity_has_its_own_expected_error(trained):
+    opened, models = Study.open(trained), ModelStore(trained)
+    (known, *_) = dataset.of_study(trained, opened.spec, opened.history()).runs
+    model = Model.restore(*models.load(opened.model().name))
+
+    (forecast,) = model.forecast([known.after(100)])  # it is given no frames
+
+    assert [error == UNKNOWN for error in forecast.expected_errors] == [True, True, False]
+    on_mesh = mesh.restored(models.mesh_arrays(opened.model().name)).on(known.on_disk.frames.mesh())
+    with_frames = on_mesh.with_frames(known.after(100), sampled(on_mesh, known.on_disk))
+    (framed,) = model.forecast([with_frames])
+    assert framed.expected_errors[2] == forecast.expected_errors[2]
+
+
+def test_resumed_run_whose_frames_end_early_says_so_and_is_judged_at_their_times(study, work):
+    result = steer("run", study, *POINT, "--json", "--", *SOLVER, "--pause", 0.5, cwd=work).json
+    name, source = result["run"], work.with_name("source")
+    vtk_solver.solve(source, POWER, PLACE, start=result["simulated_until"])
+    shifted = [(f"late_{at}.vtu", at) for at in TIMES[result["simulated_until"] < TIMES] - 0.1]
+    for file, at in shifted:
+        PLATE.write(source / file, truth(at))
+    vtk_solver.write_index(source / "plate.pvd", shifted)
+    copy = "sh", "-c", f"cp {source}/late* {source}/out.csv . && cp {source}/plate.pvd ."
+
+    resumed = steer("run", study, "--resume", name, "--json", "--", *copy, cwd=work).json
+
+    assert "Its last frame is at 9.9," in resumed["reason"]
+    frames = RunFrames.of(study, name)
+    assert frames_to_judge(frames.times(), 10, steady=False)[0][-1] == 9.9
+
+
+class Wall(Plate):
+    """The plate, stood up in the plane of x and z."""
+
+    def write(self, path, cells):
+        super().write(path, cells)
+        grid = vtk_data.read_file(path)
+        grid.GetPoints().SetData(numpy_to_vtk(vtk_data.points_of(grid)[:, [0, 2, 1]].copy(), True))
+        writer = vtkXMLUnstructuredGridWriter()
+        writer.SetInputData(grid)
+        writer.SetFileName(str(path))
+        writer.Write()
+
+
+WORLD = STUDY.replace("gaussian", "world\nworld: {pixels: 8, steps: 4}").replace("10%", "40%")
+
+
+def test_world_model_takes_few_frames_and_a_run_in_another_plane_keeps_its_own(tmp_path, work):
+    points = [5, 0.4] + [5, 0.2] * qmc.Sobol(2, rng=0).random(4)
+    study = imported(tmp_path, points.tolist(), [Plate(side=8)] * 4, WORLD)
+    for number in range(4):  # the last checkpoints then have no later frame
+        few = [(f"plate_{n}.vtu", n / 2) for n in (4 + number, 12, 20)]
+        vtk_solver.write_index(tmp_path / f"r{number}/plate.pvd", few)
+    shutil.rmtree(study / "runs")
+    import_runs(study, tmp_path / "points.csv", sorted(tmp_path.glob("r?")), lambda share: None)
+    opened = Study.open(study)
+    opened.train()
+    source = vtk_solver.solve(tmp_path / "wall", POWER, PLACE, Wall(side=8))
+    copy = "sh", "-c", f"cp {source}/*.vtu {source}/out.csv . && cp {source}/plate.pvd ."
+
+    result = steer("run", study, *POINT, "--json", "--", *copy, cwd=work).json
+
+    assert result["status"] == "completed" and "lies in another plane" in result["reason"]
+    assert RunFrames.of(study, result["run"]).times().tolist() == TIMES.tolist()
+    learnt_from = dataset.of_study(study, opened.spec, opened.history()).runs
+    assert [run.name for run in learnt_from] == ["r0", "r1", "r2", "r3"]
 
 
 def test_changed_mesh_ends_the_fields_and_the_solver_and_its_numbers_run_on(study, work):

@@ -89,7 +89,8 @@ class MeshForecaster(Forecaster):
 
     def _with_cells(self, rows: RawForecast, run: GriddedRun, cells: RawForecast) -> RawForecast:
         frames, sizes, bands = from_its_last_frame(run, cells), {}, {}
-        expected = dict(zip(self.problem.shapes, rows.expected_errors, strict=True))
+        names = (quantity.name for quantity in self.problem.quantities)
+        expected = dict(zip(names, rows.expected_errors, strict=True))
         for number, quantity in enumerate(self.cells.problem.quantities):
             name = quantity.name
             sizes[name] = answer_size(quantity, run, frames)

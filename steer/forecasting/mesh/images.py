@@ -16,11 +16,8 @@ from steer.errors import SteerError
 from steer.forecasting.mesh.sampling import EVERY, VECTOR_OR_SCALAR, OnMesh, Sampling, Some
 from steer.forecasting.model_store import Arrays, under
 from steer.series import Array
+from steer.study.meshes import NOT_FLAT
 
-NOT_FLAT = (
-    "the world model needs a mesh that lies in a plane across x, y or z, as a 2D case's does; "
-    "give the fields a `plane`, or use `surrogate: auto`"
-)
 _FEWEST_PIXELS = 8  # along the shorter side
 _IDLE = 1e-6  # of a vector's size: a component that stays below this is only rounding
 _COMPONENTS = 3
@@ -113,7 +110,7 @@ class OnImage(OnMesh):
     def changes(self, name: str, sampled: Array) -> Iterator[Cells]:
         """To pixels and back is a blur, and one correction for that undoes most of it."""
         components, widths = self._sampling.components[name], self._sampling.widths[name]
-        for image in sampled.reshape(len(sampled), -1, len(components)):
+        for image in (one.reshape(-1, len(components)) for one in sampled):
             blurred = self._to_image @ (self._to_cells @ image)
             change = np.zeros((len(self.mesh.sizes), math.prod(widths)), np.float32)
             change[:, components] = self._to_cells @ (2 * image - blurred)

@@ -1,5 +1,6 @@
 """Adding finished runs to a study. Nothing is written unless all of them can be read."""
 
+import logging
 import shutil
 import tempfile
 import time
@@ -19,7 +20,7 @@ from steer.series import Array, Point, Series
 from steer.study import answers, points, sources, spec_file, starter_spec, today
 from steer.study.frames import FEW_FRAMES, FOLDER, RunFrames, has_few_frames
 from steer.study.io import parameter_table
-from steer.study.meshes import MeshStore
+from steer.study.meshes import NOT_FLAT, MeshStore
 from steer.study.other_columns import Collector
 from steer.study.record import Record, Run, updated_from_rows
 from steer.study.spec import Spec
@@ -27,6 +28,8 @@ from steer.study.starter_spec import NOTHING_STATED, StarterSpec, Stated
 from steer.study.store import Store, variants
 
 _READING_SHARE = 0.7  # of the progress bar; the rest is for writing
+
+log = logging.getLogger("steer")
 
 
 @dataclass(frozen=True)
@@ -97,6 +100,8 @@ def _import(
         new_spec = replace(new_spec, end=_usual_end(ends))
         spec = new_spec.spec(study)
         new_spec.write(study)
+    if spec.surrogate == "world" and spec.fields and not frames[next(iter(found))].mesh().flat():
+        log.warning("%s", NOT_FLAT)
     header = sources.header(spec, next(iter(found.values())))
     store, added, short = Store(study), 0, 0
     meshes.move_to(MeshStore(study))

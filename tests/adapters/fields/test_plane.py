@@ -1,5 +1,7 @@
 """Fields on a plane through made-up VTK meshes, whose areas and values are known."""
 
+import base64
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -27,7 +29,9 @@ from adapters.fields.vtk_data import VtkMesh
 from adapters.fields.vtk_series import USUAL_PATTERNS, VtkSeries
 from steer import Study
 from steer.forecasting.model_store import spec_digest
+from steer.report.detail import packed_detail
 from steer.study import spec_file
+from steer.study.meshes import NOT_FLAT
 from steer.study.store import Store
 from tests.support import edit, steer
 from tests.vtk_solver import Plate, write_index
@@ -184,6 +188,8 @@ def test_runs_and_models_of_one_plane_are_not_taken_for_another_or_for_none(tmp_
     steer("import", study, "--params", study / "points.csv", run)
     assert Store(study).load("box").record.final["T"].value == pytest.approx(4 + 2.5)
     assert "mean by area at z = 0.25" in steer("results", study).out
+    shown = packed_detail(study, spec_file.load(study), Store(study).load("box"), 1e5)
+    assert b'"on_plane":true' in zlib.decompress(base64.b64decode(shown), wbits=47)
     assert len(Study.open(study).history().whole) == 1
 
     digests = {spec_digest(spec_file.load(study))}
@@ -198,3 +204,19 @@ def test_runs_and_models_of_one_plane_are_not_taken_for_another_or_for_none(tmp_
     steer("import", study, "--params", study / "points.csv", run)
     (name,) = Study.open(study).history().whole
     assert Store(study).record(name).final["T"].value == pytest.approx(4 + 1.5)
+
+
+def test_volume_is_said_not_to_suit_a_world_model_by_its_first_import_or_run(tmp_path, work):
+    study, run = tmp_path / "study", solved(tmp_path / "box")
+    study.mkdir()
+    (study / "study.yaml").write_text(f"{STUDY}surrogate: world\n")
+    (study / "points.csv").write_text("run\nbox\n")
+    importing = "import", study, "--params", study / "points.csv", run
+    assert NOT_FLAT not in steer(*importing).err
+    edit(study / "study.yaml", " plane: z = 0.25,", "")
+
+    assert NOT_FLAT in steer(*importing).err
+    copy = "sh", "-c", f"cp {run}/* ."
+    live = steer("run", study, "--json", "--", *copy, cwd=work)
+
+    assert live.err.count(NOT_FLAT) == 1 and live.json["final"]["T"]
