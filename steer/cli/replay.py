@@ -46,7 +46,7 @@ def command(
             for name, one in replay.named().items()
         ],
     )
-    _print_notes(model, refit)
+    _print_notes(model, outcome if refit else None)
     if readiness.by_the_prior:
         print("\nThis replay is of the study's own model, which is not in use.")
         print(*readiness.lines, sep="\n")
@@ -81,15 +81,20 @@ def _print_outcome(outcome: "Outcome") -> None:
     print()
 
 
-def _print_notes(model: "ModelMetadata", refit: bool) -> None:
+def _print_notes(model: "ModelMetadata", refitted: "Outcome | None") -> None:
     from steer.stopping.calibration import runs_needed
     from steer.stopping.replay import caveat
 
     needed = runs_needed(model.risk)
-    if not refit:
+    if refitted is None:
         print(f"\n{caveat(model.calibration, model.risk)}")
-    elif model.calibration.runs * _KEPT_IN_A_REFIT < needed:
-        print(f"\nA refit keeps four runs in five, and stops none with fewer than {needed}.")
+    else:
+        print(
+            "\nOnly the first row is refitted. The others are of the study's own model, on the "
+            f"{model.replay.steer.runs} runs that calibrated it."
+        )
+        if refitted.runs * _KEPT_IN_A_REFIT < needed:
+            print(f"A refit keeps four runs in five, and stops none with fewer than {needed}.")
     for quantity in model.problem.quantities:
         noise = model.replay.noise[quantity.name]
         if noise > quantity.tolerance:

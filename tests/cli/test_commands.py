@@ -61,8 +61,10 @@ def test_forecast_trains_first_and_all_commands_agree_with_just_enough_runs(toy)
 def test_replay_can_refit_without_the_runs_that_it_judges(toy):
     edit(toy / "study.yaml", "automatic: false", "automatic: false, minutes: 0.02")
 
-    result = steer("replay", toy, "--refit", "--json").json
+    replay = steer("replay", toy, "--refit", "--json")
 
+    result = replay.json
+    assert "Only the first row is refitted" in replay.out
     assert result["runs"] == 32 and result["saved"] > 0.5 and result["wrong"] <= 3
 
 
