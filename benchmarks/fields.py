@@ -175,6 +175,8 @@ def plume_study(study: Path, side: int) -> None:
             parameters={"power": float(power), "place": float(place), "rate": float(rate)},
             columns=Study.open(study).spec.columns,
             end=1.0,
+            first_frame=float(times[0]),
+            frames=FRAMES,
         )
         rows = Series(times, {"T": np.array(means)})
         store.seal(Run(updated_from_rows(record, rows, Source()), rows))
