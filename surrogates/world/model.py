@@ -120,7 +120,9 @@ class WorldNetwork(nn.Module):
         median = medians.mean(0)
         stride = math.ceil(math.sqrt(members[:, 0, ..., 0].numel() / _THINNED_CELLS))
         deviation, thinned = (members - median).abs_().mean(0), members[:, :, ::stride, ::stride]
-        return Ensemble(copied(median), copied(deviation), copied(thinned), stride)
+        return Ensemble(
+            median.cpu().numpy(), deviation.cpu().numpy(), thinned.cpu().numpy(), stride
+        )
 
     def next_frames(self, scene: Scene, frames: int) -> Array:
         """The median of only so many, which is quick."""

@@ -21,6 +21,7 @@ from surrogates.world.model import WorldNetwork
 from surrogates.world.scene import Scene
 
 _INFLATION_RUNS, _INFLATION_MEMBERS = 10, 7
+_INSIDE = (_INFLATION_MEMBERS - 1) / (_INFLATION_MEMBERS + 1)  # of a true ensemble's envelope
 _INFLATION_STRIDE = 7  # one value in so many is enough
 _MOST_THREADS = 8
 
@@ -82,13 +83,10 @@ class Trial:
         misses = misses.map(lambda values: np.where(np.isnan(values), np.inf, values))
         error_factor = partial(_error_factor, misses.in_tolerances, doubts)
         inflations = np.concatenate([own for _, own in tried if own is not None])
-        inside = (_INFLATION_MEMBERS - 1) / (
-            _INFLATION_MEMBERS + 1
-        )  # of a true ensemble's envelope
         factors = Factors(
             error=error_factor(whole),
             spread=np.apply_along_axis(_usual_band, 0, misses.band[whole]),
-            inflation=np.quantile(inflations, inside, 0),
+            inflation=np.quantile(inflations, _INSIDE, 0),
         )
         by_the_others = [
             error_factor(np.arange(len(runs)) != number) for number in range(len(runs))

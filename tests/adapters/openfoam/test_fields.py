@@ -31,6 +31,14 @@ quantities:
 """
 
 
+def split_in_two(case, parts):
+    """`parts` are how many there are along x, y and z."""
+    (case / "system/decomposeParDict").write_text(
+        "FoamFile { version 2.0; format ascii; class dictionary; object decomposeParDict; }\n"
+        f"numberOfSubdomains 2; method simple; simpleCoeffs {{ n ({parts}); delta 0.001; }}\n"
+    )
+
+
 def foam(case, line):
     done = subprocess.run(line, shell=True, cwd=case, capture_output=True, text=True)
     assert done.returncode == 0 and "FATAL" not in done.stdout + done.stderr, done
@@ -52,10 +60,7 @@ def prepared(case, layers=1, settings="writeFormat binary;"):
         edit(mesh, "type empty", "type symmetry")
         for field in (case / "0").iterdir():
             edit(field, "type empty", "type symmetry")
-    (case / "system/decomposeParDict").write_text(
-        "FoamFile { version 2.0; format ascii; class dictionary; object decomposeParDict; }\n"
-        "numberOfSubdomains 2; method simple; simpleCoeffs { n (1 2 1); delta 0.001; }\n"
-    )
+    split_in_two(case, "1 2 1")
     foam(case, "blockMesh")
     return case
 

@@ -12,7 +12,7 @@ from adapters.fields.plane import Plane, PlaneFrames
 from adapters.openfoam.fields import TimeFolders
 from steer.study.frames import RunFrames
 from steer.study.store import Store
-from tests.adapters.openfoam.test_fields import PARALLEL, SOLVER, foam
+from tests.adapters.openfoam.test_fields import PARALLEL, SOLVER, foam, split_in_two
 from tests.support import ROOT, edit, steer
 
 RADIUS, DEPTH = 20, 60  # mm; the box is 100 wide and high, in cubes of 10
@@ -51,10 +51,7 @@ def meshed(needs, tmp_path_factory):
     control = case / "system/controlDict"
     edit(control, "endTime 10;", "endTime 1;")
     control.write_text(control.read_text() + OPENFOAMS_MEAN)
-    (case / "system/decomposeParDict").write_text(
-        "FoamFile { version 2.0; format ascii; class dictionary; object decomposeParDict; }\n"
-        "numberOfSubdomains 2; method simple; simpleCoeffs { n (1 1 2); delta 0.001; }\n"
-    )
+    split_in_two(case, "1 1 2")
     foam(case, "blockMesh && snappyHexMesh -overwrite")
     return case
 
